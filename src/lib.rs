@@ -1,0 +1,1 @@
+//! The backfill console for data engineers.
