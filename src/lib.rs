@@ -1,1 +1,3 @@
 //! The backfill console for data engineers.
+
+mod wire;
