@@ -54,6 +54,21 @@ pub struct Counts {
     pub pending: u64,
 }
 
+impl std::iter::Sum for Counts {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), |sum, it| Self {
+            total: sum.total + it.total,
+            succeeded: sum.succeeded + it.succeeded,
+            skipped: sum.skipped + it.skipped,
+            failed: sum.failed + it.failed,
+            blocked: sum.blocked + it.blocked,
+            cancelled: sum.cancelled + it.cancelled,
+            running: sum.running + it.running,
+            pending: sum.pending + it.pending,
+        })
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Backfill {
     pub id: Option<i64>,

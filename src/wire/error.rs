@@ -22,31 +22,19 @@ pub enum ErrorKind {
 
 impl Error {
     pub fn invalid(message: impl Into<String>) -> Self {
-        Self {
-            kind: ErrorKind::Invalid,
-            message: message.into(),
-        }
+        Self { kind: ErrorKind::Invalid, message: message.into() }
     }
 
     pub fn not_found(message: impl Into<String>) -> Self {
-        Self {
-            kind: ErrorKind::NotFound,
-            message: message.into(),
-        }
+        Self { kind: ErrorKind::NotFound, message: message.into() }
     }
 
     pub fn system(message: impl Into<String>) -> Self {
-        Self {
-            kind: ErrorKind::System,
-            message: message.into(),
-        }
+        Self { kind: ErrorKind::System, message: message.into() }
     }
 
     /// Says where the failure happened.
     pub fn at(self, place: impl std::fmt::Display) -> Self {
-        Self {
-            kind: self.kind,
-            message: format!("{place}: {}", self.message),
-        }
+        Self { kind: self.kind, message: format!("{place}: {}", self.message) }
     }
 }

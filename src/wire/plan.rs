@@ -99,10 +99,7 @@ pub struct Estimate {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Launch {
     /// Its `id` is absent when there was nothing to do.
-    Launched {
-        backfill: Box<Backfill>,
-        warnings: Vec<String>,
-    },
+    Launched { backfill: Box<Backfill>, warnings: Vec<String> },
     /// The work differs from the expected digest, so nothing was stored.
     Changed(Box<Preview>),
 }

@@ -86,9 +86,7 @@ impl Settings {
         }
         let name = tuning.name.as_deref().map(str::trim);
         if name.is_some_and(|name| name.len() > 200 || name.contains(char::is_control)) {
-            return Err(Error::invalid(
-                "--name must be one line of at most 200 bytes",
-            ));
+            return Err(Error::invalid("--name must be one line of at most 200 bytes"));
         }
         Ok(Self {
             concurrency: tuning.concurrency.unwrap_or(self.concurrency),
@@ -96,10 +94,7 @@ impl Settings {
             priority: tuning.priority.unwrap_or(self.priority),
             rate: tuning.rate.as_deref().map_or(Ok(self.rate), parse_rate)?,
             max_failures: tuning.max_failures.unwrap_or(self.max_failures),
-            budget: tuning
-                .budget
-                .as_deref()
-                .map_or(Ok(self.budget), parse_budget)?,
+            budget: tuning.budget.as_deref().map_or(Ok(self.budget), parse_budget)?,
             name: match name {
                 Some(name) => (!name.is_empty()).then(|| name.to_owned()),
                 None => self.name.clone(),
@@ -113,10 +108,7 @@ fn is_none(text: &str) -> bool {
 }
 
 fn positive(text: &str) -> Option<f64> {
-    text.trim()
-        .parse()
-        .ok()
-        .filter(|number: &f64| (1e-6..1e15).contains(number))
+    text.trim().parse().ok().filter(|number: &f64| (1e-6..1e15).contains(number))
 }
 
 fn parse_rate(text: &str) -> Result<Option<f64>> {
@@ -131,9 +123,7 @@ fn parse_rate(text: &str) -> Result<Option<f64>> {
         _ => None,
     };
     rate.map(Some).ok_or_else(|| {
-        Error::invalid(format!(
-            "--rate: `{text}` is not a rate; write 30/min, 2/s, 100/h or none"
-        ))
+        Error::invalid(format!("--rate: `{text}` is not a rate; write 30/min, 2/s, 100/h or none"))
     })
 }
 
@@ -141,13 +131,11 @@ fn parse_budget(text: &str) -> Result<Option<f64>> {
     if is_none(text) {
         return Ok(None);
     }
-    positive(text.trim().trim_start_matches('$'))
-        .map(Some)
-        .ok_or_else(|| {
-            Error::invalid(format!(
-                "--budget: `{text}` is not an amount above zero; write 50, 0.25 or none"
-            ))
-        })
+    positive(text.trim().trim_start_matches('$')).map(Some).ok_or_else(|| {
+        Error::invalid(format!(
+            "--budget: `{text}` is not an amount above zero; write 50, 0.25 or none"
+        ))
+    })
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

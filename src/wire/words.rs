@@ -15,11 +15,7 @@ pub fn number(value: u64) -> String {
 
 /// `1 run`, `2 runs`.
 pub fn count(value: u64, noun: &str) -> String {
-    format!(
-        "{} {noun}{}",
-        number(value),
-        if value == 1 { "" } else { "s" }
-    )
+    format!("{} {noun}{}", number(value), if value == 1 { "" } else { "s" })
 }
 
 pub fn duration(seconds: f64) -> String {
@@ -35,11 +31,7 @@ pub fn duration(seconds: f64) -> String {
 
 /// A cost. It has no currency: it is in whatever unit the commands report.
 pub fn amount(cost: f64) -> String {
-    if cost > 0.0 && cost < 0.01 {
-        format!("{cost:.4}")
-    } else {
-        format!("{cost:.2}")
-    }
+    if cost > 0.0 && cost < 0.01 { format!("{cost:.4}") } else { format!("{cost:.2}") }
 }
 
 /// At most `limit` characters of `text`, with an ellipsis if it was longer.

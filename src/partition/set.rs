@@ -1,0 +1,246 @@
+//! Sets and maps of partitions whose cost follows the number of ranges, not of partitions.
+
+use std::ops::Range;
+
+use rangemap::{RangeMap, RangeSet};
+
+/// One cell of an asset's matrix. An axis that the asset lacks is always 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Partition {
+    /// Its place on the key axis.
+    pub lane: u32,
+    /// Its place on the time axis.
+    pub step: u32,
+}
+
+/// Adjacent partitions of one key.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Span {
+    pub lane: u32,
+    pub steps: Range<u32>,
+}
+
+impl Partition {
+    fn index(self) -> u64 {
+        u64::from(self.lane) << 32 | u64::from(self.step)
+    }
+}
+
+impl Span {
+    pub fn new(lane: u32, steps: Range<u32>) -> Self {
+        Self { lane, steps }
+    }
+
+    pub fn whole_lane(lane: u32) -> Self {
+        Self::new(lane, 0..u32::MAX)
+    }
+
+    pub fn len(&self) -> u64 {
+        self.steps.len() as u64
+    }
+
+    pub fn first(&self) -> Partition {
+        Partition { lane: self.lane, step: self.steps.start }
+    }
+
+    pub fn last(&self) -> Partition {
+        Partition { lane: self.lane, step: self.steps.end - 1 }
+    }
+
+    pub fn partitions(&self) -> impl DoubleEndedIterator<Item = Partition> + use<> {
+        let lane = self.lane;
+        self.steps.clone().map(move |step| Partition { lane, step })
+    }
+
+    /// Lanes never touch, because no step reaches `u32::MAX`.
+    fn indexes(&self) -> Range<u64> {
+        let base = u64::from(self.lane) << 32;
+        base + u64::from(self.steps.start)..base + u64::from(self.steps.end)
+    }
+
+    fn from_indexes(indexes: &Range<u64>) -> Self {
+        Self::new((indexes.start >> 32) as u32, indexes.start as u32..indexes.end as u32)
+    }
+}
+
+impl From<Partition> for Span {
+    fn from(partition: Partition) -> Self {
+        Self::new(partition.lane, partition.step..partition.step + 1)
+    }
+}
+
+fn clip(range: &Range<u64>, to: &Range<u64>) -> Option<Span> {
+    let overlap = range.start.max(to.start)..range.end.min(to.end);
+    (!overlap.is_empty()).then(|| Span::from_indexes(&overlap))
+}
+
+/// Partitions of one asset, ordered by key and then by time.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct PartitionSet(RangeSet<u64>);
+
+impl PartitionSet {
+    pub fn len(&self) -> u64 {
+        self.0.iter().map(|range| range.end - range.start).sum()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn span_count(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn contains(&self, partition: Partition) -> bool {
+        self.0.contains(&partition.index())
+    }
+
+    /// The whole span that holds `partition`.
+    pub fn span_at(&self, partition: Partition) -> Option<Span> {
+        self.0.get(&partition.index()).map(Span::from_indexes)
+    }
+
+    pub fn spans(&self) -> impl DoubleEndedIterator<Item = Span> {
+        self.0.iter().map(Span::from_indexes)
+    }
+
+    pub fn partitions(&self) -> impl Iterator<Item = Partition> {
+        self.spans().flat_map(|span| span.partitions())
+    }
+
+    /// The parts of this set inside `span`.
+    pub fn within<'a>(&'a self, span: &Span) -> impl DoubleEndedIterator<Item = Span> + use<'a> {
+        let bounds = span.indexes();
+        self.0.overlapping(bounds.clone()).filter_map(move |range| clip(range, &bounds))
+    }
+
+    pub fn count_within(&self, span: &Span) -> u64 {
+        self.within(span).map(|part| part.len()).sum()
+    }
+
+    /// The first partition in `lane` or a later one.
+    pub fn first_from_lane(&self, lane: u32) -> Option<Partition> {
+        let rest = u64::from(lane) << 32..u64::MAX;
+        self.0.overlapping(rest).next().map(|range| Span::from_indexes(range).first())
+    }
+
+    /// The earliest partition in time; keys break ties.
+    pub fn oldest(&self) -> Option<Partition> {
+        self.spans().map(|span| span.first()).min_by_key(|it| (it.step, it.lane))
+    }
+
+    pub fn newest(&self) -> Option<Partition> {
+        self.spans().map(|span| span.last()).max_by_key(|it| (it.step, it.lane))
+    }
+
+    pub fn insert(&mut self, span: Span) {
+        if !span.steps.is_empty() {
+            self.0.insert(span.indexes());
+        }
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        if self.is_empty() {
+            self.clone_from(other);
+        } else {
+            self.0.extend(other.0.iter().cloned());
+        }
+    }
+
+    pub fn remove(&mut self, other: &Self) {
+        if self.span_count() < other.span_count() {
+            *self = self.difference(other);
+        } else {
+            other.0.iter().for_each(|range| self.0.remove(range.clone()));
+        }
+    }
+
+    pub fn union(&self, other: &Self) -> Self {
+        let mut both = self.clone();
+        both.add(other);
+        both
+    }
+
+    pub fn intersection(&self, other: &Self) -> Self {
+        self.shared_spans(other).collect()
+    }
+
+    pub fn intersects(&self, other: &Self) -> bool {
+        self.shared_spans(other).next().is_some()
+    }
+
+    pub fn count_shared(&self, other: &Self) -> u64 {
+        self.shared_spans(other).map(|span| span.len()).sum()
+    }
+
+    pub fn difference(&self, other: &Self) -> Self {
+        Self(self.0.iter().flat_map(|range| other.0.gaps(range)).collect())
+    }
+
+    fn shared_spans<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = Span> {
+        let (few, many) =
+            if self.span_count() < other.span_count() { (self, other) } else { (other, self) };
+        few.spans().flat_map(|span| many.within(&span))
+    }
+}
+
+impl FromIterator<Span> for PartitionSet {
+    fn from_iter<I: IntoIterator<Item = Span>>(spans: I) -> Self {
+        let mut set = Self::default();
+        spans.into_iter().for_each(|span| set.insert(span));
+        set
+    }
+}
+
+impl From<Span> for PartitionSet {
+    fn from(span: Span) -> Self {
+        [span].into_iter().collect()
+    }
+}
+
+impl From<Partition> for PartitionSet {
+    fn from(partition: Partition) -> Self {
+        Span::from(partition).into()
+    }
+}
+
+/// A value for each partition. Equal neighbours share one entry.
+#[derive(Clone, Debug)]
+pub struct PartitionMap<V>(RangeMap<u64, V>);
+
+impl<V> Default for PartitionMap<V> {
+    fn default() -> Self {
+        Self(RangeMap::new())
+    }
+}
+
+impl<V: Clone + Eq + Default> PartitionMap<V> {
+    pub fn get(&self, partition: Partition) -> Option<&V> {
+        self.0.get(&partition.index())
+    }
+
+    pub fn insert(&mut self, span: &Span, value: V) {
+        if !span.steps.is_empty() {
+            self.0.insert(span.indexes(), value);
+        }
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = (Span, &V)> {
+        self.0.iter().map(|(range, value)| (Span::from_indexes(range), value))
+    }
+
+    /// The entries for the partitions of `set` that have one.
+    pub fn within<'a>(&'a self, set: &'a PartitionSet) -> impl Iterator<Item = (Span, &'a V)> {
+        set.0.iter().flat_map(move |bounds| {
+            let entries = self.0.overlapping(bounds);
+            entries.filter_map(move |(range, value)| Some((clip(range, bounds)?, value)))
+        })
+    }
+
+    /// An entry for every partition of `set`, with the default where there is none.
+    pub fn covering(&self, set: &PartitionSet) -> Vec<(Span, V)> {
+        let gaps = set.0.iter().flat_map(|bounds| self.0.gaps(bounds));
+        let absent = gaps.map(|gap| (Span::from_indexes(&gap), V::default()));
+        self.within(set).map(|(span, value)| (span, value.clone())).chain(absent).collect()
+    }
+}

@@ -1,0 +1,81 @@
+//! Text as people save and mistype it.
+
+use sha2::{Digest, Sha256};
+
+/// Reads UTF-8 or, given its byte-order mark, UTF-16, and turns every line ending into `\n`.
+/// The error is the number of the first line that is neither.
+pub fn decode(bytes: &[u8]) -> Result<String, usize> {
+    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        let units: Vec<u16> = rest.as_chunks::<2>().0.iter().map(|pair| unit(*pair)).collect();
+        String::from_utf16(&units).map_err(|_| 1_usize)
+    };
+    let text = match bytes {
+        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
+        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
+        _ => str::from_utf8(bytes).map(str::to_owned).map_err(|error| {
+            bytes[..error.valid_up_to()].iter().filter(|byte| **byte == b'\n').count() + 1
+        })?,
+    };
+    Ok(text.trim_start_matches('\u{FEFF}').replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// "did you mean `x`?" if one of `known` is close to `typed`, and otherwise a list of them.
+pub fn suggest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    const LISTED: usize = 20;
+    let known: Vec<&str> = known.into_iter().collect();
+    let typed: String = typed.to_lowercase().chars().take(100).collect();
+    let distance = |name: &&str| strsim::osa_distance(&name.to_lowercase(), &typed);
+    let closest = known.iter().copied().min_by_key(distance);
+    match closest {
+        Some(name) if distance(&name) <= typed.len().div_ceil(3) => {
+            format!("did you mean `{name}`?")
+        }
+        Some(_) => {
+            let more = if known.len() > LISTED { ", …" } else { "" };
+            format!("the choices are {}{more}", known[..known.len().min(LISTED)].join(", "))
+        }
+        None => "there are none".to_owned(),
+    }
+}
+
+/// A hash of a sequence of byte strings that is the same on every machine and in every release.
+#[derive(Default)]
+pub struct Fingerprint(Sha256);
+
+impl Fingerprint {
+    pub fn add(&mut self, part: impl AsRef<[u8]>) -> &mut Self {
+        self.0.update((part.as_ref().len() as u64).to_be_bytes());
+        self.0.update(part);
+        self
+    }
+
+    pub fn hex(&mut self, bytes: usize) -> String {
+        self.0.finalize_reset()[..bytes].iter().map(|byte| format!("{byte:02x}")).collect()
+    }
+
+    /// Never 0, which the store uses for "unknown".
+    pub fn number(&mut self) -> i64 {
+        let hash = self.0.finalize_reset();
+        hash[..8].iter().fold(0_i64, |number, byte| number << 8 | i64::from(*byte)) | 1
+    }
+
+    pub fn of(text: &str) -> i64 {
+        Self::default().add(text).number()
+    }
+}
+
+/// Reads `90s`, `1h 30m` or `7d`. A day is 24 hours.
+pub fn duration(text: &str) -> Option<std::time::Duration> {
+    let span: jiff::Span = text.trim().to_ascii_lowercase().parse().ok()?;
+    span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
+}
+
+/// `text` on one line, without colour codes or anything else that could steer a terminal.
+pub fn plain(text: &str) -> String {
+    let mut pieces = text.split("\u{1B}[");
+    let first = pieces.next().unwrap_or_default();
+    let after_code =
+        |piece| str::split_once(piece, |c| ('@'..='~').contains(&c)).map_or("", |it| it.1);
+    let uncoloured = std::iter::once(first).chain(pieces.map(after_code));
+    uncoloured.flat_map(str::chars).map(|c| if c.is_control() { ' ' } else { c }).collect()
+}
