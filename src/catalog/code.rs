@@ -1,0 +1,87 @@
+//! Code versions: a hash of an asset's command and code files.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::{AssetSpec, Config, Watch};
+use crate::text::Fingerprint;
+use crate::wire::{Error, Result};
+
+const MAX_CODE_FILE_BYTES: u64 = 1 << 30;
+
+/// One entry of `code_files`.
+#[derive(Clone, Debug)]
+pub struct CodeFile {
+    pub dir: PathBuf,
+    pub pattern: String,
+    pub place: String,
+}
+
+/// Reads each file once, however many assets list it.
+pub struct Versions<'a> {
+    watch: &'a mut Watch,
+    hashes: HashMap<PathBuf, String>,
+}
+
+impl<'a> Versions<'a> {
+    pub fn new(watch: &'a mut Watch) -> Self {
+        Self { watch, hashes: HashMap::new() }
+    }
+
+    pub fn of(&mut self, spec: &AssetSpec) -> Result<String> {
+        let Some(code_files) = &spec.code_files else { return Ok(spec.version.clone()) };
+        let mut files = std::collections::BTreeMap::new();
+        for CodeFile { dir, pattern, place } in code_files {
+            let problem = |cause: String| {
+                Error::invalid(format!(
+                    "{place}: the code file `{pattern}` {cause}; paths are relative to this file"
+                ))
+            };
+            let paths = self.watch.expand(dir, pattern);
+            if paths.is_empty() {
+                return Err(problem("matches no file".to_owned()));
+            }
+            for path in paths {
+                let name = path.strip_prefix(dir).unwrap_or(&path).to_string_lossy().into_owned();
+                let hash =
+                    self.hash(path).map_err(|error| problem(format!("cannot be read: {error}")))?;
+                files.insert(name, hash);
+            }
+        }
+        let mut version = Fingerprint::default();
+        for word in spec.command.iter().flat_map(|command| &command.words) {
+            version.add(word);
+        }
+        for (name, hash) in files {
+            version.add(name).add(hash);
+        }
+        Ok(version.hex(6))
+    }
+
+    fn hash(&mut self, path: PathBuf) -> std::io::Result<String> {
+        if let Some(hash) = self.hashes.get(&path) {
+            return Ok(hash.clone());
+        }
+        let bytes = self.watch.read(&path, MAX_CODE_FILE_BYTES)?;
+        if bytes.len() as u64 > MAX_CODE_FILE_BYTES {
+            return Err(std::io::Error::other("it is over 1 GiB, so state a `version` instead"));
+        }
+        let hash = Fingerprint::default().add(bytes).hex(32);
+        self.hashes.insert(path, hash.clone());
+        Ok(hash)
+    }
+}
+
+impl Config {
+    /// This configuration with the versions of the code as it is on disk now. While `infill.toml`
+    /// is broken the last good one stays in force, and must not run new code under an old version.
+    pub fn with_current_code(&self, watch: &mut Watch) -> Self {
+        let mut versions = Versions::new(watch);
+        let current = |spec: &Arc<AssetSpec>| {
+            let version = versions.of(spec).unwrap_or_else(|_| "unreadable".to_owned());
+            Arc::new(AssetSpec { version, ..AssetSpec::clone(spec) })
+        };
+        Self { specs: self.specs.iter().map(current).collect(), ..self.clone() }
+    }
+}

@@ -1,0 +1,200 @@
+//! One `[assets.NAME]` table.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::tz::TimeZone;
+
+use super::document::{Node, Table};
+use super::{partitions, reference};
+use crate::catalog::code::CodeFile;
+use crate::catalog::command::{VARIABLES, check_template, is_template};
+use crate::catalog::spec::Dependency;
+use crate::catalog::{AssetSpec, Command};
+use crate::wire::Result;
+
+const DEFAULT_GRACE: Duration = Duration::from_secs(10);
+const DEFAULT_RETRY_DELAY: Duration = Duration::from_secs(1);
+
+/// What the rest of the configuration says.
+pub struct Surroundings<'a> {
+    pub defaults: Table<'a>,
+    pub timezone: TimeZone,
+    pub pools: BTreeMap<String, u32>,
+    pub now: i64,
+    pub warnings: Vec<String>,
+}
+
+pub fn read<'a>(name: &str, node: Node<'a>, around: &mut Surroundings<'a>) -> Result<AssetSpec> {
+    check_name(name, node)?;
+    let own = node.table(reference::ASSET)?;
+    let table = own.over(&around.defaults);
+    let params = read_variables("params", [&around.defaults, &own], |_| Ok(()))?;
+    let env =
+        read_variables("env", [&around.defaults, &own], |text| check_template(text, &params))?;
+    let axes = table.read("partitions", |it| partitions::read(it, around))?.unwrap_or_default();
+    let mut command =
+        |key: &str| table.read(key, |it| read_templated(it, &params, &mut around.warnings));
+    let (command, check) = (command("command")?, command("check")?);
+    let version = table.read("version", |it| it.text())?;
+    let code_files = list(&table, "code_files", |it| {
+        Ok(CodeFile { dir: it.source.dir.clone(), pattern: it.text()?, place: it.place() })
+    })?;
+    let timeout = table.read("timeout", |it| match it.duration()? {
+        Duration::ZERO => Err(it.error("must be above zero; leave it out for no limit")),
+        timeout => Ok(timeout),
+    })?;
+    Ok(AssetSpec {
+        name: name.to_owned(),
+        dir: node.source.dir.clone(),
+        description: table.read("description", |it| it.text())?,
+        tags: list(&table, "tags", |it| it.text())?,
+        time: axes.time,
+        keys: axes.keys,
+        keys_from: axes.keys_from,
+        depends_on: list(&table, "depends_on", read_dependency)?,
+        command,
+        check,
+        env,
+        params,
+        code_files: version.is_none().then_some(code_files),
+        version: version.unwrap_or_default(),
+        batch: table.read("batch", |it| it.count(1))?.unwrap_or(1),
+        pool: table.read("pool", |it| read_pool(it, &around.pools))?,
+        concurrency: table.read("concurrency", |it| it.count(1))?,
+        first_run_alone: table.read("first_run_alone", |it| it.flag())?.unwrap_or(false),
+        timeout,
+        grace: table.read("grace", |it| it.duration())?.unwrap_or(DEFAULT_GRACE),
+        retries: table.read("retries", |it| it.count(0))?.unwrap_or(0),
+        retry_delay: table.read("retry_delay", |it| it.duration())?.unwrap_or(DEFAULT_RETRY_DELAY),
+        cost_per_hour: table.read("cost_per_hour", |it| it.amount())?,
+    })
+}
+
+fn list<'a, T>(
+    table: &Table<'a>,
+    key: &str,
+    read: impl Fn(Node<'a>) -> Result<T>,
+) -> Result<Vec<T>> {
+    table.get(key).into_iter().flat_map(|node| node.items()).map(read).collect()
+}
+
+/// A name has to be safe in a URL, a glob and a command line.
+fn check_name(name: &str, node: Node) -> Result<()> {
+    let allowed = |c: char| c.is_alphanumeric() || "_-.".contains(c);
+    if name.is_empty()
+        || name.len() > 200
+        || name.starts_with(['-', '.'])
+        || !name.chars().all(allowed)
+    {
+        return Err(node.error(
+            "cannot name an asset; use up to 200 letters, digits, `_`, `-` and `.`, and start with \
+             a letter, a digit or `_`",
+        ));
+    }
+    Ok(())
+}
+
+/// `env` or `params`. The asset's own entries are laid over the defaults.
+fn read_variables(
+    key: &str,
+    layers: [&Table; 2],
+    check: impl Fn(&str) -> Result<()>,
+) -> Result<BTreeMap<String, String>> {
+    let mut variables: BTreeMap<String, String> = BTreeMap::new();
+    for layer in layers {
+        for (name, node) in layer.read(key, |it| it.entries())?.unwrap_or_default() {
+            if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+                return Err(node.error("cannot name a variable; use letters, digits and `_`"));
+            }
+            let twin = variables.keys().find(|it| *it != name && it.eq_ignore_ascii_case(name));
+            if let Some(twin) = twin.filter(|_| key == "params") {
+                return Err(
+                    node.error(format!("and `{twin}` would be one variable; rename either"))
+                );
+            }
+            node.parsed(&check)?;
+            variables.insert(name.to_owned(), node.text()?);
+        }
+    }
+    Ok(variables)
+}
+
+pub fn read_command(node: Node) -> Result<Command> {
+    let is_shell = !node.is_array();
+    let mut words = node.items().iter().map(Node::text).collect::<Result<Vec<_>>>()?;
+    if words.first().is_none_or(|program| program.trim().is_empty()) {
+        return Err(node
+            .error("is empty; write a shell command, or an array of a program and its arguments"));
+    }
+    if is_shell {
+        words.splice(0..0, ["sh".to_owned(), "-c".to_owned()]);
+    }
+    Ok(Command { words, is_shell, place: node.place() })
+}
+
+fn read_templated(
+    node: Node,
+    params: &BTreeMap<String, String>,
+    warnings: &mut Vec<String>,
+) -> Result<Command> {
+    let command = read_command(node)?;
+    if command.is_shell {
+        let text = command.words[2].replace(' ', "");
+        if let Some(name) = VARIABLES.iter().find(|name| text.contains(&format!("{{{{{name}}}}}")))
+        {
+            let variable = name.to_uppercase();
+            warnings.push(format!(
+                "{}: templates are not expanded in a shell string; write \"$INFILL_{variable}\" \
+                 instead, or make the command an array",
+                command.place
+            ));
+        }
+    } else if command.script().is_some_and(is_template) {
+        return Err(node.error(
+            "would expand a template into shell code; use the INFILL_* variables there, or pass the \
+             value as a further argument",
+        ));
+    } else {
+        node.located(command.words.iter().try_for_each(|word| check_template(word, params)))?;
+    }
+    Ok(command)
+}
+
+fn read_pool(node: Node, pools: &BTreeMap<String, u32>) -> Result<String> {
+    let name = node.text()?;
+    if pools.contains_key(&name) {
+        return Ok(name);
+    }
+    let hint = crate::text::suggest(&name, pools.keys().map(String::as_str));
+    Err(node.error(format!("names `{name}`, which is not declared under [pools]; {hint}")))
+}
+
+fn read_dependency(node: Node) -> Result<Dependency> {
+    let table = if node.is_table() { node.table(reference::DEPENDENCY)? } else { Table::default() };
+    let asset = match table.get("asset") {
+        None if node.is_table() => {
+            return Err(node.error("has a table without `asset`; name the asset"));
+        }
+        named => named.unwrap_or(node).text()?,
+    };
+    let offsets = table.read("offsets", |it| {
+        match it.items().iter().map(Node::offset).collect::<Result<Vec<_>>>()?[..] {
+            [first, last] if first <= last => Ok((first, last)),
+            _ => Err(it.expected("[first, last] with the earlier first, such as [-6, 0]")),
+        }
+    })?;
+    let all_keys =
+        table.read("keys", |it| match it.text()?.trim().to_ascii_lowercase().as_str() {
+            "all" => Ok(true),
+            "same" => Ok(false),
+            _ => Err(it.expected("\"all\" or \"same\"")),
+        })?;
+    Ok(Dependency {
+        asset: asset.trim().to_owned(),
+        offsets: offsets.unwrap_or((0, 0)),
+        all_keys: all_keys.unwrap_or(false),
+        stales: table.read("stales", |it| it.flag())?.unwrap_or(true),
+        place: node.place(),
+    })
+}

@@ -1,0 +1,134 @@
+//! Reads `infill.toml` and the files that it includes.
+
+mod asset;
+mod document;
+mod partitions;
+mod reference;
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+use std::sync::Arc;
+
+use jiff::tz::TimeZone;
+pub use reference::json_schema;
+
+use self::asset::Surroundings;
+use self::document::{Source, Table};
+use super::code::Versions;
+use super::{AssetSpec, Config, Watch, cycles};
+use crate::partition::Calendar;
+use crate::wire::{Error, Result, words};
+
+const MAX_BYTES: u64 = 10_000_000;
+const MAX_ASSETS: usize = 10_000;
+
+impl Config {
+    /// `watch` learns of every file that was read, even when this fails.
+    pub fn load(file: &Path, now: i64, watch: &mut Watch) -> Result<Self> {
+        let mut allowance = MAX_BYTES;
+        let main = read(file, watch, &mut allowance)?;
+        Self::from_source(&main, now, watch, allowance)
+    }
+
+    #[cfg(test)]
+    pub fn parse(text: &str, now: i64) -> Result<Self> {
+        let main = Source::new(Path::new("infill.toml"), text.to_owned());
+        Self::from_source(&main, now, &mut Watch::default(), MAX_BYTES)
+    }
+
+    fn from_source(main: &Source, now: i64, watch: &mut Watch, mut allowance: u64) -> Result<Self> {
+        let document = main.parse()?;
+        let root = main.root(&document).table(reference::ROOT)?;
+        let mut included: Vec<Source> = Vec::new();
+        for pattern in root.read("include", |it| Ok(it.items()))?.unwrap_or_default() {
+            for path in watch.expand(&main.dir, &pattern.text()?) {
+                if !main.is_file(&path) && !included.iter().any(|it| it.is_file(&path)) {
+                    let source = read(&path, watch, &mut allowance);
+                    included.push(source.map_err(|error| error.at(pattern.place()))?.beside(main));
+                }
+            }
+        }
+        let documents = included.iter().map(Source::parse).collect::<Result<Vec<_>>>()?;
+        let mut files = vec![root.clone()];
+        for (source, document) in included.iter().zip(&documents) {
+            files.push(source.root(document).table(reference::INCLUDED)?);
+        }
+
+        let project = root.subtable("project", reference::PROJECT)?;
+        let timezone = project.read("timezone", |it| it.parsed(Calendar::find_zone))?;
+        let mut surroundings = Surroundings {
+            defaults: root.subtable("defaults", &reference::defaults())?,
+            timezone: timezone.unwrap_or(TimeZone::UTC),
+            pools: read_pools(&files)?,
+            now,
+            warnings: Vec::new(),
+        };
+        let (mut specs, loops) = cycles::order(read_assets(&files, &mut surroundings)?)?;
+        let mut versions = Versions::new(watch);
+        for spec in &mut specs {
+            spec.version = versions.of(spec)?;
+        }
+        let folder = main.dir.file_name().map(|name| name.to_string_lossy().into_owned());
+        Ok(Self {
+            dir: main.dir.clone(),
+            project: project.read("name", |it| it.text())?.or(folder).unwrap_or_default(),
+            store: project.read("store", |it| it.text())?,
+            timezone: surroundings.timezone,
+            pools: surroundings.pools,
+            specs: specs.into_iter().map(Arc::new).collect(),
+            loops,
+            warnings: surroundings.warnings,
+        })
+    }
+}
+
+fn read(path: &Path, watch: &mut Watch, allowance: &mut u64) -> Result<Source> {
+    let name = path.display();
+    let bytes = watch.read(path, *allowance).map_err(|error| {
+        Error::invalid(format!("cannot read {name}: {error}; check the path and its permissions"))
+    })?;
+    *allowance = allowance.checked_sub(bytes.len() as u64).ok_or_else(|| {
+        Error::invalid(format!(
+            "{name}: the limit is 10 MB of configuration; use `keys_from` for long lists"
+        ))
+    })?;
+    let text = crate::text::decode(&bytes).map_err(|line| {
+        Error::invalid(format!("{name}:{line}: this is not UTF-8 text; save the file as UTF-8"))
+    })?;
+    Ok(Source::new(path, text))
+}
+
+fn read_pools(files: &[Table]) -> Result<BTreeMap<String, u32>> {
+    let mut pools = BTreeMap::new();
+    for file in files {
+        for (name, size) in file.read("pools", |it| it.entries())?.unwrap_or_default() {
+            if pools.insert(name.to_owned(), size.count(1)?).is_some() {
+                return Err(size.error("is declared twice; remove one"));
+            }
+        }
+    }
+    Ok(pools)
+}
+
+fn read_assets<'a>(
+    files: &[Table<'a>],
+    surroundings: &mut Surroundings<'a>,
+) -> Result<Vec<AssetSpec>> {
+    let mut specs = Vec::new();
+    let mut places: HashMap<&str, String> = HashMap::new();
+    for file in files {
+        for (name, node) in file.read("assets", |it| it.entries())?.unwrap_or_default() {
+            if let Some(first) = places.insert(name, node.place()) {
+                return Err(node.error(format!("is also declared at {first}; rename one")));
+            }
+            if specs.len() == MAX_ASSETS {
+                let limit = words::number(MAX_ASSETS as u64);
+                return Err(
+                    node.error(format!("is over the limit of {limit} assets; split the project"))
+                );
+            }
+            specs.push(asset::read(name, node, surroundings)?);
+        }
+    }
+    Ok(specs)
+}

@@ -1,0 +1,86 @@
+//! What `infill.toml` says, once it has been checked.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::tz::TimeZone;
+
+use super::code::CodeFile;
+use super::{Command, Loop};
+use crate::partition::{KeyAxis, MAX_PARTITIONS, TimeAxis};
+use crate::wire::{Error, Result, words};
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// The folder of `infill.toml`.
+    pub dir: PathBuf,
+    pub project: String,
+    pub timezone: TimeZone,
+    pub store: Option<String>,
+    pub pools: BTreeMap<String, u32>,
+    /// In dependency order.
+    pub specs: Vec<Arc<AssetSpec>>,
+    pub loops: Vec<Loop>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct AssetSpec {
+    pub name: String,
+    /// The folder of the file that declares it, where its commands run.
+    pub dir: PathBuf,
+    pub description: Option<String>,
+    pub tags: Vec<String>,
+    pub time: Option<TimeAxis>,
+    pub keys: Option<Arc<KeyAxis>>,
+    pub keys_from: Option<Command>,
+    pub depends_on: Vec<Dependency>,
+    pub command: Option<Command>,
+    pub check: Option<Command>,
+    pub env: BTreeMap<String, String>,
+    pub params: BTreeMap<String, String>,
+    pub version: String,
+    /// What the version is a hash of, unless it is stated.
+    pub(super) code_files: Option<Vec<CodeFile>>,
+    pub batch: u32,
+    pub pool: Option<String>,
+    pub concurrency: Option<u32>,
+    pub first_run_alone: bool,
+    pub timeout: Option<Duration>,
+    pub grace: Duration,
+    pub retries: u32,
+    pub retry_delay: Duration,
+    pub cost_per_hour: Option<f64>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Dependency {
+    pub asset: String,
+    pub offsets: (i64, i64),
+    pub all_keys: bool,
+    pub stales: bool,
+    /// Its file and line.
+    pub place: String,
+}
+
+impl AssetSpec {
+    /// A source is marked, never run.
+    pub fn is_source(&self) -> bool {
+        self.command.is_none()
+    }
+}
+
+pub fn check_size(time: Option<&TimeAxis>, keys: usize, now: i64) -> Result<()> {
+    let total = time.map_or(1, |time| u64::from(time.len(now))) * keys as u64;
+    if total > MAX_PARTITIONS {
+        return Err(Error::invalid(format!(
+            "that makes {} partitions, and the limit is {} per asset; start later, use a longer \
+             period or split the asset",
+            words::number(total),
+            words::number(MAX_PARTITIONS)
+        )));
+    }
+    Ok(())
+}
