@@ -1,0 +1,177 @@
+//! A request and the statuses give an immutable plan. Pure.
+
+mod batches;
+mod blockers;
+mod estimate;
+mod holes;
+mod preview;
+mod scope;
+mod trial;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use batches::{Batching, waits};
+pub use blockers::describe_blockers;
+pub use estimate::{Load, Usage, estimate};
+pub use holes::{blocked_in, reading_holes};
+
+use self::scope::Scope;
+use self::trial::Trial;
+use crate::catalog::{AssetId, AssetSets, Catalog, Chosen, Direction, Flow, Graph};
+use crate::status::Statuses;
+use crate::text::Fingerprint;
+use crate::wire::{Error, Request, Result, Settings};
+
+pub struct Plan {
+    pub request: Request,
+    pub settings: Settings,
+    pub scope: Scope,
+    /// What will run.
+    pub work: AssetSets,
+    pub blocked: AssetSets,
+    pub batching: BTreeMap<AssetId, Batching>,
+    pub trial: Option<Trial>,
+    pub digest: String,
+}
+
+/// The assets whose facts a plan for `request` needs.
+pub fn assets_involved(catalog: &Catalog, request: &Request) -> Result<Vec<AssetId>> {
+    Ok(catalog.lineage(&catalog.choose(&request.assets)?.assets, Direction::Down))
+}
+
+impl Plan {
+    pub fn new(statuses: &Statuses, request: &Request) -> Result<Self> {
+        let graph = &statuses.graph;
+        let mut chosen = graph.catalog.choose(&request.assets)?;
+        chosen.upstream |= request.upstream;
+        chosen.downstream |= request.downstream;
+        check_options(request)?;
+        let settings = Settings::default().tuned(&request.tuning)?;
+
+        let scope = Scope::new(statuses, &chosen, request)?;
+        check_params(graph, &chosen, request)?;
+        let blocked = if request.ignore_upstream {
+            AssetSets::default()
+        } else {
+            blocked_in(statuses, &scope.planned, request.keep_downstream)
+        };
+        let work = scope.planned.difference(&blocked);
+        if settings.newest_first {
+            check_newest_first(graph, &work)?;
+        }
+        let size = |asset: AssetId| request.batch.unwrap_or(graph.asset(asset).batch);
+        let batching = Batching::for_plan(graph, &scope.planned, size);
+        let trial = request
+            .trial
+            .map(|runs| Trial::new(graph, &work, &batching, runs, settings.newest_first));
+        let request = request.clone();
+        let mut plan = Self {
+            request,
+            settings,
+            scope,
+            work,
+            blocked,
+            batching,
+            trial,
+            digest: String::new(),
+        };
+        plan.digest = plan.digest(graph);
+        Ok(plan)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.scope.planned.is_empty()
+    }
+
+    /// The asset's parameters with this plan's values.
+    pub fn params(&self, graph: &Graph, asset: AssetId) -> BTreeMap<String, String> {
+        let value = |(name, default): (&String, &String)| {
+            (name.clone(), self.request.params.get(name).unwrap_or(default).clone())
+        };
+        graph.asset(asset).params.iter().map(value).collect()
+    }
+
+    /// Covers what would be built and how, but not how fast.
+    fn digest(&self, graph: &Graph) -> String {
+        let mut digest = Fingerprint::default();
+        digest
+            .add([u8::from(self.request.ignore_upstream), u8::from(self.request.keep_downstream)]);
+        for (id, batching) in &self.batching {
+            let asset = graph.asset(*id);
+            digest.add(&asset.name).add(&asset.version).add(batching.size.to_be_bytes());
+            digest.add(asset.time.as_ref().map(|time| time.calendar.stored()).unwrap_or_default());
+            for (name, value) in self.params(graph, *id) {
+                digest.add(name).add(value);
+            }
+            for sets in [&self.work, &self.blocked, &self.scope.forced] {
+                digest.add([]);
+                for span in sets.get(*id).spans() {
+                    let span = asset.space.store(&span);
+                    digest.add(span.0).add(span.1.to_be_bytes()).add(span.2.to_be_bytes());
+                }
+            }
+        }
+        digest.hex(8)
+    }
+}
+
+fn check_options(request: &Request) -> Result<()> {
+    let problem = if request.all && request.only.is_some() {
+        "--all and --only contradict each other; keep one"
+    } else if request.only.as_ref().is_some_and(Vec::is_empty) {
+        "--only names no status; choose from missing, failed and stale"
+    } else if request.batch == Some(0) {
+        "--batch must be at least 1"
+    } else if request.trial == Some(0) {
+        "--trial must be at least 1; leave it out for no trial"
+    } else if request.params.values().any(|value| value.contains('\0') || value.len() > 100_000) {
+        "--param: a value must be at most 100,000 bytes and hold no NUL; pass a path instead"
+    } else {
+        return Ok(());
+    };
+    Err(Error::invalid(problem))
+}
+
+/// Looks at every asset that the request could plan, so that it stays valid once its work is done.
+fn check_params(graph: &Graph, chosen: &Chosen, request: &Request) -> Result<()> {
+    let mut assets = chosen.assets.clone();
+    for (wanted, direction) in
+        [(chosen.downstream, Direction::Down), (chosen.upstream, Direction::Up)]
+    {
+        if wanted {
+            assets = graph.catalog.lineage(&assets, direction);
+        }
+    }
+    let declared: BTreeSet<&str> = assets
+        .iter()
+        .flat_map(|asset| graph.asset(*asset).params.keys())
+        .map(String::as_str)
+        .collect();
+    match request.params.keys().find(|name| !declared.contains(name.as_str())) {
+        Some(name) => {
+            let hint = crate::text::suggest(name, declared);
+            Err(Error::invalid(format!(
+                "--param: no chosen asset declares `{name}` in its `params`; {hint}"
+            )))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Refuses newest-first where the work builds on its own past.
+pub fn check_newest_first(graph: &Graph, work: &AssetSets) -> Result<()> {
+    for cycle in graph.catalog.loops.iter().filter(|it| it.flow == Flow::Past) {
+        let edges = cycle.assets.clone().flat_map(|asset| graph.catalog.inputs(asset));
+        for edge in edges.filter(|edge| cycle.assets.contains(&edge.upstream) && edge.offsets.0 < 0)
+        {
+            if !graph.reading(edge, work.get(edge.downstream), work.get(edge.upstream)).is_empty() {
+                let name = &graph.asset(edge.downstream).name;
+                return Err(Error::invalid(format!(
+                    "--newest-first cannot apply: {name} builds on its own past, so it has to run \
+                     oldest first; drop the option, or leave {name} out"
+                )));
+            }
+        }
+    }
+    Ok(())
+}

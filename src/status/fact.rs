@@ -1,0 +1,121 @@
+//! What is stored about one partition, and how each event changes it.
+
+use std::sync::Arc;
+
+use super::BlindReads;
+use crate::wire::{Cause, Mark};
+
+/// A place in the store's order of writes. Each recorded event has its own, and 0 is "never".
+pub type Revision = i64;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Fact {
+    /// Its last build, or mark as materialized.
+    pub built: Revision,
+    /// The state of its inputs that this build saw.
+    pub began: Revision,
+    /// When its data last became different.
+    pub changed: Revision,
+    /// Its latest failure, for as long as it is failed.
+    pub failed: Revision,
+    pub last_mark: Revision,
+    pub wiped: bool,
+    pub interrupted: bool,
+    pub marked_stale: bool,
+    /// These three are hashes, and 0 when unknown.
+    pub code_version: i64,
+    pub data_version: i64,
+    pub params: i64,
+    pub blind_reads: Option<Arc<BlindReads>>,
+}
+
+/// What the partitions of one run, or of one mark, have in common.
+#[derive(Clone, Copy, Debug)]
+pub struct Build {
+    pub began: Revision,
+    pub ended: Revision,
+    pub code_version: i64,
+    pub params: i64,
+    pub keep_downstream: bool,
+}
+
+impl Fact {
+    fn has_data(&self) -> bool {
+        self.built > 0 && !self.wiped
+    }
+
+    /// Materialized or stale.
+    pub(super) fn is_built(&self) -> bool {
+        self.has_data() && self.failed == 0
+    }
+
+    /// The cause of staleness that lies in the partition itself.
+    pub(super) fn flaw(&self, code_version: i64) -> Option<Cause> {
+        if self.interrupted {
+            Some(Cause::Interrupted)
+        } else if self.marked_stale {
+            Some(Cause::Marked)
+        } else {
+            (self.code_version != code_version).then_some(Cause::Code)
+        }
+    }
+
+    /// What happened to this input, after the reader's run began, that leaves the reader stale.
+    pub(super) fn outdates(&self, reader: &Fact) -> Option<Revision> {
+        // A revision that is the reader's own build means that one run or mark covered both.
+        if self.changed > reader.began && self.changed != reader.built {
+            Some(self.changed)
+        } else if self.built > 0 && self.failed > reader.began {
+            Some(self.failed)
+        } else {
+            self.blind_reads.as_ref()?.spoiled_by(reader.began)
+        }
+    }
+
+    pub(super) fn built_by(&self, build: &Build, data_version: i64) -> Self {
+        let marked_meanwhile = self.last_mark > build.began;
+        if marked_meanwhile && self.wiped {
+            return self.clone();
+        }
+        let is_same_data = data_version != 0 && data_version == self.data_version;
+        let blind_reads = self.blind_reads.as_deref();
+        let (changed, blind_reads) = if build.keep_downstream {
+            (self.changed, blind_reads.and_then(BlindReads::forgiven))
+        } else if is_same_data {
+            (self.changed, blind_reads.map(|reads| reads.spoiled_at(build.ended)))
+        } else {
+            (build.ended, None)
+        };
+        let vouched_for = marked_meanwhile && self.built > build.began;
+        Self {
+            built: build.ended,
+            began: if vouched_for { self.began } else { build.began },
+            changed,
+            failed: 0,
+            last_mark: self.last_mark,
+            wiped: false,
+            interrupted: false,
+            marked_stale: marked_meanwhile && self.marked_stale,
+            code_version: if vouched_for { self.code_version } else { build.code_version },
+            data_version,
+            params: build.params,
+            blind_reads: blind_reads.map(Arc::new),
+        }
+    }
+
+    pub(super) fn marked(&self, mark: Mark, build: &Build) -> Self {
+        let marked = match mark {
+            Mark::Materialized => self.built_by(build, 0),
+            Mark::Stale => Self { marked_stale: true, ..self.clone() },
+            Mark::Missing if self.has_data() && !build.keep_downstream => {
+                Self { changed: build.ended, blind_reads: None, ..self.without_data() }
+            }
+            Mark::Missing => self.without_data(),
+        };
+        Self { last_mark: build.ended, ..marked }
+    }
+
+    fn without_data(&self) -> Self {
+        Self { wiped: true, failed: 0, data_version: 0, ..self.clone() }
+    }
+}
