@@ -1,0 +1,238 @@
+//! Plans, progress and limits decide what starts next. Pure: a [`Board`] is changed in memory, and
+//! the store then saves its [`Changes`].
+
+mod backfill;
+mod controls;
+mod finish;
+mod frontier;
+mod guards;
+mod limits;
+mod part;
+mod start;
+mod waiting;
+
+use std::collections::BTreeMap;
+
+pub use backfill::{Backfill, Origin, Standing};
+pub use controls::unknown as unknown_backfill;
+pub use finish::{Ending, PartitionReport, Report};
+pub use part::{Entry, Part, Planned, Stage};
+
+use crate::catalog::{AssetId, AssetSets, Graph};
+use crate::partition::{PartitionSet, StoredSpan, Window};
+use crate::status::{Build, FactChange, Outcome, Revision, Statuses};
+use crate::wire::{Mark, RunState};
+
+/// The actor of what no person asked for.
+pub const ENGINE: &str = "infill";
+
+/// Everything that is in play.
+#[derive(Debug)]
+pub struct Board {
+    pub revision: Revision,
+    pub last_run: i64,
+    pub last_backfill: i64,
+    /// Unix milliseconds. It paces and labels things, and never orders them.
+    pub clock: i64,
+    pub statuses: Statuses,
+    /// The open ones.
+    pub backfills: BTreeMap<i64, Backfill>,
+    /// The running ones.
+    pub runs: BTreeMap<i64, Claim>,
+    pub workers: Vec<Worker>,
+    pub changes: Changes,
+}
+
+/// A worker's right to execute one run, which lasts as long as that worker's lease.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Claim {
+    pub id: i64,
+    pub backfill: i64,
+    pub worker: i64,
+    pub asset: String,
+    pub window: StoredSpan,
+    pub first_key: String,
+    pub last_key: String,
+    pub partitions: u64,
+    pub attempt: u32,
+    pub version: String,
+    pub began: Revision,
+    pub started_at: i64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Worker {
+    pub id: i64,
+    pub lease: String,
+    pub host: String,
+    pub pid: u32,
+    /// 0 while it drains.
+    pub slots: u32,
+    pub only_backfill: Option<i64>,
+    /// The code version of each asset that it can run.
+    pub versions: BTreeMap<String, String>,
+    pub started_at: i64,
+}
+
+/// What has happened to a board since it was last saved. Each backfill tracks its own changes.
+#[derive(Debug, Default)]
+pub struct Changes {
+    pub facts: Vec<FactChange>,
+    /// Results for partitions whose facts are not in memory, such as those of a removed asset.
+    pub stray_results: Vec<(String, StoredSpan, Outcome, Build)>,
+    pub started: Vec<Claim>,
+    pub ended: Vec<EndedRun>,
+    pub events: Vec<Event>,
+    pub marks: Vec<(Revision, Mark, AssetSets)>,
+    pub workers: Vec<i64>,
+}
+
+#[derive(Debug)]
+pub struct EndedRun {
+    pub claim: Claim,
+    pub revision: Revision,
+    pub state: RunState,
+    pub report: Report,
+    /// One for each entry of the report.
+    pub windows: Vec<Window>,
+}
+
+#[derive(Debug)]
+pub struct Event {
+    pub revision: Revision,
+    pub at: i64,
+    pub actor: String,
+    pub action: &'static str,
+    pub backfill: Option<i64>,
+    pub detail: String,
+}
+
+impl Board {
+    pub fn new(graph: Graph) -> Self {
+        Self {
+            revision: 0,
+            last_run: 0,
+            last_backfill: 0,
+            clock: 0,
+            statuses: Statuses::new(graph),
+            backfills: BTreeMap::new(),
+            runs: BTreeMap::new(),
+            workers: Vec::new(),
+            changes: Changes::default(),
+        }
+    }
+
+    pub fn graph(&self) -> &Graph {
+        &self.statuses.graph
+    }
+
+    /// Returns whether the partitions that exist have changed.
+    pub fn set_now(&mut self, now: i64) -> bool {
+        let resized = self.statuses.set_now(now);
+        if resized {
+            self.backfills.values_mut().for_each(Backfill::forget_readiness);
+        }
+        resized
+    }
+
+    /// What the open backfills have yet to start.
+    pub fn queued(&self, asset: AssetId) -> PartitionSet {
+        self.at_stages(asset, &[Stage::Pending, Stage::Backoff])
+    }
+
+    pub fn running(&self, asset: AssetId) -> PartitionSet {
+        self.at_stages(asset, &[Stage::Running])
+    }
+
+    fn at_stages(&self, asset: AssetId, stages: &[Stage]) -> PartitionSet {
+        let mut set = PartitionSet::default();
+        for part in self.backfills.values().filter_map(|backfill| backfill.part_of(asset)) {
+            stages.iter().for_each(|stage| set.add(part.at(*stage)));
+        }
+        set
+    }
+
+    pub fn next_revision(&mut self) -> Revision {
+        self.revision += 1;
+        self.revision
+    }
+
+    pub fn log_event(
+        &mut self,
+        actor: &str,
+        action: &'static str,
+        backfill: Option<i64>,
+        detail: String,
+    ) {
+        let (revision, at, actor) = (self.next_revision(), self.clock, actor.to_owned());
+        self.changes.events.push(Event { revision, at, actor, action, backfill, detail });
+    }
+
+    pub fn mark(
+        &mut self,
+        marked: AssetSets,
+        mark: Mark,
+        keep_downstream: bool,
+        by: &str,
+        detail: String,
+    ) {
+        self.log_event(by, "mark", None, detail);
+        self.changes.facts.extend(self.statuses.record_mark(
+            &marked,
+            mark,
+            keep_downstream,
+            self.revision,
+        ));
+        self.changes.marks.push((self.revision, mark, marked));
+    }
+
+    pub fn worker(&self, id: i64) -> Option<&Worker> {
+        self.workers.iter().find(|worker| worker.id == id)
+    }
+
+    /// Adds a worker, or updates the one with its id.
+    pub fn put_worker(&mut self, worker: Worker) {
+        self.next_revision();
+        self.changes.workers.push(worker.id);
+        self.workers.retain(|other| other.id != worker.id);
+        self.workers.push(worker);
+    }
+
+    /// Ends a worker's lease. Its processes must be gone, because its runs may now start elsewhere.
+    pub fn end_lease(&mut self, worker: i64) {
+        let lost: Vec<i64> =
+            self.runs.values().filter(|run| run.worker == worker).map(|run| run.id).collect();
+        if let Some(Worker { host, pid, .. }) = self.worker(worker).filter(|_| !lost.is_empty()) {
+            let runs = crate::wire::words::count(lost.len() as u64, "run");
+            self.log_event(
+                ENGINE,
+                "lost",
+                None,
+                format!("the worker {host}:{pid} was lost with {runs}"),
+            );
+        }
+        for run in lost {
+            self.finish(
+                worker,
+                run,
+                Report::without_results(Ending::Lost, "its worker died or froze"),
+            );
+        }
+        self.next_revision();
+        self.changes.workers.push(worker);
+        self.workers.retain(|other| other.id != worker);
+    }
+}
+
+impl Worker {
+    pub fn takes(&self, backfill: i64) -> bool {
+        self.slots > 0 && self.only_backfill.is_none_or(|only| only == backfill)
+    }
+
+    fn has_code_for(&self, part: &Part) -> bool {
+        self.versions.get(&part.name) == Some(&part.version)
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,75 @@
+//! Says what queued work is waiting for.
+
+use super::limits::Occupancy;
+use super::{Backfill, Board, Part, Stage};
+use crate::catalog::AssetId;
+use crate::partition::PartitionSet;
+use crate::wire::{BackfillState, Waiting};
+
+impl Board {
+    pub fn waiting(&self, backfill: &Backfill) -> Vec<Waiting> {
+        let occupancy = Occupancy::of(self);
+        let mut all = Vec::new();
+        for part in &backfill.parts {
+            let mut rest = part.queued();
+            // Each partition is counted under the first reason that applies to it.
+            let mut waits = |set: &PartitionSet, reason: String| {
+                let partitions = rest.count_shared(set);
+                rest.remove(set);
+                if partitions > 0 {
+                    all.push(Waiting { asset: part.name.clone(), partitions, reason });
+                }
+            };
+            let Some(asset) = part.asset.filter(|_| backfill.state == BackfillState::Running)
+            else {
+                waits(&part.planned, "the backfill to be resumed".to_owned());
+                continue;
+            };
+            waits(part.at(Stage::Backoff), "the next attempt, after a failure".to_owned());
+            if backfill.standing.in_trial {
+                waits(&part.planned.difference(&part.trial), "the end of the trial".to_owned());
+            }
+            let (graph, pending) = (self.graph(), part.at(Stage::Pending));
+            for edge in graph.catalog.inputs(asset) {
+                let readers = graph.reading(edge, pending, backfill.unfinished.get(edge.upstream));
+                waits(&readers, format!("inputs from {}", graph.asset(edge.upstream).name));
+            }
+            waits(
+                occupancy.busy.get(asset),
+                "a run of another backfill that uses the same data".to_owned(),
+            );
+            waits(pending, self.holding_back(backfill, part, asset, &occupancy));
+        }
+        all
+    }
+
+    /// What keeps partitions with all their inputs from starting.
+    fn holding_back(
+        &self,
+        backfill: &Backfill,
+        part: &Part,
+        asset: AssetId,
+        occupancy: &Occupancy,
+    ) -> String {
+        let mut takers = self
+            .workers
+            .iter()
+            .filter(|it| it.takes(backfill.id) && it.has_code_for(part))
+            .peekable();
+        if takers.peek().is_none() {
+            return "a worker; start `infill serve` or `infill worker`".to_owned();
+        }
+        if backfill.is_early(self.graph()) {
+            return "the clock, which is behind the windows that were planned".to_owned();
+        }
+        let limit = occupancy.asset_limit(&self.statuses, backfill, asset);
+        match limit.or_else(|| occupancy.backfill_limit(backfill, self.clock)) {
+            Some(limit) => limit.to_string(),
+            None if takers.all(|it| occupancy.runs_of_worker(it.id) >= it.slots) => {
+                "a free worker slot".to_owned()
+            }
+            None if part.batching.size > 1 => "the inputs of the rest of their batch".to_owned(),
+            None => "a worker to pick them up".to_owned(),
+        }
+    }
+}
