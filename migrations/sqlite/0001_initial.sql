@@ -5,8 +5,9 @@ CREATE TABLE counters (
     -- Orders every write. "After" always means a higher revision, never a later clock.
     revision INTEGER NOT NULL,
     last_run INTEGER NOT NULL,
-    project TEXT NOT NULL
+    last_backfill INTEGER NOT NULL
 ) STRICT;
+INSERT INTO counters VALUES (0, 0, 0);
 
 -- What is true of each partition now. Statuses are derived from this and never stored.
 CREATE TABLE facts (
@@ -58,7 +59,6 @@ CREATE TABLE backfill_assets (
     PRIMARY KEY (backfill_id, asset)
 ) STRICT;
 CREATE INDEX backfill_assets_by_asset ON backfill_assets (asset, backfill_id);
-CREATE INDEX backfill_assets_by_revision ON backfill_assets (revision);
 
 -- Replayed in order, these give each partition's place in its backfill. Every entry assigns
 -- rather than adds, so a backfill's entries can be replaced by a summary at any time.

@@ -1,0 +1,68 @@
+//! The configuration as it is on disk now, or the last good one.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crate::catalog::{Config, Watch};
+use crate::wire::Result;
+
+/// Looking at a handful of files is done before every run. Looking at thousands is spaced out.
+const REST_PER_CHECK: u32 = 20;
+
+/// An editor that saves in place leaves the file empty or half written for a moment.
+const SETTLE: Duration = Duration::from_millis(25);
+const SETTLE_TRIES: u32 = 4;
+
+pub struct LiveConfig {
+    file: PathBuf,
+    pub config: Arc<Config>,
+    /// Why the file on disk is not the one in force.
+    pub error: Option<String>,
+    watch: Watch,
+    next_check: Instant,
+}
+
+impl LiveConfig {
+    pub fn load(file: &Path, now: i64) -> Result<Self> {
+        let mut watch = Watch::default();
+        let config = Arc::new(Config::load(file, now, &mut watch)?);
+        Ok(Self { file: file.to_owned(), config, error: None, watch, next_check: Instant::now() })
+    }
+
+    /// Returns whether it read the files again.
+    pub async fn refresh(&mut self, now: i64) -> bool {
+        let started = Instant::now();
+        if started < self.next_check {
+            return false;
+        }
+        if !self.watch.has_changed() {
+            if self.watch.is_large() {
+                self.next_check = Instant::now() + started.elapsed() * REST_PER_CHECK;
+            }
+            return false;
+        }
+        let mut tries = 0;
+        let (loaded, mut watch) = loop {
+            let mut watch = Watch::default();
+            let loaded = Config::load(&self.file, now, &mut watch);
+            tries += 1;
+            if tries == SETTLE_TRIES || !watch.has_changed() {
+                break (loaded, watch);
+            }
+            tokio::time::sleep(SETTLE).await;
+        };
+        let error = loaded.as_ref().err().map(|error| error.message.clone());
+        match &error {
+            Some(error) if self.error.as_ref() != Some(error) => {
+                tracing::error!("{error}; the last good configuration stays in force");
+            }
+            None if self.error.is_some() => tracing::info!("the configuration is good again"),
+            _ => {}
+        }
+        self.config =
+            Arc::new(loaded.unwrap_or_else(|_| self.config.with_current_code(&mut watch)));
+        (self.error, self.watch) = (error, watch);
+        true
+    }
+}

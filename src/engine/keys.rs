@@ -1,0 +1,90 @@
+//! Stores what each `keys_from` prints.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::Project;
+use crate::catalog::{AssetSpec, Command};
+use crate::executor::list_keys;
+use crate::schedule::ENGINE;
+use crate::store::StoredKeys;
+use crate::wire::{Result, words};
+
+impl Project {
+    /// If the command fails, the keys stay as they were, and the error is stored and returned.
+    pub async fn refresh_keys(&self, spec: &AssetSpec, by: &str) -> Result<Option<String>> {
+        let Some(command) = &spec.keys_from else { return Ok(None) };
+        let listed = list_keys(spec, command, self.now()).await;
+        let mut session = self.write(&|_| Ok(Vec::new())).await?;
+        let before = session.mirror.key_lists.get(&spec.name).cloned().unwrap_or_default();
+        let list = match listed {
+            Ok(keys) => StoredKeys {
+                command: identity(command),
+                keys: keys.names().to_vec(),
+                refreshed_at: Some(session.mirror.clock),
+                error: None,
+            },
+            Err(cause) => {
+                let kept = words::count(before.keys.len() as u64, "stored key");
+                let error = format!(
+                    "{}: `keys_from` of {} failed ({cause}); keeping its {kept}",
+                    command.place, spec.name
+                );
+                StoredKeys { error: Some(error), ..before.clone() }
+            }
+        };
+        let error = list.error.clone();
+        if list != before {
+            let listed = || {
+                format!("listed {} of {}", words::count(list.keys.len() as u64, "key"), spec.name)
+            };
+            session.mirror.log_event(by, "keys", None, error.clone().unwrap_or_else(listed));
+            session.tx.put_key_list(&spec.name, &list, session.mirror.revision).await?;
+            session.mirror.put_key_list(&spec.name, list);
+        }
+        self.commit(session).await?;
+        Ok(error)
+    }
+
+    /// Runs each `keys_from` that has never succeeded as it is now written, unless it was `tried`.
+    pub async fn list_new_keys(
+        self: &Arc<Self>,
+        tried: &mut HashSet<(String, String)>,
+    ) -> Result<()> {
+        let session = self.read(&|_| Ok(Vec::new())).await?;
+        let is_new = |spec: &&Arc<AssetSpec>| {
+            let Some(command) = spec.keys_from.as_ref().map(identity) else { return false };
+            let is_stored = session
+                .mirror
+                .key_lists
+                .get(&spec.name)
+                .is_some_and(|list| list.command == command);
+            !is_stored && tried.insert((spec.name.clone(), command))
+        };
+        let specs: Vec<Arc<AssetSpec>> =
+            session.mirror.graph().catalog.specs.iter().filter(is_new).cloned().collect();
+        drop(session);
+        for spec in specs {
+            if let Some(error) = self.refresh_keys(&spec, ENGINE).await? {
+                tracing::warn!("{error}");
+            }
+        }
+        Ok(())
+    }
+
+    /// Lists the keys of assets that an edit adds or changes.
+    pub(super) async fn follow_key_commands(self: &Arc<Self>) -> std::convert::Infallible {
+        let (mut reloads, mut tried) = (self.reloads(), HashSet::new());
+        while reloads.changed().await.is_ok() {
+            // A store that fails is reported by the polling beside this.
+            if self.list_new_keys(&mut tried).await.is_err() {
+                tried.clear();
+            }
+        }
+        std::future::pending().await
+    }
+}
+
+fn identity(command: &Command) -> String {
+    command.words.iter().map(|word| words::shell_word(word)).collect::<Vec<_>>().join(" ")
+}

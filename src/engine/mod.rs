@@ -1,0 +1,30 @@
+//! Keeps a process's picture of the store and the configuration current, and executes runs.
+
+mod config;
+mod keys;
+mod mirror;
+mod project;
+mod runs;
+mod worker;
+
+pub use mirror::{Mirror, Needs};
+pub use project::{Project, Session};
+pub use worker::{Order, WorkerOptions, work};
+
+/// Reports a fault that keeps recurring once, and says when it has cleared.
+#[derive(Default)]
+pub struct FaultLog(Option<String>);
+
+impl FaultLog {
+    pub fn note<T>(&mut self, result: crate::wire::Result<T>) -> Option<T> {
+        match &result {
+            Err(error) if self.0.as_ref() != Some(&error.message) => {
+                tracing::error!("{error}; nothing is lost, and work goes on when this clears");
+                self.0 = Some(error.message.clone());
+            }
+            Ok(_) if self.0.take().is_some() => tracing::info!("the fault has cleared"),
+            _ => {}
+        }
+        result.ok()
+    }
+}

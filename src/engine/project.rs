@@ -1,0 +1,189 @@
+//! One process's handle on a project: its configuration, its store and the mirror of both.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::sync::{Mutex, OwnedMutexGuard, watch};
+
+use super::config::LiveConfig;
+use super::{FaultLog, Mirror, Needs};
+use crate::catalog::Config;
+use crate::executor::Lease;
+use crate::partition::clock;
+use crate::store::{Store, Tx};
+use crate::wire::{Error, Result, words};
+
+/// How soon this process learns what another has written.
+const POLL_EVERY: Duration = Duration::from_millis(100);
+const CLOCK_JUMP_MILLIS: i64 = 5_000;
+
+pub struct Project {
+    pub store: Store,
+    pinned_now: Option<i64>,
+    config: Mutex<LiveConfig>,
+    config_error: watch::Sender<Option<String>>,
+    mirror: Arc<Mutex<Mirror>>,
+    generation: watch::Sender<u64>,
+}
+
+/// The mirror, locked, and a transaction that sees the same revision.
+pub struct Session {
+    pub tx: Tx,
+    pub mirror: OwnedMutexGuard<Mirror>,
+    ended_leases: Vec<String>,
+}
+
+impl Project {
+    /// `store` overrides the configuration's, and `pinned_now` the clock that partitions go by.
+    pub async fn open(
+        file: &Path,
+        store: Option<&str>,
+        pinned_now: Option<i64>,
+    ) -> Result<Arc<Self>> {
+        let now = pinned_now.unwrap_or(clock::now_millis() / 1000);
+        let live = LiveConfig::load(file, now)?;
+        Ok(Arc::new(Self {
+            store: Store::open(&store_path(&live.config, store)?).await?,
+            pinned_now,
+            mirror: Arc::new(Mutex::new(Mirror::new(live.config.clone(), now))),
+            config: Mutex::new(live),
+            config_error: watch::Sender::new(None),
+            generation: watch::Sender::new(0),
+        }))
+    }
+
+    /// The instant that decides which partitions exist.
+    pub fn now(&self) -> i64 {
+        self.pinned_now.unwrap_or(clock::now_millis() / 1000)
+    }
+
+    pub fn changes(&self) -> watch::Receiver<u64> {
+        self.generation.subscribe()
+    }
+
+    /// Ticks each time the configuration is read again.
+    pub(super) fn reloads(&self) -> watch::Receiver<Option<String>> {
+        self.config_error.subscribe()
+    }
+
+    pub fn config_error(&self) -> Option<String> {
+        self.config_error.borrow().clone()
+    }
+
+    /// A snapshot. It does not wait for writers in other processes.
+    pub async fn read(self: &Arc<Self>, needs: Needs<'_>) -> Result<Session> {
+        // In a task of its own, because a catch-up that is dropped halfway has to start afresh.
+        let project = self.clone();
+        let caught_up = tokio::spawn(async move {
+            let mirror = project.mirror.clone().lock_owned().await;
+            project.catch_up(project.store.read().await?, mirror).await
+        });
+        let mut session = caught_up.await.map_err(|error| Error::system(error.to_string()))??;
+        session.mirror.load(&mut session.tx, needs).await?;
+        Ok(session)
+    }
+
+    /// Takes the store's write lock. Leases that have ended are recorded as such first.
+    pub async fn write(&self, needs: Needs<'_>) -> Result<Session> {
+        let tx = self.store.write().await?;
+        let mut session = self.catch_up(tx, self.mirror.clone().lock_owned().await).await?;
+        session.mirror.load(&mut session.tx, needs).await?;
+        for (worker, lease) in self.ended_leases(&session.mirror) {
+            session.mirror.end_lease(worker);
+            session.ended_leases.push(lease);
+        }
+        Ok(session)
+    }
+
+    /// Returns the mirror's generation after the write.
+    pub async fn commit(&self, Session { tx, mut mirror, ended_leases }: Session) -> Result<u64> {
+        mirror.commit(tx).await?;
+        ended_leases.iter().for_each(|lease| Lease::clear(&self.store.lease_dir(), lease));
+        self.announce(&mirror);
+        Ok(mirror.generation)
+    }
+
+    async fn catch_up(&self, mut tx: Tx, mut mirror: OwnedMutexGuard<Mirror>) -> Result<Session> {
+        let mut live = self.config.lock().await;
+        if live.refresh(self.now()).await {
+            self.config_error.send_replace(live.error.clone());
+        }
+        mirror.catch_up(&mut tx, &live.config, self.now()).await?;
+        mirror.clock = clock::now_millis();
+        self.announce(&mirror);
+        Ok(Session { tx, mirror, ended_leases: Vec::new() })
+    }
+
+    fn announce(&self, mirror: &Mirror) {
+        self.generation.send_if_modified(|seen| {
+            std::mem::replace(seen, mirror.generation) != mirror.generation
+        });
+    }
+
+    fn ended_leases(&self, mirror: &Mirror) -> Vec<(i64, String)> {
+        let dir = self.store.lease_dir();
+        let ended = mirror.workers.iter().filter(|worker| Lease::has_ended(&dir, &worker.lease));
+        ended.map(|worker| (worker.id, worker.lease.clone())).collect()
+    }
+
+    /// Takes in other processes' writes, edits and the passing of time, and records lost workers.
+    pub async fn poll(self: &Arc<Self>) -> Result<()> {
+        let has_losses =
+            !self.ended_leases(&self.read(&|_| Ok(Vec::new())).await?.mirror).is_empty();
+        if has_losses {
+            self.commit(self.write(&|_| Ok(Vec::new())).await?).await?;
+        }
+        Ok(())
+    }
+
+    /// Polls for as long as it is awaited.
+    pub async fn follow(self: &Arc<Self>) -> std::convert::Infallible {
+        let polling = async {
+            let mut faults = FaultLog::default();
+            loop {
+                let (wall, steady) = (clock::now_millis(), Instant::now());
+                faults.note(self.poll().await);
+                tokio::time::sleep(POLL_EVERY).await;
+                let jump = clock::now_millis() - wall - steady.elapsed().as_millis() as i64;
+                if jump.abs() > CLOCK_JUMP_MILLIS {
+                    let (by, way) = (
+                        words::duration(jump.abs() as f64 / 1000.0),
+                        if jump < 0 { "back" } else { "forward" },
+                    );
+                    tracing::warn!(
+                        "the clock jumped {way} by {by}; leases and statuses do not go by it, so work goes on"
+                    );
+                }
+            }
+        };
+        tokio::select! {
+            never = polling => never,
+            never = self.follow_key_commands() => never,
+        }
+    }
+}
+
+fn store_path(config: &Config, chosen: Option<&str>) -> Result<PathBuf> {
+    let (setting, base) = match (chosen, &config.store) {
+        (Some(chosen), _) => (chosen, Path::new(".")),
+        (None, Some(configured)) => (&**configured, &*config.dir),
+        (None, None) => {
+            let dir = config.dir.join(".infill");
+            if std::fs::create_dir(&dir).is_ok() {
+                std::fs::write(dir.join(".gitignore"), "*\n").ok();
+            }
+            return Ok(dir.join("store.db"));
+        }
+    };
+    let path =
+        setting.strip_prefix("sqlite://").or(setting.strip_prefix("sqlite:")).unwrap_or(setting);
+    match path.split_once("://") {
+        // Only the scheme is quoted, since the rest may hold a password.
+        Some((scheme, _)) => Err(Error::invalid(format!(
+            "`store` or INFILL_STORE is a {scheme}:// address, but this version keeps its store in \
+             SQLite alone; give a file's path"
+        ))),
+        None => Ok(base.join(path)),
+    }
+}

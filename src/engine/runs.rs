@@ -1,0 +1,139 @@
+//! The runs that one worker holds, from their start until their results are in the store.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+
+use crate::executor::{self, Job, Lease, LogBuffer};
+use crate::schedule::{Ending, Report};
+use crate::store::Tx;
+use crate::wire::Result;
+
+pub const LOG_EVERY: Duration = Duration::from_millis(250);
+
+/// Past its cap a log's whole tail is rewritten each time, so that is done less often.
+const OVERFLOWING_LOG_EVERY: Duration = Duration::from_secs(3);
+
+#[derive(Default)]
+pub struct Runs {
+    held: BTreeMap<i64, HeldRun>,
+    tasks: JoinSet<Report>,
+}
+
+struct HeldRun {
+    backfill: i64,
+    task: tokio::task::Id,
+    stop: watch::Sender<bool>,
+    log: Arc<LogBuffer>,
+    log_saved_at: Instant,
+    log_is_being_saved: bool,
+    /// Kept until a commit has gone through, however long the store is down.
+    report: Option<Report>,
+}
+
+impl Runs {
+    pub fn start(&mut self, job: Job, lease: Arc<Lease>) {
+        let (id, backfill) = (job.claim.id, job.claim.backfill);
+        let (stop, stopped) = watch::channel(false);
+        let log = Arc::new(LogBuffer::default());
+        let its_log = log.clone();
+        let task = self
+            .tasks
+            .spawn(async move { executor::run(&job, &lease, &its_log, stopped).await })
+            .id();
+        let log_saved_at = Instant::now();
+        self.held.insert(
+            id,
+            HeldRun {
+                backfill,
+                task,
+                stop,
+                log,
+                log_saved_at,
+                log_is_being_saved: false,
+                report: None,
+            },
+        );
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.held.is_empty()
+    }
+
+    pub fn holds(&self, run: i64) -> bool {
+        self.held.contains_key(&run)
+    }
+
+    pub fn executing(&self) -> usize {
+        self.tasks.len()
+    }
+
+    /// Waits for a run to end, and takes in all that have. It never returns if none is executing.
+    pub async fn next_end(&mut self) {
+        let mut next = self.tasks.join_next_with_id().await;
+        if next.is_none() {
+            return std::future::pending().await;
+        }
+        while let Some(ended) = next {
+            let (task, report) = ended.unwrap_or_else(|error| {
+                (
+                    error.id(),
+                    Report::without_results(Ending::Lost, format!("infill failed: {error}")),
+                )
+            });
+            if let Some(run) = self.held.values_mut().find(|run| run.task == task) {
+                run.report = Some(report);
+            }
+            next = self.tasks.try_join_next_with_id();
+        }
+    }
+
+    /// `test` is given each run's id and backfill.
+    pub fn stop_where(&self, test: impl Fn(i64, i64) -> bool) {
+        for (_, run) in self.held.iter().filter(|(id, run)| test(**id, run.backfill)) {
+            run.stop.send_replace(true);
+        }
+    }
+
+    pub fn reports(&self) -> impl Iterator<Item = (i64, &Report)> {
+        self.held.iter().filter_map(|(id, run)| Some((*id, run.report.as_ref()?)))
+    }
+
+    pub fn has_logs_due(&self) -> bool {
+        self.held.values().any(HeldRun::log_is_due)
+    }
+
+    /// Returns whether there was anything to write.
+    pub async fn write_logs(&mut self, tx: &mut Tx) -> Result<bool> {
+        let mut wrote = false;
+        for (id, run) in &mut self.held {
+            run.log_is_being_saved = run.log_is_due();
+            if run.log_is_being_saved {
+                let (chunks, dropped) = run.log.unsaved();
+                tx.append_log(*id, chunks, dropped).await?;
+                wrote = true;
+            }
+        }
+        Ok(wrote)
+    }
+
+    /// The logs and reports are committed.
+    pub fn confirm(&mut self) {
+        self.held.retain(|_, run| run.report.is_none());
+        for run in self.held.values_mut().filter(|run| run.log_is_being_saved) {
+            run.log.confirm();
+            run.log_saved_at = Instant::now();
+        }
+    }
+}
+
+impl HeldRun {
+    fn log_is_due(&self) -> bool {
+        let every = if self.log.is_overflowing() { OVERFLOWING_LOG_EVERY } else { LOG_EVERY };
+        self.log.has_unsaved() && (self.report.is_some() || self.log_saved_at.elapsed() >= every)
+    }
+}

@@ -1,0 +1,46 @@
+//! What a command is told about its run.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::catalog::{AssetSpec, param_variable};
+use crate::partition::{Space, Span, clock};
+use crate::schedule::Claim;
+
+/// The command comes from this worker's own configuration, never from the store.
+pub struct Job {
+    pub claim: Claim,
+    pub spec: Arc<AssetSpec>,
+    pub space: Arc<Space>,
+    pub span: Span,
+    /// The backfill's values.
+    pub params: BTreeMap<String, String>,
+}
+
+impl Job {
+    /// The template variables for `span` of the run. Those of an axis that it lacks are empty.
+    pub(super) fn variables(&self, span: &Span) -> BTreeMap<String, String> {
+        let mut variables: BTreeMap<String, String> = [
+            ("asset", self.spec.name.clone()),
+            ("partition", self.space.key(span.first())),
+            ("key", self.space.lane_name(span.lane).to_owned()),
+            ("run_id", self.claim.id.to_string()),
+            ("attempt", self.claim.attempt.to_string()),
+            ("backfill_id", self.claim.backfill.to_string()),
+        ]
+        .map(|(name, value)| (name.to_owned(), value))
+        .into();
+        let window = self.space.span_window(span);
+        for (name, instant) in [("start", window.start), ("end", window.end)] {
+            let spellings = self.space.time.as_ref().map(|time| {
+                let date = clock::wall(time.zone(), instant).date().to_string();
+                [clock::local(time.zone(), instant), clock::utc(instant), date]
+            });
+            let names = ["", "_utc", "_date"].map(|suffix| format!("{name}{suffix}"));
+            variables.extend(names.into_iter().zip(spellings.unwrap_or_default()));
+        }
+        let params = self.spec.params.iter().chain(&self.params);
+        variables.extend(params.map(|(name, value)| (param_variable(name), value.clone())));
+        variables
+    }
+}

@@ -1,0 +1,163 @@
+//! A child process and everything that it starts, as one process group.
+
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use rustix::io::Errno;
+use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe;
+use tokio::process::Command;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::{Lease, LogBuffer, Stop};
+
+const READ_BYTES: usize = 64 * 1024;
+
+/// More than a pipe can hold, so all that the group printed, but an end to what an escapee prints.
+const READS_AFTER_THE_END: usize = 32;
+
+pub enum Exit {
+    Ended(ExitStatus),
+    TimedOut,
+    Stopped,
+    /// The command is at fault, as when its program is missing.
+    Unstartable(io::Error),
+}
+
+/// `words` is a program and its arguments.
+pub fn command(words: &[String], dir: &Path) -> Command {
+    let program =
+        if words[0].contains('/') { dir.join(&words[0]) } else { words[0].clone().into() };
+    let mut command = Command::new(program);
+    command.args(&words[1..]).current_dir(dir).stdin(Stdio::null());
+    // A worker that was itself started by a run must not pass that run's parameters on.
+    for (name, _) in
+        std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("INFILL_PARAM_"))
+    {
+        command.env_remove(name);
+    }
+    command
+}
+
+/// Returns once the whole group is gone. An error means that the machine could not start it.
+pub async fn run(
+    mut command: Command,
+    grace: Duration,
+    deadline: Option<Instant>,
+    lease: &Lease,
+    log: &LogBuffer,
+    stop: &mut Stop,
+) -> io::Result<Exit> {
+    // One pipe for both keeps their order.
+    let (reader, writer) = io::pipe()?;
+    let mut output = pipe::Receiver::from_owned_fd(reader.into())?;
+    command.stdout(writer.try_clone()?).stderr(writer);
+    let watched = lease.watch(&mut command, grace);
+    let spawned = command.spawn();
+    drop(command);
+    let mut child = match spawned {
+        Ok(child) => child,
+        Err(error) if is_shortage(&error) => return Err(error),
+        Err(error) => return Ok(Exit::Unstartable(error)),
+    };
+    let group = child.id().and_then(|id| Pid::from_raw(id as i32));
+
+    let supervise = async {
+        let timeout = async {
+            match deadline {
+                Some(deadline) => sleep_until(deadline).await,
+                None => std::future::pending().await,
+            }
+        };
+        let exit = tokio::select! {
+            biased;
+            status = child.wait() => status.map_or(Exit::Stopped, Exit::Ended),
+            () = timeout => Exit::TimedOut,
+            _ = stop.wait_for(|stop| *stop) => Exit::Stopped,
+        };
+        // What the command left behind would go on writing after its partition was recorded.
+        let (_, ()) = tokio::join!(child.wait(), async {
+            if let Some(group) = group {
+                end_group(group, grace).await;
+            }
+        });
+        exit
+    };
+    let mut buffer = vec![0; READ_BYTES];
+    let capture = async {
+        while let Ok(count @ 1..) = output.read(&mut buffer).await {
+            log.push(&buffer[..count]);
+        }
+        std::future::pending().await
+    };
+    let exit = tokio::select! {
+        exit = supervise => exit,
+        never = capture => never,
+    };
+    for _ in 0..READS_AFTER_THE_END {
+        let Ok(count @ 1..) = rustix::io::read(&output, &mut buffer[..]) else { break };
+        log.push(&buffer[..count]);
+    }
+    drop(watched);
+    Ok(exit)
+}
+
+fn is_shortage(error: &io::Error) -> bool {
+    let shortages = [
+        Errno::AGAIN,
+        Errno::NOMEM,
+        Errno::MFILE,
+        Errno::NFILE,
+        Errno::NOSPC,
+        Errno::PIPE,
+        Errno::TXTBSY,
+    ];
+    Errno::from_io_error(error).is_some_and(|errno| shortages.contains(&errno))
+}
+
+/// SIGTERM, then SIGKILL after `grace`, and returns when no process of the group is left.
+pub async fn end_group(group: Pid, grace: Duration) {
+    if kill_process_group(group, Signal::TERM).is_err() {
+        return;
+    }
+    // A stopped process acts on SIGTERM only once it runs again.
+    kill_process_group(group, Signal::CONT).ok();
+    let deadline = Instant::now() + grace;
+    let mut pause = Duration::from_millis(1);
+    while is_alive(group) {
+        if Instant::now() >= deadline {
+            kill_process_group(group, Signal::KILL).ok();
+        }
+        sleep(pause).await;
+        pause = (pause * 2).min(Duration::from_millis(50));
+    }
+}
+
+/// Zombies do not count, or a container whose first process never reaps would make this wait for ever.
+fn is_alive(group: Pid) -> bool {
+    if test_kill_process_group(group).is_err() {
+        return false;
+    }
+    let Ok(processes) = std::fs::read_dir("/proc") else { return true };
+    let group = group.to_string();
+    processes.flatten().any(|process| {
+        let stat = std::fs::read(process.path().join("stat")).unwrap_or_default();
+        let stat = String::from_utf8_lossy(&stat);
+        // After the name, which may hold anything, come the state, the parent and the group.
+        let fields: Vec<&str> =
+            stat.rsplit(')').next().unwrap_or_default().split_whitespace().take(3).collect();
+        matches!(fields[..], [state, _, its_group] if its_group == group && state != "Z")
+    })
+}
+
+pub fn describe(status: ExitStatus) -> String {
+    match (status.code(), status.signal()) {
+        (Some(code), _) => format!("exit code {code}"),
+        (None, Some(9)) => "killed by signal 9, perhaps for lack of memory".to_owned(),
+        (None, signal) => format!("killed by signal {}", signal.unwrap_or_default()),
+    }
+}

@@ -1,0 +1,54 @@
+//! Finds a missing program before a backfill is stored, rather than in each of its runs.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::Stdio;
+
+use crate::catalog::{AssetSpec, Command};
+use crate::wire::{Error, Result};
+
+pub fn check_programs(spec: &AssetSpec) -> Result<()> {
+    [&spec.command, &spec.check].into_iter().flatten().try_for_each(|command| check(spec, command))
+}
+
+fn check(spec: &AssetSpec, command: &Command) -> Result<()> {
+    let Some(program) = command.program() else { return Ok(()) };
+    let problem = if program.contains('/') {
+        let path = spec.dir.join(program);
+        match (path.exists(), is_executable(&path)) {
+            (_, true) => return Ok(()),
+            (true, _) => "is not executable; run chmod +x on it",
+            (false, _) => "does not exist; paths are relative to this file",
+        }
+    } else {
+        let path = spec.env.get("PATH").map(Into::into).or(std::env::var_os("PATH"));
+        let path = path.unwrap_or_else(|| "/usr/bin:/bin".into());
+        let is_on_path = std::env::split_paths(&path)
+            .any(|dir| is_executable(&spec.dir.join(dir).join(program)));
+        if is_on_path || (command.is_shell && is_shell_word(program)) {
+            return Ok(());
+        }
+        match spec.dir.join(program).is_file() {
+            true => "is not on the PATH; put ./ before it to run the file of that name here",
+            false => "is not on the PATH; install it, or give its path",
+        }
+    };
+    Err(Error::invalid(format!(
+        "{}: the program `{program}` of {} {problem}",
+        command.place, spec.name
+    )))
+}
+
+fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+}
+
+/// A keyword or a built-in, such as `if` or `cd`.
+fn is_shell_word(word: &str) -> bool {
+    let mut ask = std::process::Command::new("sh");
+    ask.args(["-c", "command -v \"$1\"", "sh", word])
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    ask.status().is_ok_and(|status| status.success())
+}

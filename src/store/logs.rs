@@ -1,0 +1,46 @@
+//! What runs print. It is kept in the store, so that every process can show it.
+
+use std::ops::Range;
+
+use super::{Tx, params};
+use crate::wire::Result;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct LogChunk {
+    /// Where it starts in all that the run printed.
+    pub position: u64,
+    pub bytes: Vec<u8>,
+}
+
+impl LogChunk {
+    pub fn end(&self) -> u64 {
+        self.position + self.bytes.len() as u64
+    }
+}
+
+impl Tx {
+    /// Also removes the earlier chunks that start in `dropped`.
+    pub async fn append_log(
+        &mut self,
+        run: i64,
+        chunks: Vec<LogChunk>,
+        dropped: Range<u64>,
+    ) -> Result<()> {
+        if !dropped.is_empty() {
+            let sql = "DELETE FROM logs WHERE run_id = $1 AND position >= $2 AND position < $3";
+            self.execute(sql, params![run, dropped.start, dropped.end]).await?;
+        }
+        let rows =
+            chunks.into_iter().map(|chunk| params![run, chunk.position, chunk.bytes]).collect();
+        self.insert("logs", "ON CONFLICT DO NOTHING", rows).await
+    }
+
+    /// The chunks that reach beyond `from`, in order.
+    pub async fn log(&mut self, run: i64, from: u64) -> Result<Vec<LogChunk>> {
+        let sql =
+            "SELECT position, bytes FROM logs WHERE run_id = $1 AND position + length(bytes) > $2
+            ORDER BY position";
+        let rows = self.fetch(sql, params![run, from]).await?;
+        rows.iter().map(|row| Ok(LogChunk { position: row.get(0)?, bytes: row.get(1)? })).collect()
+    }
+}

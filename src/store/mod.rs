@@ -1,0 +1,44 @@
+//! All SQL. Only `connection` and `migrate` know which database it is.
+
+mod backfills;
+mod connection;
+mod facts;
+mod history;
+mod keys;
+mod logs;
+mod migrate;
+mod prune;
+mod runs;
+mod save;
+mod workers;
+
+use connection::{Row, params};
+pub use connection::{Store, Tx};
+pub use keys::StoredKeys;
+pub use logs::LogChunk;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::wire::{Error, Result};
+
+fn to_json(value: &impl Serialize) -> String {
+    // Only a map with keys that are not strings could fail, and the store holds none.
+    serde_json::to_string(value).unwrap_or_default()
+}
+
+fn from_json<T: DeserializeOwned>(row: &Row, column: usize) -> Result<T> {
+    serde_json::from_str(&row.get::<String>(column)?).map_err(damaged)
+}
+
+fn parsed<T: std::str::FromStr<Err = Error>>(row: &Row, column: usize) -> Result<T> {
+    row.get::<String>(column)?.parse().map_err(damaged)
+}
+
+fn damaged(cause: impl std::fmt::Display) -> Error {
+    Error::system(format!(
+        "the store holds a value that cannot be read ({cause}); restore a backup"
+    ))
+}
+
+#[cfg(test)]
+mod tests;
