@@ -1,3 +1,35 @@
 //! The backfill console for data engineers.
+//!
+//! infill is a program, not a library: its interface is `infill.toml`, the command line and the
+//! dashboard. `docs/architecture.md` is the map of these modules.
 
+// The partial builds leave out the callers of what they share with the whole one.
+#![cfg_attr(not(feature = "ssr"), allow(dead_code))]
+
+#[cfg(feature = "engine")]
+mod catalog;
+#[cfg(feature = "engine")]
+mod cli;
+#[cfg(feature = "engine")]
+mod engine;
+#[cfg(feature = "engine")]
+mod executor;
+#[cfg(feature = "engine")]
+mod partition;
+#[cfg(feature = "engine")]
+mod plan;
+#[cfg(feature = "engine")]
+mod schedule;
+#[cfg(feature = "engine")]
+mod service;
+#[cfg(feature = "engine")]
+mod status;
+#[cfg(feature = "engine")]
+mod store;
+#[cfg(feature = "engine")]
+mod text;
 mod wire;
+
+#[cfg(feature = "engine")]
+#[doc(hidden)]
+pub use cli::main;

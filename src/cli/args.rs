@@ -1,0 +1,218 @@
+//! The commands and their arguments.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+use super::options::{PlanArgs, TuningArgs, selection};
+use crate::wire::{BackfillState, Mark, Status};
+
+const EXAMPLES: &str = "\
+Examples:
+  infill demo                                 see it on a year of weather data
+  infill status                               what is there, stale, failed or missing
+  infill plan daily_weather+ -p 2013-03       preview March, with all that depends on it
+  infill run '*'                              build all that is not materialized
+  infill why daily_weather '2013-02-12|EWR'   how a partition came to its status";
+
+/// The backfill console for data engineers.
+#[derive(Parser)]
+#[command(name = "infill", version, after_help = EXAMPLES)]
+pub struct Cli {
+    /// The project's file [default: the nearest infill.toml]
+    #[arg(long, global = true, value_name = "FILE", display_order = 900)]
+    pub config: Option<PathBuf>,
+    /// Print the result as JSON
+    #[arg(long, global = true, display_order = 901)]
+    pub json: bool,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Unpack the weather example, build part of it and serve it
+    Demo(DemoArgs),
+    /// Write a starter infill.toml
+    Init,
+    /// Validate infill.toml
+    Check,
+    /// Print the JSON Schema of infill.toml, for editors
+    Schema,
+    /// Serve the dashboard, and execute runs
+    Serve(ServeArgs),
+    /// Execute runs
+    Worker(WorkerArgs),
+    #[command(flatten)]
+    Inspect(Inspect),
+    #[command(flatten)]
+    Launching(Launching),
+    #[command(flatten)]
+    Backfill(Backfill),
+    #[command(flatten)]
+    Upkeep(Upkeep),
+}
+
+#[derive(Subcommand)]
+pub enum Inspect {
+    /// Count each asset's partitions by status
+    Status {
+        /// Names, globs or tag:NAME [default: all]
+        assets: Vec<String>,
+    },
+    /// List an asset's partitions, oldest first
+    Partitions {
+        asset: String,
+        /// A selection, such as 2013-03, A..B, 'last 7d' or '|EWR' [default: all]
+        #[arg(short, long, value_name = "SEL", value_parser = selection)]
+        partitions: Vec<String>,
+        /// Only those with these statuses
+        #[arg(long, value_delimiter = ',', value_name = "STATUSES")]
+        only: Vec<Status>,
+    },
+    /// Explain one partition's status, with its history and neighbours
+    Why {
+        asset: String,
+        /// Left out for an unpartitioned asset
+        key: Option<String>,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum Launching {
+    /// Preview a backfill
+    #[command(mut_arg("assets", |assets| assets.required(true)))]
+    Plan(PlanArgs),
+    /// Store a backfill for the workers, and return
+    #[command(mut_arg("assets", |assets| assets.required(true)))]
+    Launch(PlanArgs),
+    /// Launch a backfill, execute it here, and wait until it ends or pauses
+    #[command(mut_arg("assets", |assets| assets.required_unless_present("backfill")))]
+    Run(RunArgs),
+    /// Wait until a backfill ends or pauses
+    Wait { id: i64 },
+}
+
+#[derive(Subcommand)]
+pub enum Backfill {
+    /// List the backfills, or show one
+    Backfills {
+        id: Option<i64>,
+        /// Only those in these states
+        #[arg(long, value_delimiter = ',', value_name = "STATES", conflicts_with = "id")]
+        state: Vec<BackfillState>,
+        /// Only the latest N
+        #[arg(long, value_name = "N", conflicts_with = "id")]
+        limit: Option<u32>,
+    },
+    /// List a backfill's runs, newest first
+    Runs {
+        id: i64,
+        /// Only the latest N
+        #[arg(long, value_name = "N")]
+        limit: Option<u32>,
+    },
+    /// Print a run's log
+    Logs {
+        run: i64,
+        /// Keep printing until the run ends
+        #[arg(short, long)]
+        follow: bool,
+    },
+    /// Stop a backfill and its runs
+    Cancel { id: i64 },
+    /// Take up a backfill's failed, blocked and cancelled partitions
+    Retry {
+        id: i64,
+        /// Only those of these assets
+        assets: Vec<String>,
+        /// Only these, and what they block
+        #[arg(short, long, value_name = "SEL", value_parser = selection)]
+        partitions: Vec<String>,
+    },
+    /// Start no more runs of a backfill; those in flight finish
+    Pause { id: i64 },
+    /// Let a paused backfill go on, with the code as it is now
+    Resume { id: i64 },
+    /// Change a backfill's settings, even while it runs
+    #[command(arg_required_else_help = true)]
+    Set {
+        id: i64,
+        #[command(flatten)]
+        tuning: TuningArgs,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum Upkeep {
+    /// Record that partitions were built, spoiled or wiped elsewhere
+    Mark {
+        /// Names, globs or tag:NAME
+        #[arg(required = true)]
+        assets: Vec<String>,
+        /// A selection, such as 2013-03, A..B, 'last 7d' or '|EWR' [default: all]
+        #[arg(short, long, value_name = "SEL", value_parser = selection)]
+        partitions: Vec<String>,
+        /// materialized, stale or missing
+        #[arg(long = "as", value_name = "STATUS")]
+        mark: Mark,
+        /// Do not count this as a change to what depends on them
+        #[arg(long)]
+        keep_downstream: bool,
+    },
+    /// List assets' keys
+    Keys {
+        /// Names, globs or tag:NAME [default: all]
+        assets: Vec<String>,
+        /// Run each `keys_from` again first
+        #[arg(long)]
+        refresh: bool,
+    },
+    /// Prune old logs and runs; no status changes
+    Gc {
+        #[arg(long, default_value = "30d", value_name = "DURATION")]
+        older_than: String,
+    },
+    /// Copy the store to a new file, even while it is in use
+    Backup { file: PathBuf },
+}
+
+#[derive(Args)]
+pub struct DemoArgs {
+    #[arg(default_value = "infill-demo")]
+    pub dir: PathBuf,
+    #[command(flatten)]
+    pub serve: ServeArgs,
+}
+
+#[derive(Args)]
+pub struct ServeArgs {
+    /// A loopback address; port 0 picks a free one
+    #[arg(long, default_value = "127.0.0.1:3000", value_name = "ADDRESS")]
+    pub listen: String,
+    /// Runs at once; 0 for no worker
+    #[arg(long, default_value_t = 8, value_name = "N")]
+    pub slots: u32,
+}
+
+#[derive(Args)]
+pub struct WorkerArgs {
+    /// Runs at once
+    #[arg(long, default_value_t = 8, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub slots: u32,
+    /// End when no backfill is running or cancelling
+    #[arg(long)]
+    pub until_idle: bool,
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    #[command(flatten)]
+    pub plan: PlanArgs,
+    /// Resume or retry this backfill instead of launching one
+    #[arg(long, value_name = "ID", conflicts_with_all = PlanArgs::OF_A_NEW_BACKFILL)]
+    pub backfill: Option<i64>,
+    /// Runs at once in this process [default: the backfill's concurrency]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub slots: Option<u32>,
+}

@@ -1,0 +1,141 @@
+//! The command line: a thin door onto the service.
+
+mod args;
+mod backfills;
+mod console;
+mod demo;
+mod inspect;
+mod options;
+mod run;
+mod serve;
+mod setup;
+mod show;
+mod signals;
+mod upkeep;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use self::args::{Cli, Command};
+use self::console::Console;
+use crate::executor::reaper;
+use crate::service::Service;
+use crate::wire::{Error, ErrorKind, Result};
+
+const CONFIG_FILE: &str = "infill.toml";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Exit {
+    Done = 0,
+    /// The backfill failed or was cancelled.
+    Unsuccessful = 1,
+    BadInput = 2,
+    Paused = 3,
+    Fault = 4,
+}
+
+/// What every command starts from.
+struct Context {
+    config: Option<PathBuf>,
+    console: Console,
+    /// Who is recorded as having acted.
+    user: String,
+    pinned_now: Option<i64>,
+}
+
+pub fn main() -> ExitCode {
+    if std::env::args_os().next().is_some_and(|name| name == reaper::NAME) {
+        return ExitCode::from(u8::from(reaper::main().is_err()));
+    }
+    let cli = Cli::parse();
+    console::log_to_stderr(matches!(
+        cli.command,
+        Command::Serve(_) | Command::Worker(_) | Command::Demo(_)
+    ));
+    let runtime = tokio::runtime::Runtime::new()
+        .map_err(|error| Error::system(format!("cannot start: {error}")));
+    let exit =
+        runtime.and_then(|runtime| runtime.block_on(dispatch(cli))).unwrap_or_else(|error| {
+            console::tell(format!("error: {error}"));
+            if error.kind == ErrorKind::System { Exit::Fault } else { Exit::BadInput }
+        });
+    ExitCode::from(exit as u8)
+}
+
+async fn dispatch(cli: Cli) -> Result<Exit> {
+    let context = &Context {
+        config: cli.config,
+        console: Console::new(cli.json),
+        user: user(),
+        pinned_now: pinned_now()?,
+    };
+    match cli.command {
+        Command::Init => setup::init(context),
+        Command::Check => setup::check(context),
+        Command::Schema => setup::schema(),
+        Command::Demo(args) => demo::demo(context, args).await,
+        Command::Serve(args) => serve::serve(context, args).await,
+        Command::Worker(args) => {
+            context.using(async |it| serve::worker(context, it, args).await).await
+        }
+        Command::Launching(command) => {
+            context.using(async |it| run::dispatch(context, it, command).await).await
+        }
+        Command::Inspect(command) => {
+            context.using(async |it| inspect::dispatch(context, it, command).await).await
+        }
+        Command::Backfill(command) => {
+            context.using(async |it| backfills::dispatch(context, it, command).await).await
+        }
+        Command::Upkeep(command) => {
+            context.using(async |it| upkeep::dispatch(context, it, command).await).await
+        }
+    }
+}
+
+impl Context {
+    fn config_file(&self) -> Result<PathBuf> {
+        if let Some(given) = &self.config {
+            return Ok(if given.is_dir() { given.join(CONFIG_FILE) } else { given.clone() });
+        }
+        let here = std::env::current_dir().unwrap_or_default();
+        here.ancestors().map(|dir| dir.join(CONFIG_FILE)).find(|file| file.exists()).ok_or_else(|| {
+            Error::invalid(format!(
+                "there is no {CONFIG_FILE} here or in a folder above; run `infill init`, or pass --config FILE"
+            ))
+        })
+    }
+
+    /// Opens the project for `task`, and closes it after.
+    async fn using(&self, task: impl AsyncFnOnce(&Service) -> Result<Exit>) -> Result<Exit> {
+        let store = variable("INFILL_STORE");
+        let service =
+            Service::open(&self.config_file()?, store.as_deref(), self.pinned_now).await?;
+        let exit = task(&service).await;
+        service.store().close().await;
+        exit
+    }
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
+}
+
+fn user() -> String {
+    let named = ["INFILL_USER", "USER", "LOGNAME"].into_iter().find_map(variable);
+    named.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()))
+}
+
+fn pinned_now() -> Result<Option<i64>> {
+    let parse = |text: String| {
+        let now = text.trim().parse::<jiff::Timestamp>().map_err(|_| {
+            Error::invalid(format!(
+                "INFILL_NOW: `{text}` is not an instant; write one such as 2024-03-10T12:00:00Z"
+            ))
+        })?;
+        Ok(now.as_second())
+    };
+    variable("INFILL_NOW").map(parse).transpose()
+}

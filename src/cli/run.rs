@@ -1,0 +1,185 @@
+//! `plan`, `launch`, `run` and `wait`.
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::args::{Launching, RunArgs};
+use super::options::PlanArgs;
+use super::{Context, Exit, console, show, signals};
+use crate::engine::WorkerOptions;
+use crate::service::Service;
+use crate::wire::{
+    Backfill, BackfillState, Error, Launch, PauseKind, Preview, Request, Result, RetryRequest,
+    words,
+};
+
+/// On a terminal, a plan beyond any of these asks first.
+const MANY_RUNS: u64 = 10_000;
+const LONG_SECONDS: f64 = 3600.0;
+const HIGH_COST: f64 = 10.0;
+
+pub async fn dispatch(context: &Context, service: &Service, command: Launching) -> Result<Exit> {
+    match command {
+        Launching::Plan(args) => {
+            let preview = service.preview(&args.request()).await?;
+            show_preview(context, &preview);
+            Ok(Exit::Done)
+        }
+        Launching::Launch(args) => {
+            let request = confirmed(service, &args).await?;
+            let backfill = launched(context, service.launch(&request, &context.user).await?)?;
+            context.console.result(&backfill, show::launched);
+            Ok(Exit::Done)
+        }
+        Launching::Run(args) => run(context, service, args).await,
+        Launching::Wait { id } => {
+            let bar = progress_bar();
+            service.following(service.wait(id, |backfill| advance(&bar, backfill))).await?;
+            bar.finish_and_clear();
+            conclude(context, service, id).await
+        }
+    }
+}
+
+async fn run(context: &Context, service: &Service, args: RunArgs) -> Result<Exit> {
+    let user = &context.user;
+    let earlier = match args.backfill {
+        Some(id) => {
+            match service.tune(id, &args.plan.tuning.tuning(), user).await?.backfill.state {
+                BackfillState::Running => {}
+                BackfillState::Paused => drop(service.resume(id, user).await?),
+                _ => drop(service.retry(id, &RetryRequest::default(), user).await?),
+            }
+            Some(id)
+        }
+        None => service.continue_attended(&args.plan.request(), user).await?.and_then(|backfill| {
+            console::tell(format!(
+                "Continuing backfill {}, which the same command launched.",
+                backfill.id?
+            ));
+            backfill.id
+        }),
+    };
+    let request =
+        if earlier.is_none() { confirmed(service, &args.plan).await? } else { Request::default() };
+    let orders = signals::orders()?;
+    let id = match earlier {
+        Some(id) => id,
+        None => match launched(context, service.launch_attended(&request, user).await?)? {
+            Backfill { id: Some(id), .. } => id,
+            nothing => {
+                context.console.result(&nothing, show::launched);
+                return Ok(Exit::Done);
+            }
+        },
+    };
+
+    let bar = progress_bar();
+    let options = WorkerOptions {
+        slots: args.slots.unwrap_or(u32::MAX),
+        only_backfill: Some(id),
+        until_idle: true,
+    };
+    let watch = async {
+        let pause_on_signal = async {
+            signals::until_told_to_stop(orders.clone()).await;
+            service.interrupt(id, user).await
+        };
+        // Faults are the worker's to report, and it decides when this is over.
+        let _ = tokio::join!(service.wait(id, |backfill| advance(&bar, backfill)), pause_on_signal);
+        std::future::pending().await
+    };
+    let work = async {
+        tokio::select! {
+            worked = service.work(options, orders.clone()) => worked,
+            never = watch => never,
+        }
+    };
+    service.following(work).await?;
+    bar.finish_and_clear();
+    // A worker with nothing in flight may have ended before the pause was stored.
+    if *orders.borrow() != crate::engine::Order::Work {
+        service.interrupt(id, user).await?;
+    }
+    conclude(context, service, id).await
+}
+
+/// The request, bound to the plan that the user has seen if they were asked.
+async fn confirmed(service: &Service, args: &PlanArgs) -> Result<Request> {
+    let mut request = args.request();
+    if args.yes || request.expect.is_some() || !console::is_interactive() {
+        return Ok(request);
+    }
+    let preview = service.preview(&request).await?;
+    let is_large = preview.runs >= MANY_RUNS
+        || preview.estimate.seconds.is_some_and(|seconds| seconds >= LONG_SECONDS)
+        || preview.estimate.cost.is_some_and(|cost| cost >= HIGH_COST);
+    if is_large {
+        console::tell(show::preview(&preview));
+        console::warn(&preview.warnings);
+        if !console::confirm(&format!("Launch {}?", words::count(preview.runs, "run"))) {
+            return Err(Error::invalid("nothing was launched"));
+        }
+        request.expect = Some(preview.digest);
+    }
+    Ok(request)
+}
+
+fn launched(context: &Context, launch: Launch) -> Result<Backfill> {
+    match launch {
+        Launch::Launched { backfill, warnings } => {
+            console::warn(&warnings);
+            Ok(*backfill)
+        }
+        Launch::Changed(preview) => {
+            show_preview(context, &preview);
+            Err(Error::invalid(format!(
+                "--expect: the plan has changed since it was previewed, so nothing was launched; \
+                 to launch it as it is now, pass --expect {}",
+                preview.digest
+            )))
+        }
+    }
+}
+
+fn show_preview(context: &Context, preview: &Preview) {
+    context.console.result(preview, show::preview);
+    if !context.console.json {
+        console::warn(&preview.warnings);
+    }
+}
+
+async fn conclude(context: &Context, service: &Service, id: i64) -> Result<Exit> {
+    let detail = service.backfill(id).await?;
+    context.console.result(&detail, show::backfill);
+    Ok(match detail.backfill.state {
+        BackfillState::Succeeded => Exit::Done,
+        BackfillState::Failed | BackfillState::Cancelled | BackfillState::Cancelling => {
+            Exit::Unsuccessful
+        }
+        BackfillState::Paused | BackfillState::Running => {
+            let was_interrupted =
+                detail.backfill.pause.is_some_and(|it| it.kind == PauseKind::Interrupted);
+            let alternative = if was_interrupted { ", or repeat the same command" } else { "" };
+            console::tell(format!(
+                "Backfill {id} is paused. To resume it here: infill run --backfill {id}{alternative}"
+            ));
+            Exit::Paused
+        }
+    })
+}
+
+/// It draws only on a terminal.
+fn progress_bar() -> ProgressBar {
+    let style = ProgressStyle::with_template("{prefix} {wide_bar} {human_pos}/{human_len} {msg}");
+    ProgressBar::new(0).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+}
+
+fn advance(bar: &ProgressBar, backfill: &Backfill) {
+    let counts = backfill.counts;
+    bar.set_prefix(format!("Backfill {}", backfill.id.unwrap_or_default()));
+    bar.set_length(counts.total);
+    bar.set_position(counts.total - counts.pending - counts.running);
+    let notable =
+        [(counts.running, "running"), (counts.failed, "failed"), (counts.blocked, "blocked")];
+    bar.set_message(show::list_counts(&notable));
+}

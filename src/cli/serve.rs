@@ -1,0 +1,98 @@
+//! `serve` and `worker`.
+
+use std::net::SocketAddr;
+
+use serde_json::json;
+use tokio::net::TcpListener;
+
+use super::args::{ServeArgs, WorkerArgs};
+use super::{Context, Exit, signals};
+use crate::engine::{Order, WorkerOptions};
+use crate::service::Service;
+use crate::wire::{Error, Result};
+
+pub async fn serve(context: &Context, args: ServeArgs) -> Result<Exit> {
+    let listener = bind(&args.listen).await?;
+    context.using(async |service| serve_on(context, service, listener, args.slots).await).await
+}
+
+pub async fn serve_on(
+    context: &Context,
+    service: &Service,
+    listener: TcpListener,
+    slots: u32,
+) -> Result<Exit> {
+    let orders = signals::orders()?;
+    let address = listener.local_addr().map_err(|error| Error::system(error.to_string()))?;
+    let url = format!("http://{address}");
+    // On one line, because whoever started this reads it while it goes on.
+    let line = if context.console.json {
+        json!({ "url": url }).to_string()
+    } else {
+        format!("Serving {url}")
+    };
+    super::console::print(&format!("{line}\n"));
+
+    // The pages stay up while the worker drains.
+    let (has_ended, ended) = tokio::sync::oneshot::channel::<()>();
+    let work = async {
+        let _signal_on_drop = has_ended;
+        if slots == 0 {
+            signals::until_told_to_stop(orders).await;
+            return Ok(());
+        }
+        service.work(WorkerOptions { slots, only_backfill: None, until_idle: false }, orders).await
+    };
+    let pages = pages(service, listener, async { drop(ended.await) });
+    service.following(async { tokio::try_join!(work, pages) }).await?;
+    Ok(Exit::Done)
+}
+
+async fn pages(_: &Service, _: TcpListener, end: impl Future<Output = ()>) -> Result<()> {
+    tracing::warn!(
+        "this build has no dashboard, so it only executes runs; build with the default features"
+    );
+    end.await;
+    Ok(())
+}
+
+/// Done before anything else, so that a bad address leaves nothing behind.
+pub async fn bind(listen: &str) -> Result<TcpListener> {
+    let port = listen.trim().trim_start_matches(':').parse::<u16>();
+    let address = match port {
+        Ok(port) => Some(SocketAddr::from(([127, 0, 0, 1], port))),
+        Err(_) => listen.trim().replace("localhost", "127.0.0.1").parse().ok(),
+    };
+    let address = address.ok_or_else(|| {
+        Error::invalid(format!(
+            "--listen: `{listen}` is not an address and port; write one such as 127.0.0.1:3000"
+        ))
+    })?;
+    if !address.ip().is_loopback() {
+        return Err(Error::invalid(format!(
+            "--listen: {address} is not a loopback address, and the dashboard starts commands with no \
+             sign-in; listen on 127.0.0.1 and reach it through an SSH tunnel"
+        )));
+    }
+    TcpListener::bind(address).await.map_err(|error| {
+        let cause = if error.kind() == std::io::ErrorKind::AddrInUse {
+            "is in use".to_owned()
+        } else {
+            format!("cannot be used ({error})")
+        };
+        Error::invalid(format!(
+            "--listen: {address} {cause}; pick another port, as in --listen 127.0.0.1:3001"
+        ))
+    })
+}
+
+pub async fn worker(context: &Context, service: &Service, args: WorkerArgs) -> Result<Exit> {
+    let orders = signals::orders()?;
+    let options =
+        WorkerOptions { slots: args.slots, only_backfill: None, until_idle: args.until_idle };
+    tracing::info!("working with {}", crate::wire::words::count(args.slots.into(), "slot"));
+    service.following(service.work(options, orders.clone())).await?;
+    let ended = if *orders.borrow() == Order::Work { "idle" } else { "stopped" };
+    context.console.result(&json!({ "ended": ended }), |_| format!("The worker is {ended}."));
+    Ok(Exit::Done)
+}

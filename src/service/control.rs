@@ -1,0 +1,59 @@
+//! Cancel, pause, resume, retry and tune. Each returns as soon as it is stored.
+
+use super::{Service, no_assets};
+use crate::engine::Needs;
+use crate::schedule::Board;
+use crate::wire::{BackfillDetail, Pause, PauseKind, Result, RetryRequest, Tuning};
+
+impl Service {
+    pub async fn cancel(&self, id: i64, by: &str) -> Result<BackfillDetail> {
+        self.control(id, &no_assets, |board| board.cancel(id, by)).await
+    }
+
+    pub async fn pause(&self, id: i64, by: &str) -> Result<BackfillDetail> {
+        let pause = Pause { kind: PauseKind::Person, message: format!("{by} paused it") };
+        self.control(id, &no_assets, |board| board.pause(id, pause, by)).await
+    }
+
+    /// The pause that repeating the same `infill run` lifts.
+    pub async fn interrupt(&self, id: i64, by: &str) -> Result<BackfillDetail> {
+        let pause = Pause {
+            kind: PauseKind::Interrupted,
+            message: "`infill run` was interrupted".to_owned(),
+        };
+        self.control(id, &no_assets, |board| board.pause(id, pause, by)).await
+    }
+
+    pub async fn resume(&self, id: i64, by: &str) -> Result<BackfillDetail> {
+        self.control(id, &no_assets, |board| board.resume(id, by)).await
+    }
+
+    pub async fn retry(&self, id: i64, request: &RetryRequest, by: &str) -> Result<BackfillDetail> {
+        let names = self.summary(id).await?.assets;
+        let needs = |board: &Board| {
+            Ok(names.iter().filter_map(|name| board.graph().catalog.id_of(name)).collect())
+        };
+        drop(self.project.read(&needs).await?);
+        self.control(id, &needs, |board| board.retry(id, request, by)).await
+    }
+
+    pub async fn tune(&self, id: i64, tuning: &Tuning, by: &str) -> Result<BackfillDetail> {
+        self.control(id, &no_assets, |board| board.tune(id, tuning, by)).await
+    }
+
+    async fn control(
+        &self,
+        id: i64,
+        needs: Needs<'_>,
+        change: impl FnOnce(&mut Board) -> Result<()>,
+    ) -> Result<BackfillDetail> {
+        let mut session = self.project.write(needs).await?;
+        if !session.mirror.backfills.contains_key(&id) {
+            let ended = session.tx.backfill(session.mirror.graph(), id).await?;
+            session.mirror.backfills.insert(id, ended);
+        }
+        change(&mut session.mirror)?;
+        self.project.commit(session).await?;
+        self.backfill(id).await
+    }
+}

@@ -1,0 +1,129 @@
+//! Preview and launch, which share one planner.
+
+use std::collections::HashMap;
+
+use super::Service;
+use crate::catalog::AssetId;
+use crate::engine::Session;
+use crate::executor::check_programs;
+use crate::plan::{Plan, Usage, assets_involved};
+use crate::schedule::{Board, Origin, Standing};
+use crate::text::Fingerprint;
+use crate::wire::{self, BackfillState, Launch, PauseKind, Preview, Request, Result};
+
+impl Service {
+    pub async fn preview(&self, request: &Request) -> Result<Preview> {
+        let mut session = self.project.read(&involved_in(request)).await?;
+        Ok(plan(&mut session, request).await?.1)
+    }
+
+    pub async fn launch(&self, request: &Request, by: &str) -> Result<Launch> {
+        self.launch_as(request, request_hash("launch", request), by).await
+    }
+
+    /// Like [`Service::launch`], for a backfill that [`Service::continue_attended`] can find again.
+    pub async fn launch_attended(&self, request: &Request, by: &str) -> Result<Launch> {
+        self.launch_as(request, request_hash("run", request), by).await
+    }
+
+    /// The open backfill of the same request, resumed if a signal paused it. A pause by a guard or
+    /// a person stands, so that cron repeating a command cannot spend its way past one.
+    pub async fn continue_attended(
+        &self,
+        request: &Request,
+        by: &str,
+    ) -> Result<Option<wire::Backfill>> {
+        let mut session = self.project.write(&super::no_assets).await?;
+        let Some(id) = session.tx.open_backfill_of(&request_hash("run", request), None).await?
+        else {
+            return Ok(None);
+        };
+        let pause = session.mirror.backfills.get(&id).and_then(|it| it.standing.pause.as_ref());
+        if pause.is_some_and(|pause| pause.kind == PauseKind::Interrupted) {
+            session.mirror.resume(id, by)?;
+        }
+        self.project.commit(session).await?;
+        self.summary(id).await.map(Some)
+    }
+
+    async fn launch_as(&self, request: &Request, request_hash: String, by: &str) -> Result<Launch> {
+        let needs = involved_in(request);
+        // Reading the facts can take a while, so it is done before the write lock is taken.
+        drop(self.project.read(&needs).await?);
+        let mut session = self.project.write(&needs).await?;
+        let launched =
+            |backfill, warnings| Launch::Launched { backfill: Box::new(backfill), warnings };
+        if let Some(id) = already_launched(&mut session, request, &request_hash).await? {
+            return Ok(launched(session.tx.backfill_summary(id).await?, Vec::new()));
+        }
+        let (mut plan, preview, usage) = plan(&mut session, request).await?;
+        if request.expect.as_ref().is_some_and(|digest| digest.trim() != plan.digest) {
+            return Ok(Launch::Changed(Box::new(preview)));
+        }
+        let board: &mut Board = &mut session.mirror;
+        if plan.is_empty() {
+            let origin =
+                Origin { created_by: by.to_owned(), created_at: board.clock, ..Origin::default() };
+            let standing = Standing { settings: plan.settings, ..Standing::default() };
+            return Ok(launched(
+                standing.summary(None, BackfillState::Succeeded, &origin),
+                preview.warnings,
+            ));
+        }
+        plan.work
+            .assets()
+            .into_iter()
+            .try_for_each(|asset| check_programs(board.graph().asset(asset)))?;
+        plan.request.idempotency_key = idempotency_key(request);
+        let id = board.launch(&plan, &usage, request_hash, by)?;
+        let backfill = board.backfills[&id].summary();
+        self.project.commit(session).await?;
+        Ok(launched(backfill, preview.warnings))
+    }
+}
+
+fn involved_in(request: &Request) -> impl Fn(&Board) -> Result<Vec<AssetId>> + Sync {
+    move |board| assets_involved(&board.graph().catalog, request)
+}
+
+async fn plan(
+    session: &mut Session,
+    request: &Request,
+) -> Result<(Plan, Preview, HashMap<AssetId, Usage>)> {
+    let Session { tx, mirror, .. } = session;
+    let plan = Plan::new(&mirror.statuses, request)?;
+    let usage = tx.recent_usage(mirror.graph(), &plan.scope.planned.assets()).await?;
+    let in_flight: Vec<_> = mirror.backfills.values().map(|it| (it.id, it.unfinished())).collect();
+    let preview = plan.preview(&mirror.statuses, &usage, &in_flight);
+    Ok((plan, preview, usage))
+}
+
+/// The second of a double click: the same key, or the same previewed plan while it is still open.
+async fn already_launched(
+    session: &mut Session,
+    request: &Request,
+    request_hash: &str,
+) -> Result<Option<i64>> {
+    if let Some(key) = idempotency_key(request)
+        && let Some(id) = session.tx.backfill_with_idempotency_key(&key).await?
+    {
+        return Ok(Some(id));
+    }
+    match &request.expect {
+        Some(digest) => {
+            session.tx.open_backfill_of(request_hash, Some(digest.trim().to_owned())).await
+        }
+        None => Ok(None),
+    }
+}
+
+/// Bound to the request, so that a key which is reused for other work cannot swallow that work.
+fn idempotency_key(request: &Request) -> Option<String> {
+    let key = request.idempotency_key.as_deref().filter(|key| !key.is_empty())?;
+    Some(request_hash(key, request))
+}
+
+fn request_hash(scope: &str, request: &Request) -> String {
+    let request = Request { expect: None, idempotency_key: None, ..request.clone() };
+    Fingerprint::default().add(scope).add(serde_json::json!(request).to_string()).hex(16)
+}

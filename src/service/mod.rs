@@ -1,0 +1,77 @@
+//! The use cases. The command line and the dashboard are thin doors onto these, so they cannot disagree.
+
+mod backfills;
+mod control;
+mod launch;
+mod logs;
+mod marks;
+mod partitions;
+mod upkeep;
+mod why;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use tokio::sync::watch;
+
+use crate::catalog::AssetId;
+use crate::engine::{self, Mirror, Order, Project, WorkerOptions};
+use crate::schedule::Board;
+use crate::store::Store;
+use crate::wire::Result;
+
+#[derive(Clone)]
+pub struct Service {
+    project: Arc<Project>,
+}
+
+impl Service {
+    /// `store` overrides the configuration's, and `pinned_now` the clock that partitions go by.
+    pub async fn open(config: &Path, store: Option<&str>, pinned_now: Option<i64>) -> Result<Self> {
+        let project = Project::open(config, store, pinned_now).await?;
+        project.list_new_keys(&mut Default::default()).await?;
+        Ok(Self { project })
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.project.store
+    }
+
+    /// Ticks on any write to the store, on an edit, and when time brings a new partition.
+    pub fn changes(&self) -> watch::Receiver<u64> {
+        self.project.changes()
+    }
+
+    /// Why the configuration on disk is not the one in force.
+    pub fn config_error(&self) -> Option<String> {
+        self.project.config_error()
+    }
+
+    /// Looks at everything as it is now. `look` holds a lock, so it should be quick.
+    pub async fn read<T>(&self, look: impl FnOnce(&Mirror) -> T) -> Result<T> {
+        Ok(look(&self.project.read(&every_asset).await?.mirror))
+    }
+
+    /// Runs `task` while keeping [`Service::changes`] ticking.
+    pub async fn following<T>(&self, task: impl Future<Output = T>) -> T {
+        let project = self.project.clone();
+        let follower = tokio::spawn(async move { project.follow().await });
+        let result = task.await;
+        follower.abort();
+        follower.await.ok();
+        result
+    }
+
+    /// Executes runs, inside [`Service::following`].
+    pub async fn work(&self, options: WorkerOptions, orders: watch::Receiver<Order>) -> Result<()> {
+        engine::work(self.project.clone(), options, orders).await
+    }
+}
+
+fn every_asset(board: &Board) -> Result<Vec<AssetId>> {
+    Ok((0..board.graph().catalog.assets.len()).collect())
+}
+
+fn no_assets(_: &Board) -> Result<Vec<AssetId>> {
+    Ok(Vec::new())
+}

@@ -1,0 +1,70 @@
+//! Key lists, pruning and backups.
+
+use std::path::Path;
+use std::time::Duration;
+
+use super::{Service, no_assets};
+use crate::catalog::Asset;
+use crate::partition::clock;
+use crate::wire::{Error, KeyList, Pruned, Result, words};
+
+impl Service {
+    /// The key axes of the chosen assets. A refresh that fails leaves its `error` in the list.
+    pub async fn keys(&self, patterns: &[String], refresh: bool, by: &str) -> Result<Vec<KeyList>> {
+        let catalog = self.project.read(&no_assets).await?.mirror.graph().catalog.clone();
+        for asset in catalog.choose_whole(patterns)?.into_iter().filter(|_| refresh) {
+            self.project.refresh_keys(&catalog.assets[asset], by).await?;
+        }
+        let mirror = self.project.read(&no_assets).await?.mirror;
+        let list = |asset: &Asset| {
+            let stored = mirror.key_lists.get(&asset.name).filter(|_| asset.keys_from.is_some());
+            Some(KeyList {
+                asset: asset.name.clone(),
+                keys: asset.space.keys.as_ref()?.names().to_vec(),
+                refreshed_at: stored.and_then(|it| it.refreshed_at).map(|at| clock::utc(at / 1000)),
+                error: stored.and_then(|it| it.error.clone()),
+            })
+        };
+        let catalog = &mirror.graph().catalog;
+        Ok(catalog
+            .choose_whole(patterns)?
+            .into_iter()
+            .filter_map(|asset| list(&catalog.assets[asset]))
+            .collect())
+    }
+
+    pub async fn prune(&self, older_than: Duration, by: &str) -> Result<Pruned> {
+        let age = older_than.as_millis().try_into().unwrap_or(i64::MAX);
+        let pruned = self.store().prune(clock::now_millis().saturating_sub(age)).await?;
+        if pruned != Pruned::default() {
+            let (runs, logs) = (words::count(pruned.runs, "run"), words::count(pruned.logs, "log"));
+            let mut session = self.project.write(&no_assets).await?;
+            session.mirror.log_event(by, "gc", None, format!("pruned {runs} and {logs}"));
+            self.project.commit(session).await?;
+        }
+        Ok(pruned)
+    }
+
+    /// `target` appears whole or not at all, and nothing is overwritten. Returns its size.
+    pub async fn back_up(&self, target: &Path) -> Result<u64> {
+        let name = target.display();
+        if target.exists() {
+            return Err(Error::invalid(format!("{name} exists already; name a new file")));
+        }
+        let dir =
+            target.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let draft = tempfile::NamedTempFile::new_in(dir).map_err(|error| {
+            Error::invalid(format!(
+                "cannot write {name}: {}; check that its folder exists and is yours",
+                error.kind()
+            ))
+        })?;
+        self.store().copy_to(draft.path()).await?;
+        let keep = || {
+            draft.as_file().sync_all()?;
+            Ok(draft.persist_noclobber(target)?.metadata()?.len())
+        };
+        keep()
+            .map_err(|error: std::io::Error| Error::system(format!("cannot write {name}: {error}")))
+    }
+}
