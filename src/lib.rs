@@ -28,6 +28,8 @@ mod status;
 mod store;
 #[cfg(feature = "engine")]
 mod text;
+#[cfg(any(feature = "ssr", feature = "hydrate"))]
+mod web;
 mod wire;
 
 #[cfg(feature = "engine")]

@@ -41,7 +41,7 @@ pub struct Catalog {
     ids: HashMap<String, AssetId>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Asset {
     pub spec: Arc<AssetSpec>,
     pub space: Arc<Space>,

@@ -48,6 +48,17 @@ pub async fn serve_on(
     Ok(Exit::Done)
 }
 
+#[cfg(feature = "ssr")]
+async fn pages(
+    service: &Service,
+    listener: TcpListener,
+    end: impl Future<Output = ()> + Send + 'static,
+) -> Result<()> {
+    let served = crate::web::serve(service.clone(), listener, end).await;
+    served.map_err(|error| Error::system(format!("the dashboard failed: {error}")))
+}
+
+#[cfg(not(feature = "ssr"))]
 async fn pages(_: &Service, _: TcpListener, end: impl Future<Output = ()>) -> Result<()> {
     tracing::warn!(
         "this build has no dashboard, so it only executes runs; build with the default features"

@@ -7,6 +7,8 @@ mod logs;
 mod marks;
 mod partitions;
 mod upkeep;
+#[cfg(feature = "ssr")]
+pub mod views;
 mod why;
 
 use std::path::Path;

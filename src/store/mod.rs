@@ -2,6 +2,8 @@
 
 mod backfills;
 mod connection;
+#[cfg(feature = "ssr")]
+pub mod dashboard;
 mod facts;
 mod history;
 mod keys;

@@ -9,6 +9,8 @@ mod partition;
 mod plan;
 mod request;
 mod run;
+#[cfg(any(feature = "ssr", feature = "hydrate"))]
+pub mod views;
 pub mod words;
 
 pub use backfill::*;

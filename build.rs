@@ -1,0 +1,137 @@
+//! Builds what the browser loads (wasm, its script and the styles) for the server to embed.
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    println!("cargo::rerun-if-changed=build.rs");
+    #[cfg(feature = "ssr")]
+    dashboard::build()?;
+    Ok(())
+}
+
+#[cfg(feature = "ssr")]
+mod dashboard {
+    use std::error::Error;
+    use std::hash::{DefaultHasher, Hasher};
+    use std::path::{Path, PathBuf};
+    use std::process::Command;
+    use std::{env, fs};
+
+    type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+    const TARGET: &str = "wasm32-unknown-unknown";
+    const BROWSER_SOURCES: [&str; 5] = ["Cargo.lock", "src/lib.rs", "src/wire", "src/web", "style"];
+    /// Colours that `style/theme.css` defines, usable in classes such as `text-muted`.
+    const THEME_COLORS: [&str; 7] = ["page", "card", "line", "ink", "muted", "link", "danger"];
+    const SCRIPT: &str = "infill.js";
+    const WASM: &str = "infill_bg.wasm";
+    const STYLES: &str = "infill.css";
+
+    pub fn build() -> Result<()> {
+        for source in BROWSER_SOURCES {
+            println!("cargo::rerun-if-changed={source}");
+        }
+        println!("cargo::rerun-if-env-changed=CLIPPY_ARGS");
+        // The code that `#[server]` expands to names a system that this compiler does not know.
+        println!(r#"cargo::rustc-check-cfg=cfg(target_os, values("qnx"))"#);
+        let out = PathBuf::from(env::var("OUT_DIR")?);
+        fs::write(out.join(STYLES), styles()?)?;
+
+        if env::var_os("CLIPPY_ARGS").is_some() {
+            // Linting makes no binary, so it need not wait for a bundle.
+            write_empty_bundle(&out)?;
+        } else if has_wasm_target()? {
+            wasm_bindgen_cli_support::Bindgen::new()
+                .input_path(compile_wasm(&out)?)
+                .web(true)?
+                .typescript(false)
+                .remove_name_section(true)
+                .generate(&out)?;
+        } else {
+            println!(
+                "cargo::warning=THE DASHBOARD WILL BE PLAIN FORMS, with no drag selection or live \
+                 updates: this toolchain lacks the {TARGET} target. Run `make build`, or `rustup \
+                 target add {TARGET}` and build again."
+            );
+            write_empty_bundle(&out)?;
+        }
+
+        let mut hasher = DefaultHasher::new();
+        for file in [SCRIPT, WASM, STYLES] {
+            hasher.write(&fs::read(out.join(file))?);
+        }
+        println!("cargo::rustc-env=INFILL_BUNDLE={:016x}", hasher.finish());
+        Ok(())
+    }
+
+    fn write_empty_bundle(out: &Path) -> Result<()> {
+        fs::write(out.join(SCRIPT), "")?;
+        Ok(fs::write(out.join(WASM), "")?)
+    }
+
+    fn has_wasm_target() -> Result<bool> {
+        let printed = Command::new(env::var("RUSTC")?).args(["--print", "sysroot"]).output()?;
+        let targets = Path::new(String::from_utf8(printed.stdout)?.trim()).join("lib/rustlib");
+        // Adding the target rewrites rustup's list of components, which must trigger a new bundle.
+        let components = targets.join("components");
+        if components.exists() {
+            println!("cargo::rerun-if-changed={}", components.display());
+        }
+        Ok(targets.join(TARGET).exists())
+    }
+
+    fn compile_wasm(out: &Path) -> Result<PathBuf> {
+        let profile = match env::var("PROFILE")?.as_str() {
+            "release" => "browser",
+            _ => "browser-dev",
+        };
+        // Beside `build/` rather than in OUT_DIR, whose name changes with every set of features.
+        let target_dir = out.ancestors().nth(3).unwrap_or(out).join("browser");
+        let mut cargo = Command::new(env::var("CARGO")?);
+        cargo
+            .args(["rustc", "--lib", "--crate-type", "cdylib"])
+            .args(["--no-default-features", "--features", "hydrate"])
+            .args(["--target", TARGET, "--profile", profile, "--target-dir"])
+            .arg(&target_dir)
+            .env_remove("RUSTC_WORKSPACE_WRAPPER");
+        for (name, _) in env::vars_os() {
+            let text = name.to_string_lossy();
+            if text.starts_with("CARGO_FEATURE_") || text.starts_with("CARGO_CFG_") {
+                cargo.env_remove(name);
+            }
+        }
+        // The server's flags may not suit wasm, but hydration needs both sides to agree on this one.
+        let erased = env::var_os("CARGO_CFG_ERASE_COMPONENTS").is_some();
+        let flags = if erased { "--cfg=erase_components" } else { "" };
+        if !cargo.env("CARGO_ENCODED_RUSTFLAGS", flags).status()?.success() {
+            return Err("the browser bundle did not compile; see the errors above".into());
+        }
+        Ok(target_dir.join(TARGET).join(profile).join("infill.wasm"))
+    }
+
+    /// The reset, then the hand-written sheets, then the Tailwind classes that the sources use.
+    fn styles() -> Result<String> {
+        let mut config = encre_css::Config::default();
+        let mut sheet = encre_css::generate([], &config);
+        sheet.extend(read_tree(Path::new("style"))?);
+
+        config.preflight = encre_css::Preflight::new_none();
+        for color in THEME_COLORS {
+            config.theme.colors.add(color, format!("var(--{color})"));
+        }
+        let sources = read_tree(Path::new("src/web"))?;
+        let classes = encre_css::generate(sources.iter().map(String::as_str), &config);
+        Ok(sheet + &classes)
+    }
+
+    fn read_tree(path: &Path) -> Result<Vec<String>> {
+        if path.is_file() {
+            return Ok(vec![fs::read_to_string(path)?]);
+        }
+        let mut entries = fs::read_dir(path)?.collect::<std::io::Result<Vec<_>>>()?;
+        entries.sort_by_key(fs::DirEntry::path);
+        let mut texts = Vec::new();
+        for entry in entries {
+            texts.extend(read_tree(&entry.path())?);
+        }
+        Ok(texts)
+    }
+}

@@ -1,0 +1,112 @@
+//! Passes the dashboard's forms to the service, and words what came of them.
+
+use super::form;
+use crate::service::Service;
+use crate::wire::views::{Outcome, Query};
+use crate::wire::{Error, Launch, MarkRequest, Result, RetryRequest, words};
+
+const ACTOR: &str = "dashboard";
+
+pub async fn launch(service: &Service, form: &Query) -> Result<Outcome> {
+    let mut request = form::request(form)?;
+    if let Some((digest, once)) = form.get("digest").rsplit_once('.') {
+        (request.expect, request.idempotency_key) =
+            (Some(digest.to_owned()), Some(once.to_owned()));
+    }
+    let (message, change) = match service.launch(&request, ACTOR).await? {
+        Launch::Changed(_) => (
+            "The plan has changed, so nothing was launched.".to_owned(),
+            ("changed", "on".to_owned()),
+        ),
+        Launch::Launched { backfill, .. } => match backfill.id {
+            Some(id) => (format!("Launched backfill #{id}."), ("launched", id.to_string())),
+            None => ("There was nothing to launch.".to_owned(), ("launched", String::new())),
+        },
+    };
+    Ok(Outcome { message, changes: vec![(change.0.to_owned(), change.1)] })
+}
+
+pub async fn cancel(service: &Service, form: &Query) -> Result<Outcome> {
+    let id = backfill(form)?;
+    service.cancel(id, ACTOR).await?;
+    Ok(done(format!("Cancelled backfill #{id}. Finished work is kept.")))
+}
+
+pub async fn pause(service: &Service, form: &Query) -> Result<Outcome> {
+    let id = backfill(form)?;
+    service.pause(id, ACTOR).await?;
+    Ok(done(format!("Paused backfill #{id}. Runs in flight will finish.")))
+}
+
+pub async fn resume(service: &Service, form: &Query) -> Result<Outcome> {
+    let id = backfill(form)?;
+    service.resume(id, ACTOR).await?;
+    Ok(done(format!("Resumed backfill #{id}.")))
+}
+
+pub async fn retry(service: &Service, form: &Query) -> Result<Outcome> {
+    let id = backfill(form)?;
+    let request = RetryRequest {
+        assets: form.has("asset").then(|| form.get("asset").to_owned()).into_iter().collect(),
+        partitions: form.get("p").to_owned(),
+    };
+    service.retry(id, &request, ACTOR).await?;
+    Ok(done(format!("Retrying backfill #{id}.")))
+}
+
+pub async fn adjust(service: &Service, form: &Query) -> Result<Outcome> {
+    let id = backfill(form)?;
+    service.tune(id, &form::tuning(form)?, ACTOR).await?;
+    Ok(done(format!("Changed the settings of backfill #{id}.")))
+}
+
+pub async fn mark(service: &Service, form: &Query) -> Result<Outcome> {
+    let mut partitions = form.get("p").to_owned();
+    // A status too scattered to spell in the address is selected by a filter, which a mark lacks.
+    if let ("*", Ok(status)) = (form.get("p").trim(), form.get("only").parse()) {
+        let spelled = service.read(|mirror| -> Result<String> {
+            let id = mirror.graph().catalog.find(form.get("asset"))?;
+            let set = mirror.statuses.having(id, status, &mirror.graph().all(id));
+            if set.is_empty() {
+                return Err(Error::invalid(format!(
+                    "no partition is {status} any more, so nothing was marked"
+                )));
+            }
+            let text = mirror.graph().asset(id).space.selection(&set);
+            if text.ends_with('…') {
+                return Err(Error::invalid(format!("the {status} partitions are too scattered to mark at once; select a range instead")));
+            }
+            Ok(text)
+        });
+        partitions = spelled.await??;
+    }
+    let request = MarkRequest {
+        assets: vec![form.get("asset").to_owned()],
+        partitions,
+        mark: form.get("as").parse()?,
+        keep_downstream: form.has("keep_downstream"),
+    };
+    let marked = service.mark(&request, ACTOR).await?;
+    let (count, stale) = (
+        words::count(marked.partitions, "partition"),
+        words::count(marked.leaves_stale, "dependant"),
+    );
+    Ok(done(format!("Marked {count} as {}, which leaves {stale} stale.", request.mark)))
+}
+
+pub async fn refresh_keys(service: &Service, form: &Query) -> Result<Outcome> {
+    let lists = service.keys(&[form.get("asset").to_owned()], true, ACTOR).await?;
+    if let Some(error) = lists.iter().find_map(|list| list.error.as_ref()) {
+        return Err(Error::invalid(format!("The keys were kept as they were: {error}")));
+    }
+    let keys = lists.iter().map(|list| list.keys.len() as u64).sum();
+    Ok(done(format!("Found {}.", words::count(keys, "key"))))
+}
+
+fn backfill(form: &Query) -> Result<i64> {
+    form::id("backfill", form.get("id"))
+}
+
+fn done(message: String) -> Outcome {
+    Outcome { message, changes: Vec::new() }
+}

@@ -1,0 +1,216 @@
+//! An asset's page.
+
+use super::calendar::{Calendar, shortest_seconds};
+use super::grid::Grid;
+use super::tally::{StatusTally, status_board};
+use super::timeline::Scale;
+use super::wording::{asset_link, by_status, status_tone};
+use super::{backfills, detail, measure, paging};
+use crate::catalog::{AssetId, Graph};
+use crate::engine::Mirror;
+use crate::partition::{PartitionSet, Space, Span};
+use crate::service::Service;
+use crate::wire::views::{AssetView, Board, Link, Query, Shape, Text};
+use crate::wire::{Error, Result, Status, words};
+
+/// With more keys than this, they are rows to search rather than tabs.
+const MOST_KEY_TABS: u32 = 8;
+const KEY_ROWS: usize = 40;
+const TILES: usize = 120;
+const MINIMAP_COLUMNS: i64 = 400;
+const MOST_NEIGHBOURS: usize = 8;
+/// With more ranges than this, a status is selected by a filter rather than spelled out.
+const MOST_SPELLED_RANGES: usize = 40;
+const LONGEST_SELECTION: usize = 16_000;
+
+pub async fn asset(service: &Service, name: &str, query: &Query) -> Result<AssetView> {
+    let drawn = service.read(|mirror| -> Result<_> {
+        let id = mirror.graph().catalog.find(name)?;
+        let selected = selected(mirror, id, query);
+        let (mut view, grid) = draw(mirror, id, query, &selected);
+        view.detail = detail::summarise(mirror, id, &selected);
+        let built = query.has("colour").then(|| mirror.statuses.of(id).built.clone());
+        Ok((view, grid, mirror.graph().asset(id).clone(), built, selected))
+    });
+    let (mut view, grid, asset, built, selected) = drawn.await??;
+    measure::colour(service, &asset, &built.unwrap_or_default(), query, grid, &mut view).await?;
+    if selected.len() == 1 {
+        view.detail = detail::explain(service, &asset, &asset.space.selection(&selected)).await?;
+    }
+    view.backfills = backfills::unfinished(service, Some(name)).await?;
+    Ok(view)
+}
+
+/// What is left of the address's selection once another is taken out of it.
+pub async fn deselect(
+    service: &Service,
+    name: &str,
+    query: &Query,
+    removed: &str,
+) -> Result<String> {
+    let rest = service.read(|mirror| {
+        let graph = mirror.graph();
+        let id = graph.catalog.find(name)?;
+        let rest = selected(mirror, id, query).difference(&select(graph, id, removed)?);
+        let text = graph.asset(id).space.selection(&rest);
+        if text.len() > LONGEST_SELECTION {
+            return Err(Error::invalid("what would be left is too scattered to write in an address; select a range instead"));
+        }
+        Ok(text)
+    });
+    rest.await?
+}
+
+fn select(graph: &Graph, asset: AssetId, text: &str) -> Result<PartitionSet> {
+    Ok(graph.select(&[asset], text)?.sets.pop().unwrap_or_default().1)
+}
+
+/// A selection that cannot be read marks nothing here; the launch panel says what is wrong with it.
+fn selected(mirror: &Mirror, asset: AssetId, query: &Query) -> PartitionSet {
+    let all = mirror.graph().all(asset);
+    match (query.get("p").trim(), query.get("only").parse()) {
+        ("", _) if all.len() == 1 => all,
+        ("", _) => PartitionSet::default(),
+        ("*", Ok(status)) => mirror.statuses.having(asset, status, &all),
+        (text, _) => select(mirror.graph(), asset, text).unwrap_or_default(),
+    }
+}
+
+fn draw(mirror: &Mirror, id: AssetId, query: &Query, selected: &PartitionSet) -> (AssetView, Grid) {
+    let graph = mirror.graph();
+    let (asset, len) = (graph.asset(id), graph.len(id));
+    let (space, statuses) = (&*asset.space, StatusTally::new(mirror, id));
+    let mut view = AssetView {
+        about: about(graph, id),
+        description: asset.description.clone().unwrap_or_default(),
+        statuses: status_links(mirror, id),
+        can_refresh_keys: asset.keys_from.is_some(),
+        period: "Partitions".to_owned(),
+        ..AssetView::default()
+    };
+    let mut grid = match &space.time {
+        None => Grid::tiles(space, &page_of_keys(space, query, TILES, &mut view)),
+        Some(_) if len == 0 || space.lanes() == 0 => Grid::tiles(space, &[]),
+        Some(axis) => {
+            let lane = space.keys.as_ref().and_then(|_| space.lane_of(query.get("key")));
+            let by_key = match query.get("layout") {
+                _ if lane.is_some() || space.keys.is_none() => false,
+                "" => space.lanes() > MOST_KEY_TABS,
+                layout => layout == "keys",
+            };
+            let calendar = Calendar::new(axis, len, query, by_key, selected);
+            view.keys = key_links(space, lane, by_key);
+            (view.period, view.units, view.zoom) =
+                (calendar.title(), calendar.unit_links(), calendar.zoom_links());
+            view.minimap = minimap(&calendar, space, len, lane, &statuses);
+            match by_key {
+                true => Grid::keys_by_time(
+                    &calendar,
+                    space,
+                    &page_of_keys(space, query, KEY_ROWS, &mut view),
+                ),
+                false => Grid::calendar(&calendar, space, lane),
+            }
+        }
+    };
+    grid.count(&statuses, selected);
+    (view, grid)
+}
+
+fn page_of_keys(space: &Space, query: &Query, size: usize, view: &mut AssetView) -> Vec<u32> {
+    let matches = paging::search(query);
+    let lanes: Vec<u32> =
+        (0..space.lanes()).filter(|&lane| matches(space.lane_name(lane))).collect();
+    let (shown, pager) = paging::numbered(query, lanes.len(), size, "key");
+    (view.pager, view.has_key_search) = (pager, space.keys.is_some());
+    lanes[shown].to_vec()
+}
+
+/// The asset's whole life, with the part in view outlined.
+fn minimap(
+    calendar: &Calendar,
+    space: &Space,
+    len: u32,
+    lane: Option<u32>,
+    statuses: &StatusTally,
+) -> Board {
+    let axis = calendar.axis;
+    let scale = Scale::new(
+        axis.zone(),
+        Some(axis.window(0..len.into())),
+        MINIMAP_COLUMNS,
+        shortest_seconds(axis),
+    );
+    let mut cells = scale.cells(space, len);
+    cells.lanes = lane.map_or(cells.lanes, |lane| lane..lane + 1);
+    let in_view = cells.tally(&Span::new(cells.lanes.start, calendar.in_view.clone()).into());
+    let rows = vec![scale.strip(space, statuses.of(&cells), &in_view)];
+    Board { rows, ..scale.lay_out(status_board(Shape::Minimap)) }
+}
+
+fn key_links(space: &Space, current: Option<u32>, by_key: bool) -> Vec<Link> {
+    if space.keys.is_none() {
+        return Vec::new();
+    }
+    let tab = |label: &str, key: &str, layout: &str| {
+        Link::new(label, &[("key", key), ("layout", layout)])
+    };
+    let listed =
+        (0..space.lanes()).filter(|&lane| space.lanes() <= MOST_KEY_TABS || current == Some(lane));
+    let keys = listed.map(|lane| (space.lane_name(lane), current == Some(lane)));
+    let keys = keys
+        .map(|(name, is_current)| tab(&words::shorten(name, 40), name, "").current_if(is_current));
+    let together = tab("All keys", "", "calendar").current_if(current.is_none() && !by_key);
+    [together, tab("Row per key", "", "keys").current_if(by_key)].into_iter().chain(keys).collect()
+}
+
+fn status_links(mirror: &Mirror, id: AssetId) -> Vec<Link> {
+    let (graph, state) = (mirror.graph(), mirror.statuses.of(id));
+    let all = graph.all(id);
+    let ranges = [&all, &state.built, &state.stale, &state.failed].map(PartitionSet::span_count);
+    let can_spell = ranges.iter().sum::<usize>() <= MOST_SPELLED_RANGES;
+    let link = |(status, count): (Status, u64)| {
+        let (selection, only) = match (can_spell, status) {
+            (true, Status::Materialized) => {
+                (graph.asset(id).space.selection(&mirror.statuses.having(id, status, &all)), "all")
+            }
+            (true, _) => {
+                (graph.asset(id).space.selection(&mirror.statuses.having(id, status, &all)), "")
+            }
+            (false, _) => ("*".to_owned(), status.as_str()),
+        };
+        Link::counting(status_tone(status), count, &[("p", &selection), ("only", only)])
+            .enabled_if(count > 0)
+    };
+    by_status(&mirror.statuses.counts(id, &all)).map(link).into()
+}
+
+fn about(graph: &Graph, id: AssetId) -> Vec<Text> {
+    let asset = graph.asset(id);
+    let mut facts = vec![asset.space.describe()];
+    facts.extend(asset.space.time.as_ref().map(|axis| axis.zone_name().to_owned()));
+    facts.extend(asset.is_source().then(|| "a source: it is marked, never run".to_owned()));
+    let mut about = vec![Text::plain(facts.join(" · "))];
+    let inputs: Vec<AssetId> = graph.catalog.inputs(id).map(|edge| edge.upstream).collect();
+    let outputs =
+        graph.catalog.outputs(id).map(|edge| edge.downstream).filter(|&other| other != id);
+    for (verb, mut neighbours) in [(" · reads ", inputs), (" · feeds ", outputs.collect())] {
+        neighbours.dedup();
+        for (place, &other) in neighbours.iter().take(MOST_NEIGHBOURS).enumerate() {
+            about.push(Text::plain(if place == 0 { verb } else { ", " }));
+            about.push(if other == id {
+                Text::plain("its own past")
+            } else {
+                asset_link(&graph.asset(other).name)
+            });
+        }
+        if neighbours.len() > MOST_NEIGHBOURS {
+            let rest = format!(" and {} more", neighbours.len() - MOST_NEIGHBOURS);
+            about.push(
+                Text::plain(rest)
+                    .to(Query::default().with(&[("q", &*asset.name)]).href("/lineage")),
+            );
+        }
+    }
+    about
+}

@@ -1,0 +1,59 @@
+//! The server functions that change something. Each is the target of a real form, so that it works
+//! before the bundle has loaded.
+
+use leptos::prelude::*;
+
+#[cfg(feature = "ssr")]
+use super::server::{answer, redirect_plain_form};
+use crate::web::problem::Problem;
+use crate::wire::views::{Outcome, Query};
+#[cfg(feature = "ssr")]
+use crate::{service::views::actions, wire::views::paths};
+
+#[server(prefix = "/ui", endpoint = "launch")]
+pub async fn launch(#[server(flatten)] form: Query) -> Result<Outcome, Problem> {
+    let form = &form;
+    let outcome = answer(|service| async move { actions::launch(&service, form).await }).await?;
+    let next = form.with(&[("digest", ""), ("asset", "")]).with(&outcome.changes);
+    redirect_plain_form(&match (next.get("launched"), form.get("asset")) {
+        ("", "") => next.href("/"),
+        ("", asset) => next.href(&paths::asset(asset)),
+        (id, _) => paths::backfill(id),
+    });
+    Ok(outcome)
+}
+
+#[server(prefix = "/ui", endpoint = "cancel")]
+pub async fn cancel(#[server(flatten)] form: Query) -> Result<Outcome, Problem> {
+    answer(|service| async move { actions::cancel(&service, &form).await }).await
+}
+
+#[server(prefix = "/ui", endpoint = "retry")]
+pub async fn retry(#[server(flatten)] form: Query) -> Result<Outcome, Problem> {
+    answer(|service| async move { actions::retry(&service, &form).await }).await
+}
+
+#[server(prefix = "/ui", endpoint = "pause")]
+pub async fn pause(#[server(flatten)] form: Query) -> Result<Outcome, Problem> {
+    answer(|service| async move { actions::pause(&service, &form).await }).await
+}
+
+#[server(prefix = "/ui", endpoint = "resume")]
+pub async fn resume(#[server(flatten)] form: Query) -> Result<Outcome, Problem> {
+    answer(|service| async move { actions::resume(&service, &form).await }).await
+}
+
+#[server(prefix = "/ui", endpoint = "adjust")]
+pub async fn adjust(#[server(flatten)] form: Query) -> Result<Outcome, Problem> {
+    answer(|service| async move { actions::adjust(&service, &form).await }).await
+}
+
+#[server(prefix = "/ui", endpoint = "mark")]
+pub async fn mark(#[server(flatten)] form: Query) -> Result<Outcome, Problem> {
+    answer(|service| async move { actions::mark(&service, &form).await }).await
+}
+
+#[server(prefix = "/ui", endpoint = "refresh-keys")]
+pub async fn refresh_keys(#[server(flatten)] form: Query) -> Result<Outcome, Problem> {
+    answer(|service| async move { actions::refresh_keys(&service, &form).await }).await
+}

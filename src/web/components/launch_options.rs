@@ -1,0 +1,86 @@
+//! The launch form's controls. Each is named for a field of the address, and follows it.
+
+use leptos::prelude::*;
+
+use super::forms::text_box;
+use super::text_field;
+use crate::web::address::Address;
+use crate::web::live::each;
+
+const PARAM_PREFIX: &str = "param.";
+const COMMON_SWITCHES: [(&str, &str); 2] = [
+    ("downstream", "Also rebuild what depends on it"),
+    ("upstream", "Also build the inputs it lacks"),
+];
+const RARE_SWITCHES: [(&str, &str); 3] = [
+    ("newest_first", "Newest first"),
+    ("ignore_upstream", "Build even where inputs are not ready"),
+    ("keep_downstream", "Keep what depends on it fresh"),
+];
+/// Each field's name, label and placeholder.
+const RARE_FIELDS: [(&str, &str, &str); 8] = [
+    ("name", "Name", "optional"),
+    ("trial", "Trial runs, then pause", "no trial"),
+    ("concurrency", "Runs at once", "4"),
+    ("batch", "Partitions per run", "as configured"),
+    ("rate", "Runs a minute", "no limit"),
+    ("budget", "Budget", "no limit"),
+    ("max_failures", "Pause after failures in a row", "25"),
+    ("priority", "Priority", "0"),
+];
+
+pub fn has_control(name: &str) -> bool {
+    let mut switches = COMMON_SWITCHES.iter().chain(&RARE_SWITCHES);
+    switches.any(|switch| switch.0 == name) || RARE_FIELDS.iter().any(|field| field.0 == name)
+}
+
+pub fn is_param(name: &str) -> bool {
+    name.starts_with(PARAM_PREFIX)
+}
+
+pub fn common_options() -> AnyView {
+    COMMON_SWITCHES.map(switch).into_any()
+}
+
+pub fn rare_options() -> AnyView {
+    let address = Address::current();
+    let field = move |(name, label, placeholder): (&'static str, &str, &str)| {
+        text_field(label, name, Memo::new(move |_| address.field(name)), placeholder)
+    };
+    view! {
+        <details>
+            <summary class="link">"Trial, concurrency, budget and more"</summary>
+            <div class="flex flex-col gap-2 pt-2">{RARE_FIELDS.map(field)} {RARE_SWITCHES.map(switch)}</div>
+        </details>
+    }
+    .into_any()
+}
+
+pub fn param_fields(params: Memo<Vec<(String, String)>>) -> AnyView {
+    let address = Address::current();
+    each(
+        params,
+        |_, (name, _)| name.clone(),
+        move |param| {
+            let label = param.get_untracked().0;
+            let name = format!("{PARAM_PREFIX}{label}");
+            let field = name.clone();
+            let value = Memo::new(move |_| address.field(&field));
+            let input = text_box(name, value.into(), field!(param.1).into());
+            view! { <label class="field"><span class="code">{label}</span> {input}</label> }
+                .into_any()
+        },
+    )
+}
+
+fn switch((name, label): (&'static str, &'static str)) -> AnyView {
+    let address = Address::current();
+    let is_on = Memo::new(move |_| address.query.read().has(name));
+    view! {
+        <label class="check">
+            <input type="checkbox" name=name checked=is_on.get_untracked() prop:checked=is_on />
+            {label}
+        </label>
+    }
+    .into_any()
+}

@@ -1,0 +1,31 @@
+//! The dashboard. Pages render on the server and hydrate in the browser; `server` is the only part
+//! that the browser does not compile.
+
+/// A memo of one field of a memo, so that only what shows that field is redrawn when it changes.
+macro_rules! field {
+    ($source:ident $(. $name:tt)+) => {
+        Memo::new(move |_| $source.read()$(.$name)+.clone())
+    };
+}
+
+mod actions;
+mod address;
+mod app;
+mod components;
+mod events;
+mod live;
+mod pages;
+mod problem;
+#[cfg(feature = "ssr")]
+mod server;
+
+#[cfg(feature = "ssr")]
+pub use server::serve;
+
+/// The browser's entry point.
+#[cfg(feature = "hydrate")]
+#[wasm_bindgen::prelude::wasm_bindgen]
+pub fn hydrate() {
+    console_error_panic_hook::set_once();
+    leptos::mount::hydrate_body(app::App);
+}
