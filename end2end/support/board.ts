@@ -1,0 +1,80 @@
+import { expect, type Locator, type Page } from "@playwright/test";
+
+export type Cell = [row: number, column: number];
+
+/** A grid, read and driven through what it actually draws. */
+export class Board {
+  readonly surface: Locator;
+
+  constructor(
+    private readonly page: Page,
+    name = "Partition grid",
+  ) {
+    this.surface = page.getByRole("application", { name });
+  }
+
+  /** The line that describes the cell under the pointer or the keyboard's cursor. */
+  get reading(): Locator {
+    return this.surface.locator("..").locator(".reading");
+  }
+
+  size(): Promise<{ rows: number; columns: number }> {
+    return this.surface.evaluate((surface) => {
+      const count = (name: string): number => Number(getComputedStyle(surface).getPropertyValue(name));
+      return { rows: count("--rows"), columns: count("--columns") };
+    });
+  }
+
+  async centre([row, column]: Cell): Promise<[x: number, y: number]> {
+    await this.surface.scrollIntoViewIfNeeded();
+    const [box, { rows, columns }] = [await this.surface.boundingBox(), await this.size()];
+    if (!box) throw new Error("the board is not visible");
+    return [box.x + (box.width * (column + 0.5)) / columns, box.y + (box.height * (row + 0.5)) / rows];
+  }
+
+  async hover(cell: Cell): Promise<void> {
+    await this.page.mouse.move(...(await this.centre(cell)));
+  }
+
+  async drag(from: Cell, to: Cell, modifier?: "Shift" | "Control"): Promise<void> {
+    const { keyboard, mouse } = this.page;
+    if (modifier) await keyboard.down(modifier);
+    await this.hover(from);
+    await mouse.down();
+    await mouse.move(...(await this.centre(to)), { steps: 3 });
+    await mouse.up();
+    if (modifier) await keyboard.up(modifier);
+  }
+
+  click(cell: Cell, modifier?: "Shift" | "Control"): Promise<void> {
+    return this.drag(cell, cell, modifier);
+  }
+
+  /** The cells whose middle is painted by the path of this class, such as `fill.stale`. */
+  painted(layer: string): Promise<Cell[]> {
+    return this.surface.locator(`path.${layer}`).evaluate((path: SVGPathElement) => {
+      const { width, height } = path.ownerSVGElement!.viewBox.baseVal;
+      const cells: [number, number][] = [];
+      for (let y = 50; y < height; y += 100) {
+        for (let x = 50; x < width; x += 100) {
+          if (path.isPointInFill(new DOMPoint(x, y))) cells.push([(y - 50) / 100, (x - 50) / 100]);
+        }
+      }
+      return cells;
+    });
+  }
+
+  /** For a calendar of one month: waits until exactly these days are painted so. */
+  async expectDays(layer: string, days: number[]): Promise<void> {
+    await expect.poll(async () => (await this.painted(layer)).map(([, column]) => column + 1)).toEqual(days);
+  }
+}
+
+/** The cell of a day in a calendar of one month. */
+export function day(number: number): Cell {
+  return [0, number - 1];
+}
+
+export function range(first: number, last: number): number[] {
+  return Array.from({ length: last - first + 1 }, (_, index) => first + index);
+}

@@ -1,0 +1,69 @@
+import { test as base, expect, type Locator, type Page } from "@playwright/test";
+import { Board } from "./board.ts";
+import { Project } from "./project.ts";
+
+export { expect };
+
+interface Fixtures {
+  project: Project;
+  grid: Board;
+  /** The launch form. */
+  panel: Locator;
+  /** Opens a path and, with JavaScript on, waits until the page is hydrated and live. */
+  open: (path: string) => Promise<void>;
+  /** Console errors that a test causes on purpose. Any other fails it. */
+  allowedErrors: RegExp | undefined;
+}
+
+export const test = base.extend<Fixtures>({
+  allowedErrors: [undefined, { option: true }],
+
+  project: async ({ page, allowedErrors }, use) => {
+    const project = new Project();
+    const problems: string[] = [];
+    page.on("pageerror", (error) => problems.push(error.message));
+    page.on("console", (message) => {
+      if (["error", "warning"].includes(message.type())) problems.push(message.text());
+    });
+    page.on("request", (request) => {
+      if (!request.url().startsWith(project.url)) problems.push(`fetched ${request.url()}`);
+    });
+    await use(project);
+    const unexpected = problems.filter((problem) => !allowedErrors?.test(problem));
+    await project.dispose();
+    expect(unexpected).toEqual([]);
+    expect(project.serverOutput).not.toContain("panicked");
+  },
+
+  grid: ({ page }, use) => use(new Board(page)),
+
+  panel: ({ page }, use) => use(page.getByRole("complementary", { name: "New backfill" })),
+
+  open: ({ page, project, javaScriptEnabled }, use) =>
+    use(async (path) => {
+      if (!project.url) await project.serve();
+      await page.goto(project.url + path);
+      if (javaScriptEnabled) await expectLive(page);
+    }),
+});
+
+export function expectLive(page: Page): Promise<void> {
+  return expect(page.getByTestId("connection")).toHaveText("Live");
+}
+
+/** The state of the first backfill or run on the page. */
+export function expectState(page: Page, state: string): Promise<void> {
+  return expect(page.getByTestId("state").first()).toHaveText(state);
+}
+
+export function press(scope: Page | Locator, name: string | RegExp): Promise<void> {
+  return scope.getByRole("button", { name, exact: true }).first().click();
+}
+
+export function follow(scope: Page | Locator, name: string | RegExp): Promise<void> {
+  return scope.getByRole("link", { name, exact: true }).first().click();
+}
+
+export function may(days: number[]): string[] {
+  return days.map((day) => `2024-05-${String(day).padStart(2, "0")}`);
+}

@@ -1,0 +1,157 @@
+import type { Locator, Page } from "@playwright/test";
+import { day, range } from "../support/board.ts";
+import { expect, expectState, follow, may, press, test } from "../support/test.ts";
+
+test.beforeEach(({ project }) => {
+  project.write("fail/2024-05-04", "the warehouse said no");
+  project.write("hold/2024-05-06");
+});
+
+test("drag, launch, watch, cancel, read a failure and retry to the end, with no reload", async ({
+  page,
+  project,
+  grid,
+  panel,
+  open,
+}) => {
+  await open("/assets/orders");
+  let loads = 0;
+  page.on("load", () => loads++);
+
+  await grid.drag(day(3), day(7));
+  await expect(panel.getByLabel("Partitions", { exact: true })).toHaveValue("2024-05-03..2024-05-07");
+  await press(panel, "Launch 5 runs");
+  await grid.expectDays("fill.materialized", [3, 5, 7]);
+  await grid.expectDays("fill.failed", [4]);
+  await grid.expectDays("fill.running", [6]);
+
+  await follow(panel, /^#1 /);
+  await expect(page).toHaveTitle(/^60% running/);
+  await press(page, "Cancel");
+  await expectState(page, "cancelled");
+
+  await follow(page.getByRole("region", { name: "Failures" }), "Log");
+  await expect(page.getByRole("region", { name: "Output" })).toContainText("the warehouse said no");
+  await page.goBack();
+
+  project.remove("fail");
+  project.remove("hold");
+  await press(page, "Retry");
+  await expectState(page, "succeeded");
+  await follow(page, "orders");
+  await grid.expectDays("fill.materialized", range(3, 7));
+  expect(project.built()).toEqual(may(range(3, 7)));
+  expect(loads).toBe(0);
+});
+
+test("a drag and two clicks launch with downstream, and the overview cancels, retries and opens a log in one", async ({
+  page,
+  project,
+  grid,
+  panel,
+  open,
+}) => {
+  await open("/assets/orders");
+  await grid.drag(day(3), day(7));
+  await panel.getByLabel("Also rebuild what depends on it").click();
+  await press(panel, "Launch 10 runs");
+
+  await follow(page, "Assets");
+  await expect(page.getByText("6 of 10 done · 1 failed · 1 blocked")).toBeVisible();
+  await press(page, "Cancel");
+  await expectState(page, "cancelled");
+  await follow(page, "Failure log");
+  await expect(page.getByRole("region", { name: "Output" })).toContainText("the warehouse said no");
+
+  await follow(page, "Assets");
+  project.remove("fail");
+  project.remove("hold");
+  await press(page, "Retry");
+  await expect(page.getByRole("link", { name: "Materialized 10" })).toBeVisible();
+});
+
+async function tabTo(page: Page, target: Locator): Promise<void> {
+  await expect(target.first()).toBeEnabled();
+  const hasFocus = (): Promise<boolean> =>
+    target.evaluateAll((all) => all.some((each) => each === document.activeElement));
+  for (let presses = 0; !(await hasFocus()); presses++) {
+    expect(presses, "Tab never reached it").toBeLessThan(120);
+    await page.keyboard.press("Tab");
+  }
+}
+
+test("the same journey by keyboard alone", async ({ page, project, grid, panel, open }) => {
+  const activate = async (role: "button" | "link", name: string): Promise<void> => {
+    await tabTo(page, page.getByRole(role, { name, exact: true }));
+    await page.keyboard.press("Enter");
+  };
+  await open("/");
+  await activate("link", "orders");
+  await tabTo(page, grid.surface);
+  for (const key of ["ArrowRight", "ArrowRight"]) await page.keyboard.press(key);
+  await expect(grid.reading).toHaveText("2024-05-03: missing");
+  for (let step = 0; step < 4; step++) await page.keyboard.press("Shift+ArrowRight");
+  await expect(panel).toContainText("5 partitions selected");
+  await tabTo(page, panel.getByLabel("Also rebuild what depends on it"));
+  await page.keyboard.press("Space");
+  await activate("button", "Launch 10 runs");
+
+  await activate("link", "Assets");
+  await expect(page.getByText("6 of 10 done")).toBeVisible();
+  await activate("button", "Cancel");
+  await expectState(page, "cancelled");
+  await activate("link", "Failure log");
+  await expect(page.getByRole("region", { name: "Output" })).toContainText("the warehouse said no");
+  project.remove("fail");
+  project.remove("hold");
+  await activate("link", "Assets");
+  await activate("button", "Retry");
+  await expect(page.getByRole("link", { name: "Materialized 10" })).toBeVisible();
+});
+
+test.describe("with JavaScript off", () => {
+  test.use({ javaScriptEnabled: false });
+
+  const reloadUntil = (page: Page, text: string): Promise<void> =>
+    expect(async () => {
+      await page.reload();
+      await expect(page.getByRole("main")).toContainText(text, { timeout: 100 });
+    }).toPass({ timeout: 30_000 });
+
+  test("plain forms launch, cancel and retry", async ({ page, project, panel, open }) => {
+    await open("/assets/orders");
+    await panel.getByLabel("Partitions", { exact: true }).fill("2024-05-03..2024-05-07");
+    await press(panel, "Preview");
+    await press(panel, "Launch 5 runs");
+    await expect(page).toHaveURL(/\/backfills\/1$/);
+    await reloadUntil(page, "3 of 5");
+
+    await press(page, "Cancel");
+    await reloadUntil(page, "ended");
+    await expectState(page, "cancelled");
+
+    project.remove("fail");
+    project.remove("hold");
+    await press(page, "Retry");
+    await reloadUntil(page, "5 of 5");
+    expect(project.built()).toEqual(may(range(3, 7)));
+  });
+
+  test("a selection edited after its preview is shown again, not launched", async ({ project, panel, open }) => {
+    await open("/assets/orders?p=2024-05-01");
+    await panel.getByLabel("Partitions", { exact: true }).fill("2024-05-01..2024-05-02");
+    await press(panel, "Launch 1 run");
+    await expect(panel).toContainText("The plan changed after you saw it");
+    await expect(panel.getByRole("button", { name: "Launch 2 runs" })).toBeVisible();
+    expect(await project.infill("backfills")).toEqual([]);
+  });
+
+  test("a refused form comes back with the reason", async ({ page, project, open }) => {
+    await project.infill("launch", "orders", "-p", "2024-05-06");
+    await open("/backfills/1");
+    await page.getByText("Limits and order…").click();
+    await page.getByLabel("Budget").fill("plenty");
+    await press(page, "Apply");
+    await expect(page.getByRole("status")).toContainText("`plenty` is not an amount");
+  });
+});

@@ -1,0 +1,138 @@
+import { Board } from "../support/board.ts";
+import { MAY } from "../support/project.ts";
+import { expect, follow, press, test } from "../support/test.ts";
+
+const asset = (partitions: string, command = "true"): string => `[assets.a]\n${partitions}\ncommand = '${command}'\n`;
+
+test("days by hours show 23 and 25 hours where the clocks change", async ({ project, grid, panel, open }) => {
+  project.write(
+    "infill.toml",
+    asset('partitions = { every = "hour", start = "2024-01-01", end = "2025-01-01", timezone = "Europe/Berlin" }'),
+  );
+  const hoursIn = async (row: number): Promise<number> =>
+    (await grid.painted("fill.missing")).filter((cell) => cell[0] === row).length;
+  await open("/assets/a?at=2024-03");
+  expect([await hoursIn(29), await hoursIn(30)]).toEqual([24, 23]);
+  await open("/assets/a?at=2024-10");
+  expect([await hoursIn(25), await hoursIn(26)]).toEqual([24, 25]);
+  await grid.drag([26, 2], [26, 3]);
+  await expect(panel.getByLabel("Partitions", { exact: true })).toHaveValue(
+    "2024-10-27T02:00+02:00..2024-10-27T02:00+01:00",
+  );
+});
+
+test("with 525,000 partitions, one old failure shows from years away and zooms down to its cell", async ({
+  page,
+  project,
+  grid,
+  panel,
+  open,
+}) => {
+  project.write(
+    "infill.toml",
+    asset('partitions = { every = "10m", start = "2010-01-01", end = "2020-01-01" }', "false"),
+  );
+  await project.infill("run", "a", "-p", "2012-03-04T05:20");
+  await open("/assets/a?cells=months");
+  expect(await grid.size()).toEqual({ rows: 10, columns: 12 });
+  const failure = grid.surface.locator("path.fill.failed");
+  expect((await failure.boundingBox())?.height).toBeGreaterThan(4);
+
+  for (const [cell, reading, period] of [
+    [[2, 2], "2012-03: 1 failed, 4,463 missing", "January 2012 to December 2012"],
+    [[2, 3], "2012-03-04: 1 failed, 143 missing", "March 1, 2012 to March 31, 2012"],
+    [[3, 5], "2012-03-04T05:00..2012-03-04T05:50: 1 failed, 5 missing", "March 4, 2012"],
+  ] as const) {
+    await grid.click([...cell]);
+    await expect(grid.reading).toHaveText(reading);
+    await expect(page.getByRole("link", { name: "Zoom in" })).toHaveAttribute(
+      "href",
+      new RegExp(`at=${reading.slice(0, 7)}`),
+    );
+    await expect(panel.locator("form[aria-busy=false]")).toBeVisible();
+    await page.keyboard.press("+");
+    await expect(page.getByTestId("period")).toHaveText(period);
+    expect(await page.locator("*").count()).toBeLessThan(3000);
+  }
+  await grid.click([5, 2]);
+  await expect(page.getByRole("heading", { name: "2012-03-04T05:20" })).toBeVisible();
+
+  await new Board(page, "Minimap").click([0, 0]);
+  await expect(page.getByTestId("period")).toHaveText("January 1, 2010");
+});
+
+test("keys by time select a rectangle", async ({ page, project, grid, panel, open }) => {
+  project.write("infill.toml", asset(MAY.replace(" }", ', keys = ["eu", "us,east", "jp"] }')));
+  await open("/assets/a");
+  await follow(page, "Row per key");
+  await expect.poll(() => grid.size()).toEqual({ rows: 3, columns: 31 });
+  await grid.drag([0, 1], [1, 2]);
+  await expect(panel.getByLabel("Partitions", { exact: true })).toHaveValue(
+    '2024-05-02..2024-05-03|eu,2024-05-02..2024-05-03|"us,east"',
+  );
+  await expect(panel).toContainText("4 partitions selected");
+});
+
+test("keys alone are searchable tiles that stay text, and can be refreshed", async ({
+  page,
+  project,
+  grid,
+  panel,
+  open,
+}) => {
+  const markup = "<img src=x onerror=alert(1)></script>";
+  project.write("keys", `acme\n${markup}\n`);
+  project.write("infill.toml", asset('partitions = { keys_from = "cat keys" }'));
+  await open("/assets/a");
+  await expect(grid.surface).toContainText(markup);
+
+  project.write("keys", `acme\n${markup}\nglobex\n`);
+  await press(page, "Refresh keys");
+  await page.getByLabel("Search keys").fill("GLOB");
+  await expect(grid.surface).toHaveText("globex");
+  await grid.click([0, 0]);
+  await expect(panel.getByLabel("Partitions", { exact: true })).toHaveValue("globex");
+});
+
+test("an unpartitioned asset is one tile, on the overview too", async ({ page, project, panel, open }) => {
+  project.write("infill.toml", asset(""));
+  await open("/");
+  await new Board(page, "Timeline").click([0, 0]);
+  await press(panel, "Launch 1 run");
+  await follow(page, "a");
+  await expect(page.getByRole("table", { name: "Attempts" })).toContainText("materialized");
+});
+
+test("coloured by rows, an empty day stands out", async ({ page, project, grid, open }) => {
+  project.write(
+    "rows.sh",
+    'rows=900; [ "$INFILL_PARTITION" = 2024-05-02 ] && rows=0; echo "{\\"metadata\\": {\\"rows\\": $rows}}" >"$INFILL_OUTPUT"',
+  );
+  project.write("infill.toml", asset(MAY, "sh rows.sh"));
+  await project.infill("run", "a", "-p", "..2024-05-04");
+  await open("/assets/a");
+  await follow(page, "rows");
+  await grid.expectDays("level-0", [2]);
+  await grid.expectDays("level-5", [1, 3, 4]);
+  await grid.hover([0, 1]);
+  await expect(grid.reading).toHaveText("2024-05-02: materialized, mean rows 0");
+});
+
+test("the overview searches, filters, zooms and pans", async ({ page, project, open }) => {
+  await project.infill("mark", "orders", "-p", "2024-05", "--as", "materialized");
+  await open("/");
+  const names = page.locator(".timeline .rows a");
+  await follow(page, "Missing 31");
+  await expect(names).toHaveText(["report"]);
+  await page.goBack();
+  await follow(page, "#raw");
+  await expect(names).toHaveText(["orders"]);
+  await page.goBack();
+  await page.getByLabel("Filter by name").fill("rep");
+  await expect(names).toHaveText(["report"]);
+
+  await follow(page, "Zoom in");
+  await expect(page.getByText("2024-05-11 to 2024-05-20")).toBeVisible();
+  await follow(page, "Later");
+  await expect(page.getByText("2024-05-16 to 2024-05-25")).toBeVisible();
+});
