@@ -1,0 +1,40 @@
+# Every target installs what it needs; see scripts/.
+CARGO := scripts/with-rust cargo
+TARGET_DIR := $(abspath $(or $(CARGO_TARGET_DIR),target))
+DEBUG := $(TARGET_DIR)/debug/infill
+RELEASE := $(TARGET_DIR)/release/infill
+
+.PHONY: demo build release test test-rust test-browser lint bench-dashboard screenshot
+
+demo: build
+	"$(DEBUG)" demo
+
+build:
+	$(CARGO) build --locked
+
+release:
+	$(CARGO) build --locked --release
+
+test: test-rust test-browser
+
+test-rust:
+	$(CARGO) test --locked
+
+test-browser: build
+	INFILL="$(DEBUG)" scripts/with-browser playwright test
+
+lint:
+	$(CARGO) fmt --check
+	$(CARGO) clippy --locked --all-targets -- -D warnings
+	$(CARGO) clippy --locked --all-targets --no-default-features --features engine -- -D warnings
+	$(CARGO) clippy --locked --lib --no-default-features --features hydrate --target wasm32-unknown-unknown -- -D warnings
+	scripts/lint-shell
+	scripts/with-node eslint --max-warnings 0 .
+	scripts/with-node tsc
+	scripts/with-node prettier --check . ../style
+
+bench-dashboard: release
+	INFILL="$(RELEASE)" scripts/with-browser playwright test --config tools/playwright.config.ts benchmark
+
+screenshot: build
+	INFILL="$(DEBUG)" scripts/with-browser playwright test --config tools/playwright.config.ts screenshot
