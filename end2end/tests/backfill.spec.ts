@@ -81,3 +81,36 @@ test("the list names each backfill's assets, filters and pages", async ({ page, 
   await page.getByLabel("Filter by name or asset").fill("repo");
   await expect(rows).toHaveText([/^#27 /]);
 });
+
+test("a backfill whose asset has left the configuration still opens, says why it paused, and cancels", async ({
+  page,
+  project,
+  open,
+}) => {
+  await project.infill("launch", "orders", "--rate", "1/h");
+  await open("/backfills/1");
+  project.write("infill.toml", '[assets.other]\ncommand = "true"');
+  await expectState(page, "paused");
+  await expect(page.getByText(/^Paused: .*orders/)).toBeVisible();
+  await press(page, "Cancel");
+  await expectState(page, "cancelled");
+});
+
+test("a script edited midway pauses the backfill, and resuming offers the rebuild", async ({
+  page,
+  project,
+  panel,
+  open,
+}) => {
+  project.write("hold/2024-05-03");
+  await project.infill("launch", "orders", "-p", "..2024-05-04", "--concurrency", "1");
+  await open("/backfills/1");
+  await expect(page.getByRole("table", { name: "Running now" })).toContainText("2024-05-03");
+  project.write("build.sh", `${project.read("build.sh")}# edited\n`);
+  await expectState(page, "paused");
+  project.remove("hold");
+  await press(page, "Resume");
+  await expectState(page, "succeeded");
+  await follow(page, "Preview the rebuild");
+  await expect(panel.getByRole("textbox", { name: "Partitions" })).toHaveValue("2024-05-01..2024-05-03");
+});

@@ -1,5 +1,6 @@
 import { Board, day, range } from "../support/board.ts";
-import { expect, follow, test } from "../support/test.ts";
+import { MAY } from "../support/project.ts";
+import { expect, follow, may, press, test } from "../support/test.ts";
 
 test("click, shift and ctrl keep the grid, the text and the address in step, and Back undoes each", async ({
   page,
@@ -77,4 +78,29 @@ test.describe("on a phone", () => {
     await device.send("Input.dispatchTouchEvent", { type: "touchEnd", touchPoints: [] });
     await expect(page).toHaveURL(/p=2024-05-12\.\.2024-05-20/);
   });
+});
+
+test("a status too scattered to list is still selected, launched and marked exactly", async ({
+  page,
+  project,
+  grid,
+  panel,
+  open,
+}) => {
+  project.write("infill.toml", `[assets.a]\n${MAY.replace(" }", ', keys = ["x", "y", "z"] }')}\ncommand = "true"`);
+  const odd = range(1, 31).filter((day) => day % 2);
+  const even = range(1, 31).filter((day) => !odd.includes(day));
+  await project.infill("mark", "a", "-p", may(odd).join(","), "--as", "materialized");
+  await open("/assets/a?key=y");
+  await follow(page, "Missing 15");
+  await grid.expectDays("selected", even);
+  await expect(panel.getByRole("button", { name: "Launch 15 runs" })).toBeEnabled();
+
+  await follow(page, "Materialized 16");
+  await grid.expectDays("selected", odd);
+  await expect(panel.getByRole("button", { name: "Launch 16 runs" })).toBeEnabled();
+  await page.getByText("Mark as…").click();
+  await press(page, "Mark stale");
+  await grid.expectDays("fill.stale", odd);
+  expect(await project.infill("status")).toMatchObject([{ materialized: 32, stale: 16, missing: 45 }]);
 });

@@ -72,6 +72,22 @@ async function worstDragFrame(page: Page, board: Board): Promise<number> {
   return Math.round(await worst);
 }
 
+/** From typing a selection of everything to seeing its plan. */
+async function previewAll(page: Page, partitions: number): Promise<number> {
+  const box = page.getByRole("textbox", { name: "Partitions" });
+  await box.fill(keyFromEnd(0));
+  await expect(page.getByTestId("selected")).toContainText("1 partition selected");
+  const start = performance.now();
+  await box.fill("*");
+  await page.waitForFunction(
+    (text) => document.querySelector("[data-testid=selected]")?.textContent.includes(text),
+    `${partitions.toLocaleString("en")} partitions`,
+  );
+  const elapsed = performance.now() - start;
+  await box.fill(keyFromEnd(0));
+  return Math.round(elapsed);
+}
+
 /** From a command's last act to the frame after the page's counts change. */
 async function runToScreen(page: Page, project: Project, asset: string, keys: string[]): Promise<number> {
   const delays = [];
@@ -99,14 +115,15 @@ async function runToScreen(page: Page, project: Project, asset: string, keys: st
 const lastKeys = Array.from({ length: RUNS }, (_, back) => keyFromEnd(back));
 const lastDays = Array.from({ length: RUNS }, (_, index) => `2023-12-2${index}`);
 
-for (const partitions of [1_000, 1_000_000]) {
+for (const partitions of [1_000, 35_000, 1_000_000]) {
   test(`an asset of ${partitions} partitions`, async ({ page, project, grid }) => {
-    await fragmentedAsset(project, partitions);
+    await fragmentedAsset(project, partitions, partitions === 35_000);
     await project.serve();
     for (const [index, cells] of ["minutes", "months"].entries()) {
       results[`${partitions} partitions as ${cells}`] = {
         ...(await load(page, `${project.url}/assets/events?cells=${cells}`)),
         "drag frame ms": await worstDragFrame(page, grid),
+        "preview all ms": await previewAll(page, partitions),
         "run to screen ms": await runToScreen(
           page,
           project,
@@ -132,7 +149,9 @@ for (const assets of [5, 1_000]) {
 
 test("the figures are within their bounds", () => {
   console.table(results);
-  expect(Object.keys(results)).toHaveLength(6);
+  expect(Object.keys(results)).toHaveLength(8);
+  expect.soft(results["35000 partitions as minutes"]?.["painted ms"]).toBeLessThanOrEqual(1000);
+  expect.soft(results["35000 partitions as minutes"]?.["preview all ms"]).toBeLessThanOrEqual(1000);
   const bounds = { "page KB": 200, "bundle KB": 600, nodes: 3000, "drag frame ms": 50, "run to screen ms": 500 };
   for (const [name, figures] of Object.entries(results)) {
     for (const [figure, bound] of Object.entries(bounds)) {

@@ -29,7 +29,7 @@ async function mark(project: Project, assets: string, terms: string[], as: strin
 }
 
 /** One asset, `events`, whose status changes every 50 partitions on average, with three failures. */
-export async function fragmentedAsset(project: Project, partitions: number): Promise<void> {
+export async function fragmentedAsset(project: Project, partitions: number, hasHistory = false): Promise<void> {
   const start = keyFromEnd(partitions - 1);
   project.write(
     "infill.toml",
@@ -40,16 +40,23 @@ export async function fragmentedAsset(project: Project, partitions: number): Pro
   project.write("fail", `${failures.join("\n")}\n`);
 
   const next = random();
-  const [built, stale]: [string[], string[]] = [[], []];
+  const [built, stale, missing]: [string[], string[], string[]] = [[], [], []];
   // The last 20 stay missing, for runs to fill.
   for (let back = 20, stretch = 0; back < partitions; stretch++) {
     const length = Math.min(1 + Math.floor(next() * 99), partitions - back);
     const term = `${keyFromEnd(back + length - 1)}..${keyFromEnd(back)}`;
-    if (stretch % 4 !== 3) built.push(term);
+    (stretch % 4 === 3 ? missing : built).push(term);
     if (stretch % 4 === 1) stale.push(term);
     back += length;
   }
-  await mark(project, "events", built, "materialized");
+  if (hasHistory) {
+    project.write("go");
+    await project.infill("run", "events", "-p", `..${keyFromEnd(20)}`, "--batch", "997");
+    project.remove("go");
+    await mark(project, "events", missing, "missing");
+  } else {
+    await mark(project, "events", built, "materialized");
+  }
   await mark(project, "events", stale, "stale");
   await project.infill("run", "events", "-p", failures.join(","), "--all");
 }

@@ -1,11 +1,13 @@
 //! Passes the dashboard's forms to the service, and words what came of them.
 
+use super::asset::spell_selection;
 use super::form;
 use crate::service::Service;
 use crate::wire::views::{Outcome, Query};
 use crate::wire::{Error, Launch, MarkRequest, Result, RetryRequest, words};
 
 const ACTOR: &str = "dashboard";
+const MOST_MARKED_RANGES: usize = 10_000;
 
 pub async fn launch(service: &Service, form: &Query) -> Result<Outcome> {
     let mut request = form::request(form)?;
@@ -62,23 +64,15 @@ pub async fn adjust(service: &Service, form: &Query) -> Result<Outcome> {
 
 pub async fn mark(service: &Service, form: &Query) -> Result<Outcome> {
     let mut partitions = form.get("p").to_owned();
-    // A status too scattered to spell in the address is selected by a filter, which a mark lacks.
-    if let ("*", Ok(status)) = (form.get("p").trim(), form.get("only").parse()) {
-        let spelled = service.read(|mirror| -> Result<String> {
-            let id = mirror.graph().catalog.find(form.get("asset"))?;
-            let set = mirror.statuses.having(id, status, &mirror.graph().all(id));
-            if set.is_empty() {
-                return Err(Error::invalid(format!(
-                    "no partition is {status} any more, so nothing was marked"
-                )));
-            }
-            let text = mirror.graph().asset(id).space.selection(&set);
-            if text.ends_with('…') {
-                return Err(Error::invalid(format!("the {status} partitions are too scattered to mark at once; select a range instead")));
-            }
-            Ok(text)
-        });
-        partitions = spelled.await??;
+    if let Some(status) = form.selected_status() {
+        partitions =
+            spell_selection(service, form.get("asset"), form, "", MOST_MARKED_RANGES).await?;
+        // An empty selection would mean all of them.
+        if partitions.is_empty() {
+            return Err(Error::invalid(format!(
+                "no partition is {status} any more, so nothing was marked"
+            )));
+        }
     }
     let request = MarkRequest {
         assets: vec![form.get("asset").to_owned()],

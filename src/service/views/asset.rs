@@ -8,7 +8,7 @@ use super::wording::{asset_link, by_status, status_tone};
 use super::{backfills, detail, measure, paging};
 use crate::catalog::{AssetId, Graph};
 use crate::engine::Mirror;
-use crate::partition::{PartitionSet, Space, Span};
+use crate::partition::{PartitionSet, Space, Span, quote};
 use crate::service::Service;
 use crate::wire::views::{AssetView, Board, Link, Query, Shape, Text};
 use crate::wire::{Error, Result, Status, words};
@@ -21,7 +21,7 @@ const MINIMAP_COLUMNS: i64 = 400;
 const MOST_NEIGHBOURS: usize = 8;
 /// With more ranges than this, a status is selected by a filter rather than spelled out.
 const MOST_SPELLED_RANGES: usize = 40;
-const LONGEST_SELECTION: usize = 16_000;
+const MOST_RANGES_IN_ADDRESS: usize = 400;
 
 pub async fn asset(service: &Service, name: &str, query: &Query) -> Result<AssetView> {
     let drawn = service.read(|mirror| -> Result<_> {
@@ -48,17 +48,7 @@ pub async fn deselect(
     query: &Query,
     removed: &str,
 ) -> Result<String> {
-    let rest = service.read(|mirror| {
-        let graph = mirror.graph();
-        let id = graph.catalog.find(name)?;
-        let rest = selected(mirror, id, query).difference(&select(graph, id, removed)?);
-        let text = graph.asset(id).space.selection(&rest);
-        if text.len() > LONGEST_SELECTION {
-            return Err(Error::invalid("what would be left is too scattered to write in an address; select a range instead"));
-        }
-        Ok(text)
-    });
-    rest.await?
+    spell_selection(service, name, query, removed, MOST_RANGES_IN_ADDRESS).await
 }
 
 fn select(graph: &Graph, asset: AssetId, text: &str) -> Result<PartitionSet> {
@@ -67,13 +57,40 @@ fn select(graph: &Graph, asset: AssetId, text: &str) -> Result<PartitionSet> {
 
 /// A selection that cannot be read marks nothing here; the launch panel says what is wrong with it.
 fn selected(mirror: &Mirror, asset: AssetId, query: &Query) -> PartitionSet {
-    let all = mirror.graph().all(asset);
-    match (query.get("p").trim(), query.get("only").parse()) {
-        ("", _) if all.len() == 1 => all,
-        ("", _) => PartitionSet::default(),
-        ("*", Ok(status)) => mirror.statuses.having(asset, status, &all),
-        (text, _) => select(mirror.graph(), asset, text).unwrap_or_default(),
+    let graph = mirror.graph();
+    if query.get("p").trim().is_empty() {
+        return Some(graph.all(asset)).filter(|all| all.len() == 1).unwrap_or_default();
     }
+    let named = select(graph, asset, query.get("p")).unwrap_or_default();
+    match query.selected_status() {
+        Some(status) => mirror.statuses.having(asset, status, &named),
+        None => named,
+    }
+}
+
+/// The selected partitions in the selection language, which has no word for a status.
+pub async fn spell_selection(
+    service: &Service,
+    name: &str,
+    query: &Query,
+    without: &str,
+    most_ranges: usize,
+) -> Result<String> {
+    let spelled = service.read(|mirror| {
+        let graph = mirror.graph();
+        let id = graph.catalog.find(name)?;
+        let mut set = selected(mirror, id, query);
+        if !without.is_empty() {
+            set.remove(&select(graph, id, without)?);
+        }
+        if set.span_count() > most_ranges {
+            return Err(Error::invalid(
+                "those partitions are too scattered to list; select a range instead",
+            ));
+        }
+        Ok(graph.asset(id).space.selection(&set))
+    });
+    spelled.await?
 }
 
 fn draw(mirror: &Mirror, id: AssetId, query: &Query, selected: &PartitionSet) -> (AssetView, Grid) {
@@ -83,7 +100,7 @@ fn draw(mirror: &Mirror, id: AssetId, query: &Query, selected: &PartitionSet) ->
     let mut view = AssetView {
         about: about(graph, id),
         description: asset.description.clone().unwrap_or_default(),
-        statuses: status_links(mirror, id),
+        statuses: status_links(mirror, id, query),
         can_refresh_keys: asset.keys_from.is_some(),
         period: "Partitions".to_owned(),
         ..AssetView::default()
@@ -92,7 +109,7 @@ fn draw(mirror: &Mirror, id: AssetId, query: &Query, selected: &PartitionSet) ->
         None => Grid::tiles(space, &page_of_keys(space, query, TILES, &mut view)),
         Some(_) if len == 0 || space.lanes() == 0 => Grid::tiles(space, &[]),
         Some(axis) => {
-            let lane = space.keys.as_ref().and_then(|_| space.lane_of(query.get("key")));
+            let lane = chosen_lane(space, query);
             let by_key = match query.get("layout") {
                 _ if lane.is_some() || space.keys.is_none() => false,
                 "" => space.lanes() > MOST_KEY_TABS,
@@ -115,6 +132,10 @@ fn draw(mirror: &Mirror, id: AssetId, query: &Query, selected: &PartitionSet) ->
     };
     grid.count(&statuses, selected);
     (view, grid)
+}
+
+fn chosen_lane(space: &Space, query: &Query) -> Option<u32> {
+    space.keys.as_ref().and(space.time.as_ref()).and_then(|_| space.lane_of(query.get("key")))
 }
 
 fn page_of_keys(space: &Space, query: &Query, size: usize, view: &mut AssetView) -> Vec<u32> {
@@ -164,25 +185,30 @@ fn key_links(space: &Space, current: Option<u32>, by_key: bool) -> Vec<Link> {
     [together, tab("Row per key", "", "keys").current_if(by_key)].into_iter().chain(keys).collect()
 }
 
-fn status_links(mirror: &Mirror, id: AssetId) -> Vec<Link> {
+fn status_links(mirror: &Mirror, id: AssetId, query: &Query) -> Vec<Link> {
     let (graph, state) = (mirror.graph(), mirror.statuses.of(id));
-    let all = graph.all(id);
-    let ranges = [&all, &state.built, &state.stale, &state.failed].map(PartitionSet::span_count);
+    let space = &graph.asset(id).space;
+    let (counted, everything) = match chosen_lane(space, query) {
+        Some(lane) => (
+            Span::new(lane, 0..graph.len(id)).into(),
+            format!("*|{}", quote(space.lane_name(lane))),
+        ),
+        None => (graph.all(id), "*".to_owned()),
+    };
+    let ranges =
+        [&counted, &state.built, &state.stale, &state.failed].map(PartitionSet::span_count);
     let can_spell = ranges.iter().sum::<usize>() <= MOST_SPELLED_RANGES;
     let link = |(status, count): (Status, u64)| {
-        let (selection, only) = match (can_spell, status) {
-            (true, Status::Materialized) => {
-                (graph.asset(id).space.selection(&mirror.statuses.having(id, status, &all)), "all")
-            }
-            (true, _) => {
-                (graph.asset(id).space.selection(&mirror.statuses.having(id, status, &all)), "")
-            }
-            (false, _) => ("*".to_owned(), status.as_str()),
+        let (selection, only) = if can_spell {
+            let only = if status == Status::Materialized { "all" } else { "" };
+            (space.selection(&mirror.statuses.having(id, status, &counted)), only)
+        } else {
+            (everything.clone(), status.as_str())
         };
         Link::counting(status_tone(status), count, &[("p", &selection), ("only", only)])
             .enabled_if(count > 0)
     };
-    by_status(&mirror.statuses.counts(id, &all)).map(link).into()
+    by_status(&mirror.statuses.counts(id, &counted)).map(link).into()
 }
 
 fn about(graph: &Graph, id: AssetId) -> Vec<Text> {

@@ -46,6 +46,8 @@ fn panel(asset: Option<String>, Live { data: preview, is_current }: Live<Preview
     let on_submit = move |event: SubmitEvent| {
         let form = submitted(&event);
         if form.has("digest") {
+            // What was typed before the bundle loaded is not in the address yet.
+            go(fields(&event), History::Replace);
             launch.submit(&event);
         } else {
             event.prevent_default();
@@ -88,7 +90,7 @@ fn panel(asset: Option<String>, Live { data: preview, is_current }: Live<Preview
                 {each(field!(preview.warnings), by_place, warning)}
                 {param_fields(field!(preview.params))}
                 {rare_options()}
-                <div class="sticky bottom-0 flex flex-col gap-2 bg-card py-2">
+                <div class="sticky bottom-0 -mx-1 flex flex-col gap-2 border-t border-line bg-card px-1 py-2">
                     <p data-testid="estimate">{field!(preview.estimate)}</p>
                     {launch_control(preview, is_current, launch)}
                 </div>

@@ -128,21 +128,20 @@ fn footer(page: Memo<AssetView>) -> AnyView {
 }
 
 fn select(asset: String, address: Address, notices: Notices, pick: Pick) {
-    let selection = address.query.read_untracked().get("p").to_owned();
+    let query = address.query.get_untracked();
     // A status filter that stood in for a selection goes when the selection does.
-    let stale_filter = (selection == "*").then(|| ("only", String::new()));
+    let stand_in = query.selected_status().map(|_| ("only", String::new()));
+    let can_add = query.has("p") && stand_in.is_none();
     let show = move |selection: String| {
-        let changes: Vec<_> = stale_filter.into_iter().chain([("p", selection)]).collect();
+        let changes: Vec<_> = stand_in.into_iter().chain([("p", selection)]).collect();
         address.change(&changes, pick.history);
     };
     match pick.mode {
-        PickMode::Add if !["", "*"].contains(&selection.as_str()) => {
-            show(format!("{selection},{}", pick.selection))
-        }
+        PickMode::Add if can_add => show(format!("{},{}", query.get("p"), pick.selection)),
         PickMode::Add | PickMode::Replace => show(pick.selection),
         // Cutting a hole in a range takes the calendar, which only the server has.
         PickMode::Remove => spawn_local(async move {
-            match deselect(asset, address.query.get_untracked().to_string(), pick.selection).await {
+            match deselect(asset, query.to_string(), pick.selection).await {
                 Ok(rest) => show(rest),
                 Err(problem) => notices.show(Err(problem)),
             }

@@ -5,6 +5,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::wire::Status;
+
 /// Fields that report on the last action, and lapse at the next change.
 const TRANSIENT: [&str; 4] = ["launched", "changed", "__err", "__path"];
 
@@ -29,6 +31,12 @@ impl Query {
 
     pub fn has(&self, name: &str) -> bool {
         !self.get(name).is_empty()
+    }
+
+    /// A status too scattered to list is selected as all of time, filtered by that one status.
+    pub fn selected_status(&self) -> Option<Status> {
+        let time = self.get("p").split('|').next().unwrap_or_default();
+        self.get("only").parse().ok().filter(|_| time == "*")
     }
 
     pub fn fields(&self) -> impl Iterator<Item = (&str, &str)> {
