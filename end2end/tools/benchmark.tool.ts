@@ -43,9 +43,10 @@ async function load(page: Page, url: string): Promise<Record<string, number>> {
     );
   }
   const rows: Record<string, number>[] = samples;
-  return Object.fromEntries(
+  const medians = Object.fromEntries(
     Object.keys(rows[0] ?? {}).map((name) => [name, median(rows.map((row) => row[name] ?? NaN))]),
   );
+  return { ...medians, "first served ms": Math.round(samples[0]?.["served ms"] ?? NaN) };
 }
 
 /** The longest gap between frames during a drag from corner to corner. */
@@ -53,23 +54,22 @@ async function worstDragFrame(page: Page, board: Board): Promise<number> {
   const { rows, columns } = await board.size();
   const [from, to] = [await board.centre([0, 0]), await board.centre([Math.min(rows - 1, 10), columns - 1])];
   await page.mouse.move(...from);
-  const worst = page.evaluate(
-    () =>
-      new Promise<number>((done) => {
-        let [last, longest] = [0, 0];
-        const frame = (now: number): void => {
-          if (last) longest = Math.max(longest, now - last);
-          last = now;
-          requestAnimationFrame(frame);
-        };
-        addEventListener("pointerdown", () => requestAnimationFrame(frame));
-        addEventListener("pointerup", () => done(longest), { capture: true });
-      }),
-  );
+  const frames = await page.evaluateHandle(() => {
+    const times: number[] = [];
+    const frame = (): void => {
+      times.push(performance.now());
+      requestAnimationFrame(frame);
+    };
+    addEventListener("pointerdown", () => requestAnimationFrame(frame), { once: true });
+    return times;
+  });
   await page.mouse.down();
   await page.mouse.move(...to, { steps: 120 });
+  const times = await frames.jsonValue();
+  await expect(board.surface.locator("path.selected")).toHaveAttribute("d", /M/);
   await page.mouse.up();
-  return Math.round(await worst);
+  expect(times.length).toBeGreaterThan(30);
+  return Math.round(Math.max(...times.slice(1).map((time, index) => time - (times[index] ?? time))));
 }
 
 /** From typing a selection of everything to seeing its plan. */
@@ -95,17 +95,14 @@ async function runToScreen(page: Page, project: Project, asset: string, keys: st
     const { id } = await project.infill<{ id: number }>("launch", asset, "-p", key);
     await expect(page.locator(".surface path.fill.running").first()).toHaveAttribute("d", /M/);
     const count = page.getByRole("link", { name: /^Materialized/ }).locator("b");
-    const shown = page.evaluate(
-      (element) =>
-        new Promise<number>((done) => {
-          const observer = new MutationObserver(() => requestAnimationFrame(() => done(Date.now())));
-          observer.observe(element, { subtree: true, characterData: true, childList: true });
-        }),
-      await count.elementHandle(),
-    );
-    await page.evaluate(() => undefined);
+    const shown = await count.evaluateHandle((element) => ({
+      at: new Promise<number>((done) => {
+        const observer = new MutationObserver(() => requestAnimationFrame(() => done(Date.now())));
+        observer.observe(element, { subtree: true, characterData: true, childList: true });
+      }),
+    }));
     project.write("go");
-    delays.push((await shown) - statSync(join(project.folder, "ended")).mtimeMs);
+    delays.push((await shown.evaluate(({ at }) => at)) - statSync(join(project.folder, "ended")).mtimeMs);
     await project.infill("wait", String(id));
     project.remove("go");
   }

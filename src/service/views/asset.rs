@@ -1,9 +1,10 @@
 //! An asset's page.
 
-use super::calendar::{Calendar, shortest_seconds};
+use super::calendar::Calendar;
 use super::grid::Grid;
 use super::tally::{StatusTally, status_board};
 use super::timeline::Scale;
+use super::unit::shortest_seconds;
 use super::wording::{asset_link, by_status, status_tone};
 use super::{backfills, detail, measure, paging};
 use crate::catalog::{AssetId, Graph};

@@ -1,9 +1,9 @@
 //! A backfill's page.
 
 use super::backfills::{done_of_total, stages, summary};
-use super::calendar::shortest_seconds;
 use super::form;
 use super::timeline::{Scale, extent, most_columns};
+use super::unit::shortest_seconds;
 use super::wording::{Times, asset_link, percent, run_keys, run_link, run_tone};
 use crate::engine::Mirror;
 use crate::partition::{Window, clock};
@@ -71,6 +71,9 @@ fn about(backfill: &Backfill, times: &Times) -> Vec<Text> {
     facts.extend(
         backfill.params.iter().map(|(name, value)| format!("{name}={}", words::shorten(value, 60))),
     );
+    if !backfill.partitions.is_empty() {
+        facts.push(format!("selection {}", words::shorten(&backfill.partitions, 120)));
+    }
     vec![Text::plain(facts.join(" · "))]
 }
 

@@ -7,6 +7,7 @@ use crate::wire::views::{BackfillList, BackfillSummary, Count, Link, Query, Tone
 use crate::wire::{Backfill, BackfillFilter, BackfillState, Counts, Result, words};
 
 const PAGE: usize = 25;
+const LONGEST_TITLE: usize = 32;
 /// How many backfills one page of a search looks through.
 const SEARCHED: usize = 1000;
 const MOST_OPEN: u32 = 10;
@@ -82,10 +83,14 @@ pub async fn summary(service: &Service, backfill: &Backfill) -> Result<BackfillS
             progress += &format!(" · {} {state}", words::number(count));
         }
     }
-    let selection = Some(backfill.partitions.as_str())
-        .filter(|text| !text.is_empty())
-        .unwrap_or("all partitions");
-    let name = backfill.settings.name.clone().unwrap_or_else(|| words::shorten(selection, 48));
+    let name = match (&backfill.settings.name, backfill.partitions.trim()) {
+        (Some(name), _) => name.clone(),
+        (None, "" | "*") => words::count(counts.total, "partition"),
+        (None, selection) if selection.len() > LONGEST_TITLE => {
+            words::count(counts.total, "partition")
+        }
+        (None, selection) => selection.to_owned(),
+    };
     Ok(BackfillSummary {
         id,
         title: format!("#{id} {name}"),

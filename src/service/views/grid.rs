@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::calendar::{Calendar, Slot};
+use super::calendar::Calendar;
 use super::grain::spell;
 use super::tally::{Cells, StatusTally, status_board};
+use super::unit::Slot;
 use crate::partition::{PartitionSet, Space, quote};
 use crate::wire::views::{Board, Row, Shape, Span, Spot, Tick};
 

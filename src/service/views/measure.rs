@@ -74,7 +74,7 @@ pub async fn colour(
     Ok(())
 }
 
-pub fn is_measurable(grid: &Grid) -> bool {
+fn is_measurable(grid: &Grid) -> bool {
     let (mut keys, mut partitions) = (0, 0);
     for (cells, _) in &grid.groups {
         keys += cells.lanes.len();

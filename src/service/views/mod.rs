@@ -20,6 +20,7 @@ mod preview;
 mod run;
 mod tally;
 mod timeline;
+mod unit;
 mod wording;
 
 pub use activity::activity;

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::tz::TimeZone;
 
-use super::calendar::shortest_seconds;
 use super::grain::{HOUR, spell};
 use super::tally::{StatusTally, status_board};
 use super::timeline::{Scale, extent, most_columns};
+use super::unit::shortest_seconds;
 use super::wording::{by_status, percent, status_phrase, status_tone};
 use super::{backfills, paging};
 use crate::catalog::{AssetId, Graph};

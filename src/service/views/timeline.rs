@@ -67,7 +67,9 @@ impl Scale {
         let least = ((end - start) / most_columns).max(shortest.min(clock::DAY));
         let grain = COLUMN_GRAINS.into_iter().find(|grain| grain.typical_seconds() >= least);
         let grain = grain.unwrap_or(Years(100));
-        let next = |&bound: &i64| (bound < end).then(|| grain.ceil(zone, bound));
+        // A last column of several days stops with the window.
+        let limit = if matches!(grain, Days(_)) { Days(1).ceil(zone, end - 1) } else { i64::MAX };
+        let next = |&bound: &i64| (bound < end).then(|| grain.ceil(zone, bound).min(limit));
         let bounds =
             std::iter::successors(window.map(|_| grain.floor(zone, start)), next).collect();
         Self { zone: zone.clone(), grain, bounds }

@@ -8,6 +8,15 @@ use crate::web::actions::{Cancel, Pause, Resume, Retry};
 use crate::web::live::{each, when};
 use crate::wire::views::{BackfillSummary, Tone, paths};
 
+/// A titled card of backfills, or nothing while there are none.
+pub fn backfill_card(title: &'static str, backfills: Memo<Vec<BackfillSummary>>) -> AnyView {
+    let card = move || {
+        view! { <section class="card"><h2>{title}</h2> {backfill_rows(backfills)}</section> }
+            .into_any()
+    };
+    when(move || !backfills.read().is_empty(), card)
+}
+
 pub fn backfill_rows(backfills: Memo<Vec<BackfillSummary>>) -> AnyView {
     view! { <ul class="backfills">{each(backfills, |_, each| each.id.to_string(), row)}</ul> }
         .into_any()

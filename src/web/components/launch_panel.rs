@@ -8,7 +8,7 @@ use web_sys::{Event, SubmitEvent};
 
 use super::forms::{Post, fields, rest_of_address, submitted, text_box};
 use super::launch_options::{common_options, has_control, is_param, param_fields, rare_options};
-use super::{Notices, backfill_rows, counted_label, hidden, link, post_to, table};
+use super::{Notices, backfill_card, counted_label, hidden, link, post_to, table};
 use crate::web::actions::Launch;
 use crate::web::address::{Address, History};
 use crate::web::live::{Live, by_place, each, live, when};
@@ -63,12 +63,9 @@ fn panel(asset: Option<String>, Live { data: preview, is_current }: Live<Preview
         None => view! { <label class="code"><span class="caption">"Assets"</span> {typed("assets", "*")}</label> }.into_any(),
     };
     let error = field!(preview.error);
-    let launched = field!(preview.launched);
     view! {
         <aside class="panel" aria-label="New backfill" class:idle=move || preview.read().selected.is_empty() && error.read().is_none()>
-            {when(move || !launched.read().is_empty(), move || {
-                view! { <div class="card"><h2>"Launched"</h2> {backfill_rows(launched)}</div> }.into_any()
-            })}
+            {backfill_card("Launched", field!(preview.launched))}
             <form class="card flex flex-col gap-3" aria-busy=move || (!is_current.get()).to_string() on:input=on_input on:submit=on_submit>
                 <h2>"New backfill"</h2>
                 {rest_of_address(|name| ["p", "asset", "assets"].contains(&name) || has_control(name) || is_param(name))}
@@ -90,7 +87,7 @@ fn panel(asset: Option<String>, Live { data: preview, is_current }: Live<Preview
                 {each(field!(preview.warnings), by_place, warning)}
                 {param_fields(field!(preview.params))}
                 {rare_options()}
-                <div class="sticky bottom-0 -mx-1 flex flex-col gap-2 border-t border-line bg-card px-1 py-2">
+                <div class="bottom-0 -mx-1 flex flex-col gap-2 border-t border-line bg-card px-1 py-2 lg:sticky">
                     <p data-testid="estimate">{field!(preview.estimate)}</p>
                     {launch_control(preview, is_current, launch)}
                 </div>

@@ -12,7 +12,7 @@ mod paint;
 mod parts;
 mod picker;
 
-pub use backfill::{backfill_controls, backfill_rows};
+pub use backfill::{backfill_card, backfill_controls, backfill_rows};
 pub use board::BoardView;
 pub use detail::detail_card;
 pub use forms::{SearchForm, action_button, hidden, post_form, post_to, text_field};

@@ -6,8 +6,10 @@ use crate::wire::views::{Board, Reading, Shape, Spot, Stretch, Tone};
 
 /// The side of a cell, in the picture's own units.
 pub const CELL: usize = 100;
-/// The least height of a status in a mixed cell, so that one failure in a million still shows.
-const LEAST_BAND: usize = 20;
+/// The least height of a status in a mixed cell. A failure gets more, so that one in a million shows.
+const LEAST_BAND: usize = 12;
+const LEAST_FAILED_BAND: usize = 45;
+const LEAST_BAND_FOR_GLYPH: usize = 20;
 const GLYPHS_PER_STRIP: usize = 90;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -82,14 +84,22 @@ fn bands(board: &Board, row: usize, stretch: &Stretch) -> Vec<(usize, Rect)> {
     let statuses = board.tones.len() - board.overlays;
     let present: Vec<usize> = (0..statuses).filter(|&tone| stretch.counts[tone] > 0).collect();
     let total: u64 = stretch.counts[..statuses].iter().sum();
-    let least = (LEAST_BAND * whole.height / CELL).min(whole.height / present.len().max(1));
-    let spare = (whole.height - least * present.len()) as u64;
+    let least = |tone: usize| {
+        let share = if board.tones[tone] == Tone::Failed && !is_strip(board) {
+            LEAST_FAILED_BAND
+        } else {
+            LEAST_BAND
+        };
+        share * whole.height / CELL
+    };
+    let spare = whole.height.saturating_sub(present.iter().copied().map(least).sum()) as u64;
 
     let mut bands = Vec::new();
-    let (mut seen, mut top) = (0, 0);
-    for (place, &tone) in present.iter().enumerate() {
+    let (mut seen, mut reserved, mut top) = (0, 0, 0);
+    for &tone in &present {
         seen += stretch.counts[tone];
-        let bottom = least * (place + 1) + (spare * seen / total) as usize;
+        reserved += least(tone);
+        let bottom = reserved + (spare * seen / total) as usize;
         let band = if board.tones[tone] == Tone::Failed && is_strip(board) {
             // Too thin for a glyph, a failure stands out of its strip instead.
             Rect { y: whole.y - 14, height: whole.height + 28, ..whole }
@@ -113,7 +123,7 @@ fn trace(path: &mut String, Rect { x, y, width, height }: Rect) {
 
 /// Repeats a tone's glyph along a band, so that no status is told by colour alone.
 fn mark(path: &mut String, board: &Board, tone: Tone, band: Rect) {
-    if band.height < LEAST_BAND || board.shape == Shape::Minimap {
+    if band.height < LEAST_BAND_FOR_GLYPH || board.shape == Shape::Minimap {
         return;
     }
     let (pitch, half) = match board.shape {
@@ -208,8 +218,8 @@ mod tests {
         };
         let layers = paint(&board);
         let path = |class: &str| &layers.iter().find(|layer| layer.class == class).unwrap().path;
-        assert_eq!(path("fill materialized"), "M0 0h100v79h-100z");
-        assert_eq!(path("fill failed"), "M0 79h100v21h-100z");
+        assert_eq!(path("fill materialized"), "M0 0h100v54h-100z");
+        assert_eq!(path("fill failed"), "M0 54h100v46h-100z");
         assert_ne!(path("glyph failed"), "");
     }
 }

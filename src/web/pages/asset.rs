@@ -7,7 +7,7 @@ use leptos_meta::Title;
 use crate::web::actions::RefreshKeys;
 use crate::web::address::{Address, History};
 use crate::web::components::{
-    BoardView, Notices, Pick, PickMode, SearchForm, action_button, backfill_rows, detail_card,
+    BoardView, Notices, Pick, PickMode, SearchForm, action_button, backfill_card, detail_card,
     empty_note, hidden, launch_panel, legend, link_group, pager, post_to, sentence,
 };
 use crate::web::live::{Live, live, when};
@@ -56,14 +56,10 @@ pub fn asset(name: String) -> AnyView {
 
 fn page(name: StoredValue<String>, Live { data: page, is_current }: Live<AssetView>) -> AnyView {
     let (address, notices) = (Address::current(), Notices::current());
-    let backfills = field!(page.backfills);
     let refresh_keys = move || {
         action_button(post_to::<RefreshKeys>(), "Refresh keys", hidden("asset", name.get_value()))
     };
     let jump = move |pick: Pick| address.change(&[("at", pick.selection)], History::Push);
-    let in_progress = move || {
-        view! { <section class="card"><h2>"Unfinished backfills"</h2> {backfill_rows(backfills)}</section> }.into_any()
-    };
     view! {
         <div class="stack">
             <div>
@@ -98,7 +94,7 @@ fn page(name: StoredValue<String>, Live { data: page, is_current }: Live<AssetVi
                 {footer(page)}
             </section>
             {detail_card(name.get_value(), field!(page.detail))}
-            {when(move || !backfills.read().is_empty(), in_progress)}
+            {backfill_card("Unfinished backfills", field!(page.backfills))}
         </div>
     }
     .into_any()

@@ -12,9 +12,9 @@ use crate::wire::views::{Lineage, LineageNode, paths};
 use crate::{service::views, web::server::answer, wire::views::Query};
 
 // In pixels.
-const NODE_WIDTH: usize = 230;
+const NODE_WIDTH: usize = 220;
 const NODE_HEIGHT: usize = 100;
-const COLUMN_GAP: usize = 80;
+const COLUMN_GAP: usize = 56;
 const ROW_GAP: usize = 20;
 
 #[server(prefix = "/ui", endpoint = "lineage")]

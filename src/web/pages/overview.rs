@@ -5,10 +5,10 @@ use leptos_meta::Title;
 
 use crate::web::address::Address;
 use crate::web::components::{
-    BoardView, Pick, PickMode, SearchForm, backfill_rows, empty_note, launch_panel, legend,
+    BoardView, Pick, PickMode, SearchForm, backfill_card, empty_note, launch_panel, legend,
     link_group, pager,
 };
-use crate::web::live::{Live, live, when};
+use crate::web::live::{Live, live};
 use crate::web::problem::Problem;
 use crate::wire::views::{Overview, Tone};
 #[cfg(feature = "ssr")]
@@ -32,10 +32,6 @@ pub fn overview() -> AnyView {
 
 fn page(Live { data: page, is_current }: Live<Overview>) -> AnyView {
     let address = Address::current();
-    let backfills = field!(page.backfills);
-    let attention = move || {
-        view! { <section class="card"><h2>"Unfinished backfills"</h2> {backfill_rows(backfills)}</section> }.into_any()
-    };
     view! {
         <div class="stack">
             <div class="flex flex-wrap items-center gap-x-3 gap-y-2">
@@ -63,7 +59,7 @@ fn page(Live { data: page, is_current }: Live<Overview>) -> AnyView {
                 </p>
                 {pager(field!(page.pager))}
             </section>
-            {when(move || !backfills.read().is_empty(), attention)}
+            {backfill_card("Unfinished backfills", field!(page.backfills))}
         </div>
     }
     .into_any()
