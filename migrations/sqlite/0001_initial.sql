@@ -20,8 +20,10 @@ CREATE TABLE facts (
     began INTEGER NOT NULL,
     changed INTEGER NOT NULL,
     failed INTEGER NOT NULL,
-    last_mark INTEGER NOT NULL,
-    flags INTEGER NOT NULL,
+    wiped INTEGER NOT NULL,
+    marked_stale INTEGER NOT NULL,
+    -- 1 if an attempt since its last build was cancelled or lost.
+    interrupted INTEGER NOT NULL,
     -- Hashes, 0 for unknown. The texts are in the history.
     code_version INTEGER NOT NULL,
     data_version INTEGER NOT NULL,

@@ -94,9 +94,9 @@ fn listen(socket: &UnixStream, groups: &mut HashMap<u32, (Pid, Duration)>) {
         match Message::read(socket) {
             Ok(Message::Renew) => missed = 0,
             Ok(Message::Watch { ticket, group, grace }) => {
-                drop(groups.insert(ticket, (group, grace)))
+                groups.insert(ticket, (group, grace));
             }
-            Ok(Message::Forget { ticket }) => drop(groups.remove(&ticket)),
+            Ok(Message::Forget { ticket }) => _ = groups.remove(&ticket),
             Err(error)
                 if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut) =>
             {

@@ -53,19 +53,21 @@ impl Scope {
                 planned = graph.spread(planned, Direction::Down, dependants);
             }
             let downstream = planned.difference(&wanted);
-            let mut left_stale = left_stale_by(statuses, &planned, request.keep_downstream);
-            while chosen.upstream {
+            let left_stale = loop {
+                let left_stale = left_stale_by(statuses, &planned, request.keep_downstream);
+                if !chosen.upstream {
+                    break left_stale;
+                }
                 let grown = graph.spread(planned.clone(), Direction::Up, |edge, set| {
                     let mut needed = statuses.unsound(edge.upstream, &set);
                     needed.add(&set.intersection(left_stale.get(edge.upstream)));
                     runnable(edge.upstream, needed)
                 });
                 if grown == planned {
-                    break;
+                    break left_stale;
                 }
                 planned = grown;
-                left_stale = left_stale_by(statuses, &planned, request.keep_downstream);
-            }
+            };
             let turning_stale = candidates.intersection(&left_stale);
             if turning_stale.is_empty() || !only.contains(&Status::Stale) {
                 return Ok(Self {

@@ -39,11 +39,8 @@ impl Service {
             (Status::Stale, [itself]) => format!("stale because it {}", itself.what),
             (Status::Stale, [.., root]) => format!("stale because {} {}", label(root), root.what),
             (Status::Failed, _) => format!("it {}", happened(fact.failed)),
-            (Status::Missing, _) if fact.wiped && fact.built > 0 => {
-                format!(
-                    "missing because it {}",
-                    latest(&history, "marked missing").map(describe).unwrap_or_default()
-                )
+            (Status::Missing, _) if fact.wiped > 0 && fact.built > 0 => {
+                format!("missing because it {}", happened(fact.wiped))
             }
             (Status::Missing, _) => "missing because it was never built".to_owned(),
             _ => format!("materialized: it {}", happened(fact.built)),

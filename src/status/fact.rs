@@ -18,10 +18,10 @@ pub struct Fact {
     pub changed: Revision,
     /// Its latest failure, for as long as it is failed.
     pub failed: Revision,
-    pub last_mark: Revision,
-    pub wiped: bool,
+    /// These two marks, for as long as they stand.
+    pub wiped: Revision,
+    pub marked_stale: Revision,
     pub interrupted: bool,
-    pub marked_stale: bool,
     /// These three are hashes, and 0 when unknown.
     pub code_version: i64,
     pub data_version: i64,
@@ -41,7 +41,7 @@ pub struct Build {
 
 impl Fact {
     fn has_data(&self) -> bool {
-        self.built > 0 && !self.wiped
+        self.built > 0 && self.wiped == 0
     }
 
     /// Materialized or stale.
@@ -53,7 +53,7 @@ impl Fact {
     pub(super) fn flaw(&self, code_version: i64) -> Option<Cause> {
         if self.interrupted {
             Some(Cause::Interrupted)
-        } else if self.marked_stale {
+        } else if self.marked_stale > 0 {
             Some(Cause::Marked)
         } else {
             (self.code_version != code_version).then_some(Cause::Code)
@@ -68,13 +68,13 @@ impl Fact {
         } else if self.built > 0 && self.failed > reader.began {
             Some(self.failed)
         } else {
-            self.blind_reads.as_ref()?.spoiled_by(reader.began)
+            self.blind_reads.as_ref()?.spoiled_by(reader.began).filter(|by| *by != reader.built)
         }
     }
 
     pub(super) fn built_by(&self, build: &Build, data_version: i64) -> Self {
-        let marked_meanwhile = self.last_mark > build.began;
-        if marked_meanwhile && self.wiped {
+        // Any mark made after the run began outlives its success.
+        if self.wiped > build.began {
             return self.clone();
         }
         let is_same_data = data_version != 0 && data_version == self.data_version;
@@ -86,16 +86,15 @@ impl Fact {
         } else {
             (build.ended, None)
         };
-        let vouched_for = marked_meanwhile && self.built > build.began;
+        let vouched_for = self.built > build.began;
         Self {
             built: build.ended,
             began: if vouched_for { self.began } else { build.began },
             changed,
             failed: 0,
-            last_mark: self.last_mark,
-            wiped: false,
+            wiped: 0,
+            marked_stale: if self.marked_stale > build.began { self.marked_stale } else { 0 },
             interrupted: false,
-            marked_stale: marked_meanwhile && self.marked_stale,
             code_version: if vouched_for { self.code_version } else { build.code_version },
             data_version,
             params: build.params,
@@ -104,18 +103,14 @@ impl Fact {
     }
 
     pub(super) fn marked(&self, mark: Mark, build: &Build) -> Self {
-        let marked = match mark {
+        let wiped = || Self { wiped: build.ended, failed: 0, data_version: 0, ..self.clone() };
+        match mark {
             Mark::Materialized => self.built_by(build, 0),
-            Mark::Stale => Self { marked_stale: true, ..self.clone() },
+            Mark::Stale => Self { marked_stale: build.ended, ..self.clone() },
             Mark::Missing if self.has_data() && !build.keep_downstream => {
-                Self { changed: build.ended, blind_reads: None, ..self.without_data() }
+                Self { changed: build.ended, blind_reads: None, ..wiped() }
             }
-            Mark::Missing => self.without_data(),
-        };
-        Self { last_mark: build.ended, ..marked }
-    }
-
-    fn without_data(&self) -> Self {
-        Self { wiped: true, failed: 0, data_version: 0, ..self.clone() }
+            Mark::Missing => wiped(),
+        }
     }
 }

@@ -9,19 +9,15 @@ use crate::partition::{PartitionMap, Space, Span, StoredSpan, Window};
 use crate::status::{Fact, FactChange, Revision, Statuses};
 use crate::wire::Result;
 
-const COLUMNS: &str =
-    "key, window_start, window_end, built, began, changed, failed, last_mark, flags,
-    code_version, data_version, params, blind_reads";
+const COLUMNS: &str = "key, window_start, window_end, built, began, changed, failed, wiped,
+    marked_stale, interrupted, code_version, data_version, params, blind_reads";
 
 const REPLACE: &str = "ON CONFLICT (asset, key, window_start, window_end) DO UPDATE SET
-    built = excluded.built, began = excluded.began, changed = excluded.changed, failed = excluded.failed,
-    last_mark = excluded.last_mark, flags = excluded.flags, code_version = excluded.code_version,
-    data_version = excluded.data_version, params = excluded.params, blind_reads = excluded.blind_reads,
-    revision = excluded.revision";
-
-const WIPED: i64 = 1;
-const INTERRUPTED: i64 = 2;
-const MARKED_STALE: i64 = 4;
+    built = excluded.built, began = excluded.began, changed = excluded.changed,
+    failed = excluded.failed, wiped = excluded.wiped, marked_stale = excluded.marked_stale,
+    interrupted = excluded.interrupted, code_version = excluded.code_version,
+    data_version = excluded.data_version, params = excluded.params,
+    blind_reads = excluded.blind_reads, revision = excluded.revision";
 
 /// Bounds the memory that a mark of millions takes.
 const ROWS_AT_ONCE: usize = 4096;
@@ -55,7 +51,7 @@ impl Tx {
         let mut changes = Vec::new();
         let sql = format!("SELECT {COLUMNS}, asset FROM facts WHERE revision > $1");
         self.for_each(&sql, params![revision], |row| {
-            match catalog.id_of(&row.get::<String>(13)?).filter(|asset| statuses.is_loaded(*asset))
+            match catalog.id_of(&row.get::<String>(14)?).filter(|asset| statuses.is_loaded(*asset))
             {
                 Some(asset) => push_fact(&mut changes, asset, &catalog.assets[asset].space, &row),
                 None => Ok(()),
@@ -116,20 +112,18 @@ fn push_fact(changes: &mut Vec<FactChange>, asset: usize, space: &Space, row: &R
 }
 
 fn read_fact(row: &Row) -> Result<Fact> {
-    let flags: i64 = row.get(8)?;
-    let blind_reads = row.get::<Option<String>>(12)?.map(|json| serde_json::from_str(&json));
+    let blind_reads = row.get::<Option<String>>(13)?.map(|json| serde_json::from_str(&json));
     Ok(Fact {
         built: row.get(3)?,
         began: row.get(4)?,
         changed: row.get(5)?,
         failed: row.get(6)?,
-        last_mark: row.get(7)?,
-        wiped: flags & WIPED != 0,
-        interrupted: flags & INTERRUPTED != 0,
-        marked_stale: flags & MARKED_STALE != 0,
-        code_version: row.get(9)?,
-        data_version: row.get(10)?,
-        params: row.get(11)?,
+        wiped: row.get(7)?,
+        marked_stale: row.get(8)?,
+        interrupted: row.get::<i64>(9)? != 0,
+        code_version: row.get(10)?,
+        data_version: row.get(11)?,
+        params: row.get(12)?,
         blind_reads: blind_reads.transpose().map_err(damaged)?.map(Arc::new),
     })
 }
@@ -138,9 +132,6 @@ fn fact_row(
     (asset, StoredSpan(key, start, end), fact): (&str, StoredSpan, &Fact),
     revision: Revision,
 ) -> Vec<Param> {
-    let flags =
-        [(fact.wiped, WIPED), (fact.interrupted, INTERRUPTED), (fact.marked_stale, MARKED_STALE)];
-    let flags: i64 = flags.iter().filter(|(is_set, _)| *is_set).map(|(_, bit)| bit).sum();
     let blind_reads = fact.blind_reads.as_ref().map(to_json);
     params![
         asset,
@@ -151,8 +142,9 @@ fn fact_row(
         fact.began,
         fact.changed,
         fact.failed,
-        fact.last_mark,
-        flags,
+        fact.wiped,
+        fact.marked_stale,
+        i64::from(fact.interrupted),
         fact.code_version,
         fact.data_version,
         fact.params,
