@@ -140,12 +140,14 @@ impl Project {
     /// Polls for as long as it is awaited.
     pub async fn follow(self: &Arc<Self>) -> std::convert::Infallible {
         let polling = async {
-            let mut faults = FaultLog::default();
+            let (mut faults, started) = (FaultLog::default(), Instant::now());
+            let wall_at_start = || clock::now_millis() - started.elapsed().as_millis() as i64;
+            let mut last_reading = wall_at_start();
             loop {
-                let (wall, steady) = (clock::now_millis(), Instant::now());
                 faults.note(self.poll().await);
                 tokio::time::sleep(POLL_EVERY).await;
-                let jump = clock::now_millis() - wall - steady.elapsed().as_millis() as i64;
+                let reading = wall_at_start();
+                let jump = reading - std::mem::replace(&mut last_reading, reading);
                 if jump.abs() > CLOCK_JUMP_MILLIS {
                     let (by, way) = (
                         words::duration(jump.abs() as f64 / 1000.0),
