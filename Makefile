@@ -4,7 +4,7 @@ TARGET_DIR := $(abspath $(or $(CARGO_TARGET_DIR),target))
 DEBUG := $(TARGET_DIR)/debug/infill
 RELEASE := $(TARGET_DIR)/release/infill
 
-.PHONY: demo build release test test-rust test-browser lint bench-dashboard screenshot
+.PHONY: demo build release test test-rust test-browser lint bench-engine bench-dashboard screenshot
 
 demo: build
 	"$(DEBUG)" demo
@@ -32,6 +32,9 @@ lint:
 	scripts/with-node eslint --max-warnings 0 .
 	scripts/with-node tsc
 	scripts/with-node prettier --check . ../style
+
+bench-engine:
+	$(CARGO) bench --locked --no-default-features --features engine --bench engine
 
 bench-dashboard: release
 	INFILL="$(RELEASE)" scripts/with-browser playwright test --config tools/playwright.config.ts benchmark

@@ -1,0 +1,145 @@
+//! Faults of the machine, injected under real workers.
+
+use std::time::Duration;
+
+use rustix::process::{Resource, Rlimit, prlimit};
+use sqlx::sqlite::SqliteConnectOptions;
+use sqlx::{ConnectOptions, Connection, SqliteConnection};
+use tokio::runtime::Runtime;
+
+use crate::support::*;
+
+/// Holds the store's write lock until it is dropped.
+pub struct StoreLock(Runtime, Option<SqliteConnection>);
+
+pub fn try_lock_store(project: &Project) -> Option<StoreLock> {
+    let runtime = Runtime::new().unwrap();
+    let options = SqliteConnectOptions::new()
+        .filename(project.path(".infill/store.db"))
+        .busy_timeout(Duration::from_millis(100));
+    let mut connection = runtime.block_on(options.connect()).unwrap();
+    runtime.block_on(sqlx::query("BEGIN IMMEDIATE").execute(&mut connection)).ok()?;
+    Some(StoreLock(runtime, Some(connection)))
+}
+
+impl Drop for StoreLock {
+    fn drop(&mut self) {
+        self.0.block_on(self.1.take().unwrap().close()).unwrap();
+    }
+}
+
+fn assert_each_ran_once(project: &Project, worker: Process) {
+    assert_says(worker.wait().stderr, "the fault has cleared");
+    assert_eq!(
+        (project.tally(1), project.started_sorted("a")),
+        ("succeeded: 8 succeeded".into(), days(1..=8))
+    );
+}
+
+#[test]
+fn a_locked_store_is_reported_and_costs_no_run_however_long_it_lasts() {
+    let project = Project::new(daily("a", 8, ""));
+    ["hold", "hold-a-2024-01-01"].iter().for_each(|it| project.set(it));
+    project.json("launch a");
+    let worker = project.spawn("worker --until-idle");
+    project.until_started("a", 4);
+    let mut lock = None;
+    until("the store is locked", || {
+        lock = try_lock_store(&project);
+        lock.is_some()
+    });
+    project.unset("hold");
+    let pause = project.run("pause 1");
+    assert_eq!(pause.code, 4);
+    assert_says(pause.stderr, "store.db is locked by another process");
+    worker.until_it_says("is locked by another process");
+    assert_eq!(project.tally(1), "running: 4 pending, 4 running", "readers do not wait");
+    drop(lock);
+    project.unset("hold-a-2024-01-01");
+    assert_each_ran_once(&project, worker);
+}
+
+#[test]
+fn a_full_disk_is_reported_and_results_are_kept_until_there_is_room() {
+    let project = Project::new(daily("a", 8, ""));
+    project.set("hold");
+    project.json("launch a");
+    // With the signal ignored, a limit on file sizes makes writes fail as they do on a full disk.
+    let worker = Process::of(project.program("sh").args([
+        "-c",
+        "trap '' XFSZ; exec \"$0\" worker --until-idle",
+        BINARY,
+    ]));
+    project.until_started("a", 4);
+    let limit = |current| {
+        prlimit(Some(worker.pid()), Resource::Fsize, Rlimit { current, maximum: None }).unwrap()
+    };
+    limit(Some(4096));
+    project.unset("hold");
+    worker.until_it_says("disk is full");
+    assert_eq!(project.started("a").len(), 4);
+    limit(None);
+    assert_each_ran_once(&project, worker);
+}
+
+#[test]
+fn a_run_that_the_machine_cannot_start_waits_and_is_not_failed() {
+    let project = Project::new(daily("a", 2, ""));
+    project.set("hold");
+    project.json("launch a --concurrency 1");
+    let worker = project.spawn("worker --until-idle");
+    project.until_started("a", 1);
+    let lease = std::fs::read_dir(project.path(".infill/store.db.workers"))
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path();
+    std::fs::create_dir(lease.join("2.partitions")).unwrap();
+    project.unset("hold");
+    assert_says(worker.wait().stderr, "run 2: the machine could not start it");
+    assert_eq!(column(&project.json("why a 2024-01-02")["history"], "what"), ["materialized"]);
+}
+
+#[test]
+fn an_unreadable_store_is_named_and_left_as_it_is() {
+    let project = Project::new(daily("a", 2, ""));
+    project.json("run a");
+    let good = std::fs::read(project.path(".infill/store.db")).unwrap();
+    project.write(".infill/store.db", "not a database, ".repeat(100));
+    let status = project.run("status");
+    assert_eq!(status.code, 4);
+    assert_says(status.stderr, "store.db is damaged, or is not a store");
+    assert_eq!(project.read(".infill/store.db"), "not a database, ".repeat(100));
+    project.write(".infill/store.db", good);
+    assert_eq!(project.grid("a"), "##");
+}
+
+#[test]
+fn a_clock_that_jumps_is_reported_and_loses_no_lease_or_run() {
+    let project = Project::new(daily("a", 8, ""));
+    project.write("shift.rs", include_str!("../data/shifted_clock.rs"));
+    let compiled = Finished::of(project.program("rustc").args([
+        "--edition=2024",
+        "--crate-type=cdylib",
+        "shift.rs",
+    ]));
+    assert_eq!(compiled.code, 0, "{}", compiled.stderr);
+    project.set("hold");
+    project.json("launch a --rate 600/min");
+    let worker = Process::of(
+        project.command("worker --until-idle").env("LD_PRELOAD", project.path("libshift.so")),
+    );
+    project.until_started("a", 4);
+    let _witness = project.spawn("serve --slots 0 --listen 127.0.0.1:0");
+    for (shift, message) in [(3, "jumped forward by 3.0 days"), (-2, "jumped back by 5.0 days")] {
+        project.write("clock", (shift * 86_400).to_string());
+        worker.until_it_says(message);
+    }
+    project.unset("hold");
+    assert_eq!(worker.wait().code, 0);
+    assert_eq!(
+        (project.tally(1), project.started_sorted("a")),
+        ("succeeded: 8 succeeded".into(), days(1..=8))
+    );
+}
