@@ -62,3 +62,12 @@ test("a request over 1 MB is refused, naming the limit", async ({ project, reque
   const response = await request.post(`${project.url}/ui/launch`, { form: { p: "x".repeat(1_000_001) } });
   expect([response.status(), await response.text()]).toEqual([413, "The limit is 1 MB per request.\n"]);
 });
+
+test("clients that hang up at any moment of a page's making leave the server calm", async ({ project, request }) => {
+  for (let attempt = 0; attempt < 150; attempt++) {
+    const signal = AbortSignal.timeout(1 + (attempt % 50));
+    await fetch(`${project.url}/assets/orders`, { signal }).catch(() => undefined);
+  }
+  expect((await request.get(project.url)).status()).toBe(200);
+  expect(project.serverOutput).not.toContain("panicked");
+});

@@ -107,3 +107,20 @@ test.describe("when the server restarts", () => {
     expect(project.built().filter((key) => key !== "2024-05-03")).toEqual(may([1, 2, 4, 5, 6]));
   });
 });
+
+test("a hidden tab gives up its event stream, and its title still follows the backfill", async ({
+  page,
+  project,
+  open,
+}) => {
+  project.write("hold/2024-05-02");
+  await project.infill("launch", "orders", "-p", "..2024-05-02");
+  await open("/backfills/1");
+  await expect(page).toHaveTitle(/^50% running/);
+  const closed = page.waitForEvent("requestfailed", (request) => request.url().endsWith("/ui/events"));
+  // A headless browser has no way to hide a tab.
+  await page.evaluate(() => Object.defineProperty(document, "hidden", { value: true }).title);
+  await closed;
+  project.remove("hold");
+  await expect(page).toHaveTitle(/^100% succeeded/);
+});

@@ -105,3 +105,20 @@ test("Repair all asks once more about a large plan, and a double click launches 
   await expectState(page, "running");
   expect(await project.infill("backfills")).toHaveLength(1);
 });
+
+test("a plan that changes before the page hears of it is shown again, not launched", async ({
+  page,
+  project,
+  panel,
+  open,
+}) => {
+  await open("/assets/orders?p=2024-05-01..2024-05-03");
+  await page.route("**/ui/launch", async (route) => {
+    await project.infill("mark", "orders", "-p", "2024-05-02", "--as", "materialized");
+    await route.continue();
+  });
+  await press(panel, "Launch 3 runs");
+  await expect(panel).toContainText("The plan changed after you saw it");
+  await expect(panel.getByRole("button", { name: "Launch 2 runs" })).toBeEnabled();
+  expect(await project.infill("backfills")).toEqual([]);
+});

@@ -71,10 +71,11 @@ fn no_such_page() -> AnyView {
 fn follow_shortcut(event: KeyboardEvent) {
     let target = event.target().and_then(|target| target.dyn_into::<Element>().ok());
     let is_typing = target.is_some_and(|target| target.matches("input, select") == Ok(true));
-    let key = event.key();
-    if is_typing || event.ctrl_key() || event.meta_key() || !"/+-[]?".contains(&key) {
+    // Autofill sends key events that have no key, so that must not be read first.
+    if is_typing || event.ctrl_key() || event.meta_key() || !"/+-[]?".contains(&event.key()) {
         return;
     }
+    let key = event.key();
     if let Ok(Some(control)) = document().query_selector(&format!("[aria-keyshortcuts='{key}']")) {
         let control: HtmlElement = control.unchecked_into();
         event.prevent_default();

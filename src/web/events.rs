@@ -36,6 +36,20 @@ impl Events {
         expect_context()
     }
 
+    /// Fetches again on a timer whenever `is_due`, for as long as the calling view is shown.
+    pub fn poll(self, every: Duration, is_due: impl Fn() -> bool + Copy + 'static) {
+        Effect::new(move || {
+            let tick = move || {
+                if untrack(is_due) {
+                    self.changed.notify();
+                }
+            };
+            if let Ok(timer) = set_interval_with_handle(tick, every) {
+                on_cleanup(move || timer.clear());
+            }
+        });
+    }
+
     fn listen(self) {
         let on_message = Closure::<dyn Fn()>::new(move || {
             self.connection.set(Connection::Live);

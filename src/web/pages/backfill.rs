@@ -1,5 +1,7 @@
 //! One backfill's progress and controls.
 
+use std::time::Duration;
+
 use leptos::prelude::*;
 use leptos_meta::Title;
 
@@ -9,12 +11,16 @@ use crate::web::components::{
     BoardView, action_button, backfill_controls, empty_note, hidden, legend, post_form, post_to,
     progress_bar, sentence, state_badge, table_card, text_field,
 };
+use crate::web::events::Events;
 use crate::web::live::{Live, by_place, each, live, when};
 use crate::web::problem::Problem;
 use crate::wire::views::{BackfillView, FailureGroup, Settings, Tone, paths};
 use crate::wire::words;
 #[cfg(feature = "ssr")]
 use crate::{service::views, web::server::answer};
+
+/// A hidden tab has no event stream, yet its title is where the progress is read.
+const TITLE_EVERY: Duration = Duration::from_secs(5);
 
 #[server(prefix = "/ui", endpoint = "backfill")]
 async fn load_backfill(id: String) -> Result<BackfillView, Problem> {
@@ -32,6 +38,8 @@ pub fn backfill(id: String) -> AnyView {
 
 fn page(id: StoredValue<String>, Live { data: page, .. }: Live<BackfillView>) -> AnyView {
     let (summary, failures) = (field!(page.summary), field!(page.failures));
+    let is_going = move || matches!(summary.read().state, Tone::Running | Tone::Cancelling);
+    Events::current().poll(TITLE_EVERY, move || document().hidden() && is_going());
     let note = |note| view! { <p class="warning">{sentence(note)}</p> }.into_any();
     let figure = |figure: Memo<(String, String)>| {
         view! { <p><b class="block text-xl">{field!(figure.0)}</b> " " <span class="text-muted">{field!(figure.1)}</span></p> }.into_any()

@@ -31,14 +31,7 @@ pub fn run(id: String) -> AnyView {
 
 fn page(id: &str, Live { data: run, .. }: Live<RunView>) -> AnyView {
     let state = field!(run.state);
-    let changed = Events::current().changed;
-    Effect::new(move || {
-        if state.get() == Tone::Running
-            && let Ok(timer) = set_interval_with_handle(move || changed.notify(), FOLLOW_EVERY)
-        {
-            on_cleanup(move || timer.clear());
-        }
-    });
+    Events::current().poll(FOLLOW_EVERY, move || state.get() == Tone::Running);
     let (error, lines) = (field!(run.error), field!(run.lines));
     view! {
         <div class="flex flex-wrap items-center gap-x-3 gap-y-2">

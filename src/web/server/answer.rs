@@ -14,7 +14,6 @@ pub async fn answer<T, Work>(work: impl FnOnce(Service) -> Work) -> Result<T, Pr
 where
     Work: Future<Output = Result<T, Error>>,
 {
-    // The context is gone if the client has left.
     let service = use_context::<Service>().ok_or(Problem::Unreachable)?;
     work(service).await.map_err(Problem::from).inspect_err(set_status)
 }

@@ -9,9 +9,9 @@ use std::io;
 use std::time::Duration;
 
 use axum::Router;
-use axum::extract::Path;
-use axum::http::header;
-use axum::middleware::from_fn;
+use axum::extract::{Path, Request};
+use axum::http::{StatusCode, header};
+use axum::middleware::{Next, from_fn};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::serve::ListenerExt;
@@ -89,10 +89,18 @@ fn router(service: Service, stopping: watch::Receiver<bool>) -> Router {
             page.clone(),
         )
         .fallback(render_app_async_with_context(context, page))
+        .layer(from_fn(run_to_the_end))
         .layer(CompressionLayer::new().compress_when(DefaultPredicate::new().and(is_slow)))
         .layer(CsrfLayer::new())
         .layer(from_fn(guard::guard))
         .with_state(options)
+}
+
+/// A client that hangs up would otherwise drop its request midway, and Leptos panics when a page's
+/// state is dropped under the tasks that are still rendering it.
+async fn run_to_the_end(request: Request, next: Next) -> Response {
+    let finished = tokio::spawn(next.run(request)).await;
+    finished.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
 }
 
 fn document(options: LeptosOptions) -> impl IntoView {
