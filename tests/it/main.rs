@@ -18,3 +18,4 @@ mod statuses;
 mod support;
 mod upkeep;
 mod weather;
+mod web;
