@@ -87,7 +87,9 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
             context.using(async |it| inspect::dispatch(context, it, command).await).await
         }
         Command::Backfill(command) => {
-            context.using(async |it| backfills::dispatch(context, it, command).await).await
+            context
+                .using_stored_keys(async |it| backfills::dispatch(context, it, command).await)
+                .await
         }
         Command::Upkeep(command) => {
             context.using(async |it| upkeep::dispatch(context, it, command).await).await
@@ -110,6 +112,18 @@ impl Context {
 
     /// Opens the project for `task`, and closes it after.
     async fn using(&self, task: impl AsyncFnOnce(&Service) -> Result<Exit>) -> Result<Exit> {
+        self.using_stored_keys(async |service| {
+            service.list_new_keys().await?;
+            task(service).await
+        })
+        .await
+    }
+
+    /// For a command such as `cancel`, which must not wait for a `keys_from` that hangs.
+    async fn using_stored_keys(
+        &self,
+        task: impl AsyncFnOnce(&Service) -> Result<Exit>,
+    ) -> Result<Exit> {
         let store = variable("INFILL_STORE");
         let service =
             Service::open(&self.config_file()?, store.as_deref(), self.pinned_now).await?;

@@ -2,6 +2,7 @@
 
 use clap::Args;
 
+use crate::partition::selection::EMPTY_KEY;
 use crate::wire::{Request, Status, Tuning};
 
 #[derive(Args)]
@@ -128,11 +129,8 @@ impl TuningArgs {
 }
 
 /// An empty one is usually a variable that was never set, and must not select everything.
-pub fn selection(text: &str) -> Result<String, &'static str> {
-    match text.trim() {
-        "" => Err("the selection is empty; leave -p out for everything"),
-        _ => Ok(text.to_owned()),
-    }
+pub fn selection(text: &str) -> Result<String, std::convert::Infallible> {
+    Ok(if text.trim().is_empty() { EMPTY_KEY } else { text }.to_owned())
 }
 
 fn parameter(text: &str) -> Result<(String, String), &'static str> {

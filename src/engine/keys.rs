@@ -12,7 +12,11 @@ use crate::wire::{Result, words};
 
 impl Project {
     /// If the command fails, the keys stay as they were, and the error is stored and returned.
-    pub async fn refresh_keys(&self, spec: &AssetSpec, by: &str) -> Result<Option<String>> {
+    pub async fn refresh_keys(
+        self: &Arc<Self>,
+        spec: &AssetSpec,
+        by: &str,
+    ) -> Result<Option<String>> {
         let Some(command) = &spec.keys_from else { return Ok(None) };
         let listed = list_keys(spec, command, self.now()).await;
         let mut session = self.write(&|_| Ok(Vec::new())).await?;

@@ -115,9 +115,13 @@ impl Mirror {
 
     /// `tx` must see the revision that this has caught up to.
     pub async fn load(&mut self, tx: &mut Tx, needs: Needs<'_>) -> Result<()> {
+        self.load_assets(tx, &self.unloaded(needs)?, HashMap::new()).await
+    }
+
+    pub fn unloaded(&self, needs: Needs<'_>) -> Result<Vec<AssetId>> {
         let mut wanted = needs(&self.board)?;
         wanted.retain(|asset| !self.statuses.is_loaded(*asset));
-        self.load_assets(tx, &wanted, HashMap::new()).await
+        Ok(wanted)
     }
 
     async fn follow(&mut self, tx: &mut Tx, since: Revision) -> Result<()> {

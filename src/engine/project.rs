@@ -85,9 +85,14 @@ impl Project {
     }
 
     /// Takes the store's write lock. Leases that have ended are recorded as such first.
-    pub async fn write(&self, needs: Needs<'_>) -> Result<Session> {
-        let tx = self.store.write().await?;
-        let mut session = self.catch_up(tx, self.mirror.clone().lock_owned().await).await?;
+    pub async fn write(self: &Arc<Self>, needs: Needs<'_>) -> Result<Session> {
+        let mut session = self.begin_write().await?;
+        // Reading an asset's facts can take seconds, for which other processes should not wait.
+        if !session.mirror.unloaded(needs)?.is_empty() {
+            drop(session);
+            drop(self.read(needs).await?);
+            session = self.begin_write().await?;
+        }
         session.mirror.load(&mut session.tx, needs).await?;
         for (worker, lease) in self.ended_leases(&session.mirror) {
             session.mirror.end_lease(worker);
@@ -102,6 +107,12 @@ impl Project {
         ended_leases.iter().for_each(|lease| Lease::clear(&self.store.lease_dir(), lease));
         self.announce(&mirror);
         Ok(mirror.generation)
+    }
+
+    async fn begin_write(&self) -> Result<Session> {
+        // In this order, so that pages are not kept waiting while the store is locked.
+        let tx = self.store.write().await?;
+        self.catch_up(tx, self.mirror.clone().lock_owned().await).await
     }
 
     async fn catch_up(&self, mut tx: Tx, mut mirror: OwnedMutexGuard<Mirror>) -> Result<Session> {

@@ -15,6 +15,8 @@ use crate::wire::{Metadata, words};
 const FIELDS: [&str; 6] = ["partition", "status", "error", "data_version", "cost", "metadata"];
 const BASE_BYTES: u64 = 1_000_000;
 const BYTES_PER_PARTITION: u64 = 2_000;
+/// What is said of the whole run is copied to each of its partitions.
+const MAX_COPIED_BYTES: u64 = 50_000_000;
 const MAX_ERROR_CHARS: usize = 1_000;
 
 /// Far enough ahead for every partition of a run to exist.
@@ -82,6 +84,14 @@ impl Output {
                     .problem
                     .get_or_insert(format!("line {number} of $INFILL_OUTPUT, `{quoted}`, {cause}"));
             }
+        }
+        let Said { metadata, data_version, .. } = &output.whole_run;
+        let copied = serde_json::json!([metadata, data_version]).to_string().len() as u64;
+        if copied * span.len() > MAX_COPIED_BYTES + BYTES_PER_PARTITION * span.len() {
+            (output.whole_run.metadata, output.whole_run.data_version) = Default::default();
+            output.problem = Some(
+                "$INFILL_OUTPUT says too much about the whole run to copy it to each partition; report less".to_owned(),
+            );
         }
         output
     }

@@ -120,6 +120,17 @@ fn a_line_that_cannot_be_understood_fails_the_run_and_is_quoted() {
 }
 
 #[test]
+fn what_is_said_of_a_large_run_cannot_multiply_without_bound() {
+    let graph =
+        graph("assets.a.partitions = { every = 'hour', start = '2013' }", "2014-01-01T00:00:00Z");
+    let text = serde_json::json!({ "metadata": { "dump": "x".repeat(900_000) } }).to_string();
+    let output =
+        Output::parse(text.as_bytes(), &graph.asset(0).space, &Span::new(0, 0..8000), false);
+    assert!(output.problem().unwrap().contains("report less"));
+    assert!(output.results(&BUILT).0.iter().all(|result| result.metadata.is_empty()));
+}
+
+#[test]
 fn half_a_last_line_is_forgiven_only_when_the_run_was_cut_short() {
     let text =
         "{\"partition\": \"2013-03-01\", \"status\": \"materialized\"}\n{\"partition\": \"2013-0";

@@ -8,6 +8,8 @@ mod frontier;
 mod guards;
 mod limits;
 mod part;
+mod readiness;
+mod search;
 mod start;
 mod waiting;
 

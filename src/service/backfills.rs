@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use super::{Service, no_assets};
+use super::{Service, assets_of, no_assets};
 use crate::engine::{Mirror, Session};
 use crate::partition::PartitionSet;
 use crate::plan::describe_blockers;
-use crate::schedule::{Backfill, Board, Part, Stage};
+use crate::schedule::{Backfill, Part, Stage};
 use crate::store::Tx;
 use crate::wire::{
     self, AssetProgress, BackfillDetail, BackfillFilter, FailureGroup, Outdated, Result, Run,
@@ -44,10 +44,7 @@ impl Service {
     }
 
     pub async fn backfill(&self, id: i64) -> Result<BackfillDetail> {
-        let names = self.summary(id).await?.assets;
-        let needs = |board: &Board| {
-            Ok(names.iter().filter_map(|name| board.graph().catalog.id_of(name)).collect())
-        };
+        let needs = assets_of(self.summary(id).await?);
         let Session { mut tx, mirror, .. } = self.project.read(&needs).await?;
         let backfill = find(&mut tx, &mirror, id).await?;
         let progress = |part: &Part| AssetProgress {

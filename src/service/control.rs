@@ -1,6 +1,6 @@
 //! Cancel, pause, resume, retry and tune. Each returns as soon as it is stored.
 
-use super::{Service, no_assets};
+use super::{Service, assets_of, no_assets};
 use crate::engine::Needs;
 use crate::schedule::Board;
 use crate::wire::{BackfillDetail, Pause, PauseKind, Result, RetryRequest, Tuning};
@@ -29,11 +29,7 @@ impl Service {
     }
 
     pub async fn retry(&self, id: i64, request: &RetryRequest, by: &str) -> Result<BackfillDetail> {
-        let names = self.summary(id).await?.assets;
-        let needs = |board: &Board| {
-            Ok(names.iter().filter_map(|name| board.graph().catalog.id_of(name)).collect())
-        };
-        drop(self.project.read(&needs).await?);
+        let needs = assets_of(self.summary(id).await?);
         self.control(id, &needs, |board| board.retry(id, request, by)).await
     }
 

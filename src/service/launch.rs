@@ -47,10 +47,7 @@ impl Service {
     }
 
     async fn launch_as(&self, request: &Request, request_hash: String, by: &str) -> Result<Launch> {
-        let needs = involved_in(request);
-        // Reading the facts can take a while, so it is done before the write lock is taken.
-        drop(self.project.read(&needs).await?);
-        let mut session = self.project.write(&needs).await?;
+        let mut session = self.project.write(&involved_in(request)).await?;
         let launched =
             |backfill, warnings| Launch::Launched { backfill: Box::new(backfill), warnings };
         if let Some(id) = already_launched(&mut session, request, &request_hash).await? {

@@ -14,7 +14,7 @@ impl Service {
         };
         let needs =
             |board: &Board| Ok(board.graph().catalog.lineage(&chosen(board)?, Direction::Down));
-        drop(self.project.read(&needs).await?);
+
         let mut session = self.project.write(&needs).await?;
         let board: &mut Board = &mut session.mirror;
 

@@ -20,7 +20,7 @@ use crate::catalog::AssetId;
 use crate::engine::{self, Mirror, Order, Project, WorkerOptions};
 use crate::schedule::Board;
 use crate::store::Store;
-use crate::wire::Result;
+use crate::wire::{Backfill, Result};
 
 #[derive(Clone)]
 pub struct Service {
@@ -30,9 +30,12 @@ pub struct Service {
 impl Service {
     /// `store` overrides the configuration's, and `pinned_now` the clock that partitions go by.
     pub async fn open(config: &Path, store: Option<&str>, pinned_now: Option<i64>) -> Result<Self> {
-        let project = Project::open(config, store, pinned_now).await?;
-        project.list_new_keys(&mut Default::default()).await?;
-        Ok(Self { project })
+        Ok(Self { project: Project::open(config, store, pinned_now).await? })
+    }
+
+    /// Runs each `keys_from` that has no stored keys yet. One that fails is only a warning.
+    pub async fn list_new_keys(&self) -> Result<()> {
+        self.project.list_new_keys(&mut Default::default()).await
     }
 
     pub fn store(&self) -> &Store {
@@ -72,6 +75,12 @@ impl Service {
 
 fn every_asset(board: &Board) -> Result<Vec<AssetId>> {
     Ok((0..board.graph().catalog.assets.len()).collect())
+}
+
+fn assets_of(backfill: Backfill) -> impl Fn(&Board) -> Result<Vec<AssetId>> + Sync {
+    move |board| {
+        Ok(backfill.assets.iter().filter_map(|name| board.graph().catalog.id_of(name)).collect())
+    }
 }
 
 fn no_assets(_: &Board) -> Result<Vec<AssetId>> {

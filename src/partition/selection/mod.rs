@@ -10,6 +10,9 @@ use self::time::TimeRange;
 use super::{Partition, PartitionSet, Space, Span};
 use crate::wire::{Error, Result, words};
 
+/// The key of an unpartitioned asset, as a selection.
+pub const EMPTY_KEY: &str = "\"\"";
+
 /// An asset that a selection is applied to.
 #[derive(Clone, Copy)]
 pub struct Target<'a> {
@@ -66,6 +69,13 @@ fn apply(
     sets: &mut [PartitionSet],
     warnings: &mut Vec<String>,
 ) -> Result<()> {
+    if term.text == EMPTY_KEY {
+        if targets.iter().any(|it| *it.space != Space::default()) {
+            return Err(Error::invalid("the selection is empty; leave it out for everything"));
+        }
+        sets.iter_mut().for_each(|set| set.insert(Span::new(0, 0..1)));
+        return Ok(());
+    }
     let bare_key = term.bare_key();
     let lanes_for_bare_key = |space: &Space| match (&bare_key, &space.time) {
         (Some(pattern), None) if space.keys.is_some() => pattern.lanes(space),

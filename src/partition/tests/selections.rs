@@ -60,6 +60,7 @@ fn terms_pick_what_they_overlap() {
     check("daily", r#"2013-01-01|"a,b""#, &[r#"1 2013-01-01|"a,b""#]);
     check("tenants", r#"eu-*, 2013, "a..b""#, &[r#"4 2013,eu-1,eu-2,"a..b""#]);
     check("single", "", &["1 "]);
+    check("single", "\"\"", &["1 "]);
     check("later", "", &["0 "]);
 }
 
@@ -154,6 +155,7 @@ fn bad_selections_say_why() {
     refuse("daily", "2013|EWR..2013|JFK", "more than one bar");
     refuse("daily", "2013|\"EWR", "never closed");
     refuse("daily", "last week", "write last 7d");
+    refuse("daily single", "\"\"", "the selection is empty");
     refuse("daily", " , ", "selects nothing");
 }
 

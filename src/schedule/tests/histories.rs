@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use fastrand::Rng;
 
-use super::model::{Cells, Model, Start};
+use super::model::{Cells, Model};
 use super::*;
 use crate::catalog::testing::{cells_of, for_each_seed, random_graph, try_graph};
 use crate::schedule::{Ending, Report, Stage};
@@ -211,7 +211,7 @@ impl History<'_> {
     fn execute(&mut self, id: i64, is_calm: bool, keep_downstream: bool) -> Vec<Vec<Cell>> {
         put_worker(&mut self.board, WORKER, 3, None);
         let mut runs = Vec::new();
-        let mut running: Vec<(i64, Vec<Cell>, Vec<Start>, BTreeMap<Cell, u64>)> = Vec::new();
+        let mut running = Vec::new();
         loop {
             for claim in self.board.start_runs(WORKER).claims {
                 let cells = cells_of_run(&self.board, &claim);
