@@ -5,9 +5,11 @@ CREATE TABLE counters (
     -- Orders every write. "After" always means a higher revision, never a later clock.
     revision INTEGER NOT NULL,
     last_run INTEGER NOT NULL,
-    last_backfill INTEGER NOT NULL
+    last_backfill INTEGER NOT NULL,
+    -- The name of the project that the store belongs to, once one with a name has used it.
+    project TEXT
 ) STRICT;
-INSERT INTO counters VALUES (0, 0, 0);
+INSERT INTO counters VALUES (0, 0, 0, NULL);
 
 -- What is true of each partition now. Statuses are derived from this and never stored.
 CREATE TABLE facts (
@@ -55,6 +57,8 @@ CREATE TABLE backfill_assets (
     -- JSON: the calendar, windows, batch and parameters as planned.
     planned TEXT NOT NULL,
     code_version TEXT NOT NULL,
+    -- A hash of that and of the versions of all its inputs, which a worker's must equal.
+    lineage_version TEXT NOT NULL,
     -- JSON: the time and cost of its runs so far.
     usage TEXT NOT NULL,
     revision INTEGER NOT NULL,
@@ -85,7 +89,10 @@ CREATE TABLE runs (
     attempt INTEGER NOT NULL,
     state TEXT NOT NULL,
     code_version TEXT NOT NULL,
+    -- 0 while a remote run waits for a new worker.
     worker_id INTEGER NOT NULL,
+    -- The namespace of its Kubernetes Job, empty for the default. Null for a local process.
+    remote TEXT,
     began INTEGER NOT NULL,
     started_at INTEGER NOT NULL,
     millis INTEGER,
@@ -151,8 +158,10 @@ CREATE TABLE workers (
     pid INTEGER NOT NULL,
     slots INTEGER NOT NULL,
     only_backfill INTEGER,
-    -- JSON: the code version of each asset that it can run.
+    -- JSON: the lineage version of each asset that it takes.
     versions TEXT NOT NULL,
+    -- JSON: the open backfills that do not fit its configuration.
+    misfits TEXT NOT NULL,
     started_at INTEGER NOT NULL
 ) STRICT;
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{AssetSpec, Config, Watch};
+use super::{AssetSpec, Catalog, Config, Watch};
 use crate::text::Fingerprint;
 use crate::wire::{Error, Result};
 
@@ -50,8 +50,14 @@ impl<'a> Versions<'a> {
             }
         }
         let mut version = Fingerprint::default();
-        for word in spec.command.iter().flat_map(|command| &command.words) {
+        let in_a_pod = spec.kubernetes.iter().flat_map(|it| &it.command);
+        for word in spec.command.iter().chain(in_a_pod).flat_map(|command| &command.words) {
             version.add(word);
+        }
+        if let Some(kubernetes) = &spec.kubernetes {
+            let mut template = kubernetes.template.clone();
+            template.sort_all_objects();
+            version.add(template.to_string());
         }
         for (name, hash) in files {
             version.add(name).add(hash);
@@ -70,6 +76,31 @@ impl<'a> Versions<'a> {
         let hash = Fingerprint::default().add(bytes).hex(32);
         self.hashes.insert(path, hash.clone());
         Ok(hash)
+    }
+}
+
+impl Catalog {
+    /// In dependency order, with the assets of a loop taken together.
+    pub(super) fn hash_lineages(&mut self) {
+        let mut first = 0;
+        while first < self.assets.len() {
+            let cycle = self.loops.iter().find(|it| it.assets.start == first);
+            let group = cycle.map_or(first..first + 1, |it| it.assets.clone());
+            let own = group.clone().map(|id| (&self.assets[id].name, &self.assets[id].version));
+            let inputs = group
+                .clone()
+                .flat_map(|id| self.inputs(id))
+                .map(|edge| &self.assets[edge.upstream]);
+            let parts: std::collections::BTreeSet<_> =
+                own.chain(inputs.map(|it| (&it.name, &it.lineage_version))).collect();
+            let mut hash = Fingerprint::default();
+            for (name, version) in parts {
+                hash.add(name).add(version);
+            }
+            let hash = hash.hex(8);
+            first = group.end;
+            self.assets[group].iter_mut().for_each(|asset| asset.lineage_version.clone_from(&hash));
+        }
     }
 }
 

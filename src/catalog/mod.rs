@@ -20,7 +20,7 @@ pub use config::json_schema;
 pub use cycles::{Flow, Loop};
 pub use graph::{Direction, Graph};
 pub use sets::AssetSets;
-pub use spec::{AssetSpec, Config, check_size};
+pub use spec::{AssetSpec, Config, Kubernetes, check_size};
 pub use watch::Watch;
 
 use crate::partition::{KeyAxis, Space};
@@ -45,6 +45,8 @@ pub struct Catalog {
 pub struct Asset {
     pub spec: Arc<AssetSpec>,
     pub space: Arc<Space>,
+    /// Equal in two processes only if they agree on its code and on that of all its inputs.
+    pub lineage_version: String,
     inputs: Vec<usize>,
     outputs: Vec<usize>,
 }
@@ -83,7 +85,13 @@ impl Catalog {
                 None => spec.keys.clone(),
             };
             let space = Arc::new(Space { time: spec.time.clone(), keys });
-            Asset { spec: spec.clone(), space, inputs: Vec::new(), outputs: Vec::new() }
+            Asset {
+                spec: spec.clone(),
+                space,
+                lineage_version: String::new(),
+                inputs: Vec::new(),
+                outputs: Vec::new(),
+            }
         };
         let mut assets: Vec<Asset> = config.specs.iter().map(asset).collect();
         let ids: HashMap<String, AssetId> =
@@ -98,7 +106,9 @@ impl Catalog {
                 edges.push(Edge { upstream, downstream, offsets, all_keys, stales });
             }
         }
-        Self { config, assets, edges, ids }
+        let mut catalog = Self { config, assets, edges, ids };
+        catalog.hash_lineages();
+        catalog
     }
 
     pub fn id_of(&self, name: &str) -> Option<AssetId> {

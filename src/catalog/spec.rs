@@ -16,7 +16,9 @@ use crate::wire::{Error, Result, words};
 pub struct Config {
     /// The folder of `infill.toml`.
     pub dir: PathBuf,
+    /// Its `name`, or else its folder's.
     pub project: String,
+    pub name: Option<String>,
     pub timezone: TimeZone,
     pub store: Option<String>,
     pub pools: BTreeMap<String, u32>,
@@ -26,7 +28,7 @@ pub struct Config {
     pub warnings: Vec<String>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct AssetSpec {
     pub name: String,
     /// The folder of the file that declares it, where its commands run.
@@ -38,6 +40,7 @@ pub struct AssetSpec {
     pub keys_from: Option<Command>,
     pub depends_on: Vec<Dependency>,
     pub command: Option<Command>,
+    pub kubernetes: Option<Kubernetes>,
     pub check: Option<Command>,
     pub env: BTreeMap<String, String>,
     pub params: BTreeMap<String, String>,
@@ -56,6 +59,15 @@ pub struct AssetSpec {
 }
 
 #[derive(Clone, Debug)]
+pub struct Kubernetes {
+    /// Empty for the worker's own.
+    pub namespace: String,
+    pub command: Option<Command>,
+    /// A Pod template, whose first container has the image.
+    pub template: serde_json::Value,
+}
+
+#[derive(Clone, Debug)]
 pub struct Dependency {
     pub asset: String,
     pub offsets: (i64, i64),
@@ -68,7 +80,7 @@ pub struct Dependency {
 impl AssetSpec {
     /// A source is marked, never run.
     pub fn is_source(&self) -> bool {
-        self.command.is_none()
+        self.command.is_none() && self.kubernetes.is_none()
     }
 }
 

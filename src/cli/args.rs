@@ -51,6 +51,9 @@ pub enum Command {
     Backfill(Backfill),
     #[command(flatten)]
     Upkeep(Upkeep),
+    /// Move or rename the store
+    #[command(subcommand)]
+    Store(StoreCommand),
 }
 
 #[derive(Subcommand)]
@@ -177,6 +180,17 @@ pub enum Upkeep {
     Backup { file: PathBuf },
 }
 
+#[derive(Subcommand)]
+pub enum StoreCommand {
+    /// Copy the project's SQLite store into an empty PostgreSQL database, and verify the copy
+    Copy {
+        /// A postgres:// URL
+        to: String,
+    },
+    /// Make the store that of this project, after a change of its `name`
+    Adopt,
+}
+
 #[derive(Args)]
 pub struct DemoArgs {
     #[arg(default_value = "infill-demo")]
@@ -200,6 +214,12 @@ pub struct WorkerArgs {
     /// Runs at once
     #[arg(long, default_value_t = 8, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub slots: u32,
+    /// Take only these assets: names, globs or tag:NAME
+    #[arg(long, value_delimiter = ',', num_args = 1.., value_name = "ASSETS")]
+    pub assets: Vec<String>,
+    /// Take only the assets in these pools
+    #[arg(long, value_delimiter = ',', num_args = 1.., value_name = "POOLS")]
+    pub pools: Vec<String>,
     /// End when no backfill is running or cancelling
     #[arg(long)]
     pub until_idle: bool,

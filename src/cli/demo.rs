@@ -54,7 +54,7 @@ pub async fn demo(context: &Context, args: DemoArgs) -> Result<Exit> {
         };
         if let Launch::Launched { .. } = service.launch(&request, "demo").await? {
             let (_orders, keep_working) = tokio::sync::watch::channel(Order::Work);
-            let options = WorkerOptions { slots: 8, only_backfill: None, until_idle: true };
+            let options = WorkerOptions { slots: 8, until_idle: true, ..WorkerOptions::default() };
             service.following(service.work(options, keep_working)).await?;
         }
     }

@@ -20,6 +20,7 @@ use clap::Parser;
 
 use self::args::{Cli, Command};
 use self::console::Console;
+use crate::catalog::{Config, Watch};
 use crate::executor::reaper;
 use crate::service::Service;
 use crate::wire::{Error, ErrorKind, Result};
@@ -74,6 +75,7 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
     match cli.command {
         Command::Init => setup::init(context),
         Command::Check => setup::check(context),
+        Command::Store(command) => upkeep::store(context, command).await,
         Command::Schema => setup::schema(),
         Command::Demo(args) => demo::demo(context, args).await,
         Command::Serve(args) => serve::serve(context, args).await,
@@ -98,6 +100,14 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
 }
 
 impl Context {
+    fn now(&self) -> i64 {
+        self.pinned_now.unwrap_or(crate::partition::clock::now_millis() / 1000)
+    }
+
+    fn load_config(&self) -> Result<Config> {
+        Config::load(&self.config_file()?, self.now(), &mut Watch::default())
+    }
+
     fn config_file(&self) -> Result<PathBuf> {
         if let Some(given) = &self.config {
             return Ok(if given.is_dir() { given.join(CONFIG_FILE) } else { given.clone() });

@@ -78,6 +78,7 @@ async fn run(context: &Context, service: &Service, args: RunArgs) -> Result<Exit
         slots: args.slots.unwrap_or(u32::MAX),
         only_backfill: Some(id),
         until_idle: true,
+        ..WorkerOptions::default()
     };
     let watch = async {
         let pause_on_signal = async {

@@ -41,7 +41,7 @@ pub async fn serve_on(
             signals::until_told_to_stop(orders).await;
             return Ok(());
         }
-        service.work(WorkerOptions { slots, only_backfill: None, until_idle: false }, orders).await
+        service.work(WorkerOptions { slots, ..WorkerOptions::default() }, orders).await
     };
     let pages = pages(service, listener, async { drop(ended.await) });
     service.following(async { tokio::try_join!(work, pages) }).await?;
@@ -99,8 +99,13 @@ pub async fn bind(listen: &str) -> Result<TcpListener> {
 
 pub async fn worker(context: &Context, service: &Service, args: WorkerArgs) -> Result<Exit> {
     let orders = signals::orders()?;
-    let options =
-        WorkerOptions { slots: args.slots, only_backfill: None, until_idle: args.until_idle };
+    let options = WorkerOptions {
+        slots: args.slots,
+        assets: args.assets,
+        pools: args.pools,
+        only_backfill: None,
+        until_idle: args.until_idle,
+    };
     tracing::info!("working with {}", crate::wire::words::count(args.slots.into(), "slot"));
     service.following(service.work(options, orders.clone())).await?;
     let ended = if *orders.borrow() == Order::Work { "idle" } else { "stopped" };

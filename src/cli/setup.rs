@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::{CONFIG_FILE, Context, Exit, console};
-use crate::catalog::{Config, Watch, json_schema};
+use crate::catalog::json_schema;
 use crate::executor::check_programs;
 use crate::partition::clock;
 use crate::wire::{Error, Result, words};
@@ -21,7 +21,7 @@ pub fn init(context: &Context) -> Result<Exit> {
         .map_or(Ok(PathBuf::from(CONFIG_FILE)), |_| context.config_file())?;
     let name = file.display().to_string();
     let start =
-        clock::wall(&jiff::tz::TimeZone::UTC, now(context) - STARTER_DAYS * clock::DAY).date();
+        clock::wall(&jiff::tz::TimeZone::UTC, context.now() - STARTER_DAYS * clock::DAY).date();
     let text = STARTER.replace("START_DATE", &start.to_string());
     std::fs::File::create_new(&file).and_then(|mut file| file.write_all(text.as_bytes())).map_err(
         |error| match error.kind() {
@@ -40,7 +40,7 @@ pub fn init(context: &Context) -> Result<Exit> {
 }
 
 pub fn check(context: &Context) -> Result<Exit> {
-    let config = Config::load(&context.config_file()?, now(context), &mut Watch::default())?;
+    let config = context.load_config()?;
     config.specs.iter().try_for_each(|spec| check_programs(spec))?;
     console::warn(&config.warnings);
     let assets = config
@@ -61,8 +61,4 @@ pub fn check(context: &Context) -> Result<Exit> {
 pub fn schema() -> Result<Exit> {
     console::print(&format!("{:#}\n", json_schema()));
     Ok(Exit::Done)
-}
-
-fn now(context: &Context) -> i64 {
-    context.pinned_now.unwrap_or(clock::now_millis() / 1000)
 }

@@ -1,4 +1,4 @@
-//! The first SIGTERM or Ctrl-C drains; the second stops the runs in flight.
+//! The first SIGTERM or Ctrl-C drains, the second stops the runs in flight, and the third exits.
 
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
@@ -19,14 +19,20 @@ pub fn orders() -> Result<watch::Receiver<Order>> {
             (Order::Drain, "Letting the runs in flight finish. Press Ctrl-C again to stop them."),
             (Order::Abort, "Stopping the runs in flight."),
         ];
-        for (order, message) in steps {
+        let mut next_signal = async || {
             tokio::select! {
                 _ = terminate.recv() => {}
                 _ = interrupt.recv() => {}
             }
+        };
+        for (order, message) in steps {
+            next_signal().await;
             sender.send_replace(order);
             console::tell(message);
         }
+        // For a store or a cluster that does not answer. This is as safe as any other kill.
+        next_signal().await;
+        std::process::exit(super::Exit::Fault as i32);
     });
     Ok(receiver)
 }

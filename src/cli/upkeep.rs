@@ -1,8 +1,8 @@
-//! `mark`, `keys`, `gc` and `backup`.
+//! `mark`, `keys`, `gc`, `backup` and `store`.
 
 use serde_json::json;
 
-use super::args::Upkeep;
+use super::args::{StoreCommand, Upkeep};
 use super::{Context, Exit, console};
 use crate::service::Service;
 use crate::wire::{Error, KeyList, MarkRequest, Result, words};
@@ -57,4 +57,29 @@ pub async fn dispatch(context: &Context, service: &Service, command: Upkeep) -> 
         }
     }
     Ok(Exit::Done)
+}
+
+pub async fn store(context: &Context, command: StoreCommand) -> Result<Exit> {
+    match command {
+        StoreCommand::Adopt => {
+            let config = context.load_config()?;
+            let store =
+                Service::adopt_store(&config, super::variable("INFILL_STORE").as_deref()).await?;
+            context.console.result(&json!({ "store": store, "project": config.name }), |_| {
+                format!("The store {store} now belongs to {}.", config.project)
+            });
+            Ok(Exit::Done)
+        }
+        StoreCommand::Copy { to } => {
+            let copy = async |service: &Service| {
+                let tables = service.copy_store(&to).await?;
+                let rows: u64 = tables.values().sum();
+                context.console.result(&json!({ "rows": rows, "tables": tables }), |_| {
+                    format!("Copied and verified {}. Set `store` or INFILL_STORE to that URL to use it.", words::count(rows, "row"))
+                });
+                Ok(Exit::Done)
+            };
+            context.using_stored_keys(copy).await
+        }
+    }
 }

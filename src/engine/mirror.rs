@@ -102,7 +102,7 @@ impl Mirror {
             self.generation += 1;
         }
         (self.revision, self.last_run) = (counters.revision, counters.last_run);
-        self.last_backfill = counters.last_backfill;
+        (self.last_backfill, self.clock) = (counters.last_backfill, counters.clock);
         self.synced_to = Some(counters.revision);
         Ok(())
     }

@@ -1,6 +1,8 @@
 //! Keeps a process's picture of the store and the configuration current, and executes runs.
 
 mod config;
+mod follow;
+mod identity;
 mod keys;
 mod mirror;
 mod project;
@@ -8,7 +10,7 @@ mod runs;
 mod worker;
 
 pub use mirror::{Mirror, Needs};
-pub use project::{Project, Session};
+pub use project::{Project, Session, open_store};
 pub use worker::{Order, WorkerOptions, work};
 
 /// Reports a fault that keeps recurring once, and says when it has cleared.

@@ -1,22 +1,17 @@
 //! One process's handle on a project: its configuration, its store and the mirror of both.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use tokio::sync::{Mutex, OwnedMutexGuard, watch};
 
 use super::config::LiveConfig;
-use super::{FaultLog, Mirror, Needs};
+use super::{Mirror, Needs};
 use crate::catalog::Config;
 use crate::executor::Lease;
 use crate::partition::clock;
 use crate::store::{Store, Tx};
-use crate::wire::{Error, Result, words};
-
-/// How soon this process learns what another has written.
-const POLL_EVERY: Duration = Duration::from_millis(100);
-const CLOCK_JUMP_MILLIS: i64 = 5_000;
+use crate::wire::{Error, Result};
 
 pub struct Project {
     pub store: Store,
@@ -25,6 +20,8 @@ pub struct Project {
     config_error: watch::Sender<Option<String>>,
     mirror: Arc<Mutex<Mirror>>,
     generation: watch::Sender<u64>,
+    /// As the store last said. A lease that has expired stays so.
+    expired_leases: watch::Sender<Vec<String>>,
 }
 
 /// The mirror, locked, and a transaction that sees the same revision.
@@ -43,8 +40,11 @@ impl Project {
     ) -> Result<Arc<Self>> {
         let now = pinned_now.unwrap_or(clock::now_millis() / 1000);
         let live = LiveConfig::load(file, now)?;
+        let store = open_store(&live.config, store).await?;
+        store.check_owner(live.config.name.as_deref()).await?;
         Ok(Arc::new(Self {
-            store: Store::open(&store_path(&live.config, store)?).await?,
+            store,
+            expired_leases: watch::Sender::default(),
             pinned_now,
             mirror: Arc::new(Mutex::new(Mirror::new(live.config.clone(), now))),
             config: Mutex::new(live),
@@ -110,6 +110,8 @@ impl Project {
     }
 
     async fn begin_write(&self) -> Result<Session> {
+        // Other processes should not wait while a page here loads facts.
+        drop(self.mirror.lock().await);
         // In this order, so that pages are not kept waiting while the store is locked.
         let tx = self.store.write().await?;
         self.catch_up(tx, self.mirror.clone().lock_owned().await).await
@@ -121,7 +123,7 @@ impl Project {
             self.config_error.send_replace(live.error.clone());
         }
         mirror.catch_up(&mut tx, &live.config, self.now()).await?;
-        mirror.clock = clock::now_millis();
+
         self.announce(&mirror);
         Ok(Session { tx, mirror, ended_leases: Vec::new() })
     }
@@ -133,70 +135,33 @@ impl Project {
     }
 
     fn ended_leases(&self, mirror: &Mirror) -> Vec<(i64, String)> {
-        let dir = self.store.lease_dir();
-        let ended = mirror.workers.iter().filter(|worker| Lease::has_ended(&dir, &worker.lease));
+        let expired = self.expired_leases.borrow();
+        let has_ended =
+            |lease: &String| expired.contains(lease) || Lease::has_ended(&self.store, lease);
+        let ended = mirror.workers.iter().filter(|worker| has_ended(&worker.lease));
         ended.map(|worker| (worker.id, worker.lease.clone())).collect()
     }
 
-    /// Takes in other processes' writes, edits and the passing of time, and records lost workers.
-    pub async fn poll(self: &Arc<Self>) -> Result<()> {
-        let has_losses =
-            !self.ended_leases(&self.read(&|_| Ok(Vec::new())).await?.mirror).is_empty();
-        if has_losses {
+    pub(super) async fn record_lost_workers(self: &Arc<Self>) -> Result<()> {
+        self.expired_leases.send_replace(self.store.expired_leases().await?);
+        if !self.ended_leases(&*self.mirror.lock().await).is_empty() {
             self.commit(self.write(&|_| Ok(Vec::new())).await?).await?;
         }
         Ok(())
     }
-
-    /// Polls for as long as it is awaited.
-    pub async fn follow(self: &Arc<Self>) -> std::convert::Infallible {
-        let polling = async {
-            let (mut faults, started) = (FaultLog::default(), Instant::now());
-            let wall_at_start = || clock::now_millis() - started.elapsed().as_millis() as i64;
-            let mut last_reading = wall_at_start();
-            loop {
-                faults.note(self.poll().await);
-                tokio::time::sleep(POLL_EVERY).await;
-                let reading = wall_at_start();
-                let jump = reading - std::mem::replace(&mut last_reading, reading);
-                if jump.abs() > CLOCK_JUMP_MILLIS {
-                    let (by, way) = (
-                        words::duration(jump.abs() as f64 / 1000.0),
-                        if jump < 0 { "back" } else { "forward" },
-                    );
-                    tracing::warn!(
-                        "the clock jumped {way} by {by}; leases and statuses do not go by it, so work goes on"
-                    );
-                }
-            }
-        };
-        tokio::select! {
-            never = polling => never,
-            never = self.follow_key_commands() => never,
-        }
-    }
 }
 
-fn store_path(config: &Config, chosen: Option<&str>) -> Result<PathBuf> {
-    let (setting, base) = match (chosen, &config.store) {
-        (Some(chosen), _) => (chosen, Path::new(".")),
-        (None, Some(configured)) => (&**configured, &*config.dir),
+/// `chosen` overrides the configuration's.
+pub async fn open_store(config: &Config, chosen: Option<&str>) -> Result<Store> {
+    match (chosen, &config.store) {
+        (Some(chosen), _) => Store::open(chosen, Path::new(".")).await,
+        (None, Some(configured)) => Store::open(configured, &config.dir).await,
         (None, None) => {
             let dir = config.dir.join(".infill");
             if std::fs::create_dir(&dir).is_ok() {
                 std::fs::write(dir.join(".gitignore"), "*\n").ok();
             }
-            return Ok(dir.join("store.db"));
+            Store::open("store.db", &dir).await
         }
-    };
-    let path =
-        setting.strip_prefix("sqlite://").or(setting.strip_prefix("sqlite:")).unwrap_or(setting);
-    match path.split_once("://") {
-        // Only the scheme is quoted, since the rest may hold a password.
-        Some((scheme, _)) => Err(Error::invalid(format!(
-            "`store` or INFILL_STORE is a {scheme}:// address, but this version keeps its store in \
-             SQLite alone; give a file's path"
-        ))),
-        None => Ok(base.join(path)),
     }
 }

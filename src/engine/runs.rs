@@ -8,10 +8,10 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-use crate::executor::{self, Job, Lease, LogBuffer};
-use crate::schedule::{Ending, Report};
+use crate::executor::{self, Halt, Job, Lease, LogBuffer};
+use crate::schedule::{Claim, Ending, Report};
 use crate::store::Tx;
-use crate::wire::Result;
+use crate::wire::{Result, RunState};
 
 pub const LOG_EVERY: Duration = Duration::from_millis(250);
 
@@ -22,12 +22,13 @@ const OVERFLOWING_LOG_EVERY: Duration = Duration::from_secs(3);
 pub struct Runs {
     held: BTreeMap<i64, HeldRun>,
     tasks: JoinSet<Report>,
+    clean_ups: JoinSet<()>,
 }
 
 struct HeldRun {
-    backfill: i64,
+    claim: Claim,
     task: tokio::task::Id,
-    stop: watch::Sender<bool>,
+    stop: watch::Sender<Option<Halt>>,
     log: Arc<LogBuffer>,
     log_saved_at: Instant,
     log_is_being_saved: bool,
@@ -37,8 +38,8 @@ struct HeldRun {
 
 impl Runs {
     pub fn start(&mut self, job: Job, lease: Arc<Lease>) {
-        let (id, backfill) = (job.claim.id, job.claim.backfill);
-        let (stop, stopped) = watch::channel(false);
+        let claim = job.claim.clone();
+        let (stop, stopped) = watch::channel(None);
         let log = Arc::new(LogBuffer::default());
         let its_log = log.clone();
         let task = self
@@ -47,9 +48,9 @@ impl Runs {
             .id();
         let log_saved_at = Instant::now();
         self.held.insert(
-            id,
+            claim.id,
             HeldRun {
-                backfill,
+                claim,
                 task,
                 stop,
                 log,
@@ -92,15 +93,30 @@ impl Runs {
         }
     }
 
-    /// `test` is given each run's id and backfill.
-    pub fn stop_where(&self, test: impl Fn(i64, i64) -> bool) {
-        for (_, run) in self.held.iter().filter(|(id, run)| test(**id, run.backfill)) {
-            run.stop.send_replace(true);
+    pub fn halt(&self, how: impl Fn(&Claim) -> Option<Halt>) {
+        for run in self.held.values().filter(|run| *run.stop.borrow() != Some(Halt::Release)) {
+            if let Some(halt) = how(&run.claim) {
+                run.stop.send_replace(Some(halt));
+            }
         }
     }
 
-    pub fn reports(&self) -> impl Iterator<Item = (i64, &Report)> {
-        self.held.iter().filter_map(|(id, run)| Some((*id, run.report.as_ref()?)))
+    pub fn reports(&self) -> impl Iterator<Item = (&Claim, &Report)> {
+        self.held.values().filter_map(|run| Some((&run.claim, run.report.as_ref()?)))
+    }
+
+    /// A failed one is kept for a person to look at.
+    pub fn remote_successes(&self, is_recorded: impl Fn(i64) -> bool) -> Vec<Claim> {
+        let succeeded = self.reports().filter(|(_, report)| report.state() == RunState::Succeeded);
+        succeeded
+            .map(|(claim, _)| claim)
+            .filter(|it| it.remote.is_some() && is_recorded(it.id))
+            .cloned()
+            .collect()
+    }
+
+    pub async fn finish_cleaning_up(&mut self) {
+        std::mem::take(&mut self.clean_ups).join_all().await;
     }
 
     pub fn has_logs_due(&self) -> bool {
@@ -108,21 +124,28 @@ impl Runs {
     }
 
     /// Returns whether there was anything to write.
-    pub async fn write_logs(&mut self, tx: &mut Tx) -> Result<bool> {
+    pub async fn write_logs(&mut self, tx: &mut Tx, is_mine: impl Fn(i64) -> bool) -> Result<bool> {
         let mut wrote = false;
         for (id, run) in &mut self.held {
             run.log_is_being_saved = run.log_is_due();
             if run.log_is_being_saved {
                 let (chunks, dropped) = run.log.unsaved();
-                tx.append_log(*id, chunks, dropped).await?;
-                wrote = true;
+                // A worker that has lost a run changes nothing about it.
+                if is_mine(*id) {
+                    tx.append_log(*id, chunks, dropped).await?;
+                    wrote = true;
+                }
             }
         }
         Ok(wrote)
     }
 
     /// The logs and reports are committed.
-    pub fn confirm(&mut self) {
+    pub fn confirm(&mut self, to_clean_up: Vec<Claim>) {
+        while self.clean_ups.try_join_next().is_some() {}
+        for claim in to_clean_up {
+            self.clean_ups.spawn(executor::clean_up(claim));
+        }
         self.held.retain(|_, run| run.report.is_none());
         for run in self.held.values_mut().filter(|run| run.log_is_being_saved) {
             run.log.confirm();

@@ -8,20 +8,23 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
 use super::runs::{LOG_EVERY, Runs};
-use super::{FaultLog, Project};
+use super::{FaultLog, Project, Session};
 use crate::catalog::AssetId;
-use crate::executor::{Job, Lease};
-use crate::schedule::{Board, Claim, Ending, Report, Worker};
-use crate::wire::{BackfillState, Error, Result};
+use crate::executor::{Halt, Job, Lease};
+use crate::schedule::{Board, Claim, Ending, Report};
+use crate::wire::{BackfillState, Result};
 
 const AFTER_A_FAULT: Duration = Duration::from_secs(1);
 
 /// A wait is measured on the wall clock, so a long one is looked at again in case that has jumped.
 const LONGEST_WAIT_MILLIS: i64 = 5_000;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct WorkerOptions {
     pub slots: u32,
+    /// It takes only the assets that match both of these. Empty is any.
+    pub assets: Vec<String>,
+    pub pools: Vec<String>,
     pub only_backfill: Option<i64>,
     /// Ends once none of its backfills is running or cancelling.
     pub until_idle: bool,
@@ -42,11 +45,12 @@ pub async fn work(
     options: WorkerOptions,
     mut orders: watch::Receiver<Order>,
 ) -> Result<()> {
+    options.check(&project.read(&|_| Ok(Vec::new())).await?.mirror.graph().catalog)?;
     let mut state = State {
-        lease: take_lease(&project)?,
+        lease: Arc::new(Lease::take(&project.store).await?),
         project,
         options,
-        id: None,
+        is_known: false,
         runs: Runs::default(),
         rest_until: Instant::now(),
     };
@@ -54,11 +58,16 @@ pub async fn work(
     let mut faults = FaultLog::default();
     loop {
         let order = *orders.borrow_and_update();
-        if order == Order::Abort || state.lease.is_lost() {
-            state.runs.stop_where(|_, _| true);
+        if state.lease.is_lost() {
+            state.runs.halt(|_| Some(Halt::Release));
+        } else if order == Order::Abort {
+            state.runs.halt(|_| Some(Halt::Cancel));
         }
         let pass = match state.pass(order).await {
-            Ok(pass) if pass.is_done => return Ok(()),
+            Ok(pass) if pass.is_done => {
+                state.runs.finish_cleaning_up().await;
+                return Ok(());
+            }
             Err(error) if order > Order::Work && state.runs.is_empty() => {
                 tracing::warn!("{error}");
                 return Ok(());
@@ -95,8 +104,8 @@ struct State {
     project: Arc<Project>,
     options: WorkerOptions,
     lease: Arc<Lease>,
-    /// Its row in the store, once it has one under this lease.
-    id: Option<i64>,
+    /// It has had a row in the store under this lease.
+    is_known: bool,
     runs: Runs,
     /// After the machine has failed to start a run, none is claimed before this.
     rest_until: Instant,
@@ -113,37 +122,54 @@ impl State {
         let only = self.options.only_backfill;
         let needs = move |board: &Board| Ok(assets_in_play(board, only));
         let mut session = self.project.write(&needs).await?;
+        let Session { tx, mirror, .. } = &mut session;
+        let board: &mut Board = mirror;
+        let mut id = board.workers.iter().find(|it| it.lease == self.lease.name).map(|it| it.id);
+        let is_mine = |board: &Board, run: i64, id: Option<i64>| {
+            board.runs.get(&run).is_some_and(|it| Some(it.worker) == id)
+        };
         // Readers go by the revision to know that a log has grown.
-        if self.runs.write_logs(&mut session.tx).await? {
-            session.mirror.next_revision();
+        if self.runs.write_logs(tx, |run| is_mine(board, run, id)).await? {
+            board.next_revision();
         }
-        let board: &mut Board = &mut session.mirror;
-        self.record_ends(board);
+        if let Some(me) = id {
+            self.record_ends(board, me);
+        }
 
-        let has_lease =
-            !self.lease.is_lost() && self.id.is_none_or(|id| board.worker(id).is_some());
-        let mut id = self.id;
+        let has_lease = !self.lease.is_lost() && (id.is_some() || !self.is_known);
         let (mut jobs, mut wake_at) = (Vec::new(), None);
         if has_lease {
-            let me = self.introduce(board, order);
-            id = Some(me);
+            let me =
+                *id.insert(self.options.introduce(board, &self.lease.name, order > Order::Work));
             if self.rest_until > Instant::now() {
                 wake_at = Some(self.rest_until);
             } else {
                 let started = board.start_runs(me);
-                jobs = started.claims.into_iter().filter_map(|claim| job(board, claim)).collect();
+                for claim in &started.adopted {
+                    // Its log is read again from the start.
+                    tx.clear_log(claim.id).await?;
+                }
+                jobs.extend(
+                    started.adopted.into_iter().filter_map(|claim| job(board, claim, true)),
+                );
+                jobs.extend(
+                    started.claims.into_iter().filter_map(|claim| job(board, claim, false)),
+                );
                 let wait =
                     started.wake_at.map(|at| (at - board.clock).clamp(0, LONGEST_WAIT_MILLIS));
                 wake_at = wait.map(|millis| Instant::now() + Duration::from_millis(millis as u64));
             }
         }
-        self.runs.stop_where(|run, backfill| {
-            let is_cancelled = board
-                .backfills
-                .get(&backfill)
-                .is_none_or(|it| it.state == BackfillState::Cancelling);
-            is_cancelled || !board.runs.contains_key(&run)
+        // An adopted run that is already cancelled is stopped by the next pass.
+        if jobs.iter().any(|job| is_cancelled(board, &job.claim)) {
+            wake_at = Some(Instant::now());
+        }
+        self.runs.halt(|claim| match board.runs.get(&claim.id) {
+            Some(stored) if Some(stored.worker) != id => Some(Halt::Release),
+            Some(_) if !is_cancelled(board, claim) => None,
+            _ => Some(Halt::Cancel),
         });
+        let to_clean_up = self.runs.remote_successes(|run| !board.runs.contains_key(&run));
 
         let is_quiet = self.runs.executing() == 0 && jobs.is_empty();
         let is_done =
@@ -154,13 +180,14 @@ impl State {
         }
         let generation = self.project.commit(session).await?;
 
-        self.id = id;
-        self.runs.confirm();
+        self.is_known = true;
+        self.runs.confirm(to_clean_up);
         for job in jobs {
             self.runs.start(job, self.lease.clone());
         }
         if gives_up_lease && !is_done {
-            (self.lease, self.id) = (take_lease(&self.project)?, None);
+            (self.lease, self.is_known) =
+                (Arc::new(Lease::take(&self.project.store).await?), false);
             tracing::warn!(
                 "this worker lost its lease, and its runs with it; it goes on under a new one"
             );
@@ -169,71 +196,22 @@ impl State {
         Ok(Pass { generation, wake_at, is_done })
     }
 
-    fn record_ends(&mut self, board: &mut Board) {
-        let Some(me) = self.id else { return };
-        for (run, report) in self.runs.reports() {
-            let was_cancelled =
-                board.runs.get(&run).and_then(|it| board.backfills.get(&it.backfill));
-            let was_cancelled =
-                was_cancelled.is_some_and(|it| it.state == BackfillState::Cancelling);
-            if report.ending == Ending::NotStarted && !was_cancelled {
-                tracing::error!(
-                    "run {run}: {}; it will be tried again",
-                    report.error.as_deref().unwrap_or_default()
-                );
+    fn record_ends(&mut self, board: &mut Board, me: i64) {
+        for (claim, report) in self.runs.reports() {
+            if report.ending == Ending::NotStarted && !is_cancelled(board, claim) {
+                let error = report.error.as_deref().unwrap_or_default();
+                tracing::error!("run {}: {error}; it will be tried again", claim.id);
                 self.rest_until = Instant::now() + AFTER_A_FAULT * 3;
             }
-            board.finish(me, run, report.clone());
+            board.finish(me, claim.id, report.clone());
         }
-        // A commit can go through and yet be reported as failed, leaving claims that were never started.
+        // A commit can go through and yet be reported as failed, leaving claims that were never acted on.
         let strays = board.runs.values().filter(|run| run.worker == me && !self.runs.holds(run.id));
-        for run in strays.map(|run| run.id).collect::<Vec<_>>() {
-            board.finish(
-                me,
-                run,
-                Report::without_results(Ending::NotStarted, "it was never started"),
-            );
+        for run in strays.cloned().collect::<Vec<_>>() {
+            let ending = if run.remote.is_some() { Ending::Lost } else { Ending::NotStarted };
+            board.finish(me, run.id, Report::without_results(ending, "it was never started"));
         }
     }
-
-    /// Keeps this worker's row true, and returns its id.
-    fn introduce(&mut self, board: &mut Board, order: Order) -> i64 {
-        let runnable = board.graph().catalog.assets.iter().filter(|asset| !asset.is_source());
-        let versions = runnable.map(|asset| (&asset.name, &asset.version));
-        let slots = if order == Order::Work { self.options.slots } else { 0 };
-        let known = board.workers.iter().find(|worker| worker.lease == self.lease.name);
-        if let Some(known) = known
-            && known.slots == slots
-            && versions.clone().count() == known.versions.len()
-            && versions.clone().all(|(asset, version)| known.versions.get(asset) == Some(version))
-        {
-            return known.id;
-        }
-        let me = Worker {
-            // Revisions are never used twice, so neither is an id.
-            id: known.map_or(board.revision + 1, |known| known.id),
-            lease: self.lease.name.clone(),
-            host: rustix::system::uname().nodename().to_string_lossy().into_owned(),
-            pid: std::process::id(),
-            slots,
-            only_backfill: self.options.only_backfill,
-            versions: versions.map(|(asset, version)| (asset.clone(), version.clone())).collect(),
-            started_at: known.map_or(board.clock, |known| known.started_at),
-        };
-        let id = me.id;
-        board.put_worker(me);
-        id
-    }
-}
-
-fn take_lease(project: &Project) -> Result<Arc<Lease>> {
-    let dir = project.store.lease_dir();
-    Lease::take(&dir).map(Arc::new).map_err(|error| {
-        Error::system(format!(
-            "cannot take a lease in {}: {error}; check the disk and permissions",
-            dir.display()
-        ))
-    })
 }
 
 fn assets_in_play(board: &Board, only: Option<i64>) -> Vec<AssetId> {
@@ -249,9 +227,23 @@ fn is_idle(board: &Board, only: Option<i64>) -> bool {
     !mine.into_iter().any(|it| is_active(it.state) || (only.is_some() && it.counts().running > 0))
 }
 
-fn job(board: &Board, claim: Claim) -> Option<Job> {
+fn is_cancelled(board: &Board, claim: &Claim) -> bool {
+    board.backfills.get(&claim.backfill).is_none_or(|it| it.state == BackfillState::Cancelling)
+}
+
+/// An adopted run's asset may be gone from the configuration, and it still has to be seen to its end.
+fn job(board: &Board, claim: Claim, is_adopted: bool) -> Option<Job> {
     let (index, span) = board.place_of(&claim)?;
     let part = &board.backfills[&claim.backfill].parts[index];
-    let spec = board.graph().asset(part.asset?).spec.clone();
-    Some(Job { spec, space: part.space.clone(), span, params: part.params.clone(), claim })
+    let spec = part.asset.map(|asset| board.graph().asset(asset).spec.clone()).unwrap_or_default();
+    let age = Duration::from_millis((board.clock - claim.started_at).max(0) as u64);
+    Some(Job {
+        spec,
+        space: part.space.clone(),
+        span,
+        params: part.params.clone(),
+        is_adopted,
+        age,
+        claim,
+    })
 }

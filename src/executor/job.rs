@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::catalog::{AssetSpec, param_variable};
+use crate::catalog::{AssetSpec, param_variable, render};
 use crate::partition::{Space, Span, clock};
 use crate::schedule::Claim;
+use crate::wire::Result;
 
 /// The command comes from this worker's own configuration, never from the store.
 pub struct Job {
@@ -15,13 +16,41 @@ pub struct Job {
     pub span: Span,
     /// The backfill's values.
     pub params: BTreeMap<String, String>,
+    /// Another worker claimed it, this long ago.
+    pub is_adopted: bool,
+    pub age: std::time::Duration,
 }
 
 impl Job {
+    /// One key a line.
+    pub(super) fn keys(&self, span: &Span) -> String {
+        span.partitions().map(|partition| self.space.key(partition) + "\n").collect()
+    }
+
+    /// The asset's `env`, then the `INFILL_*` variables.
+    pub(super) fn environment(
+        &self,
+        variables: &BTreeMap<String, String>,
+    ) -> Result<Vec<(String, String)>> {
+        let own =
+            self.spec.env.iter().map(|(name, value)| Ok((name.clone(), render(value, variables)?)));
+        let ours = variables
+            .iter()
+            .map(|(name, value)| Ok((format!("INFILL_{}", name.to_uppercase()), value.clone())));
+        own.chain(ours).collect()
+    }
+
     /// The template variables for `span` of the run. Those of an axis that it lacks are empty.
-    pub(super) fn variables(&self, span: &Span) -> BTreeMap<String, String> {
+    pub(super) fn variables(
+        &self,
+        span: &Span,
+        partitions_file: &str,
+        output: &str,
+    ) -> BTreeMap<String, String> {
         let mut variables: BTreeMap<String, String> = [
-            ("asset", self.spec.name.clone()),
+            ("asset", self.claim.asset.clone()),
+            ("partitions_file", partitions_file.to_owned()),
+            ("output", output.to_owned()),
             ("partition", self.space.key(span.first())),
             ("key", self.space.lane_name(span.lane).to_owned()),
             ("run_id", self.claim.id.to_string()),

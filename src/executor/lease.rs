@@ -1,20 +1,37 @@
-//! A worker's lease: a locked file beside the store, and a reaper that the worker keeps renewing.
+//! A worker's lease: a locked file, and a reaper that the worker keeps renewing.
 //!
-//! No clock decides that a lease has ended. The reaper says so, after it has ended the worker's
-//! processes, which is why a run can never overlap its replacement. See [`super::reaper`].
+//! On one machine no clock decides that a lease has ended. The reaper says so, after it has ended the
+//! worker's processes, which is why a run can never overlap its replacement. Other machines cannot see
+//! the file, so with a remote store the lease also expires there, and the reaper is always done first.
 
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::OwnedFd;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
 use super::reaper::{self, ENDED, LIVE, Message, RENEW_EVERY};
+use crate::store::{LeaseRenewer, Renewal, Store};
+use crate::wire::{Error, Result};
+
+/// The renewals in a row that may be missed.
+const LOCAL_PATIENCE: u64 = 6;
+const REMOTE_PATIENCE: u64 = 10;
+const REMOTE_GRACE: Duration = Duration::from_secs(5);
+
+const _: () = assert!(
+    LeaseRenewer::SLOWEST.as_secs()
+        + REMOTE_PATIENCE * RENEW_EVERY.as_secs()
+        + REMOTE_GRACE.as_secs()
+        < LeaseRenewer::TERM.as_secs(),
+    "a worker's runs must be gone before its lease expires"
+);
 
 pub struct Lease {
     /// Its folder's name, by which the store knows it.
@@ -22,6 +39,7 @@ pub struct Lease {
     dir: PathBuf,
     file: File,
     socket: Arc<UnixStream>,
+    longest_grace: Duration,
     reaper: Mutex<Child>,
     last_ticket: AtomicU32,
 }
@@ -33,14 +51,29 @@ pub struct Watched<'a> {
 }
 
 impl Lease {
-    pub fn take(leases: &Path) -> io::Result<Self> {
+    pub async fn take(store: &Store) -> Result<Self> {
         let name = format!("{}-{:016x}", std::process::id(), fastrand::u64(..));
+        let renewer = store.open_lease(&name).await?;
+        let leases = store.lease_dir();
         let dir = leases.join(&name);
-        std::fs::create_dir(&dir)?;
-        Self::start(name, dir.clone()).inspect_err(|_| drop(std::fs::remove_dir_all(dir)))
+        Self::start(name, dir.clone(), renewer).map_err(|error| {
+            std::fs::remove_dir_all(dir).ok();
+            Error::system(format!(
+                "cannot take a lease in {}: {error}; check the disk and permissions",
+                leases.display()
+            ))
+        })
     }
 
-    fn start(name: String, dir: PathBuf) -> io::Result<Self> {
+    fn start(name: String, dir: PathBuf, renewer: Option<LeaseRenewer>) -> io::Result<Self> {
+        let (patience, longest_grace) = match renewer {
+            Some(_) => (REMOTE_PATIENCE, REMOTE_GRACE),
+            None => (LOCAL_PATIENCE, Duration::MAX),
+        };
+        if renewer.is_some() {
+            make_private(dir.parent().unwrap_or(&dir))?;
+        }
+        std::fs::create_dir(&dir)?;
         let file = File::create_new(dir.join("lease"))?;
         file.lock()?;
         let (socket, reapers_end) = UnixStream::pair()?;
@@ -49,6 +82,7 @@ impl Lease {
         let program = if running.exists() { running.to_owned() } else { std::env::current_exe()? };
         let reaper = Command::new(program)
             .arg0(reaper::NAME)
+            .arg(patience.to_string())
             .current_dir("/")
             .process_group(0)
             .stdin(OwnedFd::from(reapers_end))
@@ -58,17 +92,17 @@ impl Lease {
 
         // A thread of its own, so that only a frozen or dead worker misses renewals, never a busy one.
         let socket = Arc::new(socket);
-        let renewals = Arc::downgrade(&socket);
-        std::thread::Builder::new().name("lease".to_owned()).spawn(move || {
-            while renewals.upgrade().is_some_and(|socket| send(&socket, Message::Renew).is_ok()) {
-                std::thread::sleep(RENEW_EVERY);
-            }
-        })?;
+        let renewals = keep_renewing(Arc::downgrade(&socket), renewer);
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        std::thread::Builder::new()
+            .name("lease".to_owned())
+            .spawn(move || runtime.block_on(renewals))?;
         Ok(Self {
             name,
             dir,
             file,
             socket,
+            longest_grace,
             reaper: Mutex::new(reaper),
             last_ticket: AtomicU32::new(0),
         })
@@ -94,7 +128,7 @@ impl Lease {
         grace: Duration,
     ) -> Watched<'_> {
         let ticket = self.last_ticket.fetch_add(1, Ordering::Relaxed);
-        let socket = self.socket.clone();
+        let (socket, grace) = (self.socket.clone(), grace.min(self.longest_grace));
         let report = move || {
             let group = rustix::process::setsid()?;
             send(&socket, Message::Watch { ticket, group, grace })
@@ -105,14 +139,21 @@ impl Lease {
         Watched { lease: self, ticket }
     }
 
-    /// Whether all the processes that ran under the named lease are gone for good.
-    pub fn has_ended(leases: &Path, name: &str) -> bool {
+    /// Whether this machine can tell that all the processes under the named lease are gone for good.
+    pub fn has_ended(store: &Store, name: &str) -> bool {
+        let leases = store.lease_dir();
+        if store.is_remote() && !is_ours(&leases) {
+            return false;
+        }
         match File::open(leases.join(name).join("lease")) {
             // The lock is free only when the worker and its reaper are both gone.
             Ok(file) => {
-                file.metadata().is_ok_and(|it| it.len() == ENDED) || file.try_lock_shared().is_ok()
+                (file.metadata().is_ok_and(|it| it.len() == ENDED) && !store.may_be_recovering())
+                    || file.try_lock_shared().is_ok()
             }
-            Err(error) => error.kind() == io::ErrorKind::NotFound && leases.is_dir(),
+            Err(error) => {
+                error.kind() == io::ErrorKind::NotFound && !store.is_remote() && leases.is_dir()
+            }
         }
     }
 
@@ -138,6 +179,38 @@ impl Drop for Watched<'_> {
         // It fails only if the reaper is gone, which then has nothing to forget.
         send(&self.lease.socket, Message::Forget { ticket: self.ticket }).ok();
     }
+}
+
+/// Passes on to the reaper only the renewals that a remote store has confirmed.
+async fn keep_renewing(socket: Weak<UnixStream>, mut renewer: Option<LeaseRenewer>) {
+    loop {
+        let renewal = match &mut renewer {
+            Some(renewer) => renewer.renew().await,
+            None => Renewal::Renewed,
+        };
+        let Some(socket) = socket.upgrade() else { return };
+        match renewal {
+            Renewal::Expired => return drop(socket.shutdown(std::net::Shutdown::Write)),
+            Renewal::Renewed if send(&socket, Message::Renew).is_err() => return,
+            _ => drop(socket),
+        }
+        tokio::time::sleep(RENEW_EVERY).await;
+    }
+}
+
+/// The folder is in a shared temporary one, where another user could have made it first.
+fn make_private(dir: &Path) -> io::Result<()> {
+    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
+    if is_ours(dir) {
+        Ok(())
+    } else {
+        Err(io::Error::other("it belongs to another user, so set TMPDIR"))
+    }
+}
+
+fn is_ours(dir: &Path) -> bool {
+    dir.symlink_metadata()
+        .is_ok_and(|it| it.is_dir() && it.uid() == rustix::process::getuid().as_raw())
 }
 
 fn send(mut socket: &UnixStream, message: Message) -> io::Result<()> {

@@ -3,19 +3,29 @@
 mod command;
 mod job;
 mod keys;
+mod kubernetes;
 mod lease;
 mod log;
 mod output;
 mod process;
 mod program;
 pub mod reaper;
+mod run;
 
-pub use command::run;
 pub use job::Job;
 pub use keys::list_keys;
+pub use kubernetes::clean_up;
 pub use lease::Lease;
 pub use log::LogBuffer;
 pub use program::check_programs;
+pub use run::run;
 
-/// Turns true when a run is to be stopped.
-pub type Stop = tokio::sync::watch::Receiver<bool>;
+pub type Stop = tokio::sync::watch::Receiver<Option<Halt>>;
+
+/// Either ends a local process.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Halt {
+    Cancel,
+    /// This worker no longer holds the run, so a remote one is left to the next.
+    Release,
+}

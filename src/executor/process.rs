@@ -11,9 +11,9 @@ use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::process::Command;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep};
 
-use super::{Lease, LogBuffer, Stop};
+use super::run::{Run, until};
 
 const READ_BYTES: usize = 64 * 1024;
 
@@ -44,14 +44,9 @@ pub fn command(words: &[String], dir: &Path) -> Command {
 }
 
 /// Returns once the whole group is gone. An error means that the machine could not start it.
-pub async fn run(
-    mut command: Command,
-    grace: Duration,
-    deadline: Option<Instant>,
-    lease: &Lease,
-    log: &LogBuffer,
-    stop: &mut Stop,
-) -> io::Result<Exit> {
+pub async fn run(mut command: Command, run: &mut Run<'_>) -> io::Result<Exit> {
+    let Run { job, lease, log, stop, deadline } = run;
+    let grace = job.spec.grace;
     // One pipe for both keeps their order.
     let (reader, writer) = io::pipe()?;
     let mut output = pipe::Receiver::from_owned_fd(reader.into())?;
@@ -67,17 +62,11 @@ pub async fn run(
     let group = child.id().and_then(|id| Pid::from_raw(id as i32));
 
     let supervise = async {
-        let timeout = async {
-            match deadline {
-                Some(deadline) => sleep_until(deadline).await,
-                None => std::future::pending().await,
-            }
-        };
         let exit = tokio::select! {
             biased;
             status = child.wait() => status.map_or(Exit::Stopped, Exit::Ended),
-            () = timeout => Exit::TimedOut,
-            _ = stop.wait_for(|stop| *stop) => Exit::Stopped,
+            () = until(*deadline) => Exit::TimedOut,
+            _ = stop.wait_for(Option::is_some) => Exit::Stopped,
         };
         // What the command left behind would go on writing after its partition was recorded.
         let (_, ()) = tokio::join!(child.wait(), async {

@@ -7,6 +7,7 @@ use std::process::Stdio;
 use crate::catalog::{AssetSpec, Command};
 use crate::wire::{Error, Result};
 
+/// A command in a Pod is not looked for, since it is in the image.
 pub fn check_programs(spec: &AssetSpec) -> Result<()> {
     [&spec.command, &spec.check].into_iter().flatten().try_for_each(|command| check(spec, command))
 }

@@ -1,5 +1,6 @@
 //! A small process beside each worker, which ends the worker's runs if it dies or freezes.
 //!
+//! Its argument is how many renewals in a row may be missed.
 //! Its standard input is a socket from the worker, and its standard output is the lease file. The
 //! file's length is the lease's state, because changing that needs no room on the disk.
 
@@ -23,9 +24,6 @@ const ENDING: u64 = 1;
 pub(super) const ENDED: u64 = 2;
 
 pub(super) const RENEW_EVERY: Duration = Duration::from_secs(1);
-
-/// Counted rather than timed, so that a machine which sleeps as a whole loses no lease.
-const MISSED_RENEWALS: u32 = 6;
 
 const MESSAGE_BYTES: usize = 16;
 
@@ -76,21 +74,23 @@ pub fn main() -> io::Result<()> {
     let lease = File::from(io::stdout().as_fd().try_clone_to_owned()?);
     socket.set_read_timeout(Some(RENEW_EVERY))?;
 
+    // Counted rather than timed, so that a machine which sleeps as a whole loses no lease.
+    let patience = std::env::args().nth(1).and_then(|it| it.parse().ok()).unwrap_or(1);
     let mut groups = HashMap::new();
-    listen(&socket, &mut groups);
+    listen(&socket, patience, &mut groups);
     let announced = lease.set_len(ENDING);
     // From here a child's report fails, and the child with it; those already sent can still be read.
     socket.shutdown(std::net::Shutdown::Read).ok();
-    listen(&socket, &mut groups);
+    listen(&socket, patience, &mut groups);
     let endings = groups.into_values().map(|(group, grace)| end_group(group, grace));
     runtime.block_on(futures_util::future::join_all(endings));
     announced.and(lease.set_len(ENDED))
 }
 
 /// Returns when the worker has gone, or has been silent for too long.
-fn listen(socket: &UnixStream, groups: &mut HashMap<u32, (Pid, Duration)>) {
+fn listen(socket: &UnixStream, patience: u32, groups: &mut HashMap<u32, (Pid, Duration)>) {
     let mut missed = 0;
-    while missed < MISSED_RENEWALS {
+    while missed < patience {
         match Message::read(socket) {
             Ok(Message::Renew) => missed = 0,
             Ok(Message::Watch { ticket, group, grace }) => {

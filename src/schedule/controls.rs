@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::backfill::Launched;
-use super::{Backfill, Board, Origin, Part, Planned, Stage, Standing};
+use super::{Backfill, Board, Code, Origin, Part, Planned, Stage, Standing};
 use crate::catalog::{AssetId, AssetSets, Direction, match_names};
 use crate::partition::PartitionSet;
 use crate::partition::selection::{self, Target};
@@ -37,7 +37,7 @@ impl Board {
                 &graph.catalog,
                 &asset.name,
                 &stored,
-                asset.version.clone(),
+                Code::of(asset),
                 Usage::default(),
             )?);
             planned.push(stored);
@@ -192,9 +192,9 @@ impl Board {
     fn reopen(&mut self, id: i64) -> Result<()> {
         let backfill = self.backfills.get_mut(&id).ok_or_else(|| unknown(id))?;
         for part in &mut backfill.parts {
-            let current = part.asset.map(|asset| &self.statuses.graph.asset(asset).version);
-            if let Some(version) = current.filter(|version| **version != part.version) {
-                part.version.clone_from(version);
+            let current = part.asset.map(|asset| Code::of(self.statuses.graph.asset(asset)));
+            if let Some(code) = current.filter(|code| *code != part.code) {
+                part.code = code;
                 part.is_unsaved = true;
             }
         }

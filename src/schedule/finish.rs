@@ -46,10 +46,11 @@ impl Report {
         Self { ending, millis: 0, cost: None, error: Some(error.into()), partitions: Vec::new() }
     }
 
-    fn state(&self) -> RunState {
+    pub fn state(&self) -> RunState {
         let any = |test: fn(&Outcome) -> bool| self.partitions.iter().any(|it| test(&it.outcome));
         match self.ending {
             Ending::Lost => RunState::Lost,
+            Ending::NotStarted => RunState::Cancelled,
             _ if any(|it| *it == Outcome::Interrupted) => RunState::Cancelled,
             _ if any(|it| matches!(it, Outcome::Failed { .. })) => RunState::Failed,
             _ => RunState::Succeeded,
@@ -70,6 +71,10 @@ impl Board {
         else {
             return false;
         };
+        if claim.remote.is_some() && report.ending == Ending::Lost {
+            self.orphan(run);
+            return true;
+        }
         self.runs.remove(&run);
         let revision = self.next_revision();
         let Some((index, span)) = self.place_of(&claim) else { return false };

@@ -12,7 +12,13 @@ impl Board {
         };
         let counts = backfill.counts();
         if counts.pending + counts.running > 0 {
-            let pause = backfill.reason_to_pause(&self.statuses.graph);
+            // During a rolling deploy some other worker may have the configuration that this one lacks.
+            let fits_another = self.workers.iter().any(|worker| worker.can_start(id));
+            let graph = &self.statuses.graph;
+            let pause = backfill
+                .describe_misfit(graph)
+                .filter(|_| !fits_another)
+                .or_else(|| backfill.reason_to_pause(graph));
             return self.pause_itself(id, pause);
         }
         let state = if counts.succeeded + counts.skipped == counts.total {
@@ -37,43 +43,47 @@ impl Board {
         }
     }
 
-    /// Only a worker that could take the backfill judges this: its own versions are current,
-    /// whereas another's may be about to be updated.
+    /// Only a worker that takes the asset judges this: its own versions are current, whereas another's
+    /// may be about to be updated.
     pub(super) fn pause_if_code_is_gone(&mut self, id: i64, judge: &Worker) {
         let is_gone = |part: &&Part| {
-            part.asset.is_some()
+            judge.versions.contains_key(&part.name)
                 && !self.workers.iter().any(|it| it.takes(id) && it.has_code_for(part))
         };
-        let pause = self.backfills[&id].parts.iter().find(is_gone).map(|Part { name, version, .. }| {
-            let current = judge.versions.get(name).map_or("none", String::as_str);
-            let message = format!(
-                "the code of {name} changed from {version} to {current}; resume to go on with the new \
-                 code, which leaves what the old code built stale"
-            );
-            (PauseKind::Code, message)
+        let pause = self.backfills[&id].parts.iter().filter(is_gone).find_map(|part| {
+            let (name, planned, current) = (&part.name, &part.code.version, &self.graph().asset(part.asset?).version);
+            let change = match planned == current {
+                true => format!("the inputs of {name}, or their code, changed"),
+                false => format!("the code of {name} changed from {planned} to {current}"),
+            };
+            Some((PauseKind::Code, format!("{change}; resume to go on with the new code, which leaves what the old code built stale")))
         });
         self.pause_itself(id, pause);
     }
 }
 
 impl Backfill {
+    /// A part with work left whose partitions this process's configuration does not have.
+    pub fn misfit(&self) -> Option<&Part> {
+        self.parts.iter().find(|part| part.asset.is_none() && part.counts().pending > 0)
+    }
+
+    fn describe_misfit(&self, graph: &Graph) -> Option<(PauseKind, String)> {
+        let name = &self.misfit()?.name;
+        let change = match graph.catalog.id_of(name).map(|asset| graph.asset(asset)) {
+            None => "is no longer in the configuration",
+            Some(asset) if asset.is_source() => "no longer has a command",
+            Some(_) => "no longer has the partitions that were planned",
+        };
+        Some((
+            PauseKind::Config,
+            format!("{name} {change}; put it back and resume, or cancel and launch again"),
+        ))
+    }
+
     fn reason_to_pause(&self, graph: &Graph) -> Option<(PauseKind, String)> {
         if self.state != BackfillState::Running {
             return None;
-        }
-        if let Some(part) =
-            self.parts.iter().find(|part| part.asset.is_none() && part.counts().pending > 0)
-        {
-            let change = match graph.catalog.id_of(&part.name).map(|asset| graph.asset(asset)) {
-                None => "is no longer in the configuration",
-                Some(asset) if asset.is_source() => "no longer has a command",
-                Some(_) => "no longer has the partitions that were planned",
-            };
-            let message = format!(
-                "{} {change}; put it back and resume, or cancel and launch again",
-                part.name
-            );
-            return Some((PauseKind::Config, message));
         }
         if let Some(budget) =
             self.standing.settings.budget.filter(|budget| reaches(self.standing.spend, *budget))
@@ -91,7 +101,7 @@ impl Backfill {
         let is_trying = |part: &Part| {
             part.asset.is_some_and(|it| part.trial.intersects(self.unfinished.get(it)))
         };
-        self.standing.in_trial && !self.parts.iter().any(is_trying)
+        self.standing.in_trial && self.misfit().is_none() && !self.parts.iter().any(is_trying)
     }
 
     fn trial_summary(&self, graph: &Graph) -> String {

@@ -7,6 +7,7 @@ mod finish;
 mod frontier;
 mod guards;
 mod limits;
+mod orphans;
 mod part;
 mod readiness;
 mod search;
@@ -18,7 +19,8 @@ use std::collections::BTreeMap;
 pub use backfill::{Backfill, Origin, Standing};
 pub use controls::unknown as unknown_backfill;
 pub use finish::{Ending, PartitionReport, Report};
-pub use part::{Entry, Part, Planned, Stage};
+
+pub use part::{Code, Entry, Part, Planned, Stage};
 
 use crate::catalog::{AssetId, AssetSets, Graph};
 use crate::partition::{PartitionSet, StoredSpan, Window};
@@ -60,6 +62,8 @@ pub struct Claim {
     pub version: String,
     pub began: Revision,
     pub started_at: i64,
+    /// For a Kubernetes Job, which outlives its worker: its namespace, empty for the default.
+    pub remote: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -71,8 +75,10 @@ pub struct Worker {
     /// 0 while it drains.
     pub slots: u32,
     pub only_backfill: Option<i64>,
-    /// The code version of each asset that it can run.
+    /// The lineage version of each asset that it takes.
     pub versions: BTreeMap<String, String>,
+    /// The open backfills that do not fit its configuration.
+    pub misfits: Vec<i64>,
     pub started_at: i64,
 }
 
@@ -82,6 +88,7 @@ pub struct Changes {
     pub facts: Vec<FactChange>,
     /// Results for partitions whose facts are not in memory, such as those of a removed asset.
     pub stray_results: Vec<(String, StoredSpan, Outcome, Build)>,
+    /// Also those that have changed hands.
     pub started: Vec<Claim>,
     pub ended: Vec<EndedRun>,
     pub events: Vec<Event>,
@@ -231,8 +238,12 @@ impl Worker {
         self.slots > 0 && self.only_backfill.is_none_or(|only| only == backfill)
     }
 
+    fn can_start(&self, backfill: i64) -> bool {
+        self.takes(backfill) && !self.misfits.contains(&backfill)
+    }
+
     fn has_code_for(&self, part: &Part) -> bool {
-        self.versions.get(&part.name) == Some(&part.version)
+        self.versions.get(&part.name) == Some(&part.code.lineage)
     }
 }
 

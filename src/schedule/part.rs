@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::catalog::{AssetId, Catalog};
+use crate::catalog::{Asset, AssetId, Catalog};
 use crate::partition::{
     Calendar, KeyAxis, PartitionMap, PartitionSet, Space, StoredSpan, TimeAxis,
 };
@@ -48,6 +48,20 @@ pub struct Planned {
     pub earlier_usage: Usage,
 }
 
+/// The code that an asset is to be built with.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Code {
+    pub version: String,
+    /// A worker that differs on an input's code would take that input for stale, so it must match too.
+    pub lineage: String,
+}
+
+impl Code {
+    pub fn of(asset: &Asset) -> Self {
+        Self { version: asset.version.clone(), lineage: asset.lineage_version.clone() }
+    }
+}
+
 /// The unsuccessful attempts at a partition.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -76,7 +90,7 @@ pub struct Part {
     pub asset: Option<AssetId>,
     pub space: Arc<Space>,
     pub planned: PartitionSet,
-    pub version: String,
+    pub code: Code,
     pub params: BTreeMap<String, String>,
     pub usage: Usage,
     pub(super) earlier_usage: Usage,
@@ -98,7 +112,7 @@ impl Part {
         catalog: &Catalog,
         name: &str,
         planned: &Planned,
-        version: String,
+        code: Code,
         usage: Usage,
     ) -> Result<Self> {
         let fits = |id: &AssetId| {
@@ -124,7 +138,7 @@ impl Part {
             forced: restore(&space, &planned.forced)?,
             trial: restore(&space, &planned.trial)?,
             space,
-            version,
+            code,
             params: planned.params.clone(),
             usage,
             earlier_usage: planned.earlier_usage,

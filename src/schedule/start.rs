@@ -14,6 +14,8 @@ use crate::wire::BackfillState;
 #[derive(Debug, Default)]
 pub struct Started {
     pub claims: Vec<Claim>,
+    /// Remote runs that another worker started.
+    pub adopted: Vec<Claim>,
     /// When time alone will make more work startable.
     pub wake_at: Option<i64>,
 }
@@ -31,6 +33,7 @@ impl Board {
             self.review(id);
             self.pause_if_code_is_gone(id, me);
         }
+        started.adopted = self.adopt_orphans(me);
         let mut occupancy = Occupancy::of(self);
         if self.runs.values().any(|run| run.worker == worker && self.is_isolated(run)) {
             return started;
@@ -53,8 +56,11 @@ impl Board {
             }
             // Another worker's backfill is played through too, so that its turn in a pool is kept.
             let takers = std::iter::once(me).chain(&workers);
-            let Some(taker) = takers.filter(has_room).find(|it| it.takes(id)) else { continue };
-            let Some(backfill) = self.backfills.get_mut(&id) else { continue };
+            let Some(taker) = takers.filter(has_room).find(|it| it.can_start(id)) else { continue };
+            let Some(backfill) = self.backfills.get_mut(&id).filter(|it| it.misfit().is_none())
+            else {
+                continue;
+            };
             let search = Search {
                 statuses: &self.statuses,
                 occupancy: &occupancy,
@@ -121,9 +127,16 @@ impl Board {
             last_key: part.space.key(span.last()),
             partitions: span.len(),
             attempt: 1 + part.tries_of(&set).map(|tries| tries.attempts).max().unwrap_or(0),
-            version: part.version.clone(),
+            version: part.code.version.clone(),
             began,
             started_at: self.clock,
+            remote: self
+                .statuses
+                .graph
+                .asset(part.asset?)
+                .kubernetes
+                .as_ref()
+                .map(|it| it.namespace.clone()),
         };
         self.changes
             .facts

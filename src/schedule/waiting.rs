@@ -22,7 +22,13 @@ impl Board {
             };
             let Some(asset) = part.asset.filter(|_| backfill.state == BackfillState::Running)
             else {
-                waits(&part.planned, "the backfill to be resumed".to_owned());
+                let is_paused = backfill.state == BackfillState::Paused;
+                let reason = if is_paused {
+                    "the backfill to be resumed"
+                } else {
+                    "a worker whose configuration has these partitions"
+                };
+                waits(&part.planned, reason.to_owned());
                 continue;
             };
             waits(part.at(Stage::Backoff), "the next attempt, after a failure".to_owned());
@@ -54,10 +60,16 @@ impl Board {
         let mut takers = self
             .workers
             .iter()
-            .filter(|it| it.takes(backfill.id) && it.has_code_for(part))
+            .filter(|it| it.can_start(backfill.id) && it.has_code_for(part))
             .peekable();
         if takers.peek().is_none() {
-            return "a worker; start `infill serve` or `infill worker`".to_owned();
+            return match self.workers.is_empty() {
+                true => "a worker; start `infill serve` or `infill worker`".to_owned(),
+                false => format!(
+                    "a worker that takes {} at version {}; none of those running does",
+                    part.name, part.code.version
+                ),
+            };
         }
         if backfill.is_early(self.graph()) {
             return "the clock, which is behind the windows that were planned".to_owned();

@@ -50,7 +50,7 @@ impl Service {
         let progress = |part: &Part| AssetProgress {
             asset: part.name.clone(),
             counts: part.counts(),
-            version: part.version.clone(),
+            version: part.code.version.clone(),
         };
         let outdated = |part: &Part| {
             let set = part

@@ -14,8 +14,8 @@ impl Service {
                 let dropped = words::number(chunk.position - next);
                 bytes.extend(format!("\n[infill dropped {dropped} bytes here]\n").bytes());
             }
-            bytes.extend(&chunk.bytes[next.saturating_sub(chunk.position) as usize..]);
-            next = chunk.end();
+            bytes.extend(chunk.bytes.iter().skip(next.saturating_sub(chunk.position) as usize));
+            next = next.max(chunk.end());
         }
         // The rest of a character that is cut in two is yet to come.
         if run.state == RunState::Running {

@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
-use crate::catalog::AssetId;
+use crate::catalog::{AssetId, Config};
 use crate::engine::{self, Mirror, Order, Project, WorkerOptions};
 use crate::schedule::Board;
 use crate::store::Store;
@@ -31,6 +31,14 @@ impl Service {
     /// `store` overrides the configuration's, and `pinned_now` the clock that partitions go by.
     pub async fn open(config: &Path, store: Option<&str>, pinned_now: Option<i64>) -> Result<Self> {
         Ok(Self { project: Project::open(config, store, pinned_now).await? })
+    }
+
+    /// Makes the store that of this project, after a change of its name. Returns the store's name.
+    pub async fn adopt_store(config: &Config, store: Option<&str>) -> Result<String> {
+        let store = engine::open_store(config, store).await?;
+        store.set_owner(config.name.as_deref()).await?;
+        store.close().await;
+        Ok(store.name().to_owned())
     }
 
     /// Runs each `keys_from` that has no stored keys yet. One that fails is only a warning.

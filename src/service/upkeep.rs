@@ -1,11 +1,13 @@
 //! Key lists, pruning and backups.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
 use super::{Service, no_assets};
 use crate::catalog::Asset;
 use crate::partition::clock;
+use crate::store::Store;
 use crate::wire::{Error, KeyList, Pruned, Result, words};
 
 impl Service {
@@ -45,6 +47,21 @@ impl Service {
         Ok(pruned)
     }
 
+    /// Copies the store, whole, into the empty one at `address`. Returns the rows in each table.
+    pub async fn copy_store(&self, address: &str) -> Result<BTreeMap<String, u64>> {
+        if !address.trim().starts_with("postgres") || self.store().is_remote() {
+            return Err(Error::invalid(
+                "a copy goes from the project's SQLite store to a postgres:// URL",
+            ));
+        }
+        // Settles the runs of workers that are gone.
+        self.project.commit(self.project.write(&no_assets).await?).await?;
+        let target = Store::open(address, Path::new(".")).await?;
+        let copied = self.store().copy_into(&target).await;
+        target.close().await;
+        copied
+    }
+
     /// `target` appears whole or not at all, and nothing is overwritten. Returns its size.
     pub async fn back_up(&self, target: &Path) -> Result<u64> {
         let name = target.display();
@@ -59,7 +76,7 @@ impl Service {
                 error.kind()
             ))
         })?;
-        self.store().copy_to(draft.path()).await?;
+        self.store().copy_to_file(draft.path()).await?;
         let keep = || {
             draft.as_file().sync_all()?;
             Ok(draft.persist_noclobber(target)?.metadata()?.len())

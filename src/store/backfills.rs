@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::{Tx, from_json, params, parsed, to_json};
 use crate::catalog::{AssetId, Graph};
 use crate::plan::Usage;
-use crate::schedule::{Backfill, Origin, Part, Standing, unknown_backfill};
+use crate::schedule::{Backfill, Code, Origin, Part, Standing, unknown_backfill};
 use crate::status::Revision;
 use crate::wire::{self, BackfillFilter, BackfillState, Result};
 
@@ -38,7 +38,7 @@ impl Tx {
             .fetch_first("SELECT state, origin, standing FROM backfills WHERE id = $1", params![id])
             .await?;
         let row = row.ok_or_else(|| unknown_backfill(id))?;
-        let sql = "SELECT asset, planned, code_version, usage FROM backfill_assets WHERE backfill_id = $1";
+        let sql = "SELECT asset, planned, code_version, lineage_version, usage FROM backfill_assets WHERE backfill_id = $1";
         let mut parts = Vec::new();
         for row in self.fetch(sql, params![id]).await? {
             let name: String = row.get(0)?;
@@ -46,8 +46,8 @@ impl Tx {
                 &graph.catalog,
                 &name,
                 &from_json(&row, 1)?,
-                row.get(2)?,
-                from_json(&row, 3)?,
+                Code { version: row.get(2)?, lineage: row.get(3)? },
+                from_json(&row, 4)?,
             )?);
         }
         let mut backfill = Backfill::new(
@@ -64,11 +64,11 @@ impl Tx {
 
     /// Brings its parts up to date from how they stood at `since`.
     pub async fn catch_up_parts(&mut self, backfill: &mut Backfill, since: Revision) -> Result<()> {
-        let sql = "SELECT asset, code_version, usage FROM backfill_assets WHERE backfill_id = $1 AND revision > $2";
+        let sql = "SELECT asset, code_version, lineage_version, usage FROM backfill_assets WHERE backfill_id = $1 AND revision > $2";
         for row in self.fetch(sql, params![backfill.id, since]).await? {
             if let Some(index) = backfill.part_named(&row.get::<String>(0)?) {
-                backfill.parts[index].version = row.get(1)?;
-                backfill.parts[index].usage = from_json(&row, 2)?;
+                backfill.parts[index].code = Code { version: row.get(1)?, lineage: row.get(2)? };
+                backfill.parts[index].usage = from_json(&row, 3)?;
             }
         }
         self.replay_progress(backfill, since).await
@@ -113,7 +113,8 @@ impl Tx {
                     id,
                     &part.name,
                     to_json(planned),
-                    &part.version,
+                    &part.code.version,
+                    &part.code.lineage,
                     to_json(&part.usage),
                     *revision
                 ]);
@@ -125,11 +126,18 @@ impl Tx {
         }
         for part in &mut backfill.parts {
             if std::mem::take(&mut part.is_unsaved) {
-                let sql = "UPDATE backfill_assets SET code_version = $3, usage = $4, revision = $5
+                let sql = "UPDATE backfill_assets SET code_version = $3, lineage_version = $4, usage = $5, revision = $6
                     WHERE backfill_id = $1 AND asset = $2";
                 self.execute(
                     sql,
-                    params![id, &part.name, &part.version, to_json(&part.usage), *revision],
+                    params![
+                        id,
+                        &part.name,
+                        &part.code.version,
+                        &part.code.lineage,
+                        to_json(&part.usage),
+                        *revision
+                    ],
                 )
                 .await?;
             }

@@ -35,6 +35,10 @@ impl Tx {
         self.insert("logs", "ON CONFLICT DO NOTHING", rows).await
     }
 
+    pub async fn clear_log(&mut self, run: i64) -> Result<()> {
+        self.execute("DELETE FROM logs WHERE run_id = $1", params![run]).await.map(drop)
+    }
+
     /// The chunks that reach beyond `from`, in order.
     pub async fn log(&mut self, run: i64, from: u64) -> Result<Vec<LogChunk>> {
         let sql =

@@ -1,7 +1,8 @@
-//! All SQL. Only `connection` and `migrate` know which database it is.
+//! All SQL. Only `connection` knows which database it is.
 
 mod backfills;
 mod connection;
+mod copy;
 #[cfg(feature = "ssr")]
 pub mod dashboard;
 mod facts;
@@ -14,8 +15,8 @@ mod runs;
 mod save;
 mod workers;
 
+pub use connection::{LeaseRenewer, Renewal, Store, Tx};
 use connection::{Row, params};
-pub use connection::{Store, Tx};
 pub use keys::StoredKeys;
 pub use logs::LogChunk;
 use serde::Serialize;

@@ -11,9 +11,10 @@ use crate::wire::{Error, Result, Run, RunState};
 
 const COLUMNS: &str =
     "id, backfill_id, asset, key, window_start, window_end, first_key, last_key, partitions,
-    attempt, code_version, worker_id, began, started_at, state, millis, error, cost";
+    attempt, code_version, worker_id, began, started_at, state, millis, error, cost, remote";
 
 const END: &str = "ON CONFLICT (id) DO UPDATE SET
+    worker_id = excluded.worker_id,
     state = excluded.state, millis = excluded.millis, error = excluded.error, cost = excluded.cost";
 
 /// Bounds the work behind a backfill's list of failures.
@@ -72,19 +73,23 @@ impl Tx {
     }
 
     pub(super) async fn save_runs(&mut self, started: &[Claim], ended: &[EndedRun]) -> Result<()> {
-        let mut runs = Vec::new();
+        // A run that changed more than once is written as it ended up.
+        let mut runs = BTreeMap::new();
         let mut results = Vec::new();
         for claim in started {
-            runs.push(run_row(claim, RunState::Running, None, None, None));
+            runs.insert(claim.id, run_row(claim, RunState::Running, None, None, None));
         }
         for EndedRun { claim, revision, state, report, windows } in ended {
-            runs.push(run_row(
-                claim,
-                *state,
-                Some(report.millis as i64),
-                report.error.clone(),
-                report.cost,
-            ));
+            runs.insert(
+                claim.id,
+                run_row(
+                    claim,
+                    *state,
+                    Some(report.millis as i64),
+                    report.error.clone(),
+                    report.cost,
+                ),
+            );
             for (window, result) in windows.iter().zip(&report.partitions) {
                 let (outcome, error, data_version) = match &result.outcome {
                     Outcome::Materialized { data_version } => {
@@ -110,7 +115,7 @@ impl Tx {
                 ]);
             }
         }
-        self.insert(&format!("runs ({COLUMNS})"), END, runs).await?;
+        self.insert(&format!("runs ({COLUMNS})"), END, runs.into_values().collect()).await?;
         self.insert("results", "", results).await
     }
 }
@@ -141,7 +146,8 @@ fn run_row(
         state.as_str(),
         millis,
         error,
-        cost
+        cost,
+        claim.remote.clone()
     ]
 }
 
@@ -159,6 +165,7 @@ fn read_claim(row: &Row) -> Result<Claim> {
         worker: row.get(11)?,
         began: row.get(12)?,
         started_at: row.get(13)?,
+        remote: row.get(18)?,
     })
 }
 

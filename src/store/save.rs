@@ -11,15 +11,24 @@ pub struct Counters {
     pub revision: Revision,
     pub last_run: i64,
     pub last_backfill: i64,
+    /// The database's, so that every process paces runs by the same one.
+    pub clock: i64,
 }
 
 impl Tx {
     pub async fn counters(&mut self) -> Result<Counters> {
-        let row = self
-            .fetch_first("SELECT revision, last_run, last_backfill FROM counters", params![])
-            .await?;
+        let sql = format!(
+            "SELECT revision, last_run, last_backfill, {} FROM counters",
+            self.dialect().now_millis
+        );
+        let row = self.fetch_first(&sql, params![]).await?;
         let row = row.ok_or_else(|| damaged("its counters are missing"))?;
-        Ok(Counters { revision: row.get(0)?, last_run: row.get(1)?, last_backfill: row.get(2)? })
+        Ok(Counters {
+            revision: row.get(0)?,
+            last_run: row.get(1)?,
+            last_backfill: row.get(2)?,
+            clock: row.get(3)?,
+        })
     }
 
     pub async fn save(&mut self, board: &mut Board) -> Result<()> {
@@ -52,7 +61,10 @@ impl Tx {
         for worker in changes.workers {
             self.save_worker(worker, board.worker(worker)).await?;
         }
-        let sql = "UPDATE counters SET revision = $1, last_run = $2, last_backfill = $3";
-        self.execute(sql, params![revision, board.last_run, board.last_backfill]).await.map(drop)
+        let notify = self.dialect().notify;
+        let sql = format!(
+            "UPDATE counters SET revision = $1, last_run = $2, last_backfill = $3 {notify}"
+        );
+        self.execute(&sql, params![revision, board.last_run, board.last_backfill]).await.map(drop)
     }
 }

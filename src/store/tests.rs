@@ -7,7 +7,7 @@ async fn text(store: &Store, sql: &str) -> String {
 #[tokio::test]
 async fn commits_are_durable_on_a_sqlite_that_is_safe_with_many_writers() {
     let dir = tempfile::tempdir().unwrap();
-    let store = Store::open(&dir.path().join("store.db")).await.unwrap();
+    let store = Store::open("store.db", dir.path()).await.unwrap();
     assert_eq!(text(&store, "PRAGMA journal_mode").await, "wal");
     assert_eq!(text(&store, "PRAGMA synchronous").await, "2");
     // Earlier versions can corrupt a write-ahead log that several processes write.
@@ -28,13 +28,13 @@ async fn a_newer_store_and_another_programs_database_are_refused_untouched() {
     for (change, expected) in changes {
         let dir = tempfile::tempdir().unwrap();
         let path = dir.path().join("store.db");
-        let store = Store::open(&path).await.unwrap();
+        let store = Store::open("store.db", dir.path()).await.unwrap();
         let mut tx = store.write().await.unwrap();
         tx.execute(change, params![]).await.unwrap();
         tx.commit().await.unwrap();
         store.close().await;
         let before = std::fs::read(&path).unwrap();
-        let message = Store::open(&path).await.err().unwrap().message;
+        let message = Store::open("store.db", dir.path()).await.err().unwrap().message;
         assert!(message.contains(expected), "{message}");
         assert!(std::fs::read(&path).unwrap() == before);
     }

@@ -6,7 +6,7 @@ use crate::wire::Result;
 
 impl Tx {
     pub async fn workers(&mut self) -> Result<Vec<Worker>> {
-        let sql = "SELECT id, lease, host, pid, slots, only_backfill, versions, started_at FROM workers ORDER BY id";
+        let sql = "SELECT id, lease, host, pid, slots, only_backfill, versions, misfits, started_at FROM workers ORDER BY id";
         let worker = |row: &Row| {
             Ok(Worker {
                 id: row.get(0)?,
@@ -16,7 +16,8 @@ impl Tx {
                 slots: row.get(4)?,
                 only_backfill: row.get(5)?,
                 versions: from_json(row, 6)?,
-                started_at: row.get(7)?,
+                misfits: from_json(row, 7)?,
+                started_at: row.get(8)?,
             })
         };
         self.fetch(sql, params![]).await?.iter().map(worker).collect()
@@ -34,6 +35,7 @@ impl Tx {
                 it.slots,
                 it.only_backfill,
                 to_json(&it.versions),
+                to_json(&it.misfits),
                 it.started_at
             ]
         });

@@ -6,11 +6,11 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 
 use super::document::{Node, Table};
-use super::{partitions, reference};
+use super::{kubernetes, partitions, reference};
 use crate::catalog::code::CodeFile;
 use crate::catalog::command::{VARIABLES, check_template, is_template};
 use crate::catalog::spec::Dependency;
-use crate::catalog::{AssetSpec, Command};
+use crate::catalog::{AssetSpec, Command, Watch};
 use crate::wire::Result;
 
 const DEFAULT_GRACE: Duration = Duration::from_secs(10);
@@ -23,6 +23,7 @@ pub struct Surroundings<'a> {
     pub pools: BTreeMap<String, u32>,
     pub now: i64,
     pub warnings: Vec<String>,
+    pub watch: &'a mut Watch,
 }
 
 pub fn read<'a>(name: &str, node: Node<'a>, around: &mut Surroundings<'a>) -> Result<AssetSpec> {
@@ -33,9 +34,21 @@ pub fn read<'a>(name: &str, node: Node<'a>, around: &mut Surroundings<'a>) -> Re
     let env =
         read_variables("env", [&around.defaults, &own], |text| check_template(text, &params))?;
     let axes = table.read("partitions", |it| partitions::read(it, around))?.unwrap_or_default();
-    let mut command =
-        |key: &str| table.read(key, |it| read_templated(it, &params, &mut around.warnings));
-    let (command, check) = (command("command")?, command("check")?);
+    let mut command = |table: &Table, key: &str| {
+        table.read(key, |it| read_templated(it, &params, &mut around.warnings))
+    };
+    // An asset's own way to build replaces the default one, even if that is of another kind.
+    let has_own = own.get("command").or(own.get("kubernetes")).is_some();
+    let builder = if has_own { &own } else { &table };
+    let pod = builder.subtable("kubernetes", reference::KUBERNETES)?;
+    let (command, check, pod_command) =
+        (command(builder, "command")?, command(&table, "check")?, command(&pod, "command")?);
+    let kubernetes =
+        builder.read("kubernetes", |it| match command {
+            Some(_) => Err(it
+                .error("and `command` are two ways to build; put the command inside `kubernetes`")),
+            None => kubernetes::read(it, &pod, pod_command, around),
+        })?;
     let version = table.read("version", |it| it.text())?;
     let code_files = list(&table, "code_files", |it| {
         Ok(CodeFile { dir: it.source.dir.clone(), pattern: it.text()?, place: it.place() })
@@ -54,6 +67,7 @@ pub fn read<'a>(name: &str, node: Node<'a>, around: &mut Surroundings<'a>) -> Re
         keys_from: axes.keys_from,
         depends_on: list(&table, "depends_on", read_dependency)?,
         command,
+        kubernetes,
         check,
         env,
         params,

@@ -2,6 +2,7 @@
 
 mod asset;
 mod document;
+mod kubernetes;
 mod partitions;
 mod reference;
 
@@ -62,16 +63,19 @@ impl Config {
             pools: read_pools(&files)?,
             now,
             warnings: Vec::new(),
+            watch,
         };
         let (mut specs, loops) = cycles::order(read_assets(&files, &mut surroundings)?)?;
-        let mut versions = Versions::new(watch);
+        let mut versions = Versions::new(surroundings.watch);
         for spec in &mut specs {
             spec.version = versions.of(spec)?;
         }
         let folder = main.dir.file_name().map(|name| name.to_string_lossy().into_owned());
+        let name = project.read("name", |it| it.text())?;
         Ok(Self {
             dir: main.dir.clone(),
-            project: project.read("name", |it| it.text())?.or(folder).unwrap_or_default(),
+            project: name.clone().or(folder).unwrap_or_default(),
+            name,
             store: project.read("store", |it| it.text())?,
             timezone: surroundings.timezone,
             pools: surroundings.pools,

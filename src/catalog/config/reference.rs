@@ -53,12 +53,16 @@ pub const ROOT: &[Key] = &[
 pub const INCLUDED: &[Key] = &[POOLS, ASSETS];
 
 pub const PROJECT: &[Key] = &[
-    key("name", Text, "Shown in the dashboard. The default is the folder's name."),
+    key(
+        "name",
+        Text,
+        "Shown in the dashboard, and kept by the store so that no other project uses it.",
+    ),
     key("timezone", Text, "The IANA zone of every asset that names none. The default is UTC."),
     key(
         "store",
         Text,
-        "The SQLite file. The default is .infill/store.db; INFILL_STORE overrides it.",
+        "A SQLite file or a postgres:// URL. The default is .infill/store.db; INFILL_STORE overrides it.",
     ),
 ];
 
@@ -72,6 +76,7 @@ pub const ASSET: &[Key] = &[
         Command,
         "Builds it. A string runs under sh -c, an array with no shell. Without one it is a source.",
     ),
+    key("kubernetes", Table(KUBERNETES), "Builds it in a Kubernetes Job, in place of `command`."),
     key("check", Command, "Runs for each built partition, which fails unless this exits 0."),
     key(
         "code_files",
@@ -110,6 +115,13 @@ pub const PARTITIONS: &[Key] = &[
     ),
     key("keys", List(&Scalar), "The key axis."),
     key("keys_from", Command, "A command that prints the key axis, one key a line."),
+];
+
+pub const KUBERNETES: &[Key] = &[
+    key("image", Text, "The container's image, in place of the template's."),
+    key("command", Command, "The container's command, in place of the image's or the template's."),
+    key("template", Text, "A YAML or JSON file with a Pod, whose first container does the run."),
+    key("namespace", Text, "The default is that of the worker's kubeconfig or service account."),
 ];
 
 pub const DEPENDENCY: &[Key] = &[

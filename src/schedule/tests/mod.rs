@@ -28,7 +28,7 @@ fn put_worker(board: &mut Board, id: i64, slots: u32, only_backfill: Option<i64>
         .catalog
         .assets
         .iter()
-        .map(|it| (it.name.clone(), it.version.clone()))
+        .map(|it| (it.name.clone(), it.lineage_version.clone()))
         .collect();
     board.put_worker(Worker { id, slots, only_backfill, versions, ..Worker::default() });
 }

@@ -138,8 +138,7 @@ impl Simulation<'_> {
         for (id, (planned, entries)) in &self.stored {
             let old = &self.board.backfills[id];
             let part = |(old, planned): (&Part, _)| {
-                Part::new(&graph.catalog, &old.name, planned, old.version.clone(), old.usage)
-                    .unwrap()
+                Part::new(&graph.catalog, &old.name, planned, old.code.clone(), old.usage).unwrap()
             };
             let parts = old.parts.iter().zip(planned).map(part).collect();
             let mut new = Backfill::new(

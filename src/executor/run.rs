@@ -1,0 +1,106 @@
+//! One run from start to end: its build, then a `check` of each partition that was built.
+
+use std::io;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::{Job, Lease, LogBuffer, Stop};
+use crate::schedule::{Ending, PartitionReport, Report};
+use crate::status::Outcome;
+use crate::wire::words;
+
+/// A result for each partition, and the cost. An error means that nothing ran.
+pub(super) type Built = io::Result<(Vec<PartitionReport>, Option<f64>)>;
+
+pub async fn run(job: &Job, lease: &Lease, log: &LogBuffer, stop: Stop) -> Report {
+    let started = Instant::now();
+    let deadline = job.spec.timeout.map(|timeout| started + timeout.saturating_sub(job.age));
+    let mut run = Run { job, lease, log, stop, deadline };
+    let mut report = run.build_and_check().await.unwrap_or_else(|error| {
+        Report::without_results(
+            Ending::NotStarted,
+            format!("the machine could not start it: {error}"),
+        )
+    });
+    // Once the lease is ending, an exit says what the reaper did, not what the command did.
+    if lease.is_lost() || *run.stop.borrow() == Some(super::Halt::Release) {
+        report = Report::without_results(Ending::Lost, "its worker lost its lease");
+    }
+    Report { millis: (job.age + started.elapsed()).as_millis() as u64, ..report }
+}
+
+/// Each way to build is a method of this, in a file of its own.
+pub(super) struct Run<'a> {
+    pub job: &'a Job,
+    pub lease: &'a Lease,
+    pub log: &'a LogBuffer,
+    pub stop: Stop,
+    pub deadline: Option<Instant>,
+}
+
+impl Run<'_> {
+    async fn build_and_check(&mut self) -> io::Result<Report> {
+        let job = self.job;
+        let (mut partitions, mut cost) = match (&job.claim.remote, &job.spec.command) {
+            (Some(namespace), _) => self.kubernetes_job(namespace).await?,
+            (None, Some(command)) => self.command(command, &job.span).await?,
+            (None, None) => return Err(io::Error::other("it has no command")),
+        };
+        let results = job.span.partitions().zip(&mut partitions);
+        for (partition, result) in
+            results.filter(|(_, it)| matches!(it.outcome, Outcome::Materialized { .. }))
+        {
+            let Some(check) = &job.spec.check else { break };
+            let not_run = |_| (vec![Outcome::Interrupted.into()], None);
+            let (verdicts, check_cost) =
+                self.command(check, &partition.into()).await.unwrap_or_else(not_run);
+            cost = check_cost.map(|extra| extra + cost.unwrap_or(0.0)).or(cost);
+            for verdict in verdicts {
+                result.metadata.extend(verdict.metadata);
+                match verdict.outcome {
+                    Outcome::Materialized { .. } => {}
+                    Outcome::Failed { error } => {
+                        result.outcome = Outcome::Failed { error: format!("check failed: {error}") }
+                    }
+                    Outcome::Interrupted => result.outcome = Outcome::Interrupted,
+                }
+            }
+        }
+        let was_stopped = partitions.iter().any(|it| it.outcome == Outcome::Interrupted);
+        let error = was_stopped.then(|| "it was stopped".to_owned());
+        Ok(Report { ending: Ending::Exited, millis: 0, cost, error, partitions })
+    }
+
+    /// A failure that the command's own output would not explain, so it goes in the log too.
+    pub fn fail(&self, error: String) -> Outcome {
+        self.log.note(&error);
+        Outcome::Failed { error }
+    }
+
+    pub fn time_out(&self) -> Outcome {
+        let timeout = self.job.spec.timeout.as_ref().map_or(0.0, Duration::as_secs_f64);
+        self.fail(format!("timed out after {}", words::duration(timeout)))
+    }
+
+    /// `how` it ended, with the last line that it printed after `position`.
+    pub fn exit_failure(&self, how: &str, position: u64) -> Outcome {
+        let last_words = self.log.last_line(position).map(|line| format!(": {line}"));
+        Outcome::Failed { error: format!("{how}{}", last_words.unwrap_or_default()) }
+    }
+
+    pub fn results(&self, output: super::output::Output, exit: &Outcome) -> Built {
+        if let Some(problem) = output.problem() {
+            self.log.note(problem);
+        }
+        Ok(output.results(exit))
+    }
+}
+
+/// Never returns without a deadline.
+pub(super) async fn until(deadline: Option<Instant>) {
+    match deadline {
+        Some(deadline) => tokio::time::sleep_until(deadline).await,
+        None => std::future::pending().await,
+    }
+}
