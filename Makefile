@@ -4,7 +4,7 @@ TARGET_DIR := $(abspath $(or $(CARGO_TARGET_DIR),target))
 DEBUG := $(TARGET_DIR)/debug/infill
 RELEASE := $(TARGET_DIR)/release/infill
 
-.PHONY: demo build release test test-rust test-browser lint bench-engine bench-dashboard screenshot
+.PHONY: demo build release test test-rust test-postgres test-browser lint bench-engine bench-dashboard screenshot
 
 demo: build
 	"$(DEBUG)" demo
@@ -15,10 +15,15 @@ build:
 release:
 	$(CARGO) build --locked --release
 
-test: test-rust test-browser
+test: test-rust test-postgres test-browser
 
 test-rust:
-	$(CARGO) test --locked
+	scripts/with-servers $(CARGO) test --locked -- --include-ignored --test-threads 4
+
+# The same tests of the engine again, but for those that never open a store or that choose their own.
+test-postgres:
+	INFILL_TEST_STORE=postgres scripts/with-servers $(CARGO) test --locked --test it -- --test-threads 4 \
+		$(addprefix --skip ,bad_input:: faults:: kubernetes:: manual:: weather::)
 
 test-browser: build
 	INFILL="$(DEBUG)" scripts/with-browser playwright test
@@ -29,12 +34,13 @@ lint:
 	$(CARGO) clippy --locked --all-targets --no-default-features --features engine -- -D warnings
 	$(CARGO) clippy --locked --lib --no-default-features --features hydrate --target wasm32-unknown-unknown -- -D warnings
 	scripts/lint-shell
+	scripts/lint-deploy
 	scripts/with-node eslint --max-warnings 0 .
 	scripts/with-node tsc
 	scripts/with-node prettier --check . ../style
 
 bench-engine:
-	$(CARGO) bench --locked --no-default-features --features engine --bench engine
+	scripts/with-servers $(CARGO) bench --locked --no-default-features --features engine --bench engine
 
 bench-dashboard: release
 	INFILL="$(RELEASE)" scripts/with-browser playwright test --config tools/playwright.config.ts benchmark

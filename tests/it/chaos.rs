@@ -22,7 +22,7 @@ c = { depends_on = ['b', { asset = 'c', offsets = [-1, -1] }], batch = 2 }
 ";
 
 /// It goes on writing for a while after SIGTERM, so a replacement that started too soon would show.
-const COMMAND: &str = r#"
+pub const COMMAND: &str = r#"
 keys=$(tr '\n' ' ' < "$INFILL_PARTITIONS_FILE")
 note() { echo "$1 $INFILL_RUN_ID $INFILL_BACKFILL_ID $INFILL_ASSET $keys" >> ledger; }
 trap 'sleep 0.1; note dying; exit 1' TERM
@@ -31,8 +31,8 @@ sleep "0.0$((INFILL_RUN_ID % 7))"
 note end
 "#;
 
-/// Longer than a lease.
-const LONG_FREEZE: Duration = Duration::from_secs(8);
+/// Longer than a reaper waits, on either store.
+const LONG_FREEZE: Duration = Duration::from_secs(12);
 
 #[derive(Default)]
 struct Mayhem {
@@ -100,7 +100,7 @@ fn no_success_is_lost_or_repeated_and_no_run_overlaps_or_survives() {
     );
 }
 
-fn runs(project: &Project, backfill: u32) -> Vec<(String, String)> {
+pub fn runs(project: &Project, backfill: u32) -> Vec<(String, String)> {
     let runs = project.json(&format!("runs {backfill}"));
     column(&runs, "id").into_iter().zip(column(&runs, "state")).collect()
 }
@@ -147,7 +147,7 @@ fn wreak(project: &Project, kills: u32) -> Mayhem {
 }
 
 /// Returns how many partitions were built, counting each backfill's apart.
-fn check_ledger(ledger: &[String], recorded: &BTreeMap<String, String>) -> usize {
+pub fn check_ledger(ledger: &[String], recorded: &BTreeMap<String, String>) -> usize {
     let mut writers: BTreeMap<(&str, &str), &str> = BTreeMap::new();
     let (mut built, mut ended) = (BTreeSet::new(), BTreeSet::new());
     for line in ledger {

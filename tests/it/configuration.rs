@@ -112,7 +112,7 @@ fn keys_from_is_stored_refreshed_on_request_and_kept_when_it_fails() {
 #[test]
 fn the_nearest_configuration_is_found_and_the_store_can_be_moved() {
     let project =
-        Project::new(format!("project.store = 'var/configured.db'\n{}", daily("a", 1, "")));
+        Project::on_sqlite(format!("project.store = 'var/configured.db'\n{}", daily("a", 1, "")));
     project.set("deep/er/file");
     Finished::of(project.command("run a --json").current_dir(project.path("deep/er"))).json(0);
     assert_eq!(

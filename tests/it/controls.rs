@@ -21,7 +21,7 @@ fn cancel_ends_every_descendant_even_of_a_command_that_ignores_sigterm() {
 fn a_backfill_of_a_removed_asset_can_be_cancelled_and_looked_at() {
     let project = Project::new(daily("a", 10, ""));
     project.set("hold");
-    let _server = project.spawn("serve --listen 127.0.0.1:0");
+    let _server = project.spawn(SERVE);
     project.json("launch a");
     project.until_started("a", 4);
     project.write("infill.toml", daily("other", 1, ""));

@@ -38,7 +38,7 @@ fn assert_each_ran_once(project: &Project, worker: Process) {
 
 #[test]
 fn a_locked_store_is_reported_and_costs_no_run_however_long_it_lasts() {
-    let project = Project::new(daily("a", 8, ""));
+    let project = Project::on_sqlite(daily("a", 8, ""));
     ["hold", "hold-a-2024-01-01"].iter().for_each(|it| project.set(it));
     project.json("launch a");
     let worker = project.spawn("worker --until-idle");
@@ -61,7 +61,7 @@ fn a_locked_store_is_reported_and_costs_no_run_however_long_it_lasts() {
 
 #[test]
 fn a_full_disk_is_reported_and_results_are_kept_until_there_is_room() {
-    let project = Project::new(daily("a", 8, ""));
+    let project = Project::on_sqlite(daily("a", 8, ""));
     project.set("hold");
     project.json("launch a");
     // With the signal ignored, a limit on file sizes makes writes fail as they do on a full disk.
@@ -84,7 +84,7 @@ fn a_full_disk_is_reported_and_results_are_kept_until_there_is_room() {
 
 #[test]
 fn a_run_that_the_machine_cannot_start_waits_and_is_not_failed() {
-    let project = Project::new(daily("a", 2, ""));
+    let project = Project::on_sqlite(daily("a", 2, ""));
     project.set("hold");
     project.json("launch a --concurrency 1");
     let worker = project.spawn("worker --until-idle");
@@ -103,7 +103,7 @@ fn a_run_that_the_machine_cannot_start_waits_and_is_not_failed() {
 
 #[test]
 fn an_unreadable_store_is_named_and_left_as_it_is() {
-    let project = Project::new(daily("a", 2, ""));
+    let project = Project::on_sqlite(daily("a", 2, ""));
     project.json("run a");
     let good = std::fs::read(project.path(".infill/store.db")).unwrap();
     project.write(".infill/store.db", "not a database, ".repeat(100));
@@ -117,7 +117,7 @@ fn an_unreadable_store_is_named_and_left_as_it_is() {
 
 #[test]
 fn a_clock_that_jumps_is_reported_and_loses_no_lease_or_run() {
-    let project = Project::new(daily("a", 8, ""));
+    let project = Project::on_sqlite(daily("a", 8, ""));
     project.write("shift.rs", include_str!("../data/shifted_clock.rs"));
     let compiled = Finished::of(project.program("rustc").args([
         "--edition=2024",

@@ -1,4 +1,7 @@
 //! Tests of the real binary, with real processes and a real store. One crate, since each costs a link.
+//!
+//! With INFILL_TEST_STORE=postgres, each project gets a PostgreSQL server in place of SQLite, which
+//! makes these the conformance suite of both stores.
 
 #![cfg(feature = "engine")]
 
@@ -8,12 +11,16 @@ mod commands;
 mod configuration;
 mod controls;
 mod faults;
+mod fleet;
 mod guards;
+mod kubernetes;
 mod limits;
 mod manual;
 mod ordering;
 mod plans;
+mod postgres;
 mod recovery;
+mod servers;
 mod statuses;
 mod support;
 mod upkeep;

@@ -97,11 +97,11 @@ fn one_slow_partition_leaves_no_other_slot_idle() {
 
 #[test]
 fn a_huge_backfill_is_stored_as_ranges_and_starts_at_once() {
-    let project = Project::new(
+    let project = Project::on_sqlite(
         "assets.a = { partitions = { every = '1m', start = '2020' }, command = 'sh job.sh' }",
     );
     project.set("hold");
-    let _worker = project.spawn("serve --listen 127.0.0.1:0");
+    let _worker = project.spawn(SERVE);
     assert_eq!(tally(&project.json("launch a")), "running: 2323440 pending");
     project.until_tally(1, "running: 2323436 pending, 4 running");
     assert_eq!(column(&project.json("runs 1"), "id").len(), 4);

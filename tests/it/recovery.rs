@@ -2,8 +2,6 @@ use rustix::process::{Signal, kill_process, kill_process_group};
 
 use crate::support::*;
 
-const SERVE: &str = "serve --listen 127.0.0.1:0";
-
 /// Ten days, with the third and fourth held in flight under `args`.
 fn midway(args: &str) -> (Project, Process) {
     let project = Project::new(daily("a", 10, ""));
@@ -97,14 +95,7 @@ fn a_frozen_workers_runs_end_before_their_replacements_and_it_changes_nothing_on
     project.json("launch a");
     let frozen = project.spawn("worker");
     project.until_started("a", 1);
-    // A write by someone else shows that it is not in the middle of one.
-    project.json("set 1 --priority 1");
-    until("it is frozen outside a write", || {
-        frozen.signal(Signal::STOP);
-        let is_unlocked = crate::faults::try_lock_store(&project).is_some();
-        frozen.signal(if is_unlocked { Signal::STOP } else { Signal::CONT });
-        is_unlocked
-    });
+    project.freeze(&frozen, false);
     let successor = project.spawn("worker --slots 1");
     project.until_started("a", 2);
     assert_eq!(project.ledger(), ["start a 2024-01-01", "end a stopped", "start a 2024-01-01"]);

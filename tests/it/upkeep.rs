@@ -35,7 +35,7 @@ fn gc_prunes_old_history_but_no_status_and_nothing_that_explains_one() {
 
 #[test]
 fn a_backup_of_a_live_store_opens_and_finishes_its_backfill() {
-    let project = Project::new(daily("a", 6, ""));
+    let project = Project::on_sqlite(daily("a", 6, ""));
     project.set("hold-a-2024-01-04");
     let run = project.spawn("run a --concurrency 1");
     project.until_started("a", 4);

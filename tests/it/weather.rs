@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::support::*;
 
-fn example() -> Project {
+pub fn example() -> Project {
     let project = Project::empty();
     for file in std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/weather"))
         .unwrap()

@@ -1,16 +1,22 @@
 //! A project in a temporary folder, driven through the command line.
 
-use std::fs::{self, File};
-use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+mod process;
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use serde_json::Value;
 use tempfile::TempDir;
 
+use self::process::processes;
+pub use self::process::{Finished, Process};
+use crate::servers::postgres::Postgres;
+
 pub const BINARY: &str = env!("CARGO_BIN_EXE_infill");
+pub const SERVE: &str = "serve --listen 127.0.0.1:0";
 pub const NOW: &str = "2024-06-01T12:00:00Z";
 
 /// Waits for a condition. The limit only turns a hang into a failure.
@@ -68,26 +74,57 @@ pub fn assert_says(text: impl ToString, expected: &str) {
 pub struct Project {
     dir: TempDir,
     pub now: String,
-}
-
-pub struct Finished {
-    pub code: i32,
-    pub stdout: String,
-    pub stderr: String,
-}
-
-/// Killed when dropped.
-pub struct Process {
-    child: Child,
-    output: TempDir,
+    pub env: Vec<(&'static str, String)>,
+    postgres: Option<Postgres>,
 }
 
 impl Project {
     pub fn empty() -> Self {
-        Self { dir: TempDir::new().unwrap(), now: NOW.to_owned() }
+        Self { dir: TempDir::new().unwrap(), now: NOW.to_owned(), env: Vec::new(), postgres: None }
     }
 
+    /// On the store that INFILL_TEST_STORE names.
     pub fn new(config: impl AsRef<str>) -> Self {
+        match std::env::var("INFILL_TEST_STORE").as_deref() {
+            Ok("postgres") => Self::on_postgres(config),
+            _ => Self::on_sqlite(config),
+        }
+    }
+
+    pub fn on_postgres(config: impl AsRef<str>) -> Self {
+        let server = Postgres::start("fsync = off");
+        Self {
+            env: vec![("INFILL_STORE", server.url())],
+            postgres: Some(server),
+            ..Self::on_sqlite(config)
+        }
+    }
+
+    pub fn postgres(&self) -> &Postgres {
+        self.postgres.as_ref().unwrap()
+    }
+
+    /// Stops a worker at a moment when it holds the store's write lock, or when it does not.
+    pub fn freeze(&self, worker: &Process, in_a_write: bool) {
+        let holder = format!(
+            "SELECT count(*) FROM pg_locks JOIN pg_stat_activity USING (pid)
+         WHERE locktype = 'advisory' AND application_name = 'infill {}'",
+            worker.pid()
+        );
+        until("it is frozen at the right moment", || {
+            worker.signal(Signal::STOP);
+            let is_writing = match &self.postgres {
+                Some(server) => server.query(&holder) != "0",
+                None => crate::faults::try_lock_store(self).is_none(),
+            };
+            if is_writing != in_a_write {
+                worker.signal(Signal::CONT);
+            }
+            is_writing == in_a_write
+        });
+    }
+
+    pub fn on_sqlite(config: impl AsRef<str>) -> Self {
         let project = Self::empty();
         project.write("infill.toml", config.as_ref());
         project.write("job.sh", include_str!("job.sh"));
@@ -134,6 +171,7 @@ impl Project {
             .current_dir(self.dir.path())
             .env("INFILL_NOW", &self.now)
             .env("INFILL_USER", "tester")
+            .envs(self.env.clone())
             .stdin(Stdio::null());
         command
     }
@@ -248,89 +286,4 @@ impl Project {
             |process: PathBuf| fs::read_to_string(process.join("cmdline")).unwrap_or_default();
         processes().filter(is_run).map(name).collect()
     }
-}
-
-fn processes() -> impl Iterator<Item = PathBuf> {
-    fs::read_dir("/proc").expect("these tests need Linux").flatten().map(|entry| entry.path())
-}
-
-impl Finished {
-    pub fn of(command: &mut Command) -> Self {
-        Process::of(command).wait()
-    }
-
-    #[track_caller]
-    pub fn json(&self, code: i32) -> Value {
-        assert_eq!(self.code, code, "{}\n{}", self.stdout, self.stderr);
-        serde_json::from_str(&self.stdout).unwrap()
-    }
-}
-
-impl Process {
-    pub fn of(command: &mut Command) -> Self {
-        let output = TempDir::new().unwrap();
-        let file = |name: &str| File::create(output.path().join(name)).unwrap();
-        let child =
-            command.process_group(0).stdout(file("stdout")).stderr(file("stderr")).spawn().unwrap();
-        Self { child, output }
-    }
-
-    pub fn pid(&self) -> Pid {
-        Pid::from_child(&self.child)
-    }
-
-    pub fn signal(&self, signal: Signal) {
-        kill_process(self.pid(), signal).unwrap();
-    }
-
-    pub fn stdout(&self) -> String {
-        lossy(&self.output.path().join("stdout"))
-    }
-
-    pub fn stderr(&self) -> String {
-        lossy(&self.output.path().join("stderr"))
-    }
-
-    #[track_caller]
-    pub fn until_it_says(&self, expected: &str) {
-        until(&format!("it says {expected:?}"), || self.stderr().contains(expected));
-    }
-
-    pub fn has_ended(&mut self) -> bool {
-        self.child.try_wait().unwrap().is_some()
-    }
-
-    /// Its child that ends its runs if it dies.
-    pub fn reaper(&self) -> Pid {
-        let mine = format!("(run-reaper) S {} ", self.pid());
-        let stat = processes()
-            .map(|process| lossy(&process.join("stat")))
-            .find(|stat| stat.contains(&mine))
-            .unwrap();
-        Pid::from_raw(stat.split(' ').next().unwrap().parse().unwrap()).unwrap()
-    }
-
-    #[track_caller]
-    pub fn wait(mut self) -> Finished {
-        until("the process ends", || self.has_ended());
-        Finished {
-            code: self.child.wait().unwrap().code().unwrap_or(-1),
-            stdout: self.stdout(),
-            stderr: self.stderr(),
-        }
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        if std::thread::panicking() {
-            eprintln!("process {} said:\n{}", self.pid(), self.stderr());
-        }
-        self.child.kill().ok();
-        self.child.wait().ok();
-    }
-}
-
-fn lossy(path: &Path) -> String {
-    String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
 }
