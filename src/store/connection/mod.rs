@@ -32,6 +32,7 @@ struct Shared {
     in_contact_since: Mutex<Option<Instant>>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "there is one, behind an Arc")]
 enum Backend {
     Sqlite(Sqlite),
     Postgres(Postgres),
