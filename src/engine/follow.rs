@@ -15,7 +15,7 @@ const POLL_EVERY: Duration = Duration::from_millis(100);
 const POLL_REMOTE_EVERY: Duration = Duration::from_millis(500);
 
 /// Lets one look serve a burst of hints.
-const SHORTEST_PAUSE: Duration = Duration::from_millis(20);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
 
 const CLOCK_JUMP_MILLIS: i64 = 5_000;
 

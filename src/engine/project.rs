@@ -84,6 +84,11 @@ impl Project {
         Ok(session)
     }
 
+    /// The mirror as it last was, without asking the store.
+    pub(super) async fn glance<T>(&self, look: impl FnOnce(&Mirror) -> T) -> T {
+        look(&*self.mirror.lock().await)
+    }
+
     /// Takes the store's write lock. Leases that have ended are recorded as such first.
     pub async fn write(self: &Arc<Self>, needs: Needs<'_>) -> Result<Session> {
         let mut session = self.begin_write().await?;
@@ -144,7 +149,7 @@ impl Project {
 
     pub(super) async fn record_lost_workers(self: &Arc<Self>) -> Result<()> {
         self.expired_leases.send_replace(self.store.expired_leases().await?);
-        if !self.ended_leases(&*self.mirror.lock().await).is_empty() {
+        if self.glance(|mirror| !self.ended_leases(mirror).is_empty()).await {
             self.commit(self.write(&|_| Ok(Vec::new())).await?).await?;
         }
         Ok(())

@@ -101,6 +101,10 @@ impl Runs {
         }
     }
 
+    pub fn claims(&self) -> impl Iterator<Item = &Claim> {
+        self.held.values().map(|run| &run.claim)
+    }
+
     pub fn reports(&self) -> impl Iterator<Item = (&Claim, &Report)> {
         self.held.values().filter_map(|run| Some((&run.claim, run.report.as_ref()?)))
     }

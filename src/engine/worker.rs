@@ -79,14 +79,20 @@ pub async fn work(
         };
         let wake_at =
             pass.as_ref().map_or(Some(Instant::now() + AFTER_A_FAULT), |pass| pass.wake_at);
-        let is_news =
-            |generation: &u64| pass.as_ref().is_some_and(|pass| *generation != pass.generation);
+        let mut seen = pass.as_ref().map(|pass| pass.generation);
         loop {
+            let is_news = move |generation: &u64| seen.is_some_and(|seen| *generation != seen);
+            let news = async { changes.wait_for(is_news).await.map(|generation| *generation) };
             let look_again = if state.runs.is_empty() { Duration::from_secs(1) } else { LOG_EVERY };
             let look_at = Instant::now() + look_again;
             tokio::select! {
                 () = state.runs.next_end() => break,
-                _ = changes.wait_for(is_news) => break,
+                Ok(generation) = news => {
+                    seen = Some(generation);
+                    if state.has_use_for_news().await {
+                        break;
+                    }
+                }
                 Ok(()) = orders.changed() => break,
                 () = sleep_until(wake_at.map_or(look_at, |wake_at| wake_at.min(look_at))) => {}
             }
@@ -118,6 +124,18 @@ struct Pass {
 }
 
 impl State {
+    /// With every slot busy only a cancel or a lost run matters, and the write lock is left to others.
+    async fn has_use_for_news(&self) -> bool {
+        let is_disturbed = |board: &Board, claim: &Claim| {
+            is_cancelled(board, claim) || board.runs.get(&claim.id) != Some(claim)
+        };
+        self.runs.executing() < self.options.slots as usize
+            || self
+                .project
+                .glance(|board| self.runs.claims().any(|claim| is_disturbed(board, claim)))
+                .await
+    }
+
     async fn pass(&mut self, order: Order) -> Result<Pass> {
         let only = self.options.only_backfill;
         let needs = move |board: &Board| Ok(assets_in_play(board, only));

@@ -10,7 +10,8 @@ use rustix::io::Errno;
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
-use tokio::process::Command;
+use tokio::process::{Child, Command};
+use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep};
 
 use super::run::{Run, until};
@@ -52,9 +53,7 @@ pub async fn run(mut command: Command, run: &mut Run<'_>) -> io::Result<Exit> {
     let mut output = pipe::Receiver::from_owned_fd(reader.into())?;
     command.stdout(writer.try_clone()?).stderr(writer);
     let watched = lease.watch(&mut command, grace);
-    let spawned = command.spawn();
-    drop(command);
-    let mut child = match spawned {
+    let mut child = match spawn(command).await {
         Ok(child) => child,
         Err(error) if is_shortage(&error) => return Err(error),
         Err(error) => return Ok(Exit::Unstartable(error)),
@@ -93,6 +92,14 @@ pub async fn run(mut command: Command, run: &mut Run<'_>) -> io::Result<Exit> {
     }
     drop(watched);
     Ok(exit)
+}
+
+/// Starting a process blocks until it has loaded. On the runtime's own threads a burst of that would
+/// hold up this worker's transaction, and with it every other worker's.
+async fn spawn(mut command: Command) -> io::Result<Child> {
+    static AT_ONCE: Semaphore = Semaphore::const_new(2);
+    let _turn = AT_ONCE.acquire().await;
+    tokio::task::spawn_blocking(move || command.spawn()).await?
 }
 
 fn is_shortage(error: &io::Error) -> bool {
