@@ -73,3 +73,30 @@ fn an_open_event_stream_does_not_keep_the_server_from_stopping() {
     server.process.signal(Signal::TERM);
     assert_eq!(server.process.wait().code, 0);
 }
+
+#[test]
+fn every_page_keeps_answering_while_a_large_backfill_runs_flat_out() {
+    let project = Project::new(
+        "assets.a = { partitions = { every = 'hour', start = '2018', end = '2023-09-15T08:00' }, command = ['true'] }",
+    );
+    let server = Server::start(&project, 8);
+    assert_eq!(project.json("launch a --concurrency 8")["counts"]["total"], 50_000);
+    let succeeded = || project.json("backfills 1")["counts"]["succeeded"].as_u64().unwrap();
+    until("runs are ending", || succeeded() > 0);
+    let before = succeeded();
+    let pages = [
+        "/",
+        "/assets/a",
+        "/assets/a?colour=duration",
+        "/backfills",
+        "/backfills/1",
+        "/runs/1",
+        "/lineage",
+        "/activity",
+    ];
+    for page in pages {
+        assert!(server.ask("GET", page, "").starts_with("HTTP/1.0 200"), "{page}");
+    }
+    until("it has gone on meanwhile", || succeeded() > before);
+    assert_eq!(project.json("backfills 1")["state"], "running");
+}
