@@ -36,7 +36,7 @@ impl Service {
                 (words::count(marked.len(), "partition"), words::shorten(&names.join(", "), 200));
             let which = match request.partitions.trim() {
                 "" => String::new(),
-                selection => format!(" ({})", words::shorten(selection, 200)),
+                selection => format!(" ({})", words::shorten(selection, 80)),
             };
             let detail = format!("marked {count} of {names}{which} as {}", request.mark);
             board.mark(marked.clone(), request.mark, request.keep_downstream, by, detail);

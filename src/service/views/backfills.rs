@@ -93,7 +93,7 @@ pub async fn summary(service: &Service, backfill: &Backfill) -> Result<BackfillS
     };
     Ok(BackfillSummary {
         id,
-        title: format!("#{id} {name}"),
+        title: format!("#{id} · {name}"),
         state: backfill_tone(backfill.state),
         assets: words::shorten(&backfill.assets.join(", "), 200),
         counts: stages(counts),

@@ -72,7 +72,7 @@ pub fn BoardView(
                     {when(move || shape.get() == Shape::Tiles, move || tile_labels(board))}
                 </div>
                 <div class="trailers">
-                    {each(trailers, by_place, |trailer| view! { <div>{field!(trailer.0)} <small>{field!(trailer.1)}</small></div> }.into_any())}
+                    {each(trailers, by_place, |trailer| view! { <div>{field!(trailer.0)} <small title=field!(trailer.1)>{field!(trailer.1)}</small></div> }.into_any())}
                 </div>
                 <p class="reading code" aria-live="polite">{reading}</p>
             </div>
