@@ -7,7 +7,7 @@ RUN cargo build --locked --release
 # Start your own image from this one to add the tools that your commands use.
 FROM debian:bookworm-slim
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends ca-certificates curl tini \
+    && apt-get install -y --no-install-recommends ca-certificates tini \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=build /src/target/release/infill /usr/local/bin/infill
 COPY --chown=65532:65532 examples/weather /project

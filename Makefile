@@ -4,7 +4,7 @@ TARGET_DIR := $(abspath $(or $(CARGO_TARGET_DIR),target))
 DEBUG := $(TARGET_DIR)/debug/infill
 RELEASE := $(TARGET_DIR)/release/infill
 
-.PHONY: demo build release test test-rust test-postgres test-browser lint bench-engine bench-dashboard screenshot
+.PHONY: demo build release test test-rust test-postgres test-browser lint fuzz bench-engine bench-server bench-dashboard screenshot
 
 demo: build
 	"$(DEBUG)" demo
@@ -18,18 +18,19 @@ release:
 test: test-rust test-postgres test-browser
 
 test-rust:
-	scripts/with-servers $(CARGO) test --locked -- --include-ignored --test-threads 4
+	scripts/with-servers scripts/with-python $(CARGO) test --locked -- --include-ignored --test-threads 4
 
 # The same tests of the engine again, but for those that never open a store or that choose their own.
 test-postgres:
 	INFILL_TEST_STORE=postgres scripts/with-servers $(CARGO) test --locked --test it -- --test-threads 4 \
-		$(addprefix --skip ,bad_input:: faults:: kubernetes:: manual:: weather::)
+		$(addprefix --skip ,bad_input:: faults:: input_limits:: kubernetes:: manual:: weather::)
 
 test-browser: build
 	INFILL="$(DEBUG)" scripts/with-browser playwright test
 
 lint:
 	$(CARGO) fmt --check
+	scripts/with-rust rustfmt --check --edition 2024 fuzz/src/bin/*.rs
 	$(CARGO) clippy --locked --all-targets -- -D warnings
 	$(CARGO) clippy --locked --all-targets --no-default-features --features engine -- -D warnings
 	$(CARGO) clippy --locked --lib --no-default-features --features hydrate --target wasm32-unknown-unknown -- -D warnings
@@ -39,8 +40,14 @@ lint:
 	scripts/with-node tsc
 	scripts/with-node prettier --check . ../style
 
+fuzz:
+	scripts/with-rust scripts/fuzz 600 selection configuration output
+
 bench-engine:
 	scripts/with-servers $(CARGO) bench --locked --no-default-features --features engine --bench engine
+
+bench-server:
+	$(CARGO) bench --locked --bench engine -- streams limits
 
 bench-dashboard: release
 	INFILL="$(RELEASE)" scripts/with-browser playwright test --config tools/playwright.config.ts benchmark

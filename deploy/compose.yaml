@@ -1,5 +1,7 @@
 # The weather example on PostgreSQL, with a server and two workers:
-#   POSTGRES_PASSWORD=letters-and-digits docker compose -f deploy/compose.yaml up
+#   export POSTGRES_PASSWORD=choose-one
+#   docker compose -f deploy/compose.yaml run --rm worker token create ada --role operator
+#   docker compose -f deploy/compose.yaml up
 name: infill
 
 x-infill: &infill
@@ -10,6 +12,9 @@ x-infill: &infill
       condition: service_healthy
   volumes:
     - project:/project
+  environment:
+    INFILL_STORE: postgres://infill@postgres/infill
+    PGPASSWORD: ${POSTGRES_PASSWORD:?choose a password}
 
 services:
   postgres:
@@ -18,8 +23,6 @@ services:
     environment:
       POSTGRES_USER: infill
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?choose a password}
-    ports:
-      - 127.0.0.1:54320:5432
     volumes:
       - store:/var/lib/postgresql/data
     healthcheck:
@@ -29,12 +32,9 @@ services:
 
   server:
     <<: *infill
-    command: [serve, --slots, "0"]
-    # The dashboard listens on loopback alone, so it has to be the host's.
-    network_mode: host
-    environment:
-      INFILL_STORE: postgres://infill@127.0.0.1:54320/infill
-      PGPASSWORD: ${POSTGRES_PASSWORD:?choose a password}
+    command: [serve, --slots, "0", --listen, "0.0.0.0:3000"]
+    ports:
+      - 127.0.0.1:3000:3000
 
   worker:
     <<: *infill
@@ -43,9 +43,6 @@ services:
     stop_grace_period: 5m
     deploy:
       replicas: 2
-    environment:
-      INFILL_STORE: postgres://infill@postgres/infill
-      PGPASSWORD: ${POSTGRES_PASSWORD:?choose a password}
 
 volumes:
   project:

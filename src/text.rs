@@ -50,7 +50,7 @@ impl Fingerprint {
     }
 
     pub fn hex(&mut self, bytes: usize) -> String {
-        self.0.finalize_reset()[..bytes].iter().map(|byte| format!("{byte:02x}")).collect()
+        hex(&self.0.finalize_reset()[..bytes])
     }
 
     /// Never 0, which the store uses for "unknown".
@@ -62,6 +62,10 @@ impl Fingerprint {
     pub fn of(text: &str) -> i64 {
         Self::default().add(text).number()
     }
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// Reads `90s`, `1h 30m` or `7d`. A day is 24 hours.

@@ -1,9 +1,11 @@
-//! Times the real binary. Name `planning`, `cancel`, `recovery` or `fleet` to run only that part.
+//! Times the real binary. Name some of its parts to run only those.
 
 mod harness;
 #[expect(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/it/servers/postgres.rs"]
 mod postgres;
+#[cfg(feature = "ssr")]
+mod server;
 
 use std::time::{Duration, Instant};
 
@@ -19,6 +21,10 @@ fn main() {
         ("cancel", cancel),
         ("recovery", recovery),
         ("fleet", fleet),
+        #[cfg(feature = "ssr")]
+        ("streams", server::streams),
+        #[cfg(feature = "ssr")]
+        ("limits", server::limits),
     ];
     println!("| Measure | Median | Range |\n|---|---|---|");
     for (_, part) in

@@ -1,5 +1,15 @@
-# It has no Service, because the dashboard has no sign-in. Reach it with:
-#   kubectl -n infill port-forward deployment/infill-server 3000
+# It starts once there is a token. Put an Ingress with TLS in front, or use:
+#   kubectl -n infill port-forward service/infill 3000
+apiVersion: v1
+kind: Service
+metadata:
+  name: infill
+  namespace: infill
+spec:
+  selector: { app: infill-server }
+  ports:
+    - { name: http, port: 3000 }
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -21,14 +31,17 @@ spec:
         - name: infill
           # Build it from the Dockerfile, and put its address here.
           image: infill:0.1.0
-          args: [serve, --slots, "0"]
+          args: [serve, --slots, "0", --listen, "0.0.0.0:3000", --log-format, json]
           env:
             - name: INFILL_STORE
               valueFrom:
                 secretKeyRef: { name: infill-store, key: url }
           readinessProbe:
-            exec:
-              command: [curl, --fail, --silent, "http://127.0.0.1:3000/healthz"]
+            httpGet: { path: /healthz/ready, port: 3000 }
+            timeoutSeconds: 3
+          livenessProbe:
+            httpGet: { path: /healthz, port: 3000 }
+            failureThreshold: 6
           resources:
             requests: { cpu: 100m, memory: 128Mi }
           securityContext:

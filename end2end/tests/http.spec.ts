@@ -60,7 +60,8 @@ test("only loopback names are answered", async ({ project }) => {
 
 test("a request over 1 MB is refused, naming the limit", async ({ project, request }) => {
   const response = await request.post(`${project.url}/ui/launch`, { form: { p: "x".repeat(1_000_001) } });
-  expect([response.status(), await response.text()]).toEqual([413, "The limit is 1 MB per request.\n"]);
+  expect(response.status()).toBe(413);
+  expect(await response.text()).toContain("The limit is 1 MB per request.");
 });
 
 test("clients that hang up at any moment of a page's making leave the server calm", async ({ project, request }) => {

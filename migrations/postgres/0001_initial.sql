@@ -113,6 +113,8 @@ CREATE TABLE events (
     revision BIGINT PRIMARY KEY,
     created_at BIGINT NOT NULL,
     actor TEXT NOT NULL,
+    via TEXT NOT NULL,
+    address TEXT NOT NULL,
     action TEXT NOT NULL,
     backfill_id BIGINT,
     detail TEXT NOT NULL
@@ -126,6 +128,8 @@ CREATE TABLE marks (
     revision BIGINT NOT NULL,
     calendar TEXT NOT NULL,
     mark TEXT NOT NULL,
+    data_version TEXT,
+    metadata TEXT,
     PRIMARY KEY (asset, key, window_start, revision)
 );
 
@@ -154,4 +158,28 @@ CREATE TABLE key_lists (
 CREATE TABLE leases (
     name TEXT PRIMARY KEY,
     expires_at TIMESTAMPTZ NOT NULL
+);
+
+CREATE TABLE tokens (
+    hash TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    role TEXT NOT NULL,
+    created_by TEXT NOT NULL,
+    created_at BIGINT NOT NULL,
+    revoked_at BIGINT
+);
+
+CREATE TABLE sessions (
+    hash TEXT PRIMARY KEY,
+    token_hash TEXT NOT NULL,
+    expires_at BIGINT NOT NULL
+);
+
+CREATE TABLE deliveries (
+    event BIGINT NOT NULL,
+    webhook TEXT NOT NULL,
+    news TEXT NOT NULL,
+    attempts BIGINT NOT NULL,
+    due_at BIGINT NOT NULL,
+    PRIMARY KEY (event, webhook)
 );

@@ -133,6 +133,8 @@ CREATE TABLE events (
     revision INTEGER PRIMARY KEY,
     created_at INTEGER NOT NULL,
     actor TEXT NOT NULL,
+    via TEXT NOT NULL,
+    address TEXT NOT NULL,
     action TEXT NOT NULL,
     backfill_id INTEGER,
     detail TEXT NOT NULL
@@ -147,6 +149,8 @@ CREATE TABLE marks (
     revision INTEGER NOT NULL,
     calendar TEXT NOT NULL,
     mark TEXT NOT NULL,
+    data_version TEXT,
+    metadata TEXT,
     PRIMARY KEY (asset, key, window_start, revision)
 ) STRICT, WITHOUT ROWID;
 
@@ -173,4 +177,33 @@ CREATE TABLE key_lists (
     refreshed_at INTEGER,
     error TEXT,
     revision INTEGER NOT NULL
+) STRICT;
+
+-- A revoked one stays, so that revoking the last does not open the server to all.
+CREATE TABLE tokens (
+    -- SHA-256. The token itself is shown once, and kept nowhere.
+    hash TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    role TEXT NOT NULL,
+    created_by TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    revoked_at INTEGER
+) STRICT;
+
+-- Browsers that have signed in, by the hash of their cookie.
+CREATE TABLE sessions (
+    hash TEXT PRIMARY KEY,
+    token_hash TEXT NOT NULL,
+    expires_at INTEGER NOT NULL
+) STRICT;
+
+-- What webhooks are still owed. Each is written in the transaction of its event.
+CREATE TABLE deliveries (
+    event INTEGER NOT NULL,
+    -- Its name, since its URL may be a secret.
+    webhook TEXT NOT NULL,
+    news TEXT NOT NULL,
+    attempts INTEGER NOT NULL,
+    due_at INTEGER NOT NULL,
+    PRIMARY KEY (event, webhook)
 ) STRICT;

@@ -51,7 +51,7 @@ impl<'a> Versions<'a> {
         }
         let mut version = Fingerprint::default();
         let in_a_pod = spec.kubernetes.iter().flat_map(|it| &it.command);
-        for word in spec.command.iter().chain(in_a_pod).flat_map(|command| &command.words) {
+        for word in spec.command.iter().chain(in_a_pod).flat_map(|command| &command.written) {
             version.add(word);
         }
         if let Some(kubernetes) = &spec.kubernetes {

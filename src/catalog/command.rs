@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use minijinja::{Environment, UndefinedBehavior};
 
+use super::Params;
 use crate::wire::{Error, Result};
 
 /// Each is also the environment variable `INFILL_` and its name in upper case.
@@ -28,6 +29,8 @@ pub const VARIABLES: [&str; 14] = [
 pub struct Command {
     /// The program and its arguments. A string in the configuration is `sh`, `-c` and that string.
     pub words: Vec<String>,
+    /// The same before any `${VAR}` was read, so that no password is hashed into a version.
+    pub written: Vec<String>,
     /// Written as a string, so that no template is expanded in it.
     pub is_shell: bool,
     /// Its file and line.
@@ -84,7 +87,7 @@ pub fn render(text: &str, variables: &BTreeMap<String, String>) -> Result<String
     templates.render_str(text, variables).map_err(|error| template_error(text, &error))
 }
 
-pub(super) fn check_template(text: &str, params: &BTreeMap<String, String>) -> Result<()> {
+pub(super) fn check_template(text: &str, params: &Params) -> Result<()> {
     if !is_template(text) {
         return Ok(());
     }

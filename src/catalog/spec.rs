@@ -8,7 +8,7 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 
 use super::code::CodeFile;
-use super::{Command, Loop};
+use super::{Command, Loop, Params, Server, Webhook};
 use crate::partition::{KeyAxis, MAX_PARTITIONS, TimeAxis};
 use crate::wire::{Error, Result, words};
 
@@ -21,6 +21,8 @@ pub struct Config {
     pub name: Option<String>,
     pub timezone: TimeZone,
     pub store: Option<String>,
+    pub server: Server,
+    pub webhooks: Vec<Webhook>,
     pub pools: BTreeMap<String, u32>,
     /// In dependency order.
     pub specs: Vec<Arc<AssetSpec>>,
@@ -43,7 +45,7 @@ pub struct AssetSpec {
     pub kubernetes: Option<Kubernetes>,
     pub check: Option<Command>,
     pub env: BTreeMap<String, String>,
-    pub params: BTreeMap<String, String>,
+    pub params: Params,
     pub version: String,
     /// What the version is a hash of, unless it is stated.
     pub(super) code_files: Option<Vec<CodeFile>>,

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::options::{PlanArgs, TuningArgs, selection};
-use crate::wire::{BackfillState, Mark, Status};
+use crate::wire::{BackfillState, Mark, Role, Status};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -25,8 +25,37 @@ pub struct Cli {
     /// Print the result as JSON
     #[arg(long, global = true, display_order = 901)]
     pub json: bool,
+    /// Work through a server's API, with the token in INFILL_TOKEN, instead of on the store
+    #[arg(long, global = true, value_name = "URL", display_order = 902)]
+    pub server: Option<String>,
+    /// How infill's own log is written to stderr
+    #[arg(
+        long,
+        global = true,
+        env = "INFILL_LOG_FORMAT",
+        default_value = "text",
+        value_name = "FORMAT",
+        display_order = 903
+    )]
+    pub log_format: LogFormat,
+    /// error, warn, info or debug
+    #[arg(
+        long,
+        global = true,
+        env = "INFILL_LOG_LEVEL",
+        default_value = "info",
+        value_name = "LEVEL",
+        display_order = 904
+    )]
+    pub log_level: tracing::Level,
     #[command(subcommand)]
     pub command: Command,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
 }
 
 #[derive(Subcommand)]
@@ -44,16 +73,28 @@ pub enum Command {
     /// Execute runs
     Worker(WorkerArgs),
     #[command(flatten)]
-    Inspect(Inspect),
-    #[command(flatten)]
-    Launching(Launching),
-    #[command(flatten)]
-    Backfill(Backfill),
+    Anywhere(Anywhere),
     #[command(flatten)]
     Upkeep(Upkeep),
+    /// Give and take away access to the server
+    #[command(subcommand)]
+    Token(TokenCommand),
     /// Move or rename the store
     #[command(subcommand)]
     Store(StoreCommand),
+}
+
+/// The commands that also work with `--server`.
+#[derive(Subcommand)]
+pub enum Anywhere {
+    #[command(flatten)]
+    Inspect(Inspect),
+    #[command(flatten)]
+    Launching(Box<Launching>),
+    #[command(flatten)]
+    Backfill(Backfill),
+    #[command(flatten)]
+    Record(Record),
 }
 
 #[derive(Subcommand)]
@@ -78,6 +119,15 @@ pub enum Inspect {
         asset: String,
         /// Left out for an unpartitioned asset
         key: Option<String>,
+    },
+    /// List who did what, newest first
+    Activity {
+        /// Only the latest N
+        #[arg(long, value_name = "N")]
+        limit: Option<usize>,
+        /// Print it as CSV
+        #[arg(long, conflicts_with = "json")]
+        csv: bool,
     },
 }
 
@@ -106,14 +156,14 @@ pub enum Backfill {
         state: Vec<BackfillState>,
         /// Only the latest N
         #[arg(long, value_name = "N", conflicts_with = "id")]
-        limit: Option<u32>,
+        limit: Option<usize>,
     },
     /// List a backfill's runs, newest first
     Runs {
         id: i64,
         /// Only the latest N
         #[arg(long, value_name = "N")]
-        limit: Option<u32>,
+        limit: Option<usize>,
     },
     /// Print a run's log
     Logs {
@@ -147,7 +197,7 @@ pub enum Backfill {
 }
 
 #[derive(Subcommand)]
-pub enum Upkeep {
+pub enum Record {
     /// Record that partitions were built, spoiled or wiped elsewhere
     Mark {
         /// Names, globs or tag:NAME
@@ -171,6 +221,10 @@ pub enum Upkeep {
         #[arg(long)]
         refresh: bool,
     },
+}
+
+#[derive(Subcommand)]
+pub enum Upkeep {
     /// Prune old logs and runs; no status changes
     Gc {
         #[arg(long, default_value = "30d", value_name = "DURATION")]
@@ -178,6 +232,24 @@ pub enum Upkeep {
     },
     /// Copy the store to a new file, even while it is in use
     Backup { file: PathBuf },
+}
+
+#[derive(Subcommand)]
+pub enum TokenCommand {
+    /// Make a token and print it, once. From then on the server asks everyone for one
+    Create {
+        /// Recorded as the author of what is done with it
+        name: String,
+        /// viewer or operator
+        #[arg(long)]
+        role: Role,
+    },
+    /// List the tokens that have not been revoked
+    List,
+    /// End a token, with its sessions and streams
+    Revoke { name: String },
+    /// Remove every token, so that a server on loopback asks for none again
+    Reset,
 }
 
 #[derive(Subcommand)]
@@ -201,7 +273,7 @@ pub struct DemoArgs {
 
 #[derive(Args)]
 pub struct ServeArgs {
-    /// A loopback address; port 0 picks a free one
+    /// Loopback, unless access is set up; port 0 picks a free one
     #[arg(long, default_value = "127.0.0.1:3000", value_name = "ADDRESS")]
     pub listen: String,
     /// Runs at once; 0 for no worker

@@ -26,6 +26,26 @@ impl Console {
     }
 }
 
+/// Prints a list that may have millions of items, a page at a time.
+#[derive(Default)]
+pub struct JsonList {
+    has_items: bool,
+}
+
+impl JsonList {
+    pub fn print(&mut self, items: &[impl Serialize]) {
+        let line = |item| {
+            let separator = if std::mem::replace(&mut self.has_items, true) { ',' } else { '[' };
+            format!("{separator}\n  {}", serde_json::to_string(item).unwrap_or_default())
+        };
+        print(&items.iter().map(line).collect::<String>());
+    }
+
+    pub fn end(self) {
+        print(if self.has_items { "\n]\n" } else { "[]\n" });
+    }
+}
+
 /// A reader that has gone, as `head` does, ends the command quietly.
 pub fn print(text: &str) {
     let mut stdout = io::stdout().lock();
@@ -41,7 +61,20 @@ pub fn print(text: &str) {
 
 /// Unlike `eprintln!`, this survives a closed or full stderr.
 pub fn tell(message: impl AsRef<str>) {
-    writeln!(io::stderr(), "{}", message.as_ref()).ok();
+    let message = crate::secrets::hide(message.as_ref());
+    if super::logging::is_json() {
+        tracing::info!("{message}");
+    } else {
+        writeln!(io::stderr(), "{message}").ok();
+    }
+}
+
+pub fn fail(error: &crate::wire::Error) {
+    if super::logging::is_json() {
+        tracing::error!("{error}")
+    } else {
+        tell(format!("error: {error}"))
+    }
 }
 
 pub fn warn(warnings: &[String]) {
@@ -57,19 +90,4 @@ pub fn confirm(question: &str) -> bool {
     let mut answer = String::new();
     io::stdin().read_line(&mut answer).is_ok()
         && matches!(&*answer.trim().to_lowercase(), "y" | "yes")
-}
-
-pub fn log_to_stderr(with_times: bool) {
-    let logs = tracing_subscriber::fmt()
-        .with_writer(io::stderr)
-        .with_target(false)
-        .log_internal_errors(false);
-    let ours =
-        tracing_subscriber::filter::Targets::new().with_target("infill", tracing::Level::INFO);
-    use tracing_subscriber::prelude::*;
-    if with_times {
-        logs.finish().with(ours).init();
-    } else {
-        logs.without_time().finish().with(ours).init();
-    }
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::args::DemoArgs;
 use super::{CONFIG_FILE, Context, Exit, console, serve};
 use crate::engine::{Order, WorkerOptions};
+use crate::schedule::Actor;
 use crate::service::Service;
 use crate::wire::{BackfillFilter, Error, Launch, Request, Result, Tuning};
 
@@ -39,6 +40,8 @@ pub async fn demo(context: &Context, args: DemoArgs) -> Result<Exit> {
     unpack(&args.dir)?;
     // Always its own store, so that INFILL_STORE cannot lead it into a real one.
     let service = Service::open(&args.dir.join(CONFIG_FILE), None, context.pinned_now).await?;
+    serve::check_access(&service, &listener).await?;
+    let author = Actor { name: "demo".into(), ..context.user.clone() };
     let stored = service.backfills(&BackfillFilter::default()).await?.len();
     if stored < FIRST_BACKFILLS.len() {
         console::tell(format!("Building part of the weather example in {} …", args.dir.display()));
@@ -52,7 +55,7 @@ pub async fn demo(context: &Context, args: DemoArgs) -> Result<Exit> {
             tuning,
             ..Request::default()
         };
-        if let Launch::Launched { .. } = service.launch(&request, "demo").await? {
+        if let Launch::Launched(_) = service.launch(&request, &author).await? {
             let (_orders, keep_working) = tokio::sync::watch::channel(Order::Work);
             let options = WorkerOptions { slots: 8, until_idle: true, ..WorkerOptions::default() };
             service.following(service.work(options, keep_working)).await?;

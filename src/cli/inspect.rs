@@ -1,46 +1,68 @@
-//! `status`, `partitions` and `why`.
+//! `status`, `partitions`, `why` and `activity`.
 
 use super::args::Inspect;
+use super::console::JsonList;
+use super::target::{Target, each_page};
 use super::{Context, Exit, console, show};
-use crate::service::Service;
-use crate::wire::{PartitionRow, Result};
+use crate::service::audit;
+use crate::wire::{Event, Result};
 
-/// An asset may have millions of partitions, so they are printed as they come.
-const FLUSH_BYTES: usize = 64 * 1024;
-
-pub async fn dispatch(context: &Context, service: &Service, command: Inspect) -> Result<Exit> {
+pub async fn dispatch(context: &Context, target: Target<'_>, command: Inspect) -> Result<Exit> {
     let console = &context.console;
+    let mut list = JsonList::default();
     match command {
         Inspect::Status { assets } => {
-            console
-                .result(&service.status(&assets).await?, |all| show::status(all, console.colour));
+            console.result(&target.status(&assets, !console.json).await?, |all| {
+                show::status(all, console.colour)
+            });
+            return Ok(Exit::Done);
         }
         Inspect::Why { asset, key } => {
-            console.result(&service.why(&asset, &key.unwrap_or_default()).await?, show::why);
+            console.result(&target.why(&asset, &key.unwrap_or_default()).await?, show::why);
+            return Ok(Exit::Done);
         }
         Inspect::Partitions { asset, partitions, only } => {
-            let (mut text, mut separator) = (String::new(), "[");
-            let print = |row: PartitionRow| {
-                if console.json {
-                    text += &format!(
-                        "{separator}\n  {}",
-                        serde_json::to_string(&row).unwrap_or_default()
-                    );
-                    separator = ",";
-                } else {
-                    text += &show::partition(&row, console.colour);
+            let mut next = Some(0);
+            while let Some(cursor) = next {
+                let page = target.partitions(&asset, &partitions.join(","), &only, cursor).await?;
+                match console.json {
+                    true => list.print(&page.rows),
+                    false => console::print(
+                        &page
+                            .rows
+                            .iter()
+                            .map(|row| show::partition(row, console.colour))
+                            .collect::<String>(),
+                    ),
                 }
-                if text.len() > FLUSH_BYTES {
-                    console::print(&std::mem::take(&mut text));
+                next = page.next;
+                if next.is_none() {
+                    console::warn(&page.warnings);
                 }
-            };
-            let warnings = service.partitions(&asset, &partitions.join(","), &only, print).await?;
-            if console.json {
-                text += if separator == "[" { "[]\n" } else { "\n]\n" };
             }
-            console::print(&text);
-            console::warn(&warnings);
         }
+        Inspect::Activity { limit, csv } => {
+            let mut header = audit::CSV_HEADER;
+            let print = |events: Vec<Event>| match (console.json, csv) {
+                (true, _) => list.print(&events),
+                (_, true) => console::print(&format!(
+                    "{}{}",
+                    std::mem::take(&mut header),
+                    audit::csv_rows(&events)
+                )),
+                _ => console::print(&events.iter().map(show::event).collect::<String>()),
+            };
+            each_page(
+                limit,
+                |it: &Event| Some(it.id),
+                async |before, size| target.events(before, size).await,
+                print,
+            )
+            .await?;
+        }
+    }
+    if console.json {
+        list.end();
     }
     Ok(Exit::Done)
 }

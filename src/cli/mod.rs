@@ -2,15 +2,20 @@
 
 mod args;
 mod backfills;
+mod client;
 mod console;
 mod demo;
 mod inspect;
+mod logging;
 mod options;
+mod record;
 mod run;
 mod serve;
 mod setup;
 mod show;
 mod signals;
+mod target;
+mod tokens;
 mod upkeep;
 
 use std::path::PathBuf;
@@ -18,12 +23,15 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use self::args::{Cli, Command};
+use self::args::{Anywhere, Cli, Command};
+use self::client::Client;
 use self::console::Console;
+use self::target::Target;
 use crate::catalog::{Config, Watch};
 use crate::executor::reaper;
+use crate::schedule::Actor;
 use crate::service::Service;
-use crate::wire::{Error, ErrorKind, Result};
+use crate::wire::{Error, ErrorKind, Result, Via};
 
 const CONFIG_FILE: &str = "infill.toml";
 
@@ -42,7 +50,7 @@ struct Context {
     config: Option<PathBuf>,
     console: Console,
     /// Who is recorded as having acted.
-    user: String,
+    user: Actor,
     pinned_now: Option<i64>,
 }
 
@@ -51,27 +59,34 @@ pub fn main() -> ExitCode {
         return ExitCode::from(u8::from(reaper::main().is_err()));
     }
     let cli = Cli::parse();
-    console::log_to_stderr(matches!(
-        cli.command,
-        Command::Serve(_) | Command::Worker(_) | Command::Demo(_)
-    ));
+    logging::start(&cli);
     let runtime = tokio::runtime::Runtime::new()
         .map_err(|error| Error::system(format!("cannot start: {error}")));
     let exit =
         runtime.and_then(|runtime| runtime.block_on(dispatch(cli))).unwrap_or_else(|error| {
-            console::tell(format!("error: {error}"));
+            console::fail(&error);
             if error.kind == ErrorKind::System { Exit::Fault } else { Exit::BadInput }
         });
     ExitCode::from(exit as u8)
 }
 
 async fn dispatch(cli: Cli) -> Result<Exit> {
+    let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
     let context = &Context {
         config: cli.config,
         console: Console::new(cli.json),
-        user: user(),
+        user: Actor { name: user().into(), via: Via::CommandLine, address: host },
         pinned_now: pinned_now()?,
     };
+    if let Some(url) = cli.server {
+        let Command::Anywhere(command) = cli.command else {
+            return Err(Error::invalid(
+                "--server: this command needs the project's own files or store; run it where they are",
+            ));
+        };
+        let client = Client::new(&url, variable("INFILL_TOKEN"))?;
+        return anywhere(context, Target::Server(&client), command).await;
+    }
     match cli.command {
         Command::Init => setup::init(context),
         Command::Check => setup::check(context),
@@ -82,20 +97,32 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
         Command::Worker(args) => {
             context.using(async |it| serve::worker(context, it, args).await).await
         }
-        Command::Launching(command) => {
-            context.using(async |it| run::dispatch(context, it, command).await).await
-        }
-        Command::Inspect(command) => {
-            context.using(async |it| inspect::dispatch(context, it, command).await).await
-        }
-        Command::Backfill(command) => {
-            context
-                .using_stored_keys(async |it| backfills::dispatch(context, it, command).await)
-                .await
-        }
         Command::Upkeep(command) => {
             context.using(async |it| upkeep::dispatch(context, it, command).await).await
         }
+        Command::Token(command) => {
+            context.using_stored_keys(async |it| tokens::dispatch(context, it, command).await).await
+        }
+        Command::Anywhere(command) => {
+            let needs_keys = !matches!(command, Anywhere::Backfill(_));
+            let task = async |service: &Service| {
+                anywhere(context, Target::Store(service, &context.user), command).await
+            };
+            if needs_keys {
+                context.using(task).await
+            } else {
+                context.using_stored_keys(task).await
+            }
+        }
+    }
+}
+
+async fn anywhere(context: &Context, target: Target<'_>, command: Anywhere) -> Result<Exit> {
+    match command {
+        Anywhere::Inspect(command) => inspect::dispatch(context, target, command).await,
+        Anywhere::Launching(command) => run::dispatch(context, target, *command).await,
+        Anywhere::Backfill(command) => backfills::dispatch(context, target, command).await,
+        Anywhere::Record(command) => record::dispatch(context, target, command).await,
     }
 }
 

@@ -4,6 +4,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::args::{Launching, RunArgs};
 use super::options::PlanArgs;
+use super::target::{Control, Target};
 use super::{Context, Exit, console, show, signals};
 use crate::engine::WorkerOptions;
 use crate::service::Service;
@@ -17,40 +18,75 @@ const MANY_RUNS: u64 = 10_000;
 const LONG_SECONDS: f64 = 3600.0;
 const HIGH_COST: f64 = 10.0;
 
-pub async fn dispatch(context: &Context, service: &Service, command: Launching) -> Result<Exit> {
+pub async fn dispatch(context: &Context, target: Target<'_>, command: Launching) -> Result<Exit> {
     match command {
         Launching::Plan(args) => {
-            let preview = service.preview(&args.request()).await?;
-            show_preview(context, &preview);
+            show_preview(context, &target.preview(&args.request()).await?);
             Ok(Exit::Done)
         }
         Launching::Launch(args) => {
-            let request = confirmed(service, &args).await?;
-            let backfill = launched(context, service.launch(&request, &context.user).await?)?;
-            context.console.result(&backfill, show::launched);
+            let request = confirmed(target, &args).await?;
+            context
+                .console
+                .result(&launched(context, target.launch(&request).await?)?, show::launched);
             Ok(Exit::Done)
         }
-        Launching::Run(args) => run(context, service, args).await,
-        Launching::Wait { id } => {
-            let bar = progress_bar();
-            service.following(service.wait(id, |backfill| advance(&bar, backfill))).await?;
-            bar.finish_and_clear();
-            conclude(context, service, id).await
-        }
+        Launching::Run(args) => match target {
+            Target::Store(service, _) => service.notifying(run_here(context, service, args)).await,
+            Target::Server(_) => run_there(context, target, args).await,
+        },
+        Launching::Wait { id } => wait(context, target, id).await,
     }
 }
 
-async fn run(context: &Context, service: &Service, args: RunArgs) -> Result<Exit> {
-    let user = &context.user;
-    let earlier = match args.backfill {
-        Some(id) => {
-            match service.tune(id, &args.plan.tuning.tuning(), user).await?.backfill.state {
-                BackfillState::Running => {}
-                BackfillState::Paused => drop(service.resume(id, user).await?),
-                _ => drop(service.retry(id, &RetryRequest::default(), user).await?),
+async fn wait(context: &Context, target: Target<'_>, id: i64) -> Result<Exit> {
+    let bar = progress_bar();
+    target.wait(id, |backfill| advance(&bar, backfill)).await?;
+    bar.finish_and_clear();
+    conclude(context, target, id).await
+}
+
+/// Resumes or retries it, whichever applies, with any new settings.
+async fn take_up(target: Target<'_>, id: i64, args: &PlanArgs) -> Result<i64> {
+    let control = match target.control(id, Control::Set(args.tuning.tuning())).await?.backfill.state
+    {
+        BackfillState::Running => return Ok(id),
+        BackfillState::Paused => Control::Resume,
+        _ => Control::Retry(RetryRequest::default()),
+    };
+    target.control(id, control).await.map(|_| id)
+}
+
+/// The server's workers execute it, so leaving only stops the watching.
+async fn run_there(context: &Context, target: Target<'_>, args: RunArgs) -> Result<Exit> {
+    if args.slots.is_some() {
+        return Err(Error::invalid(
+            "--slots: with --server the runs are its workers' to execute; use --concurrency",
+        ));
+    }
+    let id = match args.backfill {
+        Some(id) => take_up(target, id, &args.plan).await?,
+        None => {
+            match launched(context, target.launch(&confirmed(target, &args.plan).await?).await?)? {
+                Backfill { id: Some(id), .. } => id,
+                nothing => return Ok(nothing_to_do(context, &nothing)),
             }
-            Some(id)
         }
+    };
+    console::tell(format!("Backfill {id} is on the server, and goes on if you leave."));
+    wait(context, target, id).await
+}
+
+fn nothing_to_do(context: &Context, nothing: &Backfill) -> Exit {
+    context.console.result(nothing, show::launched);
+    Exit::Done
+}
+
+async fn run_here(context: &Context, service: &Service, args: RunArgs) -> Result<Exit> {
+    let user = &context.user;
+    let target = Target::Store(service, user);
+    let earlier = match args.backfill {
+        Some(id) => Some(take_up(target, id, &args.plan).await?),
         None => service.continue_attended(&args.plan.request(), user).await?.and_then(|backfill| {
             console::tell(format!(
                 "Continuing backfill {}, which the same command launched.",
@@ -60,16 +96,13 @@ async fn run(context: &Context, service: &Service, args: RunArgs) -> Result<Exit
         }),
     };
     let request =
-        if earlier.is_none() { confirmed(service, &args.plan).await? } else { Request::default() };
+        if earlier.is_none() { confirmed(target, &args.plan).await? } else { Request::default() };
     let orders = signals::orders()?;
     let id = match earlier {
         Some(id) => id,
         None => match launched(context, service.launch_attended(&request, user).await?)? {
             Backfill { id: Some(id), .. } => id,
-            nothing => {
-                context.console.result(&nothing, show::launched);
-                return Ok(Exit::Done);
-            }
+            nothing => return Ok(nothing_to_do(context, &nothing)),
         },
     };
 
@@ -101,16 +134,16 @@ async fn run(context: &Context, service: &Service, args: RunArgs) -> Result<Exit
     if *orders.borrow() != crate::engine::Order::Work {
         service.interrupt(id, user).await?;
     }
-    conclude(context, service, id).await
+    conclude(context, target, id).await
 }
 
 /// The request, bound to the plan that the user has seen if they were asked.
-async fn confirmed(service: &Service, args: &PlanArgs) -> Result<Request> {
+async fn confirmed(target: Target<'_>, args: &PlanArgs) -> Result<Request> {
     let mut request = args.request();
     if args.yes || request.expect.is_some() || !console::is_interactive() {
         return Ok(request);
     }
-    let preview = service.preview(&request).await?;
+    let preview = target.preview(&request).await?;
     let is_large = preview.runs >= MANY_RUNS
         || preview.estimate.seconds.is_some_and(|seconds| seconds >= LONG_SECONDS)
         || preview.estimate.cost.is_some_and(|cost| cost >= HIGH_COST);
@@ -127,9 +160,9 @@ async fn confirmed(service: &Service, args: &PlanArgs) -> Result<Request> {
 
 fn launched(context: &Context, launch: Launch) -> Result<Backfill> {
     match launch {
-        Launch::Launched { backfill, warnings } => {
-            console::warn(&warnings);
-            Ok(*backfill)
+        Launch::Launched(launched) => {
+            console::warn(&launched.warnings);
+            Ok(launched.backfill)
         }
         Launch::Changed(preview) => {
             show_preview(context, &preview);
@@ -149,8 +182,8 @@ fn show_preview(context: &Context, preview: &Preview) {
     }
 }
 
-async fn conclude(context: &Context, service: &Service, id: i64) -> Result<Exit> {
-    let detail = service.backfill(id).await?;
+async fn conclude(context: &Context, target: Target<'_>, id: i64) -> Result<Exit> {
+    let detail = target.backfill(id).await?;
     context.console.result(&detail, show::backfill);
     Ok(match detail.backfill.state {
         BackfillState::Succeeded => Exit::Done,

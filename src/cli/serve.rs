@@ -11,9 +11,49 @@ use crate::engine::{Order, WorkerOptions};
 use crate::service::Service;
 use crate::wire::{Error, Result};
 
+const CREATE_TOKEN: &str = "infill token create NAME --role operator";
+
 pub async fn serve(context: &Context, args: ServeArgs) -> Result<Exit> {
     let listener = bind(&args.listen).await?;
-    context.using(async |service| serve_on(context, service, listener, args.slots).await).await
+    // A store that is not there holds no token, and a refusal should not leave one behind.
+    if !is_loopback(&listener) {
+        let config = context.load_config()?;
+        let names_a_store = config.store.is_some() || super::variable("INFILL_STORE").is_some();
+        if !names_a_store && config.server.sso.is_none() && !config.dir.join(".infill").exists() {
+            return Err(no_access(&listener));
+        }
+    }
+    let serve = async |service: &Service| {
+        check_access(service, &listener).await?;
+        serve_on(context, service, listener, args.slots).await
+    };
+    context.using(serve).await
+}
+
+pub async fn check_access(service: &Service, listener: &TcpListener) -> Result<()> {
+    let config = service.config();
+    let is_shared = !is_loopback(listener) || config.server.is_shared();
+    if is_shared && config.server.sso.is_none() && service.tokens().await?.is_empty() {
+        if !is_loopback(listener) {
+            return Err(no_access(listener));
+        }
+        tracing::warn!(
+            "[server] shares this server, so nobody gets in until you run `{CREATE_TOKEN}`"
+        );
+    }
+    Ok(())
+}
+
+fn is_loopback(listener: &TcpListener) -> bool {
+    listener.local_addr().is_ok_and(|address| address.ip().is_loopback())
+}
+
+fn no_access(listener: &TcpListener) -> Error {
+    let address = listener.local_addr().map(|it| it.ip().to_string()).unwrap_or_default();
+    Error::invalid(format!(
+        "--listen: {address} is not a loopback address, and no access is set up, so anyone could start \
+         commands; run `{CREATE_TOKEN}` first, set up [server.sso], or listen on 127.0.0.1"
+    ))
 }
 
 pub async fn serve_on(
@@ -44,7 +84,7 @@ pub async fn serve_on(
         service.work(WorkerOptions { slots, ..WorkerOptions::default() }, orders).await
     };
     let pages = pages(service, listener, async { drop(ended.await) });
-    service.following(async { tokio::try_join!(work, pages) }).await?;
+    service.following(service.notifying(async { tokio::try_join!(work, pages) })).await?;
     Ok(Exit::Done)
 }
 
@@ -79,12 +119,6 @@ pub async fn bind(listen: &str) -> Result<TcpListener> {
             "--listen: `{listen}` is not an address and port; write one such as 127.0.0.1:3000"
         ))
     })?;
-    if !address.ip().is_loopback() {
-        return Err(Error::invalid(format!(
-            "--listen: {address} is not a loopback address, and the dashboard starts commands with no \
-             sign-in; listen on 127.0.0.1 and reach it through an SSH tunnel"
-        )));
-    }
     TcpListener::bind(address).await.map_err(|error| {
         let cause = if error.kind() == std::io::ErrorKind::AddrInUse {
             "is in use".to_owned()
@@ -107,7 +141,7 @@ pub async fn worker(context: &Context, service: &Service, args: WorkerArgs) -> R
         until_idle: args.until_idle,
     };
     tracing::info!("working with {}", crate::wire::words::count(args.slots.into(), "slot"));
-    service.following(service.work(options, orders.clone())).await?;
+    service.following(service.notifying(service.work(options, orders.clone()))).await?;
     let ended = if *orders.borrow() == Order::Work { "idle" } else { "stopped" };
     context.console.result(&json!({ "ended": ended }), |_| format!("The worker is {ended}."));
     Ok(Exit::Done)

@@ -1,40 +1,15 @@
-//! `mark`, `keys`, `gc`, `backup` and `store`.
+//! `gc`, `backup` and `store`.
 
 use serde_json::json;
 
 use super::args::{StoreCommand, Upkeep};
-use super::{Context, Exit, console};
+use super::{Context, Exit};
 use crate::service::Service;
-use crate::wire::{Error, KeyList, MarkRequest, Result, words};
+use crate::wire::{Error, Result, words};
 
 pub async fn dispatch(context: &Context, service: &Service, command: Upkeep) -> Result<Exit> {
     let (console, user) = (&context.console, &context.user);
     match command {
-        Upkeep::Mark { assets, partitions, mark, keep_downstream } => {
-            let request =
-                MarkRequest { assets, partitions: partitions.join(","), mark, keep_downstream };
-            let marked = service.mark(&request, user).await?;
-            console::warn(&marked.warnings);
-            console.result(&marked, |it| {
-                let (count, stale) = (
-                    words::count(it.partitions, "partition"),
-                    words::count(it.leaves_stale, "dependant"),
-                );
-                format!("Marked {count} as {mark}, which leaves {stale} stale.")
-            });
-        }
-        Upkeep::Keys { assets, refresh } => {
-            let lists = service.keys(&assets, refresh, user).await?;
-            let lines = |list: &KeyList| {
-                list.keys.iter().map(|key| format!("{}\t{key}\n", list.asset)).collect::<String>()
-            };
-            console.result(&lists, |lists| lists.iter().map(lines).collect());
-            let errors: Vec<String> = lists.into_iter().filter_map(|list| list.error).collect();
-            if refresh && !errors.is_empty() {
-                return Err(Error::system(errors.join("\n")));
-            }
-            console::warn(&errors);
-        }
         Upkeep::Gc { older_than } => {
             let age = crate::text::duration(&older_than).ok_or_else(|| {
                 Error::invalid(format!(

@@ -52,7 +52,8 @@ impl LiveConfig {
             }
             tokio::time::sleep(SETTLE).await;
         };
-        let error = loaded.as_ref().err().map(|error| error.message.clone());
+        let error =
+            loaded.as_ref().err().map(|error| crate::secrets::hide(&error.message).into_owned());
         match &error {
             Some(error) if self.error.as_ref() != Some(error) => {
                 tracing::error!("{error}; the last good configuration stays in force");

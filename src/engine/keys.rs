@@ -6,8 +6,9 @@ use std::sync::Arc;
 use super::Project;
 use crate::catalog::{AssetSpec, Command};
 use crate::executor::list_keys;
-use crate::schedule::ENGINE;
+use crate::schedule::{Actor, ENGINE};
 use crate::store::StoredKeys;
+use crate::text::Fingerprint;
 use crate::wire::{Result, words};
 
 impl Project {
@@ -15,7 +16,7 @@ impl Project {
     pub async fn refresh_keys(
         self: &Arc<Self>,
         spec: &AssetSpec,
-        by: &str,
+        by: &Actor,
     ) -> Result<Option<String>> {
         let Some(command) = &spec.keys_from else { return Ok(None) };
         let listed = list_keys(spec, command, self.now()).await;
@@ -34,7 +35,10 @@ impl Project {
                     "{}: `keys_from` of {} failed ({cause}); keeping its {kept}",
                     command.place, spec.name
                 );
-                StoredKeys { error: Some(error), ..before.clone() }
+                StoredKeys {
+                    error: Some(crate::secrets::hide(&error).into_owned()),
+                    ..before.clone()
+                }
             }
         };
         let error = list.error.clone();
@@ -90,5 +94,7 @@ impl Project {
 }
 
 fn identity(command: &Command) -> String {
-    command.words.iter().map(|word| words::shell_word(word)).collect::<Vec<_>>().join(" ")
+    let mut hash = Fingerprint::default();
+    command.words.iter().for_each(|word| _ = hash.add(crate::secrets::hide(word).as_bytes()));
+    hash.hex(16)
 }

@@ -3,12 +3,15 @@
 mod config;
 mod follow;
 mod identity;
+mod journal;
 mod keys;
 mod mirror;
 mod project;
 mod runs;
+mod webhooks;
 mod worker;
 
+pub use journal::JOURNAL;
 pub use mirror::{Mirror, Needs};
 pub use project::{Project, Session, open_store};
 pub use worker::{Order, WorkerOptions, work};

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use tokio::sync::{Mutex, OwnedMutexGuard, watch};
 
 use super::config::LiveConfig;
+use super::journal::Journal;
 use super::{Mirror, Needs};
 use crate::catalog::Config;
 use crate::executor::Lease;
@@ -17,6 +18,8 @@ pub struct Project {
     pub store: Store,
     pinned_now: Option<i64>,
     config: Mutex<LiveConfig>,
+    /// The same, for those who must not wait for a reload.
+    in_force: watch::Sender<Arc<Config>>,
     config_error: watch::Sender<Option<String>>,
     mirror: Arc<Mutex<Mirror>>,
     generation: watch::Sender<u64>,
@@ -47,6 +50,7 @@ impl Project {
             expired_leases: watch::Sender::default(),
             pinned_now,
             mirror: Arc::new(Mutex::new(Mirror::new(live.config.clone(), now))),
+            in_force: watch::Sender::new(live.config.clone()),
             config: Mutex::new(live),
             config_error: watch::Sender::new(None),
             generation: watch::Sender::new(0),
@@ -65,6 +69,10 @@ impl Project {
     /// Ticks each time the configuration is read again.
     pub(super) fn reloads(&self) -> watch::Receiver<Option<String>> {
         self.config_error.subscribe()
+    }
+
+    pub fn config(&self) -> Arc<Config> {
+        self.in_force.borrow().clone()
     }
 
     pub fn config_error(&self) -> Option<String> {
@@ -108,7 +116,9 @@ impl Project {
 
     /// Returns the mirror's generation after the write.
     pub async fn commit(&self, Session { tx, mut mirror, ended_leases }: Session) -> Result<u64> {
+        let journal = Journal::of(&mirror.changes);
         mirror.commit(tx).await?;
+        journal.write();
         ended_leases.iter().for_each(|lease| Lease::clear(&self.store.lease_dir(), lease));
         self.announce(&mirror);
         Ok(mirror.generation)
@@ -125,6 +135,7 @@ impl Project {
     async fn catch_up(&self, mut tx: Tx, mut mirror: OwnedMutexGuard<Mirror>) -> Result<Session> {
         let mut live = self.config.lock().await;
         if live.refresh(self.now()).await {
+            self.in_force.send_replace(live.config.clone());
             self.config_error.send_replace(live.error.clone());
         }
         mirror.catch_up(&mut tx, &live.config, self.now()).await?;

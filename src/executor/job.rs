@@ -68,8 +68,23 @@ impl Job {
             let names = ["", "_utc", "_date"].map(|suffix| format!("{name}{suffix}"));
             variables.extend(names.into_iter().zip(spellings.unwrap_or_default()));
         }
-        let params = self.spec.params.iter().chain(&self.params);
-        variables.extend(params.map(|(name, value)| (param_variable(name), value.clone())));
         variables
+            .extend(self.param_values().map(|(name, value)| (param_variable(name), value.clone())));
+        variables
+    }
+
+    /// The defaults, then the backfill's values.
+    pub(super) fn param_values(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.spec.params.iter().map(|(name, param)| (name, &param.default)).chain(&self.params)
+    }
+
+    /// A rule may have been tightened since the launch.
+    pub(super) fn refused_param(&self) -> Option<String> {
+        self.params.iter().filter(|_| !self.is_adopted).find_map(|(name, value)| {
+            let rule = self.spec.params.get(name).filter(|param| !param.allows(value))?.rule()?;
+            Some(format!(
+                "the parameter `{name}` must now be {rule}; launch again with such a value"
+            ))
+        })
     }
 }

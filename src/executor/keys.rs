@@ -1,5 +1,6 @@
 //! Runs an asset's `keys_from`.
 
+use std::collections::BTreeMap;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -7,7 +8,7 @@ use rustix::process::Pid;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 use super::{LogBuffer, process};
-use crate::catalog::{AssetSpec, Command, check_size};
+use crate::catalog::{AssetSpec, Command, check_size, render};
 use crate::partition::KeyAxis;
 use crate::wire::{Error, Result, words};
 
@@ -22,7 +23,10 @@ pub async fn list_keys(spec: &AssetSpec, command: &Command, now: i64) -> Result<
 
 async fn capture(spec: &AssetSpec, command: &Command) -> Result<Vec<u8>> {
     let mut process = process::command(&command.words, &spec.dir);
-    process.envs(&spec.env).env("INFILL_ASSET", &spec.name).process_group(0).kill_on_drop(true);
+    // There is no run, so a template that needs one has no value.
+    let env =
+        spec.env.iter().filter_map(|(name, it)| Some((name, render(it, &BTreeMap::new()).ok()?)));
+    process.envs(env).env("INFILL_ASSET", &spec.name).process_group(0).kill_on_drop(true);
     let unstartable =
         |error| Error::invalid(format!("cannot start `{}`: {error}", command.words[0]));
     let mut child =
@@ -76,6 +80,11 @@ fn parse(bytes: &[u8]) -> Result<KeyAxis> {
     let mut keys = KeyAxis::default();
     for (number, line) in (1..).zip(text.lines()) {
         let key = line.trim_start_matches('\u{FEFF}').trim();
+        if crate::secrets::is_in(key) {
+            return Err(Error::invalid(format!(
+                "line {number} holds a secret, and keys are stored and shown"
+            )));
+        }
         if !key.is_empty() {
             keys.push(key).map_err(|error| error.at(format!("line {number}")))?;
         }

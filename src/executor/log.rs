@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use crate::secrets::Sieve;
 use crate::store::LogChunk;
 use crate::wire::words;
 
@@ -24,6 +25,7 @@ struct State {
     /// Chunks up to here have been handed out, and must not grow.
     sealed: u64,
     recent: Vec<u8>,
+    sieve: Sieve,
 }
 
 impl LogBuffer {
@@ -36,29 +38,31 @@ impl LogBuffer {
         self.state().printed
     }
 
+    /// Secrets are hidden before anything is kept.
     pub fn push(&self, bytes: &[u8]) {
         let mut state = self.state();
-        let room_in_head = HEAD_BYTES.saturating_sub(state.printed).min(bytes.len() as u64);
-        let (head, tail) = bytes.split_at(room_in_head as usize);
-        for piece in [head, tail].into_iter().filter(|piece| !piece.is_empty()) {
-            state.append(piece);
-        }
-        while state.tail.front().is_some_and(|chunk| state.dropped().contains(&chunk.position)) {
-            state.tail.pop_front();
-        }
-        state.recent.extend(&bytes[bytes.len().saturating_sub(RECENT_BYTES)..]);
-        let excess = state.recent.len().saturating_sub(RECENT_BYTES);
-        state.recent.drain(..excess);
+        let passed = state.sieve.pass(bytes);
+        state.keep(&passed);
+    }
+
+    /// The output has ended, so what looked like the start of a secret was not one.
+    pub fn flush(&self) {
+        let mut state = self.state();
+        let rest = state.sieve.finish();
+        state.keep(&rest);
     }
 
     /// Adds a line of infill's own.
     pub fn note(&self, message: &str) {
-        let is_midline = self.state().recent.last().is_some_and(|byte| *byte != b'\n');
-        self.push(format!("{}infill: {message}\n", if is_midline { "\n" } else { "" }).as_bytes());
+        let mut state = self.state();
+        let is_midline = state.recent.last().is_some_and(|byte| *byte != b'\n');
+        let message = crate::secrets::hide(message);
+        state.keep(format!("{}infill: {message}\n", if is_midline { "\n" } else { "" }).as_bytes());
     }
 
     /// The last line with any text that was printed after `position`, without colours.
     pub fn last_line(&self, position: u64) -> Option<String> {
+        self.flush();
         let state = self.state();
         let since = (state.printed - position).min(state.recent.len() as u64) as usize;
         let text = String::from_utf8_lossy(&state.recent[state.recent.len() - since..]);
@@ -92,6 +96,20 @@ impl LogBuffer {
 }
 
 impl State {
+    fn keep(&mut self, bytes: &[u8]) {
+        let room_in_head = HEAD_BYTES.saturating_sub(self.printed).min(bytes.len() as u64);
+        let (head, tail) = bytes.split_at(room_in_head as usize);
+        for piece in [head, tail].into_iter().filter(|piece| !piece.is_empty()) {
+            self.append(piece);
+        }
+        while self.tail.front().is_some_and(|chunk| self.dropped().contains(&chunk.position)) {
+            self.tail.pop_front();
+        }
+        self.recent.extend(&bytes[bytes.len().saturating_sub(RECENT_BYTES)..]);
+        let excess = self.recent.len().saturating_sub(RECENT_BYTES);
+        self.recent.drain(..excess);
+    }
+
     fn dropped(&self) -> Range<u64> {
         HEAD_BYTES..self.printed.saturating_sub(TAIL_BYTES)
     }

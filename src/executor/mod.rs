@@ -17,6 +17,8 @@ pub use keys::list_keys;
 pub use kubernetes::clean_up;
 pub use lease::Lease;
 pub use log::LogBuffer;
+#[cfg(any(test, fuzzing))]
+pub use output::Output;
 pub use program::check_programs;
 pub use run::run;
 

@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::partition::selection::{Target, select};
 use crate::partition::{Space, Span};
 use crate::schedule::PartitionReport;
+use crate::secrets;
 use crate::status::Outcome;
 use crate::wire::{Metadata, words};
 
@@ -79,7 +80,7 @@ impl Output {
             }
             let Err(cause) = output.add_line(line, &keys, space, span) else { continue };
             if whole_line.ends_with('\n') || !was_cut_short {
-                let quoted = words::shorten(line, 200);
+                let quoted = words::shorten(&secrets::hide(line), 200);
                 output
                     .problem
                     .get_or_insert(format!("line {number} of $INFILL_OUTPUT, `{quoted}`, {cause}"));
@@ -157,8 +158,9 @@ impl Output {
                     _ => return Err(wrong("\"materialized\" or \"failed\"")),
                 },
                 "error" => {
-                    said.error = Some(words::shorten(text()?.trim(), MAX_ERROR_CHARS))
-                        .filter(|it| !it.is_empty())
+                    said.error =
+                        Some(words::shorten(&secrets::hide(text()?.trim()), MAX_ERROR_CHARS))
+                            .filter(|it| !it.is_empty())
                 }
                 // An empty one is usually a variable that was never set, and must not look unchanged.
                 "data_version" => {

@@ -90,6 +90,7 @@ pub async fn run(mut command: Command, run: &mut Run<'_>) -> io::Result<Exit> {
         let Ok(count @ 1..) = rustix::io::read(&output, &mut buffer[..]) else { break };
         log.push(&buffer[..count]);
     }
+    log.flush();
     drop(watched);
     Ok(exit)
 }

@@ -7,6 +7,7 @@ use tokio::time::Instant;
 
 use super::{Job, Lease, LogBuffer, Stop};
 use crate::schedule::{Ending, PartitionReport, Report};
+use crate::secrets;
 use crate::status::Outcome;
 use crate::wire::words;
 
@@ -27,7 +28,21 @@ pub async fn run(job: &Job, lease: &Lease, log: &LogBuffer, stop: Stop) -> Repor
     if lease.is_lost() || *run.stop.borrow() == Some(super::Halt::Release) {
         report = Report::without_results(Ending::Lost, "its worker lost its lease");
     }
+    log.flush();
+    hide_secrets(&mut report);
     Report { millis: (job.age + started.elapsed()).as_millis() as u64, ..report }
+}
+
+fn hide_secrets(report: &mut Report) {
+    report.error.iter_mut().for_each(secrets::hide_in);
+    for result in &mut report.partitions {
+        secrets::hide_in_fields(&mut result.metadata);
+        match &mut result.outcome {
+            Outcome::Failed { error: text }
+            | Outcome::Materialized { data_version: Some(text) } => secrets::hide_in(text),
+            _ => {}
+        }
+    }
 }
 
 /// Each way to build is a method of this, in a file of its own.
@@ -43,6 +58,9 @@ impl Run<'_> {
     async fn build_and_check(&mut self) -> io::Result<Report> {
         let job = self.job;
         let (mut partitions, mut cost) = match (&job.claim.remote, &job.spec.command) {
+            _ if let Some(error) = job.refused_param() => {
+                (vec![self.fail(error).into(); job.span.len() as usize], None)
+            }
             (Some(namespace), _) => self.kubernetes_job(namespace).await?,
             (None, Some(command)) => self.command(command, &job.span).await?,
             (None, None) => return Err(io::Error::other("it has no command")),

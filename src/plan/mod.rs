@@ -4,11 +4,12 @@ mod batches;
 mod blockers;
 mod estimate;
 mod holes;
+mod params;
 mod preview;
 mod scope;
 mod trial;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 pub use batches::{Batching, waits};
 pub use blockers::describe_blockers;
@@ -17,10 +18,10 @@ pub use holes::{blocked_in, reading_holes};
 
 use self::scope::Scope;
 use self::trial::Trial;
-use crate::catalog::{AssetId, AssetSets, Catalog, Chosen, Direction, Flow, Graph};
+use crate::catalog::{AssetId, AssetSets, Catalog, Direction, Flow, Graph, Param};
 use crate::status::Statuses;
 use crate::text::Fingerprint;
-use crate::wire::{Error, Request, Result, Settings};
+use crate::wire::{Error, Request, Result, Settings, Tuning};
 
 pub struct Plan {
     pub request: Request,
@@ -46,10 +47,10 @@ impl Plan {
         chosen.upstream |= request.upstream;
         chosen.downstream |= request.downstream;
         check_options(request)?;
-        let settings = Settings::default().tuned(&request.tuning)?;
+        let settings = tuned(&Settings::default(), &request.tuning)?;
 
         let scope = Scope::new(statuses, &chosen, request)?;
-        check_params(graph, &chosen, request)?;
+        params::check(graph, &chosen, &scope.planned, request)?;
         let blocked = if request.ignore_upstream {
             AssetSets::default()
         } else {
@@ -85,8 +86,8 @@ impl Plan {
 
     /// The asset's parameters with this plan's values.
     pub fn params(&self, graph: &Graph, asset: AssetId) -> BTreeMap<String, String> {
-        let value = |(name, default): (&String, &String)| {
-            (name.clone(), self.request.params.get(name).unwrap_or(default).clone())
+        let value = |(name, param): (&String, &Param)| {
+            (name.clone(), self.request.params.get(name).unwrap_or(&param.default).clone())
         };
         graph.asset(asset).params.iter().map(value).collect()
     }
@@ -115,6 +116,15 @@ impl Plan {
     }
 }
 
+pub fn tuned(settings: &Settings, tuning: &Tuning) -> Result<Settings> {
+    if tuning.name.as_deref().is_some_and(crate::secrets::is_in) {
+        return Err(Error::invalid(
+            "--name holds a secret, and names are stored and shown; choose another",
+        ));
+    }
+    settings.tuned(tuning)
+}
+
 fn check_options(request: &Request) -> Result<()> {
     let problem = if request.all && request.only.is_some() {
         "--all and --only contradict each other; keep one"
@@ -124,38 +134,12 @@ fn check_options(request: &Request) -> Result<()> {
         "--batch must be at least 1"
     } else if request.trial == Some(0) {
         "--trial must be at least 1; leave it out for no trial"
-    } else if request.params.values().any(|value| value.contains('\0') || value.len() > 100_000) {
-        "--param: a value must be at most 100,000 bytes and hold no NUL; pass a path instead"
+    } else if crate::secrets::is_in(&request.partitions) {
+        "--partitions holds a secret, and would be stored; select without it"
     } else {
         return Ok(());
     };
     Err(Error::invalid(problem))
-}
-
-/// Looks at every asset that the request could plan, so that it stays valid once its work is done.
-fn check_params(graph: &Graph, chosen: &Chosen, request: &Request) -> Result<()> {
-    let mut assets = chosen.assets.clone();
-    for (wanted, direction) in
-        [(chosen.downstream, Direction::Down), (chosen.upstream, Direction::Up)]
-    {
-        if wanted {
-            assets = graph.catalog.lineage(&assets, direction);
-        }
-    }
-    let declared: BTreeSet<&str> = assets
-        .iter()
-        .flat_map(|asset| graph.asset(*asset).params.keys())
-        .map(String::as_str)
-        .collect();
-    match request.params.keys().find(|name| !declared.contains(name.as_str())) {
-        Some(name) => {
-            let hint = crate::text::suggest(name, declared);
-            Err(Error::invalid(format!(
-                "--param: no chosen asset declares `{name}` in its `params`; {hint}"
-            )))
-        }
-        None => Ok(()),
-    }
 }
 
 /// Refuses newest-first where the work builds on its own past.

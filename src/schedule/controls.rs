@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::backfill::Launched;
-use super::{Backfill, Board, Code, Origin, Part, Planned, Stage, Standing};
+use super::{Actor, Backfill, Board, Code, Origin, Part, Planned, Stage, Standing};
 use crate::catalog::{AssetId, AssetSets, Direction, match_names};
 use crate::partition::PartitionSet;
 use crate::partition::selection::{self, Target};
@@ -16,7 +16,7 @@ impl Board {
         plan: &Plan,
         usage: &HashMap<AssetId, Usage>,
         request_hash: String,
-        by: &str,
+        by: &Actor,
     ) -> Result<i64> {
         let graph = &self.statuses.graph;
         let (mut planned, mut parts) = (Vec::new(), Vec::new());
@@ -50,7 +50,7 @@ impl Board {
             ignore_upstream: plan.request.ignore_upstream,
             keep_downstream: plan.request.keep_downstream,
             untried: left_out.map(|asset| graph.asset(*asset).name.clone()).collect(),
-            created_by: by.to_owned(),
+            created_by: by.name.to_string(),
             created_at: self.clock,
         };
         let standing = Standing {
@@ -71,12 +71,14 @@ impl Board {
         let total = words::count(backfill.counts().total, "partition");
         self.last_backfill = id;
         self.backfills.insert(id, backfill);
-        self.log_event(by, "launch", Some(id), format!("launched {total} of {names}"));
+        let options = words::shorten(&plan.request.options().join(" "), 1000);
+        let options = if options.is_empty() { options } else { format!(" with {options}") };
+        self.log_event(by, "launch", Some(id), format!("launched {total} of {names}{options}"));
         self.review(id);
         Ok(id)
     }
 
-    pub fn cancel(&mut self, id: i64, by: &str) -> Result<()> {
+    pub fn cancel(&mut self, id: i64, by: &Actor) -> Result<()> {
         let backfill = self.backfill_mut(id)?;
         if !matches!(backfill.state, BackfillState::Running | BackfillState::Paused) {
             return Ok(());
@@ -91,7 +93,7 @@ impl Board {
     }
 
     /// Runs in flight go on to their end.
-    pub fn pause(&mut self, id: i64, pause: Pause, by: &str) -> Result<()> {
+    pub fn pause(&mut self, id: i64, pause: Pause, by: &Actor) -> Result<()> {
         let backfill = self.backfill_mut(id)?;
         if backfill.state == BackfillState::Running {
             backfill.set_state(BackfillState::Paused);
@@ -101,7 +103,7 @@ impl Board {
         Ok(())
     }
 
-    pub fn resume(&mut self, id: i64, by: &str) -> Result<()> {
+    pub fn resume(&mut self, id: i64, by: &Actor) -> Result<()> {
         let backfill = self.backfill_mut(id)?;
         match backfill.state {
             BackfillState::Running | BackfillState::Succeeded => return Ok(()),
@@ -121,7 +123,7 @@ impl Board {
     }
 
     /// Needs the facts of the backfill's assets.
-    pub fn retry(&mut self, id: i64, request: &RetryRequest, by: &str) -> Result<()> {
+    pub fn retry(&mut self, id: i64, request: &RetryRequest, by: &Actor) -> Result<()> {
         let Self { backfills, statuses, .. } = self;
         let backfill = backfills.get_mut(&id).ok_or_else(|| unknown(id))?;
         let chosen = backfill.choose_for_retry(request, statuses.graph.now)?;
@@ -166,9 +168,9 @@ impl Board {
         self.reopen(id)
     }
 
-    pub fn tune(&mut self, id: i64, tuning: &Tuning, by: &str) -> Result<()> {
+    pub fn tune(&mut self, id: i64, tuning: &Tuning, by: &Actor) -> Result<()> {
         let backfill = self.backfills.get_mut(&id).ok_or_else(|| unknown(id))?;
-        let settings = backfill.standing.settings.tuned(tuning)?;
+        let settings = plan::tuned(&backfill.standing.settings, tuning)?;
         if settings == backfill.standing.settings {
             return Ok(());
         }

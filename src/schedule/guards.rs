@@ -1,7 +1,7 @@
 //! Ends a backfill that has nothing left to do, and pauses one that should not go on.
 
 use super::{Backfill, Board, ENGINE, Part, Worker};
-use crate::catalog::Graph;
+use crate::catalog::{Graph, Occasion};
 use crate::wire::{BackfillState, Pause, PauseKind, words};
 
 impl Board {
@@ -21,25 +21,29 @@ impl Board {
                 .or_else(|| backfill.reason_to_pause(graph));
             return self.pause_itself(id, pause);
         }
-        let state = if counts.succeeded + counts.skipped == counts.total {
-            BackfillState::Succeeded
+        let (state, occasion) = if counts.succeeded + counts.skipped == counts.total {
+            (BackfillState::Succeeded, Occasion::Succeeded)
         } else if counts.cancelled > 0 || backfill.state == BackfillState::Cancelling {
-            BackfillState::Cancelled
+            (BackfillState::Cancelled, Occasion::Cancelled)
         } else {
-            BackfillState::Failed
+            (BackfillState::Failed, Occasion::Failed)
         };
         backfill.set_state(state);
         backfill.standing.ended_at = Some(self.clock);
         self.log_event(ENGINE, "end", Some(id), format!("it ended {state}"));
+        self.announce(id, occasion);
     }
 
     /// Does nothing if there is nothing left to hold back.
     pub(super) fn pause_itself(&mut self, id: i64, pause: Option<(PauseKind, String)>) {
-        let has_queue =
-            self.backfills.get(&id).is_some_and(|backfill| backfill.counts().pending > 0);
+        let has_queue = self
+            .backfills
+            .get(&id)
+            .is_some_and(|it| it.state == BackfillState::Running && it.counts().pending > 0);
         if let Some((kind, message)) = pause.filter(|_| has_queue) {
             // The backfill is there, so this cannot fail.
             self.pause(id, Pause { kind, message }, ENGINE).ok();
+            self.announce(id, Occasion::Paused);
         }
     }
 

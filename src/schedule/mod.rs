@@ -3,6 +3,7 @@
 
 mod backfill;
 mod controls;
+mod events;
 mod finish;
 mod frontier;
 mod guards;
@@ -18,17 +19,14 @@ use std::collections::BTreeMap;
 
 pub use backfill::{Backfill, Origin, Standing};
 pub use controls::unknown as unknown_backfill;
+pub use events::{Actor, ENGINE, Event, News};
 pub use finish::{Ending, PartitionReport, Report};
-
 pub use part::{Code, Entry, Part, Planned, Stage};
 
 use crate::catalog::{AssetId, AssetSets, Graph};
 use crate::partition::{PartitionSet, StoredSpan, Window};
-use crate::status::{Build, FactChange, Outcome, Revision, Statuses};
-use crate::wire::{Mark, RunState};
-
-/// The actor of what no person asked for.
-pub const ENGINE: &str = "infill";
+use crate::status::{Build, FactChange, Marking, Outcome, Revision, Statuses};
+use crate::wire::RunState;
 
 /// Everything that is in play.
 #[derive(Debug)]
@@ -92,7 +90,8 @@ pub struct Changes {
     pub started: Vec<Claim>,
     pub ended: Vec<EndedRun>,
     pub events: Vec<Event>,
-    pub marks: Vec<(Revision, Mark, AssetSets)>,
+    pub news: Vec<News>,
+    pub marks: Vec<(Revision, Marking, AssetSets)>,
     pub workers: Vec<i64>,
 }
 
@@ -104,16 +103,6 @@ pub struct EndedRun {
     pub report: Report,
     /// One for each entry of the report.
     pub windows: Vec<Window>,
-}
-
-#[derive(Debug)]
-pub struct Event {
-    pub revision: Revision,
-    pub at: i64,
-    pub actor: String,
-    pub action: &'static str,
-    pub backfill: Option<i64>,
-    pub detail: String,
 }
 
 impl Board {
@@ -166,33 +155,17 @@ impl Board {
         self.revision
     }
 
-    pub fn log_event(
-        &mut self,
-        actor: &str,
-        action: &'static str,
-        backfill: Option<i64>,
-        detail: String,
-    ) {
-        let (revision, at, actor) = (self.next_revision(), self.clock, actor.to_owned());
-        self.changes.events.push(Event { revision, at, actor, action, backfill, detail });
-    }
-
     pub fn mark(
         &mut self,
         marked: AssetSets,
-        mark: Mark,
-        keep_downstream: bool,
-        by: &str,
+        marking: Marking,
+        by: &Actor,
+        action: &'static str,
         detail: String,
     ) {
-        self.log_event(by, "mark", None, detail);
-        self.changes.facts.extend(self.statuses.record_mark(
-            &marked,
-            mark,
-            keep_downstream,
-            self.revision,
-        ));
-        self.changes.marks.push((self.revision, mark, marked));
+        self.log_event(by, action, None, detail);
+        self.changes.facts.extend(self.statuses.record_mark(&marked, &marking, self.revision));
+        self.changes.marks.push((self.revision, marking, marked));
     }
 
     pub fn worker(&self, id: i64) -> Option<&Worker> {

@@ -32,6 +32,10 @@ impl Service {
         tx.runs(backfill, before, limit).await
     }
 
+    pub async fn run(&self, id: i64) -> Result<Run> {
+        self.store().read().await?.run(id).await
+    }
+
     /// Like [`Service::read`], with one backfill, which may have ended.
     pub async fn with_backfill<T>(
         &self,
@@ -84,9 +88,7 @@ impl Service {
         let mut backfill = self.summary(id).await?;
         loop {
             watch(&backfill);
-            let is_at_rest =
-                backfill.state == wire::BackfillState::Paused && backfill.counts.running == 0;
-            if backfill.state.has_ended() || is_at_rest {
+            if backfill.is_at_rest() {
                 return Ok(());
             }
             tokio::time::sleep(std::time::Duration::from_millis(50)).await;

@@ -2,21 +2,21 @@
 
 use super::{Service, assets_of, no_assets};
 use crate::engine::Needs;
-use crate::schedule::Board;
+use crate::schedule::{Actor, Board};
 use crate::wire::{BackfillDetail, Pause, PauseKind, Result, RetryRequest, Tuning};
 
 impl Service {
-    pub async fn cancel(&self, id: i64, by: &str) -> Result<BackfillDetail> {
+    pub async fn cancel(&self, id: i64, by: &Actor) -> Result<BackfillDetail> {
         self.control(id, &no_assets, |board| board.cancel(id, by)).await
     }
 
-    pub async fn pause(&self, id: i64, by: &str) -> Result<BackfillDetail> {
-        let pause = Pause { kind: PauseKind::Person, message: format!("{by} paused it") };
+    pub async fn pause(&self, id: i64, by: &Actor) -> Result<BackfillDetail> {
+        let pause = Pause { kind: PauseKind::Person, message: format!("{} paused it", by.name) };
         self.control(id, &no_assets, |board| board.pause(id, pause, by)).await
     }
 
     /// The pause that repeating the same `infill run` lifts.
-    pub async fn interrupt(&self, id: i64, by: &str) -> Result<BackfillDetail> {
+    pub async fn interrupt(&self, id: i64, by: &Actor) -> Result<BackfillDetail> {
         let pause = Pause {
             kind: PauseKind::Interrupted,
             message: "`infill run` was interrupted".to_owned(),
@@ -24,16 +24,21 @@ impl Service {
         self.control(id, &no_assets, |board| board.pause(id, pause, by)).await
     }
 
-    pub async fn resume(&self, id: i64, by: &str) -> Result<BackfillDetail> {
+    pub async fn resume(&self, id: i64, by: &Actor) -> Result<BackfillDetail> {
         self.control(id, &no_assets, |board| board.resume(id, by)).await
     }
 
-    pub async fn retry(&self, id: i64, request: &RetryRequest, by: &str) -> Result<BackfillDetail> {
+    pub async fn retry(
+        &self,
+        id: i64,
+        request: &RetryRequest,
+        by: &Actor,
+    ) -> Result<BackfillDetail> {
         let needs = assets_of(self.summary(id).await?);
         self.control(id, &needs, |board| board.retry(id, request, by)).await
     }
 
-    pub async fn tune(&self, id: i64, tuning: &Tuning, by: &str) -> Result<BackfillDetail> {
+    pub async fn tune(&self, id: i64, tuning: &Tuning, by: &Actor) -> Result<BackfillDetail> {
         self.control(id, &no_assets, |board| board.tune(id, tuning, by)).await
     }
 

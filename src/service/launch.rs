@@ -7,9 +7,11 @@ use crate::catalog::AssetId;
 use crate::engine::Session;
 use crate::executor::check_programs;
 use crate::plan::{Plan, Usage, assets_involved};
-use crate::schedule::{Board, Origin, Standing};
+use crate::schedule::{Actor, Board, Origin, Standing};
 use crate::text::Fingerprint;
-use crate::wire::{self, BackfillState, Launch, PauseKind, Preview, Request, Result};
+use crate::wire::{
+    self, BackfillState, Error, ErrorKind, Launch, Launched, PauseKind, Preview, Request, Result,
+};
 
 impl Service {
     pub async fn preview(&self, request: &Request) -> Result<Preview> {
@@ -17,12 +19,12 @@ impl Service {
         Ok(plan(&mut session, request).await?.1)
     }
 
-    pub async fn launch(&self, request: &Request, by: &str) -> Result<Launch> {
+    pub async fn launch(&self, request: &Request, by: &Actor) -> Result<Launch> {
         self.launch_as(request, request_hash("launch", request), by).await
     }
 
     /// Like [`Service::launch`], for a backfill that [`Service::continue_attended`] can find again.
-    pub async fn launch_attended(&self, request: &Request, by: &str) -> Result<Launch> {
+    pub async fn launch_attended(&self, request: &Request, by: &Actor) -> Result<Launch> {
         self.launch_as(request, request_hash("run", request), by).await
     }
 
@@ -31,7 +33,7 @@ impl Service {
     pub async fn continue_attended(
         &self,
         request: &Request,
-        by: &str,
+        by: &Actor,
     ) -> Result<Option<wire::Backfill>> {
         let mut session = self.project.write(&super::no_assets).await?;
         let Some(id) = session.tx.open_backfill_of(&request_hash("run", request), None).await?
@@ -46,10 +48,15 @@ impl Service {
         self.summary(id).await.map(Some)
     }
 
-    async fn launch_as(&self, request: &Request, request_hash: String, by: &str) -> Result<Launch> {
+    async fn launch_as(
+        &self,
+        request: &Request,
+        request_hash: String,
+        by: &Actor,
+    ) -> Result<Launch> {
         let mut session = self.project.write(&involved_in(request)).await?;
         let launched =
-            |backfill, warnings| Launch::Launched { backfill: Box::new(backfill), warnings };
+            |backfill, warnings| Launch::Launched(Box::new(Launched { backfill, warnings }));
         if let Some(id) = already_launched(&mut session, request, &request_hash).await? {
             return Ok(launched(session.tx.backfill_summary(id).await?, Vec::new()));
         }
@@ -59,8 +66,11 @@ impl Service {
         }
         let board: &mut Board = &mut session.mirror;
         if plan.is_empty() {
-            let origin =
-                Origin { created_by: by.to_owned(), created_at: board.clock, ..Origin::default() };
+            let origin = Origin {
+                created_by: by.name.to_string(),
+                created_at: board.clock,
+                ..Origin::default()
+            };
             let standing = Standing { settings: plan.settings, ..Standing::default() };
             return Ok(launched(
                 standing.summary(None, BackfillState::Succeeded, &origin),
@@ -102,8 +112,14 @@ async fn already_launched(
     request_hash: &str,
 ) -> Result<Option<i64>> {
     if let Some(key) = idempotency_key(request)
-        && let Some(id) = session.tx.backfill_with_idempotency_key(&key).await?
+        && let Some((id, its_request)) = session.tx.backfill_with_idempotency_key(&key).await?
     {
+        if its_request != request_hash {
+            let message = format!(
+                "this Idempotency-Key launched backfill {id} with another request; use a new key for new work"
+            );
+            return Err(Error::new(ErrorKind::Conflict, message));
+        }
         return Ok(Some(id));
     }
     match &request.expect {
@@ -114,13 +130,12 @@ async fn already_launched(
     }
 }
 
-/// Bound to the request, so that a key which is reused for other work cannot swallow that work.
 fn idempotency_key(request: &Request) -> Option<String> {
     let key = request.idempotency_key.as_deref().filter(|key| !key.is_empty())?;
-    Some(request_hash(key, request))
+    Some(Fingerprint::default().add(key).hex(16))
 }
 
 fn request_hash(scope: &str, request: &Request) -> String {
-    let request = Request { expect: None, idempotency_key: None, ..request.clone() };
+    let request = Request { expect: None, ..request.clone() };
     Fingerprint::default().add(scope).add(serde_json::json!(request).to_string()).hex(16)
 }

@@ -3,13 +3,25 @@
 use super::Service;
 use crate::wire::{Log, Result, RunState, words};
 
+/// What a client that reads slowly can make a server hold.
+const PIECE_BYTES: usize = 256 * 1024;
+
 impl Service {
-    /// From the position `from` on. Once the run has ended, this is all that there will be.
+    pub async fn whole_log(&self, run: i64) -> Result<Log> {
+        self.read_log(run, 0, usize::MAX).await
+    }
+
+    /// The next piece from the position `from` on.
     pub async fn log(&self, run: i64, from: u64) -> Result<Log> {
+        self.read_log(run, from, PIECE_BYTES).await
+    }
+
+    async fn read_log(&self, run: i64, from: u64, enough: usize) -> Result<Log> {
         let mut tx = self.store().read().await?;
         let run = tx.run(run).await?;
         let (mut bytes, mut next) = (Vec::new(), from);
-        for chunk in tx.log(run.id, from).await? {
+        let (chunks, has_more) = tx.log(run.id, from, enough).await?;
+        for chunk in chunks {
             if chunk.position > next {
                 let dropped = words::number(chunk.position - next);
                 bytes.extend(format!("\n[infill dropped {dropped} bytes here]\n").bytes());
@@ -18,11 +30,11 @@ impl Service {
             next = next.max(chunk.end());
         }
         // The rest of a character that is cut in two is yet to come.
-        if run.state == RunState::Running {
+        if has_more || run.state == RunState::Running {
             let unfinished = bytes.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
             bytes.truncate(bytes.len() - unfinished);
             next -= unfinished as u64;
         }
-        Ok(Log { run, text: String::from_utf8_lossy(&bytes).into_owned(), next })
+        Ok(Log { run, text: String::from_utf8_lossy(&bytes).into_owned(), next, has_more })
     }
 }

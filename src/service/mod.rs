@@ -1,10 +1,15 @@
 //! The use cases. The command line and the dashboard are thin doors onto these, so they cannot disagree.
 
+mod access;
+mod assets;
+pub mod audit;
 mod backfills;
 mod control;
 mod launch;
 mod logs;
 mod marks;
+#[cfg(feature = "ssr")]
+pub mod metrics;
 mod partitions;
 mod upkeep;
 #[cfg(feature = "ssr")]
@@ -16,6 +21,9 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
+#[cfg(feature = "ssr")]
+pub use self::access::{SESSION_LIFE, TOKEN_PREFIX};
+pub use self::partitions::Listing;
 use crate::catalog::{AssetId, Config};
 use crate::engine::{self, Mirror, Order, Project, WorkerOptions};
 use crate::schedule::Board;
@@ -55,6 +63,10 @@ impl Service {
         self.project.changes()
     }
 
+    pub fn config(&self) -> Arc<Config> {
+        self.project.config()
+    }
+
     /// Why the configuration on disk is not the one in force.
     pub fn config_error(&self) -> Option<String> {
         self.project.config_error()
@@ -72,6 +84,16 @@ impl Service {
         let result = task.await;
         follower.abort();
         follower.await.ok();
+        result
+    }
+
+    /// Runs `task` while delivering what webhooks are owed, and then tries what is still due.
+    pub async fn notifying<T>(&self, task: impl Future<Output = T>) -> T {
+        let (end, is_ending) = watch::channel(false);
+        let courier = tokio::spawn(self.project.clone().deliver_news(is_ending));
+        let result = task.await;
+        end.send_replace(true);
+        courier.await.ok();
         result
     }
 

@@ -1,59 +1,83 @@
 //! The statuses of assets and their partitions.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
 use super::Service;
 use crate::catalog::AssetId;
-use crate::partition::{Partition, PartitionSet, Span, clock};
+use crate::partition::{MAX_KEYS, MAX_PARTITIONS, Partition, PartitionSet, Span, clock};
 use crate::schedule::Board;
 use crate::status::Statuses;
 use crate::wire::{AssetStatus, PartitionRow, Result, Status};
 
 const STRIP_STEPS: u64 = 48;
 
+pub struct Listing {
+    pub rows: Vec<PartitionRow>,
+    /// The cursor of the next page, if there is one.
+    pub next: Option<u64>,
+    pub warnings: Vec<String>,
+}
+
 impl Service {
     /// No pattern means every asset.
-    pub async fn status(&self, patterns: &[String]) -> Result<Vec<AssetStatus>> {
+    pub async fn status(&self, patterns: &[String], with_strips: bool) -> Result<Vec<AssetStatus>> {
         let chosen = |board: &Board| board.graph().catalog.choose_whole(patterns);
         let mirror = self.project.read(&chosen).await?.mirror;
         let status = |asset: AssetId| AssetStatus {
             asset: mirror.graph().asset(asset).name.clone(),
             counts: mirror.statuses.counts(asset, &mirror.graph().all(asset)),
-            strip: strip(&mirror.statuses, asset),
+            strip: if with_strips { strip(&mirror.statuses, asset) } else { Vec::new() },
         };
         Ok(chosen(&mirror)?.into_iter().map(status).collect())
     }
 
-    /// Hands `visit` the selected partitions, oldest first, and returns the selection's warnings.
-    /// No status in `only` means any.
+    /// At most `limit` of the selected partitions, oldest first. No status in `only` means any.
     pub async fn partitions(
         &self,
         asset: &str,
         selection: &str,
         only: &[Status],
-        mut visit: impl FnMut(PartitionRow),
-    ) -> Result<Vec<String>> {
+        cursor: u64,
+        limit: usize,
+    ) -> Result<Listing> {
         let mirror =
             self.project.read(&|board| Ok(vec![board.graph().catalog.find(asset)?])).await?.mirror;
         let id = mirror.graph().catalog.find(asset)?;
         let mut selected = mirror.graph().select(&[id], selection)?;
-        let set = selected.sets.remove(0).1;
-        let mut lanes: Vec<u32> = set.spans().map(|span| span.lane).collect();
-        lanes.dedup();
-        for step in set
-            .oldest()
-            .zip(set.newest())
-            .into_iter()
-            .flat_map(|(first, last)| first.step..=last.step)
-        {
-            let partitions = lanes
-                .iter()
-                .map(|lane| Partition { lane: *lane, step })
-                .filter(|it| set.contains(*it));
-            let wanted = partitions
-                .filter(|it| only.is_empty() || only.contains(&mirror.statuses.status(id, *it)));
-            wanted.for_each(|partition| visit(row(&mirror.statuses, id, partition)));
+        let mut set = selected.sets.remove(0).1;
+        if !only.is_empty() {
+            let having = only.iter().map(|status| mirror.statuses.having(id, *status, &set));
+            set = having.fold(PartitionSet::default(), |all, some| all.union(&some));
         }
-        Ok(selected.warnings)
+        let mut found = oldest_first(&set, cursor);
+        let rows = found.by_ref().take(limit).map(|it| row(&mirror.statuses, id, it)).collect();
+        Ok(Listing { rows, next: found.next().map(position), warnings: selected.warnings })
     }
+}
+
+fn position(partition: Partition) -> u64 {
+    u64::from(partition.step) * MAX_KEYS as u64 + u64::from(partition.lane)
+}
+
+/// Merges the lanes, from a position on.
+fn oldest_first(set: &PartitionSet, from: u64) -> impl Iterator<Item = Partition> {
+    let next_in = |lane: u32, step: u32| {
+        let span = set.within(&Span::new(lane, step..u32::MAX)).next()?;
+        Some(Reverse((span.steps.start, lane)))
+    };
+    let first_step = |lane: u32| {
+        from.saturating_sub(lane.into()).div_ceil(MAX_KEYS as u64).min(MAX_PARTITIONS) as u32
+    };
+    let lanes =
+        std::iter::successors(set.first_from_lane(0), |it| set.first_from_lane(it.lane + 1));
+    let mut heads: BinaryHeap<_> =
+        lanes.filter_map(|it| next_in(it.lane, first_step(it.lane))).collect();
+    std::iter::from_fn(move || {
+        let Reverse((step, lane)) = heads.pop()?;
+        heads.extend(next_in(lane, step + 1));
+        Some(Partition { lane, step })
+    })
 }
 
 pub(super) fn row(statuses: &Statuses, asset: AssetId, partition: Partition) -> PartitionRow {

@@ -7,15 +7,22 @@ use std::time::Duration;
 use super::{Service, no_assets};
 use crate::catalog::Asset;
 use crate::partition::clock;
+use crate::schedule::Actor;
 use crate::store::Store;
 use crate::wire::{Error, KeyList, Pruned, Result, words};
 
 impl Service {
     /// The key axes of the chosen assets. A refresh that fails leaves its `error` in the list.
-    pub async fn keys(&self, patterns: &[String], refresh: bool, by: &str) -> Result<Vec<KeyList>> {
-        let catalog = self.project.read(&no_assets).await?.mirror.graph().catalog.clone();
-        for asset in catalog.choose_whole(patterns)?.into_iter().filter(|_| refresh) {
-            self.project.refresh_keys(&catalog.assets[asset], by).await?;
+    pub async fn keys(
+        &self,
+        patterns: &[String],
+        refreshed_by: Option<&Actor>,
+    ) -> Result<Vec<KeyList>> {
+        let catalog = self.catalog().await?;
+        if let Some(by) = refreshed_by {
+            for asset in catalog.choose_whole(patterns)? {
+                self.project.refresh_keys(&catalog.assets[asset], by).await?;
+            }
         }
         let mirror = self.project.read(&no_assets).await?.mirror;
         let list = |asset: &Asset| {
@@ -35,7 +42,7 @@ impl Service {
             .collect())
     }
 
-    pub async fn prune(&self, older_than: Duration, by: &str) -> Result<Pruned> {
+    pub async fn prune(&self, older_than: Duration, by: &Actor) -> Result<Pruned> {
         let age = older_than.as_millis().try_into().unwrap_or(i64::MAX);
         let pruned = self.store().prune(clock::now_millis().saturating_sub(age)).await?;
         if pruned != Pruned::default() {

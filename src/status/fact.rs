@@ -102,10 +102,10 @@ impl Fact {
         }
     }
 
-    pub(super) fn marked(&self, mark: Mark, build: &Build) -> Self {
+    pub(super) fn marked(&self, mark: Mark, build: &Build, data_version: i64) -> Self {
         let wiped = || Self { wiped: build.ended, failed: 0, data_version: 0, ..self.clone() };
         match mark {
-            Mark::Materialized => self.built_by(build, 0),
+            Mark::Materialized => self.built_by(build, data_version),
             Mark::Stale => Self { marked_stale: build.ended, ..self.clone() },
             Mark::Missing if self.has_data() && !build.keep_downstream => {
                 Self { changed: build.ended, blind_reads: None, ..wiped() }

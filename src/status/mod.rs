@@ -9,7 +9,7 @@ mod record;
 pub use blind_reads::BlindReads;
 pub use chain::{Root, Trace};
 pub use fact::{Build, Fact, Revision};
-pub use record::{FactChange, Outcome};
+pub use record::{FactChange, Marking, Outcome};
 
 use crate::catalog::{AssetId, Graph};
 use crate::partition::{Partition, PartitionMap, PartitionSet, Span};

@@ -6,13 +6,28 @@ use super::{Build, Fact, Revision, Statuses};
 use crate::catalog::{AssetId, AssetSets};
 use crate::partition::{PartitionSet, Span};
 use crate::text::Fingerprint;
-use crate::wire::{Mark, Status};
+use crate::wire::{Mark, Metadata, Status};
 
 #[derive(Clone, Debug)]
 pub struct FactChange {
     pub asset: AssetId,
     pub span: Span,
     pub fact: Fact,
+}
+
+/// What a person, an outside job or a scan says of some partitions.
+#[derive(Clone, Debug)]
+pub struct Marking {
+    pub mark: Mark,
+    pub keep_downstream: bool,
+    pub data_version: Option<String>,
+    pub metadata: Metadata,
+}
+
+impl Marking {
+    pub fn plain(mark: Mark, keep_downstream: bool) -> Self {
+        Self { mark, keep_downstream, data_version: None, metadata: Metadata::new() }
+    }
 }
 
 /// How a run ended for one partition.
@@ -103,17 +118,16 @@ impl Statuses {
     pub fn record_mark(
         &mut self,
         marked: &AssetSets,
-        mark: Mark,
-        keep_downstream: bool,
+        marking: &Marking,
         revision: Revision,
     ) -> Vec<FactChange> {
         let mut changes = Vec::new();
-        if mark == Mark::Materialized {
+        if marking.mark == Mark::Materialized {
             changes = self.record_start(marked, revision);
         }
         let marks: Vec<FactChange> = marked
             .iter()
-            .flat_map(|(asset, set)| self.marks(asset, set, mark, keep_downstream, revision))
+            .flat_map(|(asset, set)| self.marks(asset, set, marking, revision))
             .collect();
         self.apply(&marks);
         changes.extend(marks);
@@ -124,15 +138,20 @@ impl Statuses {
         &self,
         asset: AssetId,
         set: &PartitionSet,
-        mark: Mark,
-        keep_downstream: bool,
+        marking: &Marking,
         revision: Revision,
     ) -> impl Iterator<Item = FactChange> {
+        let Marking { mark, keep_downstream, .. } = *marking;
+        let data_version = marking.data_version.as_deref().map_or(0, Fingerprint::of);
         let state = &self.assets[asset];
         let code_version = state.code_version;
         let build =
             Build { began: revision, ended: revision, code_version, params: 0, keep_downstream };
         let facts = state.facts.covering(set).into_iter();
-        facts.map(move |(span, fact)| FactChange { asset, span, fact: fact.marked(mark, &build) })
+        facts.map(move |(span, fact)| FactChange {
+            asset,
+            span,
+            fact: fact.marked(mark, &build, data_version),
+        })
     }
 }

@@ -181,9 +181,21 @@ impl Tx {
         found.ok_or_else(|| unknown_backfill(id))
     }
 
-    pub async fn backfill_with_idempotency_key(&mut self, key: &str) -> Result<Option<i64>> {
-        let sql = "SELECT id FROM backfills WHERE idempotency_key = $1";
-        self.fetch_first(sql, params![key]).await?.map(|row| row.get(0)).transpose()
+    /// Its id, and the hash of its request.
+    pub async fn backfill_with_idempotency_key(
+        &mut self,
+        key: &str,
+    ) -> Result<Option<(i64, String)>> {
+        let sql = "SELECT id, request_hash FROM backfills WHERE idempotency_key = $1";
+        self.fetch_first(sql, params![key])
+            .await?
+            .map(|row| Ok((row.get(0)?, row.get(1)?)))
+            .transpose()
+    }
+
+    pub async fn count_backfills(&mut self, state: BackfillState) -> Result<u64> {
+        let sql = "SELECT count(*) FROM backfills WHERE state = $1";
+        self.fetch_first(sql, params![state.as_str()]).await?.map_or(Ok(0), |row| row.get(0))
     }
 
     /// The latest running or paused backfill of this request, and with this digest if one is given.

@@ -13,15 +13,6 @@ pub struct BuildFigures {
     pub metadata: Metadata,
 }
 
-pub struct ActivityEntry {
-    pub revision: i64,
-    pub created_at: i64,
-    pub actor: String,
-    pub action: String,
-    pub backfill: Option<i64>,
-    pub detail: String,
-}
-
 impl Tx {
     /// A few builds from the end of an asset, which tell what kinds of numbers it has.
     pub async fn sample_builds(&mut self, asset: &str) -> Result<Vec<BuildFigures>> {
@@ -59,22 +50,6 @@ impl Tx {
                    WHERE backfill_id = $1 AND state = 'succeeded' ORDER BY id DESC LIMIT 1000";
         let rows = self.fetch(sql, params![backfill]).await?;
         rows.iter().map(|row| Ok((row.get(0)?, row.get::<i64>(1)?.unsigned_abs()))).collect()
-    }
-
-    pub async fn events_before(&mut self, revision: i64, limit: i64) -> Result<Vec<ActivityEntry>> {
-        let sql = "SELECT revision, created_at, actor, action, backfill_id, detail FROM events
-                   WHERE revision < $1 ORDER BY revision DESC LIMIT $2";
-        let entry = |row: &Row| {
-            Ok(ActivityEntry {
-                revision: row.get(0)?,
-                created_at: row.get(1)?,
-                actor: row.get(2)?,
-                action: row.get(3)?,
-                backfill: row.get(4)?,
-                detail: row.get(5)?,
-            })
-        };
-        self.fetch(sql, params![revision, limit]).await?.iter().map(entry).collect()
     }
 }
 

@@ -1,11 +1,10 @@
 //! What has happened to one partition, and who did it.
 
-use super::{Tx, damaged, params, parsed};
+use super::{Row, Tx, damaged, params, parsed, to_json};
 use crate::catalog::{Asset, AssetSets, Catalog};
 use crate::partition::{Partition, StoredSpan, clock};
-use crate::schedule::Event;
-use crate::status::Revision;
-use crate::wire::{HistoryEntry, Mark, Result};
+use crate::status::{Marking, Revision};
+use crate::wire::{HistoryEntry, Mark, Metadata, Result};
 
 impl Tx {
     /// Attempts and marks, newest first.
@@ -21,7 +20,6 @@ impl Tx {
             FROM results JOIN runs ON runs.id = run_id
             WHERE results.asset = $1 AND results.key = $2 AND results.window_start = $3 AND results.window_end = $4";
         for row in self.fetch(sql, params![&asset.name, &key, start, end]).await? {
-            let metadata = row.get::<Option<String>>(4)?.map(|json| serde_json::from_str(&json));
             let millis: i64 = row.get(10)?;
             let entry = HistoryEntry {
                 at: clock::utc((row.get::<i64>(9)? + millis) / 1000),
@@ -29,7 +27,7 @@ impl Tx {
                 by: None,
                 error: row.get(2)?,
                 data_version: row.get(3)?,
-                metadata: metadata.transpose().map_err(damaged)?.unwrap_or_default(),
+                metadata: metadata(&row, 4)?,
                 run: row.get(5)?,
                 backfill: row.get(6)?,
                 attempt: row.get(7)?,
@@ -38,7 +36,8 @@ impl Tx {
             };
             history.push((row.get(0)?, entry));
         }
-        let sql = "SELECT revision, mark, actor, created_at FROM marks JOIN events USING (revision)
+        let sql = "SELECT revision, mark, actor, created_at, data_version, metadata
+            FROM marks JOIN events USING (revision)
             WHERE asset = $1 AND key = $2 AND window_start <= $3 AND window_end >= $4 AND calendar = $5";
         for row in self.fetch(sql, params![&asset.name, key, start, end, calendar(asset)]).await? {
             let (at, what) = (
@@ -47,26 +46,28 @@ impl Tx {
             );
             history.push((
                 row.get(0)?,
-                HistoryEntry { at, what, by: row.get(2)?, ..HistoryEntry::default() },
+                HistoryEntry {
+                    at,
+                    what,
+                    by: row.get(2)?,
+                    data_version: row.get(4)?,
+                    metadata: metadata(&row, 5)?,
+                    ..HistoryEntry::default()
+                },
             ));
         }
         history.sort_by_key(|(revision, _): &(Revision, _)| -revision);
         Ok(history)
     }
 
-    pub(super) async fn save_events(&mut self, events: &[Event]) -> Result<()> {
-        let row =
-            |it: &Event| params![it.revision, it.at, &it.actor, it.action, it.backfill, &it.detail];
-        self.insert("events", "", events.iter().map(row).collect()).await
-    }
-
     pub(super) async fn save_marks(
         &mut self,
         catalog: &Catalog,
-        marks: &[(Revision, Mark, AssetSets)],
+        marks: &[(Revision, Marking, AssetSets)],
     ) -> Result<()> {
         let mut rows = Vec::new();
-        for (revision, mark, sets) in marks {
+        for (revision, marking, sets) in marks {
+            let metadata = (!marking.metadata.is_empty()).then(|| to_json(&marking.metadata));
             for (asset, set) in sets.iter().map(|(id, set)| (&catalog.assets[id], set)) {
                 for StoredSpan(key, start, end) in asset.space.store_all(set) {
                     rows.push(params![
@@ -76,13 +77,20 @@ impl Tx {
                         end,
                         *revision,
                         calendar(asset),
-                        mark.as_str()
+                        marking.mark.as_str(),
+                        marking.data_version.clone(),
+                        metadata.clone()
                     ]);
                 }
             }
         }
         self.insert("marks", "", rows).await
     }
+}
+
+fn metadata(row: &Row, column: usize) -> Result<Metadata> {
+    let json = row.get::<Option<String>>(column)?;
+    json.map_or(Ok(Metadata::new()), |json| serde_json::from_str(&json).map_err(damaged))
 }
 
 fn calendar(asset: &Asset) -> String {

@@ -6,7 +6,7 @@ use crate::wire::Result;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct StoredKeys {
-    /// The command that printed them.
+    /// A hash of the command that printed them.
     pub command: String,
     pub keys: Vec<String>,
     pub refreshed_at: Option<i64>,

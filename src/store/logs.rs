@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use futures_util::TryStreamExt;
+
 use super::{Tx, params};
 use crate::wire::Result;
 
@@ -39,12 +41,25 @@ impl Tx {
         self.execute("DELETE FROM logs WHERE run_id = $1", params![run]).await.map(drop)
     }
 
-    /// The chunks that reach beyond `from`, in order.
-    pub async fn log(&mut self, run: i64, from: u64) -> Result<Vec<LogChunk>> {
+    /// The chunks that reach beyond `from`, in order, and whether any is left out past `enough` bytes.
+    pub async fn log(
+        &mut self,
+        run: i64,
+        from: u64,
+        enough: usize,
+    ) -> Result<(Vec<LogChunk>, bool)> {
         let sql =
             "SELECT position, bytes FROM logs WHERE run_id = $1 AND position + length(bytes) > $2
             ORDER BY position";
-        let rows = self.fetch(sql, params![run, from]).await?;
-        rows.iter().map(|row| Ok(LogChunk { position: row.get(0)?, bytes: row.get(1)? })).collect()
+        let (mut rows, mut chunks, mut size) = (self.rows(sql, params![run, from]), Vec::new(), 0);
+        while let Some(row) = rows.try_next().await? {
+            if size >= enough {
+                return Ok((chunks, true));
+            }
+            let chunk = LogChunk { position: row.get(0)?, bytes: row.get(1)? };
+            size += chunk.bytes.len();
+            chunks.push(chunk);
+        }
+        Ok((chunks, false))
     }
 }

@@ -1,10 +1,13 @@
 //! All SQL. Only `connection` knows which database it is.
 
+mod access;
 mod backfills;
 mod connection;
 mod copy;
 #[cfg(feature = "ssr")]
 pub mod dashboard;
+mod deliveries;
+mod events;
 mod facts;
 mod history;
 mod keys;
@@ -17,6 +20,7 @@ mod workers;
 
 pub use connection::{LeaseRenewer, Renewal, Store, Tx};
 use connection::{Row, params};
+pub use deliveries::Delivery;
 pub use keys::StoredKeys;
 pub use logs::LogChunk;
 use serde::Serialize;

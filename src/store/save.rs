@@ -57,6 +57,7 @@ impl Tx {
         }
         self.save_runs(&changes.started, &changes.ended).await?;
         self.save_events(&changes.events).await?;
+        self.owe(&statuses.graph.catalog.webhooks, &changes.news).await?;
         self.save_marks(&statuses.graph.catalog, &changes.marks).await?;
         for worker in changes.workers {
             self.save_worker(worker, board.worker(worker)).await?;

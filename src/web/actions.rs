@@ -4,7 +4,7 @@
 use leptos::prelude::*;
 
 #[cfg(feature = "ssr")]
-use super::server::{answer, redirect_plain_form};
+use super::server::{act, redirect_plain_form};
 use crate::web::problem::Problem;
 use crate::wire::views::{Outcome, Query};
 #[cfg(feature = "ssr")]
@@ -13,7 +13,8 @@ use crate::{service::views::actions, wire::views::paths};
 #[server(prefix = "/ui", endpoint = "launch")]
 pub async fn launch(#[server(flatten)] form: Query) -> Result<Outcome, Problem> {
     let form = &form;
-    let outcome = answer(|service| async move { actions::launch(&service, form).await }).await?;
+    let outcome =
+        act(|service, by| async move { actions::launch(&service, form, &by).await }).await?;
     let next = form.with(&[("digest", ""), ("asset", "")]).with(&outcome.changes);
     redirect_plain_form(&match (next.get("launched"), form.get("asset")) {
         ("", "") => next.href("/"),
@@ -25,35 +26,35 @@ pub async fn launch(#[server(flatten)] form: Query) -> Result<Outcome, Problem> 
 
 #[server(prefix = "/ui", endpoint = "cancel")]
 pub async fn cancel(#[server(flatten)] form: Query) -> Result<Outcome, Problem> {
-    answer(|service| async move { actions::cancel(&service, &form).await }).await
+    act(|service, by| async move { actions::cancel(&service, &form, &by).await }).await
 }
 
 #[server(prefix = "/ui", endpoint = "retry")]
 pub async fn retry(#[server(flatten)] form: Query) -> Result<Outcome, Problem> {
-    answer(|service| async move { actions::retry(&service, &form).await }).await
+    act(|service, by| async move { actions::retry(&service, &form, &by).await }).await
 }
 
 #[server(prefix = "/ui", endpoint = "pause")]
 pub async fn pause(#[server(flatten)] form: Query) -> Result<Outcome, Problem> {
-    answer(|service| async move { actions::pause(&service, &form).await }).await
+    act(|service, by| async move { actions::pause(&service, &form, &by).await }).await
 }
 
 #[server(prefix = "/ui", endpoint = "resume")]
 pub async fn resume(#[server(flatten)] form: Query) -> Result<Outcome, Problem> {
-    answer(|service| async move { actions::resume(&service, &form).await }).await
+    act(|service, by| async move { actions::resume(&service, &form, &by).await }).await
 }
 
 #[server(prefix = "/ui", endpoint = "adjust")]
 pub async fn adjust(#[server(flatten)] form: Query) -> Result<Outcome, Problem> {
-    answer(|service| async move { actions::adjust(&service, &form).await }).await
+    act(|service, by| async move { actions::adjust(&service, &form, &by).await }).await
 }
 
 #[server(prefix = "/ui", endpoint = "mark")]
 pub async fn mark(#[server(flatten)] form: Query) -> Result<Outcome, Problem> {
-    answer(|service| async move { actions::mark(&service, &form).await }).await
+    act(|service, by| async move { actions::mark(&service, &form, &by).await }).await
 }
 
 #[server(prefix = "/ui", endpoint = "refresh-keys")]
 pub async fn refresh_keys(#[server(flatten)] form: Query) -> Result<Outcome, Problem> {
-    answer(|service| async move { actions::refresh_keys(&service, &form).await }).await
+    act(|service, by| async move { actions::refresh_keys(&service, &form, &by).await }).await
 }

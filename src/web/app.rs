@@ -19,6 +19,7 @@ use crate::wire::Error;
 #[component]
 pub fn App() -> impl IntoView {
     provide_meta_context();
+    super::caller::provide();
     Events::provide();
     Effect::new(|| {
         window_event_listener(ev::keydown, follow_shortcut);

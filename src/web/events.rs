@@ -55,14 +55,20 @@ impl Events {
             self.connection.set(Connection::Live);
             self.changed.notify();
         });
-        let on_error = Closure::<dyn Fn()>::new(move || self.connection.set(Connection::Lost));
         let stream = StoredValue::new_local(None::<EventSource>);
+        let is_open = |stream: &EventSource| stream.ready_state() != EventSource::CLOSED;
+        let on_error = Closure::<dyn Fn()>::new(move || {
+            self.connection.set(Connection::Lost);
+            // It was refused rather than cut off, and only a fetch can learn why.
+            if !stream.read_value().as_ref().is_some_and(is_open) {
+                self.changed.notify();
+            }
+        });
 
         // A browser allows six connections to a host across all tabs, so a hidden tab gives up its
         // own. It also never reopens a stream that a proxy answered with an error.
         let reconcile = Closure::<dyn Fn()>::new(move || {
             let mut stream = stream.write_value();
-            let is_open = |stream: &EventSource| stream.ready_state() != EventSource::CLOSED;
             if document().hidden() {
                 stream.take().inspect(EventSource::close);
             } else if !stream.as_ref().is_some_and(is_open) {

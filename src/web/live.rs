@@ -15,6 +15,7 @@ use serde::de::DeserializeOwned;
 use super::components::ProblemCard;
 use super::events::Events;
 use crate::web::problem::Problem;
+use crate::wire::ErrorKind;
 use crate::wire::views::Query;
 
 pub struct Live<T: Send + Sync + 'static> {
@@ -94,6 +95,10 @@ fn follow<T: Send + Sync + 'static>(
             while is_wanted.take() && !latest.is_disposed() {
                 let asked = query.get_untracked();
                 let answer = fetch(&asked).await;
+                // The server answers a page that has lost its access with the sign-in form.
+                if answer.as_ref().is_err_and(|problem| problem.kind() == ErrorKind::SignedOut) {
+                    return drop(window().location().reload());
+                }
                 // With the server away the last view stays up, and the header says that it is old.
                 if !matches!(answer, Err(Problem::Unreachable)) {
                     latest.try_set(Some(answer));

@@ -11,6 +11,7 @@ macro_rules! field {
 mod actions;
 mod address;
 mod app;
+mod caller;
 mod components;
 mod events;
 mod live;

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Blocker, Estimate, Run, Settings, spelled_enum};
+use super::{Blocker, Estimate, Run, Settings, spelled_enum, words};
 
 spelled_enum! {
     BackfillState {
@@ -36,6 +36,7 @@ spelled_enum! {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
 pub struct Pause {
     pub kind: PauseKind,
     pub message: String,
@@ -43,6 +44,7 @@ pub struct Pause {
 
 /// Partitions. The other fields always add up to `total`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
 pub struct Counts {
     pub total: u64,
     pub succeeded: u64,
@@ -52,6 +54,29 @@ pub struct Counts {
     pub cancelled: u64,
     pub running: u64,
     pub pending: u64,
+}
+
+impl Counts {
+    pub fn by_stage(&self) -> [(&'static str, u64); 7] {
+        [
+            ("succeeded", self.succeeded),
+            ("skipped", self.skipped),
+            ("failed", self.failed),
+            ("blocked", self.blocked),
+            ("cancelled", self.cancelled),
+            ("running", self.running),
+            ("pending", self.pending),
+        ]
+    }
+
+    /// `3 failed, 8 blocked`, leaving out the zeros.
+    pub fn describe(&self) -> String {
+        let present = self.by_stage().into_iter().filter(|(_, count)| *count > 0);
+        present
+            .map(|(stage, count)| format!("{} {stage}", words::number(count)))
+            .collect::<Vec<_>>()
+            .join(", ")
+    }
 }
 
 impl std::iter::Sum for Counts {
@@ -70,6 +95,7 @@ impl std::iter::Sum for Counts {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
 pub struct Backfill {
     pub id: Option<i64>,
     pub state: BackfillState,
@@ -88,8 +114,16 @@ pub struct Backfill {
     pub ended_at: Option<String>,
 }
 
+impl Backfill {
+    /// Nothing more will happen to it until someone acts.
+    pub fn is_at_rest(&self) -> bool {
+        self.state.has_ended() || (self.state == BackfillState::Paused && self.counts.running == 0)
+    }
+}
+
 /// A backfill with what it is doing, what went wrong and what is left.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
 pub struct BackfillDetail {
     #[serde(flatten)]
     pub backfill: Backfill,
@@ -105,6 +139,7 @@ pub struct BackfillDetail {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
 pub struct AssetProgress {
     pub asset: String,
     pub counts: Counts,
@@ -112,6 +147,7 @@ pub struct AssetProgress {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
 pub struct Waiting {
     pub asset: String,
     pub partitions: u64,
@@ -121,6 +157,7 @@ pub struct Waiting {
 
 /// Partitions of one asset that failed with the same message.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
 pub struct FailureGroup {
     pub asset: String,
     pub error: String,
@@ -132,6 +169,7 @@ pub struct FailureGroup {
 
 /// Planning `asset` and `selection` with downstream rebuilds it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
 pub struct Outdated {
     pub asset: String,
     pub partitions: u64,
@@ -140,6 +178,7 @@ pub struct Outdated {
 
 /// Narrows and pages a list of backfills, newest first.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct BackfillFilter {
     /// Empty is any.

@@ -16,11 +16,20 @@ pub enum ErrorKind {
     /// Bad arguments or configuration.
     Invalid,
     NotFound,
+    /// The request contradicts an earlier one.
+    Conflict,
+    /// It needs a token, or a better one.
+    SignedOut,
+    Forbidden,
     /// The store or the system failed; the same request may work later.
     System,
 }
 
 impl Error {
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+
     pub fn invalid(message: impl Into<String>) -> Self {
         Self { kind: ErrorKind::Invalid, message: message.into() }
     }

@@ -1,10 +1,13 @@
 //! The vocabulary that every layer shares and that crosses the wire as JSON.
 //!
-//! It also compiles for the browser, so it depends on serde alone. Field names are released
+//! It also compiles for the browser, where it depends on serde alone. Field names are released
 //! interface: add to them, never rename.
 
+mod access;
+mod asset;
 mod backfill;
 mod error;
+mod lenient;
 mod partition;
 mod plan;
 mod request;
@@ -13,6 +16,8 @@ mod run;
 pub mod views;
 pub mod words;
 
+pub use access::*;
+pub use asset::*;
 pub use backfill::*;
 pub use error::*;
 pub use partition::*;
@@ -26,6 +31,7 @@ macro_rules! spelled_enum {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[derive(serde::Serialize, serde::Deserialize)]
+        #[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
         pub enum $name {
             $($(#[$doc])* #[serde(rename = $text)] $variant),+
         }

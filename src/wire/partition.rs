@@ -19,6 +19,7 @@ spelled_enum! {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
 pub struct StatusCounts {
     pub total: u64,
     pub materialized: u64,
@@ -38,16 +39,18 @@ impl std::ops::AddAssign for StatusCounts {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
 pub struct AssetStatus {
     pub asset: String,
     #[serde(flatten)]
     pub counts: StatusCounts,
     /// The asset from oldest to newest in equal steps, each with the worst status in it.
-    #[serde(skip)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub strip: Vec<Status>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
 pub struct PartitionRow {
     pub key: String,
     /// RFC 3339 in UTC; absent without a time axis.
@@ -59,6 +62,7 @@ pub struct PartitionRow {
 
 /// Everything known about one partition.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
 pub struct Why {
     pub asset: String,
     #[serde(flatten)]
@@ -78,6 +82,7 @@ pub struct Why {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
 pub struct CauseLink {
     pub asset: String,
     pub key: String,
@@ -89,6 +94,7 @@ pub struct CauseLink {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
 pub struct Neighbours {
     pub asset: String,
     pub count: u64,
@@ -100,6 +106,7 @@ pub struct Neighbours {
 
 /// An attempt to build a partition, or a mark on it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
 pub struct HistoryEntry {
     /// RFC 3339 in UTC.
     pub at: String,
@@ -118,6 +125,7 @@ pub struct HistoryEntry {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
 pub struct Marked {
     pub partitions: u64,
     /// Dependants of the marked partitions that are stale afterwards.
@@ -127,6 +135,7 @@ pub struct Marked {
 
 /// An asset's key axis.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
 pub struct KeyList {
     pub asset: String,
     pub keys: Vec<String>,

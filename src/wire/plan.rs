@@ -6,6 +6,7 @@ use super::{Backfill, StatusCounts, spelled_enum};
 
 /// Exactly what a launch would do.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
 pub struct Preview {
     pub digest: String,
     /// The selected partitions by status, before any filter.
@@ -27,6 +28,7 @@ pub struct Preview {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
 pub struct PlannedAsset {
     pub asset: String,
     pub partitions: u64,
@@ -48,6 +50,7 @@ spelled_enum! {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
 pub struct Notice {
     pub message: String,
     pub fix: Option<Fix>,
@@ -60,6 +63,7 @@ spelled_enum! {
 
 /// Inputs that keep partitions of one asset from being built.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
 pub struct Blocker {
     pub asset: String,
     pub blocked: u64,
@@ -85,6 +89,7 @@ spelled_enum! {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
 pub struct Estimate {
     pub seconds: Option<f64>,
     pub cost: Option<f64>,
@@ -97,9 +102,17 @@ pub struct Estimate {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Launch {
+#[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
+pub struct Launched {
     /// Its `id` is absent when there was nothing to do.
-    Launched { backfill: Box<Backfill>, warnings: Vec<String> },
+    #[serde(flatten)]
+    pub backfill: Backfill,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Launch {
+    Launched(Box<Launched>),
     /// The work differs from the expected digest, so nothing was stored.
     Changed(Box<Preview>),
 }

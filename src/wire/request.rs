@@ -2,13 +2,16 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Error, Mark, Result, Status};
+use super::words::shell_word;
+use super::{Error, Mark, Metadata, Result, Status, lenient};
 
+pub const MOST_PAGE_ITEMS: u32 = 10_000;
 pub const DEFAULT_CONCURRENCY: u32 = 4;
 pub const DEFAULT_MAX_FAILURES: u32 = 25;
 
 /// What to preview or launch.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Request {
     /// Names, globs or `tag:NAME`, each with an optional `+` before or after.
@@ -24,33 +27,93 @@ pub struct Request {
     pub keep_downstream: bool,
     pub batch: Option<u32>,
     pub trial: Option<u32>,
+    #[serde(deserialize_with = "lenient::texts")]
+    #[cfg_attr(feature = "ssr", schemars(with = "BTreeMap<String, lenient::Scalar>"))]
     pub params: BTreeMap<String, String>,
     #[serde(flatten)]
     pub tuning: Tuning,
     /// The previewed digest. The launch is refused if the work would now differ.
     pub expect: Option<String>,
     /// Launches that share this value store one backfill.
+    #[serde(skip)]
     pub idempotency_key: Option<String>,
+}
+
+impl Request {
+    /// The command line's arguments for it, but for the assets. Each is quoted for a shell.
+    pub fn options(&self) -> Vec<String> {
+        let Tuning { concurrency, newest_first, priority, rate, max_failures, budget, name } =
+            &self.tuning;
+        let switches = [
+            ("--all", self.all),
+            ("--upstream", self.upstream),
+            ("--downstream", self.downstream),
+            ("--ignore-upstream", self.ignore_upstream),
+            ("--keep-downstream", self.keep_downstream),
+            ("--newest-first", *newest_first == Some(true)),
+        ];
+        let only = self
+            .only
+            .as_ref()
+            .map(|only| only.iter().map(|it| it.as_str()).collect::<Vec<_>>().join(","));
+        let text = |number: Option<u32>| number.map(|it| it.to_string());
+        let values = [
+            ("--concurrency", text(*concurrency)),
+            ("--batch", text(self.batch)),
+            ("--priority", priority.map(|it| it.to_string())),
+            ("--rate", rate.clone()),
+            ("--trial", text(self.trial)),
+            ("--max-failures", text(*max_failures)),
+            ("--budget", budget.clone()),
+            ("--name", name.clone()),
+        ];
+        // Joined by `=`, a value may start with a dash.
+        let option = |(flag, value): (&str, Option<String>)| {
+            let value = value.filter(|value| !value.trim().is_empty())?;
+            Some(format!(
+                "{flag}{}{}",
+                if value.starts_with('-') { "=" } else { " " },
+                shell_word(&value)
+            ))
+        };
+        let params =
+            self.params.iter().map(|(name, value)| ("--param", Some(format!("{name}={value}"))));
+        let mut options: Vec<String> = [("-p", Some(self.partitions.clone())), ("--only", only)]
+            .into_iter()
+            .filter_map(option)
+            .collect();
+        options.extend(
+            switches.iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| (*flag).to_owned()),
+        );
+        options.extend(values.into_iter().chain(params).filter_map(option));
+        options
+    }
 }
 
 /// Changes to the settings that can move while a backfill runs. Absent fields stay as they are.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Tuning {
     pub concurrency: Option<u32>,
     pub newest_first: Option<bool>,
     pub priority: Option<i32>,
     /// `30/min`, `2/s`, `100/h` or `none`.
+    #[serde(deserialize_with = "lenient::text")]
+    #[cfg_attr(feature = "ssr", schemars(with = "Option<lenient::Scalar>"))]
     pub rate: Option<String>,
     /// 0 turns the breaker off.
     pub max_failures: Option<u32>,
     /// An amount, or `none`.
+    #[serde(deserialize_with = "lenient::text")]
+    #[cfg_attr(feature = "ssr", schemars(with = "Option<lenient::Scalar>"))]
     pub budget: Option<String>,
     pub name: Option<String>,
 }
 
 /// The settings in force for a backfill.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Settings {
     pub concurrency: u32,
@@ -139,6 +202,7 @@ fn parse_budget(text: &str) -> Result<Option<f64>> {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
 pub struct MarkRequest {
     pub assets: Vec<String>,
     pub partitions: String,
@@ -148,8 +212,24 @@ pub struct MarkRequest {
     pub keep_downstream: bool,
 }
 
+/// Says that a job outside infill has built partitions.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
+pub struct Materialization {
+    pub asset: String,
+    /// A key or a selection. Only an unpartitioned asset may leave it out.
+    #[serde(default)]
+    pub partitions: String,
+    /// If it equals the last one, dependants stay fresh.
+    #[serde(default)]
+    pub data_version: Option<String>,
+    #[serde(default)]
+    pub metadata: Metadata,
+}
+
 /// Narrows a retry. The default is everything unfinished.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct RetryRequest {
     pub assets: Vec<String>,

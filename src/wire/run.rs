@@ -16,6 +16,7 @@ spelled_enum! {
 
 /// One execution of an asset's command, for adjacent partitions of one key.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
 pub struct Run {
     pub id: i64,
     pub backfill: i64,
@@ -38,16 +39,33 @@ pub struct Run {
 
 /// A run's log from some position on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
 pub struct Log {
     pub run: Run,
     pub text: String,
     /// The position to ask for next.
     pub next: u64,
+    /// More has been printed already than fits in one answer.
+    pub has_more: bool,
 }
 
 /// What `gc` removed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
 pub struct Pruned {
     pub runs: u64,
     pub logs: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
+pub struct WorkerStatus {
+    pub id: i64,
+    pub host: String,
+    pub pid: u32,
+    /// 0 while it drains.
+    pub slots: u32,
+    pub running: u32,
+    pub only_backfill: Option<i64>,
+    pub started_at: String,
 }

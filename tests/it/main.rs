@@ -5,6 +5,8 @@
 
 #![cfg(feature = "engine")]
 
+mod access;
+mod api;
 mod bad_input;
 mod chaos;
 mod commands;
@@ -13,16 +15,21 @@ mod controls;
 mod faults;
 mod fleet;
 mod guards;
+mod input_limits;
 mod kubernetes;
 mod limits;
 mod manual;
 mod ordering;
+mod params;
 mod plans;
 mod postgres;
+mod proxy;
 mod recovery;
+mod secrets;
 mod servers;
 mod statuses;
 mod support;
 mod upkeep;
 mod weather;
 mod web;
+mod webhooks;

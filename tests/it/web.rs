@@ -2,71 +2,46 @@
 
 #![cfg(feature = "ssr")]
 
-use std::io::{Read, Write};
-use std::net::TcpStream;
+use std::io::Read;
 
 use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::support::{Process, Project, assert_says, daily, days, until};
+use crate::support::*;
 
-struct Server {
-    process: Process,
-    address: String,
-}
-
-impl Server {
-    fn start(project: &Project, slots: u32) -> Self {
-        let process = project.spawn(&format!("serve --listen 127.0.0.1:0 --slots {slots}"));
-        until("the server prints its address", || process.stdout().ends_with('\n'));
-        let printed: Value = serde_json::from_str(&process.stdout()).unwrap();
-        let address = printed["url"].as_str().unwrap().replace("http://", "");
-        Self { process, address }
-    }
-
-    fn send(&self, method: &str, path: &str, form: &str) -> TcpStream {
-        let (host, length) = (&self.address, form.len());
-        let mut stream = TcpStream::connect(host).unwrap();
-        let request = format!(
-            "{method} {path} HTTP/1.0\r\nHost: {host}\r\nAccept: text/html\r\n\
-             Referer: http://{host}/backfills/1\r\n\
-             Content-Type: application/x-www-form-urlencoded\r\nContent-Length: {length}\r\n\r\n{form}"
-        );
-        stream.write_all(request.as_bytes()).unwrap();
-        stream
-    }
-
-    fn ask(&self, method: &str, path: &str, form: &str) -> String {
-        std::io::read_to_string(self.send(method, path, form)).unwrap()
-    }
+/// As a browser without JavaScript does.
+fn post_form(server: &Server, path: &str, form: &str) -> (u16, String) {
+    let referer = format!("Referer: http://{}/backfills/1", server.address);
+    let answer = server.ask(&format!("POST {path}"), &["Accept: text/html", &referer], form);
+    (answer.status, answer.header("location").to_owned())
 }
 
 #[test]
 fn forms_preview_launch_cancel_and_retry() {
     let project = Project::new(daily("a", 5, ""));
     let server = Server::start(&project, 0);
-    let page = server.ask("GET", "/assets/a?p=2024-01-02..2024-01-04", "");
+    let page = server.get("/assets/a?p=2024-01-02..2024-01-04").body;
     assert_says(&page, "Launch 3 runs");
     let button = page.split_once(r#"name="digest" value=""#).unwrap().1;
     let digest = button.split('"').next().unwrap();
 
     let form = format!("asset=a&p=2024-01-02..2024-01-04&digest={digest}");
     for _ in 0..2 {
-        assert_says(server.ask("POST", "/ui/launch", &form), "location: /backfills/1\r\n");
+        assert_eq!(post_form(&server, "/ui/launch", &form), (302, "/backfills/1".into()));
     }
-    assert_says(server.ask("POST", "/ui/cancel", "id=1"), "302 Found");
+    assert_eq!(post_form(&server, "/ui/cancel", "id=1").0, 302);
     assert_eq!(project.tally(1), "cancelled: 3 cancelled");
-    assert_says(server.ask("POST", "/ui/retry", "id=1"), "302 Found");
+    assert_eq!(post_form(&server, "/ui/retry", "id=1").0, 302);
     assert_eq!(project.work(1), "succeeded: 3 succeeded");
     assert_eq!(project.started_sorted("a"), days(2..=4));
-    assert_says(server.ask("GET", "/backfills/1", ""), "3 of 3");
+    assert_says(server.get("/backfills/1").body, "3 of 3");
 }
 
 #[test]
 fn an_open_event_stream_does_not_keep_the_server_from_stopping() {
     let project = Project::new(daily("a", 1, ""));
     let server = Server::start(&project, 1);
-    let mut events = server.send("GET", "/ui/events", "");
+    let mut events = server.send("GET /ui/events", &[], "");
     let mut status = [0; 12];
     events.read_exact(&mut status).unwrap();
     assert!(status.ends_with(b"200"));
@@ -95,8 +70,91 @@ fn every_page_keeps_answering_while_a_large_backfill_runs_flat_out() {
         "/activity",
     ];
     for page in pages {
-        assert!(server.ask("GET", page, "").starts_with("HTTP/1.0 200"), "{page}");
+        assert_eq!(server.get(page).status, 200, "{page}");
     }
     until("it has gone on meanwhile", || succeeded() > before);
     assert_eq!(project.json("backfills 1")["state"], "running");
+}
+
+#[test]
+fn a_form_is_never_sent_on_to_another_site() {
+    let project = Project::new(daily("a", 1, ""));
+    let server = Server::start(&project, 0);
+    let answer = server.ask(
+        "POST /ui/cancel",
+        &["Accept: text/html", "Referer: https://evil.example/x"],
+        "id=1",
+    );
+    assert!(answer.header("location").starts_with("/x?"), "{answer:?}");
+    assert_eq!(server.get("/sign-in?next=//evil.example").header("location"), "/");
+}
+
+#[test]
+fn pages_allow_only_their_own_scripts_and_files_are_compressed_and_kept() {
+    let project = Project::new(daily("a", 1, ""));
+    let server = Server::start(&project, 0);
+    let page = server.get("/");
+    for directive in [
+        "default-src 'none'",
+        "script-src 'self' 'nonce-",
+        "style-src 'self';",
+        "frame-ancestors 'none'",
+    ] {
+        assert_says(page.header("content-security-policy"), directive);
+    }
+    assert!(!server.get("/api/v1/assets").header("content-security-policy").contains("script-src"));
+
+    let styles = page.body.split('"').find(|it| it.ends_with("infill.css")).unwrap();
+    let (plain, packed) = (
+        server.get(styles),
+        server.ask(&format!("GET {styles}"), &["Accept-Encoding: br, gzip"], ""),
+    );
+    assert_eq!([plain.header("content-encoding"), packed.header("content-encoding")], ["", "gzip"]);
+    assert!(packed.header("content-length").parse::<usize>().unwrap() < plain.body.len() / 3);
+    assert_says(packed.header("cache-control"), "immutable");
+}
+
+#[test]
+fn metrics_count_what_is_there_and_the_log_has_a_field_for_each_fact() {
+    let mut project = Project::new(daily("a", 3, ""));
+    project.env.push(("INFILL_LOG_FORMAT", "json".to_owned()));
+    project.set("fail-a-2024-01-02");
+    let server = Server::start(&project, 2);
+    server.post("/api/v1/backfills", serde_json::json!({ "assets": ["a"] })).json(201);
+    server.process.until_it_says("it ended failed");
+
+    let metrics = server.get("/metrics").body;
+    let samples = [
+        r#"infill_partitions{asset="a",status="materialized"} 2"#,
+        r#"infill_partitions{asset="a",status="failed"} 1"#,
+        r#"infill_backfills{state="failed"} 1"#,
+        "infill_runs_started_total 3",
+        "infill_worker_slots 2",
+        r#"infill_http_responses_total{status="2xx"} 1"#,
+    ];
+    samples.iter().for_each(|sample| assert_says(&metrics, &format!("\n{sample}\n")));
+
+    server.process.signal(Signal::TERM);
+    let log = server.process.wait().stderr;
+    let lines: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let failure = lines.iter().find(|line| line["message"] == "run failed").unwrap();
+    assert_eq!(
+        [&failure["asset"], &failure["partition"], &failure["level"]],
+        ["a", "2024-01-02", "INFO"]
+    );
+    assert!(lines.iter().any(|line| line["action"] == "launch" && line["address"] == "127.0.0.1"));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_server_without_its_store_is_alive_but_not_ready_and_lets_nobody_in() {
+    let project = Project::on_postgres(daily("a", 1, ""));
+    let server = Server::start(&project, 0);
+    let statuses =
+        || ["/healthz", "/healthz/ready", "/api/v1/assets"].map(|path| server.get(path).status);
+    assert_eq!(statuses(), [200, 200, 200]);
+    project.postgres().control("stop");
+    assert_eq!(statuses(), [200, 503, 503]);
+    project.postgres().control("start");
+    until("it is ready again", || statuses() == [200, 200, 200]);
 }

@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use jiff::tz::TimeZone;
 
+use super::command::{read_template, read_templated};
 use super::document::{Node, Table};
-use super::{kubernetes, partitions, reference};
+use super::partitions::Axes;
+use super::{kubernetes, params, partitions, reference};
 use crate::catalog::code::CodeFile;
-use crate::catalog::command::{VARIABLES, check_template, is_template};
 use crate::catalog::spec::Dependency;
-use crate::catalog::{AssetSpec, Command, Watch};
+use crate::catalog::{AssetSpec, Watch};
 use crate::wire::Result;
 
 const DEFAULT_GRACE: Duration = Duration::from_secs(10);
@@ -24,16 +25,29 @@ pub struct Surroundings<'a> {
     pub now: i64,
     pub warnings: Vec<String>,
     pub watch: &'a mut Watch,
+    /// Read once, since thousands of assets may share a long list of keys.
+    pub default_axes: Option<Axes>,
 }
 
 pub fn read<'a>(name: &str, node: Node<'a>, around: &mut Surroundings<'a>) -> Result<AssetSpec> {
     check_name(name, node)?;
     let own = node.table(reference::ASSET)?;
     let table = own.over(&around.defaults);
-    let params = read_variables("params", [&around.defaults, &own], |_| Ok(()))?;
-    let env =
-        read_variables("env", [&around.defaults, &own], |text| check_template(text, &params))?;
-    let axes = table.read("partitions", |it| partitions::read(it, around))?.unwrap_or_default();
+    let params = read_variables("params", [&around.defaults, &own], |_, it| params::read(it))?;
+    let env = read_variables("env", [&around.defaults, &own], |name, it| {
+        if it.source.secret_names.get().is_some_and(|names| names.contains(name)) {
+            crate::secrets::declare(&it.private_text()?);
+        }
+        read_template(it, &params)
+    })?;
+    let axes = match (own.get("partitions"), &around.default_axes) {
+        (Some(node), _) => partitions::read(node, around)?,
+        (None, Some(axes)) => axes.clone(),
+        (None, None) => {
+            let axes = table.read("partitions", |it| partitions::read(it, around))?;
+            around.default_axes.insert(axes.unwrap_or_default()).clone()
+        }
+    };
     let mut command = |table: &Table, key: &str| {
         table.read(key, |it| read_templated(it, &params, &mut around.warnings))
     };
@@ -50,7 +64,7 @@ pub fn read<'a>(name: &str, node: Node<'a>, around: &mut Surroundings<'a>) -> Re
             None => kubernetes::read(it, &pod, pod_command, around),
         })?;
     let version = table.read("version", |it| it.text())?;
-    let code_files = list(&table, "code_files", |it| {
+    let code_files = table.list("code_files", |it| {
         Ok(CodeFile { dir: it.source.dir.clone(), pattern: it.text()?, place: it.place() })
     })?;
     let timeout = table.read("timeout", |it| match it.duration()? {
@@ -61,11 +75,11 @@ pub fn read<'a>(name: &str, node: Node<'a>, around: &mut Surroundings<'a>) -> Re
         name: name.to_owned(),
         dir: node.source.dir.clone(),
         description: table.read("description", |it| it.text())?,
-        tags: list(&table, "tags", |it| it.text())?,
+        tags: table.list("tags", |it| it.text())?,
         time: axes.time,
         keys: axes.keys,
         keys_from: axes.keys_from,
-        depends_on: list(&table, "depends_on", read_dependency)?,
+        depends_on: table.list("depends_on", read_dependency)?,
         command,
         kubernetes,
         check,
@@ -85,14 +99,6 @@ pub fn read<'a>(name: &str, node: Node<'a>, around: &mut Surroundings<'a>) -> Re
     })
 }
 
-fn list<'a, T>(
-    table: &Table<'a>,
-    key: &str,
-    read: impl Fn(Node<'a>) -> Result<T>,
-) -> Result<Vec<T>> {
-    table.get(key).into_iter().flat_map(|node| node.items()).map(read).collect()
-}
-
 /// A name has to be safe in a URL, a glob and a command line.
 fn check_name(name: &str, node: Node) -> Result<()> {
     let allowed = |c: char| c.is_alphanumeric() || "_-.".contains(c);
@@ -110,12 +116,12 @@ fn check_name(name: &str, node: Node) -> Result<()> {
 }
 
 /// `env` or `params`. The asset's own entries are laid over the defaults.
-fn read_variables(
+fn read_variables<T>(
     key: &str,
     layers: [&Table; 2],
-    check: impl Fn(&str) -> Result<()>,
-) -> Result<BTreeMap<String, String>> {
-    let mut variables: BTreeMap<String, String> = BTreeMap::new();
+    read: impl Fn(&str, Node) -> Result<T>,
+) -> Result<BTreeMap<String, T>> {
+    let mut variables: BTreeMap<String, T> = BTreeMap::new();
     for layer in layers {
         for (name, node) in layer.read(key, |it| it.entries())?.unwrap_or_default() {
             if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
@@ -127,52 +133,10 @@ fn read_variables(
                     node.error(format!("and `{twin}` would be one variable; rename either"))
                 );
             }
-            node.parsed(&check)?;
-            variables.insert(name.to_owned(), node.text()?);
+            variables.insert(name.to_owned(), read(name, node)?);
         }
     }
     Ok(variables)
-}
-
-pub fn read_command(node: Node) -> Result<Command> {
-    let is_shell = !node.is_array();
-    let mut words = node.items().iter().map(Node::text).collect::<Result<Vec<_>>>()?;
-    if words.first().is_none_or(|program| program.trim().is_empty()) {
-        return Err(node
-            .error("is empty; write a shell command, or an array of a program and its arguments"));
-    }
-    if is_shell {
-        words.splice(0..0, ["sh".to_owned(), "-c".to_owned()]);
-    }
-    Ok(Command { words, is_shell, place: node.place() })
-}
-
-fn read_templated(
-    node: Node,
-    params: &BTreeMap<String, String>,
-    warnings: &mut Vec<String>,
-) -> Result<Command> {
-    let command = read_command(node)?;
-    if command.is_shell {
-        let text = command.words[2].replace(' ', "");
-        if let Some(name) = VARIABLES.iter().find(|name| text.contains(&format!("{{{{{name}}}}}")))
-        {
-            let variable = name.to_uppercase();
-            warnings.push(format!(
-                "{}: templates are not expanded in a shell string; write \"$INFILL_{variable}\" \
-                 instead, or make the command an array",
-                command.place
-            ));
-        }
-    } else if command.script().is_some_and(is_template) {
-        return Err(node.error(
-            "would expand a template into shell code; use the INFILL_* variables there, or pass the \
-             value as a further argument",
-        ));
-    } else {
-        node.located(command.words.iter().try_for_each(|word| check_template(word, params)))?;
-    }
-    Ok(command)
 }
 
 fn read_pool(node: Node, pools: &BTreeMap<String, u32>) -> Result<String> {

@@ -1,5 +1,6 @@
 //! TOML values that know their file and line, so that every error can name them.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
@@ -8,7 +9,11 @@ use std::time::Duration;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use super::census;
+use super::environment::{Expanded, SecretNames};
 use super::reference::Key;
+use crate::catalog::command::is_template;
+use crate::secrets;
 use crate::wire::{Error, Result, words};
 
 const MAX_DURATION: Duration = Duration::from_secs(365 * 86_400);
@@ -20,6 +25,8 @@ pub struct Source {
     name: String,
     text: String,
     line_starts: Vec<usize>,
+    /// Set once `[project]` has been read.
+    pub secret_names: OnceCell<SecretNames>,
 }
 
 impl Source {
@@ -31,6 +38,7 @@ impl Source {
             dir: absolute.parent().unwrap_or(&absolute).to_owned(),
             name: path.strip_prefix(here).unwrap_or(path).display().to_string(),
             line_starts: std::iter::once(0).chain(line_ends).collect(),
+            secret_names: OnceCell::new(),
             path: absolute,
             text,
         }
@@ -38,6 +46,7 @@ impl Source {
 
     /// Names this file relative to the one that includes it.
     pub fn beside(mut self, main: &Self) -> Self {
+        self.secret_names = main.secret_names.clone();
         if let Ok(relative) = self.path.strip_prefix(&main.dir) {
             self.name = Path::new(&main.name).with_file_name(relative).display().to_string();
         }
@@ -49,6 +58,9 @@ impl Source {
     }
 
     pub fn parse(&self) -> Result<Spanned<DeValue<'_>>> {
+        if let Some((offset, limit)) = census::find_excess(&self.text) {
+            return Err(Error::invalid(format!("{}: {limit}", self.place(offset))));
+        }
         let table = DeTable::parse(&self.text).map_err(|error| {
             let offset = error.span().map_or(0, |span| span.start);
             let line = self.text[self.line_starts[self.line(offset) - 1]..].lines().next();
@@ -56,7 +68,7 @@ impl Source {
                 "{}: this is not valid TOML ({}); fix the line `{}`",
                 self.place(offset),
                 error.message().trim(),
-                words::shorten(line.unwrap_or_default().trim(), 120)
+                quote(line.unwrap_or_default().trim(), 120)
             ))
         })?;
         Ok(Spanned::new(0..0, DeValue::Table(table.into_inner())))
@@ -95,7 +107,12 @@ impl<'a> Node<'a> {
 
     pub fn expected(&self, what: &str) -> Error {
         let found = self.source.text.get(self.value.span()).and_then(|text| text.lines().next());
-        self.error(format!("must be {what}, not {}", words::shorten(found.unwrap_or_default(), 60)))
+        match names_a_secret(self.name) {
+            true => self.error(format!("must be {what}")),
+            false => {
+                self.error(format!("must be {what}, not {}", quote(found.unwrap_or_default(), 60)))
+            }
+        }
     }
 
     pub fn is_table(&self) -> bool {
@@ -106,8 +123,50 @@ impl<'a> Node<'a> {
         self.value.get_ref().is_array()
     }
 
-    /// A string. A number, date or boolean without quotes reads as it was typed.
+    /// A string that may be stored or shown, with its `${VAR}`s read.
     pub fn text(&self) -> Result<String> {
+        let Expanded { text, secret } = self.expanded(|value| value)?;
+        let secret = secret.map(|name| format!("the secret {name}"));
+        match secret.or(secrets::has_url_password(&text).then(|| "a URL's password".to_owned())) {
+            None => Ok(text),
+            Some(secret) => Err(self.error(format!(
+                "would store or show {secret}; pass it to the command in `env` instead"
+            ))),
+        }
+    }
+
+    /// A string that is never stored or shown, and so may hold secrets.
+    pub fn private_text(&self) -> Result<String> {
+        Ok(self.expanded(|value| value)?.text)
+    }
+
+    /// Private too. A variable's value is never itself read as a template.
+    pub fn template(&self) -> Result<String> {
+        let text = self.private_text()?;
+        if !is_template(&text) {
+            return Ok(text);
+        }
+        Ok(self.expanded(|value| value.replace('{', "{{ '{' | safe }}"))?.text)
+    }
+
+    fn expanded(&self, quote: impl Fn(String) -> String) -> Result<Expanded> {
+        let none = SecretNames::default();
+        let expanded =
+            self.source.secret_names.get().unwrap_or(&none).expand(&self.written()?, quote);
+        let expanded = expanded.map_err(|name| match name.strip_prefix("INFILL_").map(str::to_lowercase) {
+            Some(own) if crate::catalog::command::VARIABLES.contains(&&*own) => {
+                self.error(format!("reads ${{{name}}}, which only a run has; write {{{{ {own} }}}}"))
+            }
+            _ => self.error(format!(
+                "reads ${{{name}}}, which is not set; set it, or give a default as in ${{{name}:-}}"
+            )),
+        })?;
+        secrets::learn_url_passwords(&expanded.text);
+        Ok(expanded)
+    }
+
+    /// A string as it is in the file. A number, date or boolean without quotes reads as it was typed.
+    pub fn written(&self) -> Result<String> {
         match self.value.get_ref() {
             DeValue::String(text) if text.contains('\0') => {
                 Err(self.error("holds a NUL; remove it"))
@@ -188,6 +247,22 @@ impl<'a> Node<'a> {
     }
 }
 
+fn names_a_secret(text: &str) -> bool {
+    let text = text.to_lowercase();
+    ["password", "secret", "token", "authorization", "api_key", "api-key", "url"]
+        .iter()
+        .any(|word| text.contains(word))
+}
+
+/// The start of some TOML for an error, without a value that may be a secret.
+fn quote(toml: &str, limit: usize) -> String {
+    let mut equals = toml.match_indices('=').map(|(at, _)| at).take_while(|at| *at < limit * 4);
+    match equals.find(|at| names_a_secret(&toml[..*at])) {
+        Some(at) => words::shorten(&format!("{}= …", secrets::hide(&toml[..at])), limit),
+        None => words::shorten(&secrets::hide(toml), limit),
+    }
+}
+
 #[derive(Clone, Default)]
 pub struct Table<'a>(BTreeMap<&'a str, Node<'a>>);
 
@@ -202,6 +277,10 @@ impl<'a> Table<'a> {
         read: impl FnOnce(Node<'a>) -> Result<T>,
     ) -> Result<Option<T>> {
         self.get(key).map(read).transpose()
+    }
+
+    pub fn list<T>(&self, key: &str, read: impl Fn(Node<'a>) -> Result<T>) -> Result<Vec<T>> {
+        self.get(key).into_iter().flat_map(|node| node.items()).map(read).collect()
     }
 
     /// Empty if it is absent.

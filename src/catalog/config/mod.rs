@@ -1,10 +1,15 @@
 //! Reads `infill.toml` and the files that it includes.
 
 mod asset;
+mod census;
+mod command;
 mod document;
+mod environment;
 mod kubernetes;
+mod params;
 mod partitions;
 mod reference;
+mod server;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
@@ -15,6 +20,7 @@ pub use reference::json_schema;
 
 use self::asset::Surroundings;
 use self::document::{Source, Table};
+use self::environment::SecretNames;
 use super::code::Versions;
 use super::{AssetSpec, Config, Watch, cycles};
 use crate::partition::Calendar;
@@ -31,7 +37,7 @@ impl Config {
         Self::from_source(&main, now, watch, allowance)
     }
 
-    #[cfg(test)]
+    #[cfg(any(test, fuzzing))]
     pub fn parse(text: &str, now: i64) -> Result<Self> {
         let main = Source::new(Path::new("infill.toml"), text.to_owned());
         Self::from_source(&main, now, &mut Watch::default(), MAX_BYTES)
@@ -40,6 +46,9 @@ impl Config {
     fn from_source(main: &Source, now: i64, watch: &mut Watch, mut allowance: u64) -> Result<Self> {
         let document = main.parse()?;
         let root = main.root(&document).table(reference::ROOT)?;
+        let project = root.subtable("project", reference::PROJECT)?;
+        let secret_names = SecretNames::declare(project.list("secrets", server::read_glob)?);
+        main.secret_names.get_or_init(|| secret_names);
         let mut included: Vec<Source> = Vec::new();
         for pattern in root.read("include", |it| Ok(it.items()))?.unwrap_or_default() {
             for path in watch.expand(&main.dir, &pattern.text()?) {
@@ -55,7 +64,6 @@ impl Config {
             files.push(source.root(document).table(reference::INCLUDED)?);
         }
 
-        let project = root.subtable("project", reference::PROJECT)?;
         let timezone = project.read("timezone", |it| it.parsed(Calendar::find_zone))?;
         let mut surroundings = Surroundings {
             defaults: root.subtable("defaults", &reference::defaults())?,
@@ -64,6 +72,7 @@ impl Config {
             now,
             warnings: Vec::new(),
             watch,
+            default_axes: None,
         };
         let (mut specs, loops) = cycles::order(read_assets(&files, &mut surroundings)?)?;
         let mut versions = Versions::new(surroundings.watch);
@@ -76,7 +85,9 @@ impl Config {
             dir: main.dir.clone(),
             project: name.clone().or(folder).unwrap_or_default(),
             name,
-            store: project.read("store", |it| it.text())?,
+            store: project.read("store", |it| it.private_text())?,
+            server: server::read(&root)?,
+            webhooks: server::read_webhooks(&root)?,
             timezone: surroundings.timezone,
             pools: surroundings.pools,
             specs: specs.into_iter().map(Arc::new).collect(),

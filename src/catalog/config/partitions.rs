@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use super::asset::{Surroundings, read_command};
+use super::asset::Surroundings;
+use super::command::read_command;
 use super::document::{Node, Table};
 use super::reference;
 use crate::catalog::{Command, check_size};
 use crate::partition::{Calendar, KeyAxis, Period, TimeAxis, When};
 use crate::wire::Result;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Axes {
     pub time: Option<TimeAxis>,
     pub keys: Option<Arc<KeyAxis>>,

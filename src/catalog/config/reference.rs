@@ -28,6 +28,8 @@ enum Kind {
     /// A table whose keys the user chooses.
     Named(&'static Kind),
     Dependency,
+    /// The first, or a table with these keys.
+    OrTable(&'static Kind, &'static [Key]),
     Defaults,
 }
 
@@ -48,6 +50,8 @@ pub const ROOT: &[Key] = &[
     key("defaults", Defaults, "Values for the keys that an asset leaves out."),
     POOLS,
     ASSETS,
+    key("server", Table(SERVER), "How the server is reached."),
+    key("webhooks", Named(&Table(WEBHOOK)), "Whom to tell when a backfill ends or pauses itself."),
 ];
 
 pub const INCLUDED: &[Key] = &[POOLS, ASSETS];
@@ -64,6 +68,54 @@ pub const PROJECT: &[Key] = &[
         Text,
         "A SQLite file or a postgres:// URL. The default is .infill/store.db; INFILL_STORE overrides it.",
     ),
+    key(
+        "secrets",
+        List(&Text),
+        "Names or globs of environment variables whose values are never stored or shown.",
+    ),
+];
+
+pub const SERVER: &[Key] = &[
+    key("url", Text, "The address that people use, such as https://infill.example.com."),
+    key("hosts", List(&Text), "Further names that the server answers to."),
+    key(
+        "trusted_proxies",
+        List(&Text),
+        "Addresses or networks whose forwarding headers are believed.",
+    ),
+    key("sso", Table(SSO), "Sign-in by an authenticating proxy's headers."),
+];
+
+pub const SSO: &[Key] = &[
+    key("user_header", Text, "The header that names the user."),
+    key("groups_header", Text, "The header that lists their groups, with commas between."),
+    key("operators", List(&Text), "Users, globs or group:NAME."),
+    key("viewers", List(&Text), "Likewise. The default is everyone whom the proxy lets in."),
+];
+
+pub const WEBHOOK: &[Key] = &[
+    key("url", Text, "Where to post. An empty one turns the webhook off."),
+    key("format", OneOf(&["json", "slack"]), "The default is json."),
+    key("secret", Text, "Signs each delivery with HMAC-SHA256."),
+    key(
+        "on",
+        List(&OneOf(&["succeeded", "failed", "cancelled", "paused"])),
+        "The default is all four.",
+    ),
+];
+
+pub const PARAM: &[Key] = &[
+    key("default", Scalar, "Its value in a backfill that sets none."),
+    key("description", Text, "Shown in the launch form."),
+    key(
+        "type",
+        OneOf(&["string", "integer", "number", "boolean", "date"]),
+        "The default is string.",
+    ),
+    key("choices", List(&Scalar), "The only values that it may take."),
+    key("pattern", Text, "A regular expression that the whole value must match."),
+    key("min", Scalar, "The lowest number allowed."),
+    key("max", Scalar, "The highest number allowed."),
 ];
 
 pub const ASSET: &[Key] = &[
@@ -85,7 +137,11 @@ pub const ASSET: &[Key] = &[
     ),
     key("version", Scalar, "The code version, in place of the hash."),
     key("env", Named(&Scalar), "Further environment variables."),
-    key("params", Named(&Scalar), "Parameters that a backfill may set, with their defaults."),
+    key(
+        "params",
+        Named(&OrTable(&Scalar, PARAM)),
+        "Parameters that a backfill may set, with their defaults.",
+    ),
     key("batch", AtLeast(1), "The most partitions in one run. The default is 1."),
     key("pool", Text, "The pool that its runs count against."),
     key("concurrency", AtLeast(1), "The most runs of it at once, across all backfills."),
@@ -178,6 +234,7 @@ fn schema(kind: Kind) -> Value {
             table["required"] = json!(["asset"]);
             json!({ "anyOf": [schema(Text), table] })
         }
+        OrTable(plain, keys) => json!({ "anyOf": [schema(*plain), table_schema(keys)] }),
         Defaults => table_schema(&defaults()),
     }
 }

@@ -1,19 +1,7 @@
-use super::{arguments, list_counts, section, table};
+use super::{arguments, section, table};
 use crate::text::plain;
 use crate::wire::words::{amount, count, duration, number, shorten};
-use crate::wire::{AssetProgress, Backfill, BackfillDetail, BackfillState, Counts, Run};
-
-fn counts(it: &Counts) -> String {
-    list_counts(&[
-        (it.succeeded, "succeeded"),
-        (it.skipped, "skipped"),
-        (it.failed, "failed"),
-        (it.blocked, "blocked"),
-        (it.cancelled, "cancelled"),
-        (it.running, "running"),
-        (it.pending, "pending"),
-    ])
-}
+use crate::wire::{AssetProgress, Backfill, BackfillDetail, BackfillState, Run};
 
 pub fn launched(backfill: &Backfill) -> String {
     let Some(id) = backfill.id else { return "Nothing to do.".to_owned() };
@@ -23,7 +11,7 @@ pub fn launched(backfill: &Backfill) -> String {
         }
         _ => String::new(),
     };
-    format!("Launched backfill {id}: {}.{next}", counts(&backfill.counts))
+    format!("Launched backfill {id}: {}.{next}", backfill.counts.describe())
 }
 
 pub fn backfills(all: &[Backfill]) -> String {
@@ -54,7 +42,7 @@ pub fn backfill(detail: &BackfillDetail) -> String {
     let name = settings.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
     let verb = if state.has_ended() { "" } else { "is " };
     let mut text =
-        format!("Backfill {id}{name} {verb}{state}: {}.\n", counts(&detail.backfill.counts));
+        format!("Backfill {id}{name} {verb}{state}: {}.\n", detail.backfill.counts.describe());
     if let Some(pause) = &detail.backfill.pause {
         text += &format!("Paused because {}.\n", plain(&pause.message));
     } else if detail.backfill.counts.pending > 0 {
@@ -65,7 +53,7 @@ pub fn backfill(detail: &BackfillDetail) -> String {
             settings.budget.map(|budget| format!(" of {}", amount(budget))).unwrap_or_default();
         text += &format!("Spent {}{budget}.\n", amount(*spend));
     }
-    let progress = |it: &AssetProgress| format!("{}: {}", it.asset, counts(&it.counts));
+    let progress = |it: &AssetProgress| format!("{}: {}", it.asset, it.counts.describe());
     text += &section(
         "Assets",
         detail.progress.iter().filter(|_| detail.progress.len() > 1).map(progress),

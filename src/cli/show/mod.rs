@@ -1,9 +1,11 @@
 //! Results as text for people. Programs should read `--json` instead.
 
+mod access;
 mod backfills;
 mod partitions;
 mod plan;
 
+pub use access::{event, tokens};
 pub use backfills::{backfill, backfills, launched, runs};
 pub use partitions::{partition, status, why};
 pub use plan::preview;

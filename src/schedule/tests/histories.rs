@@ -8,7 +8,9 @@ use fastrand::Rng;
 use super::model::{Cells, Model};
 use super::*;
 use crate::catalog::testing::{cells_of, for_each_seed, random_graph, try_graph};
+use crate::schedule::ENGINE;
 use crate::schedule::{Ending, Report, Stage};
+use crate::status::Marking;
 use crate::status::{Outcome, Statuses};
 use crate::wire::{BackfillState, Mark};
 
@@ -138,7 +140,13 @@ impl History<'_> {
         }
         let keep_downstream = self.overrides && chance(self.rng, 30);
         self.model.mark(&marked, mark, keep_downstream);
-        self.board.mark(sets_of(marked), mark, keep_downstream, "test", String::new());
+        self.board.mark(
+            sets_of(marked),
+            Marking::plain(mark, keep_downstream),
+            ENGINE,
+            "mark",
+            String::new(),
+        );
     }
 
     /// Also shows that statuses derived afresh match those that were kept up step by step.
@@ -233,7 +241,7 @@ impl History<'_> {
             }
             match self.rng.u32(..100) {
                 0..8 if !is_calm => self.mark(),
-                8..11 if !is_calm => self.board.cancel(id, "test").unwrap(),
+                8..11 if !is_calm => self.board.cancel(id, ENGINE).unwrap(),
                 _ => {}
             }
             let (run, cells, starts, seen) = running.swap_remove(self.rng.usize(..running.len()));

@@ -13,6 +13,7 @@ use crate::catalog::AssetSets;
 use crate::catalog::testing::{Cell, cells, chance, pick};
 use crate::partition::{PartitionMap, Span};
 use crate::plan::Plan;
+use crate::schedule::ENGINE;
 use crate::wire::{Request, Status};
 
 fn empty_board(graph: crate::catalog::Graph) -> Board {
@@ -34,7 +35,7 @@ fn put_worker(board: &mut Board, id: i64, slots: u32, only_backfill: Option<i64>
 }
 
 fn launch(board: &mut Board, plan: &Plan) -> i64 {
-    board.launch(plan, &HashMap::new(), String::new(), "test").unwrap()
+    board.launch(plan, &HashMap::new(), String::new(), ENGINE).unwrap()
 }
 
 fn cells_of_run(board: &Board, claim: &Claim) -> Vec<Cell> {

@@ -2,25 +2,26 @@
 
 use super::asset::spell_selection;
 use super::form;
+use crate::schedule::Actor;
 use crate::service::Service;
 use crate::wire::views::{Outcome, Query};
 use crate::wire::{Error, Launch, MarkRequest, Result, RetryRequest, words};
 
-const ACTOR: &str = "dashboard";
 const MOST_MARKED_RANGES: usize = 10_000;
 
-pub async fn launch(service: &Service, form: &Query) -> Result<Outcome> {
+pub async fn launch(service: &Service, form: &Query, by: &Actor) -> Result<Outcome> {
     let mut request = form::request(form)?;
     if let Some((digest, once)) = form.get("digest").rsplit_once('.') {
-        (request.expect, request.idempotency_key) =
-            (Some(digest.to_owned()), Some(once.to_owned()));
+        // The same form with other options, as after Back, is new work.
+        let key = format!("{once} {}", form::command(form)?);
+        (request.expect, request.idempotency_key) = (Some(digest.to_owned()), Some(key));
     }
-    let (message, change) = match service.launch(&request, ACTOR).await? {
+    let (message, change) = match service.launch(&request, by).await? {
         Launch::Changed(_) => (
             "The plan has changed, so nothing was launched.".to_owned(),
             ("changed", "on".to_owned()),
         ),
-        Launch::Launched { backfill, .. } => match backfill.id {
+        Launch::Launched(launched) => match launched.backfill.id {
             Some(id) => (format!("Launched backfill #{id}."), ("launched", id.to_string())),
             None => ("There was nothing to launch.".to_owned(), ("launched", String::new())),
         },
@@ -28,41 +29,41 @@ pub async fn launch(service: &Service, form: &Query) -> Result<Outcome> {
     Ok(Outcome { message, changes: vec![(change.0.to_owned(), change.1)] })
 }
 
-pub async fn cancel(service: &Service, form: &Query) -> Result<Outcome> {
+pub async fn cancel(service: &Service, form: &Query, by: &Actor) -> Result<Outcome> {
     let id = backfill(form)?;
-    service.cancel(id, ACTOR).await?;
+    service.cancel(id, by).await?;
     Ok(done(format!("Cancelled backfill #{id}. Finished work is kept.")))
 }
 
-pub async fn pause(service: &Service, form: &Query) -> Result<Outcome> {
+pub async fn pause(service: &Service, form: &Query, by: &Actor) -> Result<Outcome> {
     let id = backfill(form)?;
-    service.pause(id, ACTOR).await?;
+    service.pause(id, by).await?;
     Ok(done(format!("Paused backfill #{id}. Runs in flight will finish.")))
 }
 
-pub async fn resume(service: &Service, form: &Query) -> Result<Outcome> {
+pub async fn resume(service: &Service, form: &Query, by: &Actor) -> Result<Outcome> {
     let id = backfill(form)?;
-    service.resume(id, ACTOR).await?;
+    service.resume(id, by).await?;
     Ok(done(format!("Resumed backfill #{id}.")))
 }
 
-pub async fn retry(service: &Service, form: &Query) -> Result<Outcome> {
+pub async fn retry(service: &Service, form: &Query, by: &Actor) -> Result<Outcome> {
     let id = backfill(form)?;
     let request = RetryRequest {
         assets: form.has("asset").then(|| form.get("asset").to_owned()).into_iter().collect(),
         partitions: form.get("p").to_owned(),
     };
-    service.retry(id, &request, ACTOR).await?;
+    service.retry(id, &request, by).await?;
     Ok(done(format!("Retrying backfill #{id}.")))
 }
 
-pub async fn adjust(service: &Service, form: &Query) -> Result<Outcome> {
+pub async fn adjust(service: &Service, form: &Query, by: &Actor) -> Result<Outcome> {
     let id = backfill(form)?;
-    service.tune(id, &form::tuning(form)?, ACTOR).await?;
+    service.tune(id, &form::tuning(form)?, by).await?;
     Ok(done(format!("Changed the settings of backfill #{id}.")))
 }
 
-pub async fn mark(service: &Service, form: &Query) -> Result<Outcome> {
+pub async fn mark(service: &Service, form: &Query, by: &Actor) -> Result<Outcome> {
     let mut partitions = form.get("p").to_owned();
     if let Some(status) = form.selected_status() {
         partitions =
@@ -80,7 +81,7 @@ pub async fn mark(service: &Service, form: &Query) -> Result<Outcome> {
         mark: form.get("as").parse()?,
         keep_downstream: form.has("keep_downstream"),
     };
-    let marked = service.mark(&request, ACTOR).await?;
+    let marked = service.mark(&request, by).await?;
     let (count, stale) = (
         words::count(marked.partitions, "partition"),
         words::count(marked.leaves_stale, "dependant"),
@@ -88,8 +89,8 @@ pub async fn mark(service: &Service, form: &Query) -> Result<Outcome> {
     Ok(done(format!("Marked {count} as {}, which leaves {stale} stale.", request.mark)))
 }
 
-pub async fn refresh_keys(service: &Service, form: &Query) -> Result<Outcome> {
-    let lists = service.keys(&[form.get("asset").to_owned()], true, ACTOR).await?;
+pub async fn refresh_keys(service: &Service, form: &Query, by: &Actor) -> Result<Outcome> {
+    let lists = service.keys(&[form.get("asset").to_owned()], Some(by)).await?;
     if let Some(error) = lists.iter().find_map(|list| list.error.as_ref()) {
         return Err(Error::invalid(format!("The keys were kept as they were: {error}")));
     }

@@ -6,11 +6,6 @@ use crate::wire::views::{self, Query};
 use crate::wire::words::{self, shell_word};
 use crate::wire::{Error, Request, Result, Settings, Status, Tuning};
 
-const SWITCHES: [&str; 5] =
-    ["upstream", "downstream", "ignore_upstream", "keep_downstream", "newest_first"];
-const VALUES: [&str; 8] =
-    ["concurrency", "batch", "priority", "rate", "trial", "max_failures", "budget", "name"];
-
 pub fn id(noun: &str, text: &str) -> Result<i64> {
     let shown = words::shorten(text, 40);
     text.parse()
@@ -80,34 +75,9 @@ pub fn settings(settings: &Settings) -> views::Settings {
 }
 
 /// The command line that asks for the same as the form.
-pub fn command(form: &Query) -> String {
-    let flag = |name: &str| format!("--{}", name.replace('_', "-"));
-    // Joined by `=`, a value may start with a dash.
-    let option = |name: &str, value: &str| {
-        format!(
-            "{}{}{}",
-            flag(name),
-            if value.starts_with('-') { "=" } else { " " },
-            shell_word(value)
-        )
-    };
-    let mut parts = vec!["infill run".to_owned(), shell_word(assets(form))];
-    parts.extend(
-        form.has("p")
-            .then(|| option("partitions", form.get("p")).replacen("--partitions ", "-p ", 1)),
-    );
-    match form.get("only") {
-        "" => {}
-        "all" => parts.push(flag("all")),
-        list => parts.push(option("only", list)),
-    }
-    parts.extend(SWITCHES.into_iter().filter(|name| form.has(name)).map(flag));
-    let values = VALUES.into_iter().map(|name| (name, form.get(name).trim()));
-    parts.extend(
-        values.filter(|(_, value)| !value.is_empty()).map(|(name, value)| option(name, value)),
-    );
-    parts.extend(params(form).map(|(name, value)| option("param", &format!("{name}={value}"))));
-    parts.join(" ")
+pub fn command(form: &Query) -> Result<String> {
+    let start = ["infill run".to_owned(), shell_word(assets(form))];
+    Ok([&start[..], &request(form)?.options()].concat().join(" "))
 }
 
 fn number<T: FromStr>(form: &Query, name: &str) -> Result<Option<T>> {

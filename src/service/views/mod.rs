@@ -27,10 +27,11 @@ pub use activity::activity;
 pub use asset::{asset, deselect};
 pub use backfill::backfill;
 pub use backfills::backfills;
+pub use form::id;
 pub use lineage::lineage;
 pub use overview::overview;
 pub use preview::preview;
-pub use run::{log_text, run};
+pub use run::run;
 
 use super::Service;
 use crate::wire::Result;

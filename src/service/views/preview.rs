@@ -1,12 +1,13 @@
 //! The launch panel.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use super::wording::{by_status, status_tone};
 use super::{backfills, form};
+use crate::catalog::Catalog;
 use crate::service::Service;
 use crate::wire::views::{Link, Preview, Query, Table, Text, Warning};
-use crate::wire::{self, ErrorKind, Fix, Notice, Result, Status, words};
+use crate::wire::{self, ErrorKind, Fix, Notice, Parameter, Result, Status, words};
 
 /// An asset larger than this is not planned whole just because its page is open.
 const MOST_UNASKED_PARTITIONS: u64 = 50_000;
@@ -22,12 +23,13 @@ pub async fn preview(service: &Service, query: &Query) -> Result<Preview> {
     if form::assets(query).is_empty() {
         return Ok(view);
     }
-    let mut params: BTreeMap<String, String> =
-        form::params(query).map(|(name, _)| (name.to_owned(), String::new())).collect();
+    let mut params: BTreeSet<String> =
+        form::params(query).map(|(name, _)| name.to_owned()).collect();
+    let mut declaring = vec![form::assets(query).to_owned()];
     if query.has("asset") {
         let size = service.read(|mirror| {
             let id = mirror.graph().catalog.id_of(query.get("asset"))?;
-            params.extend(mirror.graph().asset(id).params.clone());
+            params.extend(mirror.graph().asset(id).params.keys().cloned());
             Some(mirror.graph().all(id).len())
         });
         let Some(size) = size.await? else { return Ok(view) };
@@ -42,7 +44,8 @@ pub async fn preview(service: &Service, query: &Query) -> Result<Preview> {
     if view.selected.is_empty() {
         match async { service.preview(&form::request(query)?).await }.await {
             Ok(plan) => {
-                params.extend(plan.params.clone());
+                params.extend(plan.params.keys().cloned());
+                declaring.extend(plan.assets.iter().map(|it| it.asset.clone()));
                 view = describe(&plan, query)?;
             }
             // A half-typed selection is an everyday state of the form, not a failure of the page.
@@ -50,7 +53,7 @@ pub async fn preview(service: &Service, query: &Query) -> Result<Preview> {
             Err(error) => return Err(error),
         }
     }
-    view.params = params.into_iter().collect();
+    view.params = parameters(&*service.catalog().await?, &declaring, params);
     if let Ok(id) = query.get("launched").parse()
         && let Ok(detail) = service.backfill(id).await
     {
@@ -61,6 +64,16 @@ pub async fn preview(service: &Service, query: &Query) -> Result<Preview> {
         }
     }
     Ok(view)
+}
+
+/// Each as the first asset that has it declares it. One that none has keeps its field, to be cleared.
+fn parameters(catalog: &Catalog, patterns: &[String], names: BTreeSet<String>) -> Vec<Parameter> {
+    let assets = catalog.choose_whole(patterns).unwrap_or_default();
+    let describe = |name: String| {
+        let declared = assets.iter().find_map(|id| catalog.assets[*id].params.get(&name));
+        declared.cloned().unwrap_or_default().describe(&name)
+    };
+    names.into_iter().map(describe).collect()
 }
 
 fn describe(plan: &wire::Preview, query: &Query) -> Result<Preview> {
@@ -126,7 +139,7 @@ from {window}",
                 words::count(plan.partitions, "partition")
             )
         }),
-        command: form::command(query),
+        command: form::command(query)?,
         ..Preview::default()
     })
 }

@@ -10,7 +10,7 @@ use crate::wire::{Log, Result, Run, words};
 const LINES: usize = 500;
 
 pub async fn run(service: &Service, id: &str, query: &Query) -> Result<RunView> {
-    let Log { run, text, .. } = service.log(form::id("run", id)?, 0).await?;
+    let Log { run, text, .. } = service.whole_log(form::id("run", id)?).await?;
     let (lines, pager) = page(&text, query);
     Ok(RunView {
         state: run_tone(run.state),
@@ -20,11 +20,6 @@ pub async fn run(service: &Service, id: &str, query: &Query) -> Result<RunView> 
         lines,
         pager,
     })
-}
-
-pub async fn log_text(service: &Service, id: &str) -> Result<(i64, String)> {
-    let log = service.log(form::id("run", id)?, 0).await?;
-    Ok((log.run.id, log.text))
 }
 
 fn facts(run: &Run, times: &Times) -> Table {

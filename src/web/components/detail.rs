@@ -2,7 +2,7 @@
 
 use leptos::prelude::*;
 
-use super::{action_button, hidden, post_form, post_to, sentence, table};
+use super::{action_button, hidden, post_menu, post_to, sentence, table};
 use crate::web::actions::{Launch, Mark};
 use crate::web::address::Address;
 use crate::web::live::{by_place, each, when};
@@ -53,11 +53,5 @@ fn mark_as(target: AnyView) -> AnyView {
             "Keep what depends on it fresh"
         </label>
     };
-    view! {
-        <details class="menu">
-            <summary class="button">"Mark as…"</summary>
-            {post_form(post_to::<Mark>(), "card", content.into_any())}
-        </details>
-    }
-    .into_any()
+    post_menu(post_to::<Mark>(), "Mark as…", content.into_any())
 }

@@ -12,6 +12,7 @@ use web_sys::{Event, FormData, HtmlButtonElement, HtmlFormElement, SubmitEvent, 
 
 use super::Notices;
 use crate::web::address::{Address, History};
+use crate::web::caller::for_operators;
 use crate::web::events::Events;
 use crate::web::live::each;
 use crate::web::problem::Problem;
@@ -87,13 +88,29 @@ pub fn submitted(event: &SubmitEvent) -> Query {
     fields(event).with(pressed.as_slice())
 }
 
+/// A viewer gets nothing in its place.
 pub fn post_form(post: Post, class: &'static str, content: AnyView) -> AnyView {
-    view! {
-        <form method="post" action=post.path class=class on:submit=move |event| post.submit(&event)>
-            {content}
-        </form>
-    }
-    .into_any()
+    for_operators(|| {
+        view! {
+            <form method="post" action=post.path class=class on:submit=move |event| post.submit(&event)>
+                {content}
+            </form>
+        }
+        .into_any()
+    })
+}
+
+/// A form that is folded away under a button.
+pub fn post_menu(post: Post, label: &'static str, content: AnyView) -> AnyView {
+    for_operators(|| {
+        view! {
+            <details class="menu">
+                <summary class="button">{label}</summary>
+                {post_form(post, "card", content)}
+            </details>
+        }
+        .into_any()
+    })
 }
 
 /// A form that is only a button, and the hidden fields that it posts.

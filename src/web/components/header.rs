@@ -6,8 +6,8 @@ use crate::web::address::Address;
 use crate::web::events::{Connection, Events};
 use crate::web::live::{Live, live};
 use crate::web::problem::Problem;
-use crate::wire::views::{Frame, Query};
-use crate::wire::words;
+use crate::wire::views::{Frame, Query, paths};
+use crate::wire::{Caller, words};
 
 /// Each section's name, its address, and the paths that belong to it besides.
 const SECTIONS: [(&str, &str, &[&str]); 4] = [
@@ -17,7 +17,7 @@ const SECTIONS: [(&str, &str, &[&str]); 4] = [
     ("Activity", "/activity", &[]),
 ];
 
-#[server(prefix = "/ui", endpoint = "frame")]
+#[server(prefix = "/ui/view", endpoint = "frame")]
 async fn load_frame() -> Result<Frame, Problem> {
     crate::web::server::answer(
         |service| async move { crate::service::views::frame(&service).await },
@@ -47,9 +47,22 @@ pub fn Header() -> impl IntoView {
                 <input class="input" name="q" aria-label="Find an asset" placeholder="Find an asset  /" aria-keyshortcuts="/" />
             </form>
             {live(Memo::new(|_| Query::default()), |_| load_frame(), state)}
+            {use_context::<Caller>().and_then(account)}
         </header>
     }
     .into_any()
+}
+
+fn account(Caller { name, role, has_session }: Caller) -> Option<AnyView> {
+    let name = name?;
+    let account = view! {
+        <form method="post" action=paths::SIGN_OUT class="flex min-w-0 items-center gap-2" data-testid="account">
+            <span class="max-w-48 truncate">{name}</span>
+            <span class="text-muted">{role.as_str()}</span>
+            {has_session.then(|| view! { <button class="button">"Sign out"</button> })}
+        </form>
+    };
+    Some(account.into_any())
 }
 
 fn state(Live { data: frame, .. }: Live<Frame>) -> AnyView {

@@ -6,6 +6,7 @@ use super::forms::text_box;
 use super::text_field;
 use crate::web::address::Address;
 use crate::web::live::each;
+use crate::wire::Parameter;
 
 const PARAM_PREFIX: &str = "param.";
 const COMMON_SWITCHES: [(&str, &str); 2] = [
@@ -56,21 +57,46 @@ pub fn rare_options() -> AnyView {
     .into_any()
 }
 
-pub fn param_fields(params: Memo<Vec<(String, String)>>) -> AnyView {
-    let address = Address::current();
-    each(
-        params,
-        |_, (name, _)| name.clone(),
-        move |param| {
-            let label = param.get_untracked().0;
-            let name = format!("{PARAM_PREFIX}{label}");
-            let field = name.clone();
-            let value = Memo::new(move |_| address.field(&field));
-            let input = text_box(name, value.into(), field!(param.1).into());
-            view! { <label class="field"><span class="code">{label}</span> {input}</label> }
-                .into_any()
-        },
-    )
+pub fn param_fields(params: Memo<Vec<Parameter>>) -> AnyView {
+    each(params, |_, param| format!("{} {}", param.name, param.choices.join(" ")), param_field)
+}
+
+fn param_field(param: Memo<Parameter>) -> AnyView {
+    let (address, Parameter { name: label, choices, .. }) =
+        (Address::current(), param.get_untracked());
+    let name = format!("{PARAM_PREFIX}{label}");
+    let field = name.clone();
+    let value = Memo::new(move |_| address.field(&field));
+    let option = |choice: String| {
+        let text = choice.clone();
+        let is_chosen = Memo::new(move |_| *value.read() == text);
+        view! { <option value=choice.clone() selected=is_chosen.get_untracked() prop:selected=is_chosen>{choice.clone()}</option> }
+    };
+    let input = match choices.is_empty() {
+        true => text_box(name, value.into(), field!(param.default).into()),
+        false => view! {
+            <select class="input" name=name>
+                <option value="">{move || format!("{} (default)", param.read().default)}</option>
+                {choices.into_iter().map(option).collect_view()}
+            </select>
+        }
+        .into_any(),
+    };
+    let help = move || {
+        let Parameter { description, rule, choices, .. } = param.get();
+        description
+            .into_iter()
+            .chain(rule.filter(|_| choices.is_empty()))
+            .collect::<Vec<_>>()
+            .join(" · ")
+    };
+    view! {
+        <label class="field">
+            <span><span class="code">{label}</span> " " <small class="block text-muted">{help}</small></span>
+            {input}
+        </label>
+    }
+    .into_any()
 }
 
 fn switch((name, label): (&'static str, &'static str)) -> AnyView {

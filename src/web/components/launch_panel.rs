@@ -11,12 +11,13 @@ use super::launch_options::{common_options, has_control, is_param, param_fields,
 use super::{Notices, backfill_card, counted_label, hidden, link, post_to, table};
 use crate::web::actions::Launch;
 use crate::web::address::{Address, History};
+use crate::web::caller::can_operate;
 use crate::web::live::{Live, by_place, each, live, when};
 use crate::web::problem::Problem;
 use crate::wire::views::{Link, Preview, Query, Warning};
 use crate::wire::words;
 
-#[server(prefix = "/ui", endpoint = "preview")]
+#[server(prefix = "/ui/view", endpoint = "preview")]
 async fn load_preview(query: String) -> Result<Preview, Problem> {
     use crate::service::views;
     crate::web::server::answer(|service| async move {
@@ -67,7 +68,7 @@ fn panel(asset: Option<String>, Live { data: preview, is_current }: Live<Preview
         <aside class="panel" aria-label="New backfill" class:idle=move || preview.read().selected.is_empty() && error.read().is_none()>
             {backfill_card("Launched", field!(preview.launched))}
             <form class="card flex flex-col gap-3" aria-busy=move || (!is_current.get()).to_string() on:input=on_input on:submit=on_submit>
-                <h2>"New backfill"</h2>
+                <h2>{if can_operate() { "New backfill" } else { "Preview a backfill" }}</h2>
                 {rest_of_address(|name| ["p", "asset", "assets"].contains(&name) || has_control(name) || is_param(name))}
                 {assets}
                 <div class="flex items-end gap-1.5">
@@ -114,6 +115,10 @@ fn warning(warning: Memo<Warning>) -> AnyView {
 }
 
 fn launch_control(preview: Memo<Preview>, is_current: Signal<bool>, launch: Post) -> AnyView {
+    if !can_operate() {
+        return view! { <p class="text-muted">"It takes an operator to launch this."</p> }
+            .into_any();
+    }
     let runs = Memo::new(move |_| words::count(preview.read().runs, "run"));
     let button = move |verb: &'static str| {
         let label = move || match preview.read().runs {

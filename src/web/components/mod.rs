@@ -15,7 +15,7 @@ mod picker;
 pub use backfill::{backfill_card, backfill_controls, backfill_rows};
 pub use board::BoardView;
 pub use detail::detail_card;
-pub use forms::{SearchForm, action_button, hidden, post_form, post_to, text_field};
+pub use forms::{SearchForm, action_button, hidden, post_form, post_menu, post_to, text_field};
 pub use header::Header;
 pub use launch_panel::launch_panel;
 pub use notices::Notices;

@@ -192,7 +192,8 @@ pub fn ProblemCard(problem: Problem) -> impl IntoView {
     crate::web::server::set_status(&problem);
     let title = match problem.kind() {
         ErrorKind::NotFound => "Not found",
-        ErrorKind::Invalid => "This address needs correcting",
+        ErrorKind::Invalid | ErrorKind::Conflict => "This address needs correcting",
+        ErrorKind::SignedOut | ErrorKind::Forbidden => "You may not see this",
         ErrorKind::System => "This could not be loaded",
     };
     view! {

@@ -7,11 +7,11 @@ use crate::web::address::Address;
 use crate::web::components::{pager, table_card};
 use crate::web::live::{Live, live};
 use crate::web::problem::Problem;
-use crate::wire::views::Activity;
+use crate::wire::views::{Activity, paths};
 #[cfg(feature = "ssr")]
 use crate::{service::views, web::server::answer, wire::views::Query};
 
-#[server(prefix = "/ui", endpoint = "activity")]
+#[server(prefix = "/ui/view", endpoint = "activity")]
 async fn load_activity(query: String) -> Result<Activity, Problem> {
     answer(|service| async move { views::activity(&service, &Query::parse(&query)).await }).await
 }
@@ -23,7 +23,11 @@ pub fn activity() -> AnyView {
 
 fn page(Live { data: page, .. }: Live<Activity>) -> AnyView {
     view! {
-        <h1>"Activity"</h1>
+        <div class="flex flex-wrap items-center gap-1.5">
+            <h1 class="grow">"Activity"</h1>
+            <a class="button" href=paths::ACTIVITY_CSV download="">"Export CSV"</a>
+            <a class="button" href=paths::ACTIVITY_JSON download="">"Export JSON"</a>
+        </div>
         {table_card(field!(page.workers), "No worker is running, so backfills wait. Start one with: infill worker", ().into_any())}
         {table_card(field!(page.events), "Nothing yet. Launches, controls and marks are listed here.", pager(field!(page.pager)))}
     }

@@ -27,13 +27,13 @@ const SHORTCUTS: [(&str, &str); 8] = [
     ("[ and ]", "earlier and later"),
 ];
 
-#[server(prefix = "/ui", endpoint = "asset")]
+#[server(prefix = "/ui/view", endpoint = "asset")]
 async fn load_asset(name: String, query: String) -> Result<AssetView, Problem> {
     answer(|service| async move { views::asset(&service, &name, &Query::parse(&query)).await })
         .await
 }
 
-#[server(prefix = "/ui", endpoint = "deselect")]
+#[server(prefix = "/ui/view", endpoint = "deselect")]
 async fn deselect(asset: String, query: String, removed: String) -> Result<String, Problem> {
     answer(|service| async move {
         views::deselect(&service, &asset, &Query::parse(&query), &removed).await

@@ -8,7 +8,7 @@ use leptos_meta::Title;
 use crate::web::actions::{Adjust, Retry};
 use crate::web::address::Address;
 use crate::web::components::{
-    BoardView, action_button, backfill_controls, empty_note, hidden, legend, post_form, post_to,
+    BoardView, action_button, backfill_controls, empty_note, hidden, legend, post_menu, post_to,
     progress_bar, sentence, state_badge, table_card, text_field,
 };
 use crate::web::events::Events;
@@ -22,7 +22,7 @@ use crate::{service::views, web::server::answer};
 /// A hidden tab has no event stream, yet its title is where the progress is read.
 const TITLE_EVERY: Duration = Duration::from_secs(5);
 
-#[server(prefix = "/ui", endpoint = "backfill")]
+#[server(prefix = "/ui/view", endpoint = "backfill")]
 async fn load_backfill(id: String) -> Result<BackfillView, Problem> {
     answer(|service| async move { views::backfill(&service, &id).await }).await
 }
@@ -144,11 +144,5 @@ fn settings(id: String, settings: Memo<Settings>) -> AnyView {
         </label>
         <button class="button primary">"Apply"</button>
     };
-    view! {
-        <details class="menu">
-            <summary class="button">"Limits and order…"</summary>
-            {post_form(post_to::<Adjust>(), "card", content.into_any())}
-        </details>
-    }
-    .into_any()
+    post_menu(post_to::<Adjust>(), "Limits and order…", content.into_any())
 }

@@ -11,7 +11,7 @@ use crate::wire::views::BackfillList;
 #[cfg(feature = "ssr")]
 use crate::{service::views, web::server::answer, wire::views::Query};
 
-#[server(prefix = "/ui", endpoint = "backfills")]
+#[server(prefix = "/ui/view", endpoint = "backfills")]
 async fn load_backfills(query: String) -> Result<BackfillList, Problem> {
     answer(|service| async move { views::backfills(&service, &Query::parse(&query)).await }).await
 }

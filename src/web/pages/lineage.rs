@@ -17,7 +17,7 @@ const NODE_HEIGHT: usize = 100;
 const COLUMN_GAP: usize = 56;
 const ROW_GAP: usize = 20;
 
-#[server(prefix = "/ui", endpoint = "lineage")]
+#[server(prefix = "/ui/view", endpoint = "lineage")]
 async fn load_lineage(query: String) -> Result<Lineage, Problem> {
     answer(|service| async move { views::lineage(&service, &Query::parse(&query)).await }).await
 }

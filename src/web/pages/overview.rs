@@ -4,6 +4,7 @@ use leptos::prelude::*;
 use leptos_meta::Title;
 
 use crate::web::address::Address;
+use crate::web::caller::for_operators;
 use crate::web::components::{
     BoardView, Pick, PickMode, SearchForm, backfill_card, empty_note, launch_panel, legend,
     link_group, pager,
@@ -14,7 +15,7 @@ use crate::wire::views::{Overview, Tone};
 #[cfg(feature = "ssr")]
 use crate::{service::views, web::server::answer, wire::views::Query};
 
-#[server(prefix = "/ui", endpoint = "overview")]
+#[server(prefix = "/ui/view", endpoint = "overview")]
 async fn load_overview(query: String) -> Result<Overview, Problem> {
     answer(|service| async move { views::overview(&service, &Query::parse(&query)).await }).await
 }
@@ -38,7 +39,7 @@ fn page(Live { data: page, is_current }: Live<Overview>) -> AnyView {
                 <h1>"Assets"</h1>
                 <p class="grow text-muted">"in dependency order; drag across rows to select"</p>
                 {link_group("Show only assets with", field!(page.statuses))}
-                <a class="button primary" href="/?assets=*">"Repair all…"</a>
+                {for_operators(|| view! { <a class="button primary" href="/?assets=*">"Repair all…"</a> }.into_any())}
             </div>
             <section class="card" aria-label="Partitions over time">
                 <div class="toolbar">

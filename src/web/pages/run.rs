@@ -14,10 +14,10 @@ use crate::wire::views::{LogLine, RunView, Tone, paths};
 #[cfg(feature = "ssr")]
 use crate::{service::views, web::server::answer, wire::views::Query};
 
-/// Output goes to a file rather than the store, so no event announces it.
+/// A tab in the background has no event stream, and the run's clock moves without one.
 const FOLLOW_EVERY: Duration = Duration::from_millis(500);
 
-#[server(prefix = "/ui", endpoint = "run")]
+#[server(prefix = "/ui/view", endpoint = "run")]
 async fn load_run(id: String, query: String) -> Result<RunView, Problem> {
     answer(|service| async move { views::run(&service, &id, &Query::parse(&query)).await }).await
 }

@@ -1,20 +1,25 @@
-//! The HTTP server: pages, server functions, the event stream and the embedded files.
+//! The HTTP server: pages, server functions, the API, the event stream and the embedded files.
 
+mod access;
 mod answer;
+mod capacity;
+mod client;
+mod downloads;
 mod files;
 mod guard;
+mod health;
+mod listen;
+mod refusal;
+mod sign_in;
 mod stream;
+mod throttle;
 
 use std::io;
-use std::time::Duration;
+use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::{Path, Request};
-use axum::http::{StatusCode, header};
-use axum::middleware::{Next, from_fn};
-use axum::response::{IntoResponse, Response};
-use axum::routing::get;
-use axum::serve::ListenerExt;
+use axum::middleware::{from_fn, from_fn_with_state};
+use axum::routing::{get, post};
 use leptos::nonce::use_nonce;
 use leptos::prelude::*;
 use leptos_axum::{LeptosRoutes, generate_route_list, render_app_async_with_context};
@@ -25,63 +30,71 @@ use tower_http::compression::CompressionLayer;
 use tower_http::compression::predicate::{DefaultPredicate, NotForContentType, Predicate};
 use tower_http::csrf::CsrfLayer;
 
-pub use self::answer::{answer, redirect_plain_form, set_status};
+pub use self::answer::{act, answer, caller, redirect_plain_form, set_status};
 use super::app::App;
 use super::events::EVENTS_PATH;
-use crate::service::{Service, views};
+use crate::service::Service;
+use crate::wire::views::paths;
 
-/// How long requests in flight may hold up a shutdown.
-const DRAIN: Duration = Duration::from_secs(2);
-
-/// Serves the dashboard until `shutdown` resolves.
-pub async fn serve(
+/// What the requests of one server share.
+struct Site {
     service: Service,
-    listener: TcpListener,
-    shutdown: impl Future<Output = ()> + Send + 'static,
-) -> io::Result<()> {
-    let (stop, mut stopping) = watch::channel(false);
-    let app = router(service, stopping.clone());
-    let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
-    let server = axum::serve(listener, app).with_graceful_shutdown(async move {
-        shutdown.await;
-        stop.send_replace(true);
-    });
-    let deadline = async {
-        let _ = stopping.changed().await;
-        tokio::time::sleep(DRAIN).await;
-    };
-    tokio::select! {
-        served = server => served,
-        () = deadline => Ok(()),
+    is_on_loopback: bool,
+    stopping: watch::Receiver<bool>,
+    throttle: throttle::Throttle,
+    capacity: capacity::Capacity,
+    traffic: health::Traffic,
+}
+
+impl Site {
+    fn new(service: Service, is_on_loopback: bool, stopping: watch::Receiver<bool>) -> Arc<Self> {
+        let (throttle, capacity, traffic) = Default::default();
+        Arc::new(Self { service, is_on_loopback, stopping, throttle, capacity, traffic })
     }
 }
 
-fn router(service: Service, stopping: watch::Receiver<bool>) -> Router {
+/// Serves until `shutdown` resolves.
+pub async fn serve(
+    service: Service,
+    listener: TcpListener,
+    shutdown: impl Future<Output = ()>,
+) -> io::Result<()> {
+    let (stop, stopping) = watch::channel(false);
+    let site = Site::new(service, listener.local_addr()?.ip().is_loopback(), stopping.clone());
+    let stop = async {
+        shutdown.await;
+        stop.send_replace(true);
+    };
+    tokio::join!(listen::serve(listener, router(site), stopping), stop);
+    Ok(())
+}
+
+fn router(site: Arc<Site>) -> Router {
     let options =
         LeptosOptions::builder().output_name("infill").site_pkg_dir(files::BUNDLE_DIR).build();
     let context = {
-        let service = service.clone();
+        let service = site.service.clone();
         move || provide_context(service.clone())
     };
     let page = {
         let options = options.clone();
         move || document(options.clone())
     };
-    let changes = service.changes();
-    // A debug build's wasm is ten times the size, and quicker to send over loopback than to compress.
-    let is_slow = NotForContentType::const_new(if cfg!(debug_assertions) {
-        "application/wasm"
-    } else {
-        "image/"
-    });
-    Router::new()
-        .route("/healthz", get(async || "ok\n"))
-        .route(EVENTS_PATH, get(async move || stream::events(changes, stopping)))
-        .route(
-            "/runs/{id}/log",
-            get(async move |Path(id): Path<String>| download_log(&service, &id).await),
-        )
+    let own = Router::new()
+        .route(health::LIVE_PATH, get(async || "ok\n"))
+        .route(health::READY_PATH, get(health::readiness))
+        .route("/metrics", get(health::metrics))
+        .route(paths::SIGN_IN, get(sign_in::page).post(sign_in::sign_in))
+        .route(paths::SIGN_OUT, post(sign_in::sign_out))
+        .route(EVENTS_PATH, get(stream::events))
+        .route("/runs/{id}/log", get(downloads::log))
+        .route(paths::ACTIVITY_CSV, get(downloads::activity_csv))
+        .route(paths::ACTIVITY_JSON, get(downloads::activity_json));
+    let compression = DefaultPredicate::new().and(NotForContentType::const_new(files::WASM_TYPE));
+    // A request meets the layers from the last to the first.
+    own.with_state(site.clone())
         .merge(files::routes())
+        .merge(crate::api::router(site.service.clone()))
         .leptos_routes_with_context(
             &options,
             generate_route_list(App),
@@ -89,18 +102,14 @@ fn router(service: Service, stopping: watch::Receiver<bool>) -> Router {
             page.clone(),
         )
         .fallback(render_app_async_with_context(context, page))
-        .layer(from_fn(run_to_the_end))
-        .layer(CompressionLayer::new().compress_when(DefaultPredicate::new().and(is_slow)))
+        .layer(from_fn_with_state(site.clone(), capacity::admit))
+        .layer(from_fn_with_state(site.clone(), access::check))
         .layer(CsrfLayer::new())
-        .layer(from_fn(guard::guard))
+        .layer(from_fn(refusal::word_for_the_api))
+        .layer(CompressionLayer::new().compress_when(compression))
+        .layer(from_fn(guard::harden))
+        .layer(from_fn_with_state(site, health::observe))
         .with_state(options)
-}
-
-/// A client that hangs up would otherwise drop its request midway, and Leptos panics when a page's
-/// state is dropped under the tasks that are still rendering it.
-async fn run_to_the_end(request: Request, next: Next) -> Response {
-    let finished = tokio::spawn(next.run(request)).await;
-    finished.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
 }
 
 fn document(options: LeptosOptions) -> impl IntoView {
@@ -109,10 +118,7 @@ fn document(options: LeptosOptions) -> impl IntoView {
         <!DOCTYPE html>
         <html lang="en">
             <head>
-                <meta charset="utf-8" />
-                <meta name="viewport" content="width=device-width, initial-scale=1" />
-                <link rel="icon" href="/favicon.svg" />
-                <link rel="stylesheet" href=format!("/{}/infill.css", files::BUNDLE_DIR) />
+                {head()}
                 {files::HAS_BUNDLE.then(|| view! { <HydrationScripts options /> })}
                 <MetaTags />
             </head>
@@ -123,12 +129,14 @@ fn document(options: LeptosOptions) -> impl IntoView {
     }
 }
 
-async fn download_log(service: &Service, id: &str) -> Response {
-    match views::log_text(service, id).await {
-        Ok((id, text)) => {
-            let disposition = format!("attachment; filename=\"run-{id}.log\"");
-            ([(header::CONTENT_DISPOSITION, disposition)], text).into_response()
-        }
-        Err(error) => (answer::status(error.kind), error.message).into_response(),
+fn head() -> impl IntoView {
+    view! {
+        <meta charset="utf-8" />
+        <meta name="viewport" content="width=device-width, initial-scale=1" />
+        <link rel="icon" href=files::ICON_PATH />
+        <link rel="stylesheet" href=format!("/{}/infill.css", files::BUNDLE_DIR) />
     }
 }
+
+#[cfg(test)]
+mod tests;

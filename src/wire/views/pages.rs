@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Board, Count, Link, Pager, Table, Text, Tone};
+use crate::wire::Parameter;
 
 /// What surrounds every page.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -67,8 +68,7 @@ pub struct Preview {
     pub partitions: Table,
     pub warnings: Vec<Warning>,
     pub estimate: String,
-    /// Each parameter's name and default.
-    pub params: Vec<(String, String)>,
+    pub params: Vec<Parameter>,
     pub runs: u64,
     pub digest: String,
     /// The question to ask before a large or costly launch.

@@ -2,6 +2,11 @@
 
 use super::Query;
 
+pub const SIGN_IN: &str = "/sign-in";
+pub const SIGN_OUT: &str = "/sign-out";
+pub const ACTIVITY_CSV: &str = "/activity.csv";
+pub const ACTIVITY_JSON: &str = "/activity.json";
+
 pub fn asset(name: &str) -> String {
     let escaped: String = form_urlencoded::byte_serialize(name.as_bytes()).collect();
     format!("/assets/{}", escaped.replace('+', "%20"))

@@ -1,10 +1,18 @@
 //! Real servers on loopback, each started for one test. `scripts/with-servers` installs them.
 
+pub mod endpoint;
 pub mod kubernetes;
 pub mod postgres;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+
+/// The folder of the programs in one of the environments that `scripts/with-python` installs.
+pub fn python_programs(environment: &str) -> PathBuf {
+    let all =
+        std::env::var("PYTHON_ENVIRONMENTS").expect("`make test` installs what this test needs");
+    Path::new(&all).join(environment).join("bin")
+}
 
 /// Makes `NAME.key` and a self-signed `NAME.crt` for 127.0.0.1.
 pub fn make_certificate(dir: &Path, name: &str) {

@@ -1,6 +1,9 @@
 //! A project in a temporary folder, driven through the command line.
 
+pub mod oversized;
 mod process;
+#[cfg(feature = "ssr")]
+mod server;
 
 use std::fs;
 use std::path::PathBuf;
@@ -13,7 +16,9 @@ use tempfile::TempDir;
 
 use self::process::processes;
 pub use self::process::{Finished, Process};
-use crate::servers::postgres::Postgres;
+#[cfg(feature = "ssr")]
+pub use self::server::Server;
+use crate::servers::postgres::{Postgres, output_of};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_infill");
 pub const SERVE: &str = "serve --listen 127.0.0.1:0";
@@ -129,6 +134,17 @@ impl Project {
         project.write("infill.toml", config.as_ref());
         project.write("job.sh", include_str!("job.sh"));
         project
+    }
+
+    /// Every byte of the store, as text.
+    pub fn stored(&self) -> String {
+        if let Some(server) = &self.postgres {
+            return output_of(Command::new("pg_dump").arg(server.url()));
+        }
+        let bytes = ["", "-wal"].map(|suffix| {
+            fs::read(self.path(&format!(".infill/store.db{suffix}"))).unwrap_or_default()
+        });
+        String::from_utf8_lossy(&bytes.concat()).into_owned()
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

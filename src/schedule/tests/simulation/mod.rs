@@ -8,6 +8,8 @@ use fastrand::Rng;
 
 use super::*;
 use crate::catalog::testing::{Input, for_each_seed, naive_inputs, random_graph};
+use crate::schedule::ENGINE;
+use crate::status::Marking;
 
 use crate::schedule::{Backfill, Ending, Entry, Part, Planned, Report, Stage};
 use crate::status::Outcome;
@@ -69,25 +71,25 @@ impl Simulation<'_> {
             0..8 => self.launch(),
             8..40 => self.fill_slots(),
             40..75 => self.finish_one(25),
-            75..77 if is_there => board.cancel(backfill, "test").unwrap(),
+            75..77 if is_there => board.cancel(backfill, ENGINE).unwrap(),
             77..79 if is_there => board
-                .pause(backfill, Pause { kind: PauseKind::Person, message: String::new() }, "test")
+                .pause(backfill, Pause { kind: PauseKind::Person, message: String::new() }, ENGINE)
                 .unwrap(),
-            79..83 if is_there => _ = board.resume(backfill, "test"),
+            79..83 if is_there => _ = board.resume(backfill, ENGINE),
             83..87 if is_there => {
                 let partitions = pick(self.rng, &["", "", "2024-03-09"]).to_owned();
-                _ = board.retry(backfill, &RetryRequest { assets: Vec::new(), partitions }, "test");
+                _ = board.retry(backfill, &RetryRequest { assets: Vec::new(), partitions }, ENGINE);
             }
             87..89 if is_there => {
                 let tuning = self.random_tuning();
-                _ = self.board.tune(backfill, &tuning, "test");
+                _ = self.board.tune(backfill, &tuning, ENGINE);
             }
             89..91 => self.add_worker(Some(backfill).filter(|_| is_there)),
             91..94 => self.crash(),
             94..96 => {
                 let (marked, mark) =
                     (sets_of(random_cells(self.rng, board)), pick(self.rng, Mark::ALL));
-                board.mark(marked, mark, false, "test", String::new());
+                board.mark(marked, Marking::plain(mark, false), ENGINE, "mark", String::new());
             }
             _ => board.clock += pick(self.rng, &[400, 3_000, 3_000, -3_600_000]),
         }
@@ -239,8 +241,8 @@ impl Simulation<'_> {
                 .map(|it| it.id)
                 .collect::<Vec<_>>()
             {
-                self.board.tune(id, &unlimited, "test").unwrap();
-                self.board.resume(id, "test").unwrap();
+                self.board.tune(id, &unlimited, ENGINE).unwrap();
+                self.board.resume(id, ENGINE).unwrap();
             }
             self.board.clock += 2_000;
             self.fill_slots();

@@ -1,0 +1,128 @@
+//! The server under many streams, and under input past its limits.
+
+#[path = "../../tests/it/support/oversized.rs"]
+mod oversized;
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use crate::harness::*;
+use crate::postgres::free_port;
+
+const ROUNDS: u32 = 6;
+const ROUND: Duration = Duration::from_secs(15);
+
+struct Server {
+    process: Worker,
+    port: u16,
+    token: String,
+}
+
+fn capped(project: &Project, args: &str) -> Command {
+    let mut command = Command::new("sh");
+    command.args(oversized::CAPPED).arg(env!("CARGO_BIN_EXE_infill")).args(args.split(' '));
+    command.current_dir(project.path("")).env_remove("INFILL_STORE").stdout(Stdio::null());
+    command
+}
+
+impl Server {
+    fn start(project: &Project) -> Self {
+        let created =
+            project.command("token create bench --role operator").stdout(Stdio::piped()).output();
+        let token =
+            String::from_utf8_lossy(&created.expect("infill starts").stdout).trim().to_owned();
+        let port = free_port();
+        let process =
+            capped(project, &format!("serve --listen {port}")).stderr(Stdio::null()).spawn();
+        until(|| TcpStream::connect(("127.0.0.1", port)).is_ok());
+        Self { process: Worker(process.expect("infill starts")), port, token }
+    }
+
+    fn send(&self, request: &str, body: &str) -> TcpStream {
+        let (token, length) = (&self.token, body.len());
+        let mut stream = TcpStream::connect(("127.0.0.1", self.port)).expect("the server is up");
+        let head = format!(
+            "{request} HTTP/1.0\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\nContent-Length: {length}"
+        );
+        stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).expect("the server reads");
+        stream
+    }
+
+    fn ask(&self, request: &str, body: &str, status: &str) -> (String, Duration) {
+        let started = Instant::now();
+        let answer = std::io::read_to_string(self.send(request, body)).expect("the server answers");
+        assert_eq!(&answer[9..12], status, "{request}");
+        (answer, started.elapsed())
+    }
+
+    fn metric(&self, name: &str) -> f64 {
+        let metrics = self.ask("GET /metrics", "", "200").0;
+        metrics
+            .lines()
+            .find_map(|line| line.strip_prefix(name)?.trim().parse().ok())
+            .expect("it is there")
+    }
+
+    fn megabytes(&self) -> f64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.0.id()))
+            .expect("Linux");
+        let kilobytes = status.lines().find_map(|line| {
+            line.strip_prefix("VmRSS:")?.trim_end_matches("kB").trim().parse::<f64>().ok()
+        });
+        kilobytes.expect("it is there") / 1000.0
+    }
+}
+
+/// The same backfill with no stream and with 200, half of which are never read. Memory grows with
+/// the partitions built in either case, so it is the difference that streams cost.
+pub fn streams() {
+    for count in [0, 200] {
+        let project = Project::new(
+            "assets.a = { partitions = { every = '5m', start = '2015' }, command = ['true'] }",
+        );
+        let server = Server::start(&project);
+        let streams: Vec<TcpStream> =
+            (0..count).map(|_| server.send("GET /ui/events", "")).collect();
+        project.run("launch a --concurrency 8");
+        let (mut times, mut memory) = (Vec::new(), Vec::new());
+        for _ in 0..ROUNDS {
+            let started = Instant::now();
+            while started.elapsed() < ROUND {
+                times.extend(
+                    ["GET /", "GET /assets/a", "GET /backfills/1"]
+                        .map(|page| server.ask(page, "", "200").1),
+                );
+                for mut stream in streams.iter().step_by(2) {
+                    assert!(stream.read(&mut [0; 4096]).is_ok_and(|count| count > 0));
+                }
+                std::thread::sleep(Duration::from_millis(250));
+            }
+            memory.push(format!("{:.0}", server.megabytes()));
+        }
+        assert_eq!(server.metric("infill_event_streams"), f64::from(count));
+        let rate = server.metric("infill_runs_started_total") / (ROUND * ROUNDS).as_secs_f64();
+        report(
+            &format!("A page, with {count} streams and {rate:.0} runs a second"),
+            times.len(),
+            || times.remove(0),
+        );
+        println!("| Its memory every 15 s | | {} MB |", memory.join(", "));
+    }
+}
+
+pub fn limits() {
+    for (what, config, refusal) in oversized::configurations() {
+        let project = Project::new(&config);
+        report(what, 5, || {
+            let started = Instant::now();
+            let output = capped(&project, "keys --refresh").output().expect("infill starts");
+            assert!(String::from_utf8_lossy(&output.stderr).contains(refusal), "{what}");
+            started.elapsed()
+        });
+    }
+    let project = Project::new("");
+    let (server, body) = (Server::start(&project), " ".repeat(20_000_000));
+    report("A request of 20 MB", 5, || server.ask("POST /api/v1/plans", &body, "413").1);
+}

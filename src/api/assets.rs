@@ -1,0 +1,139 @@
+//! Assets, their partitions and keys, and what happened to them elsewhere.
+
+use axum::http::Method;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::input::{Nothing, list};
+use super::paging::{Limit, page_by_place};
+use super::routes::{Answer, Call, Reply, Routes};
+use crate::wire::*;
+
+pub fn add(routes: &mut Routes) {
+    routes.add(Method::GET, "/assets", "Count each asset's partitions by status", list_assets);
+    routes.add(Method::GET, "/assets/{asset}", "Show how an asset is defined", get_asset);
+    routes.add(
+        Method::GET,
+        "/assets/{asset}/partitions",
+        "List partitions, oldest first",
+        list_partitions,
+    );
+    routes.add(Method::GET, "/assets/{asset}/why", "Explain one partition", explain_partition);
+    routes.add(Method::GET, "/lineage", "List definitions in dependency order", list_lineage);
+    routes.add(Method::GET, "/keys", "List assets' keys", list_keys);
+    routes.add(Method::POST, "/keys/refresh", "Run each `keys_from` again", refresh_keys);
+    routes.add(Method::POST, "/marks", "Record that partitions were built, spoiled or wiped", mark);
+    routes.add(
+        Method::POST,
+        "/materializations",
+        "Report what an outside job has built",
+        report_materialization,
+    );
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct StatusQuery {
+    /// Names, globs or `tag:NAME`, with commas between. The default is all.
+    assets: Option<String>,
+    /// Adds each asset's worst status in 48 equal steps.
+    strips: Option<bool>,
+    cursor: Option<u32>,
+    limit: Option<Limit>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct AssetsQuery {
+    /// Names, globs or `tag:NAME`, with commas between. The default is all.
+    assets: Option<String>,
+    cursor: Option<u32>,
+    limit: Option<Limit>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct AssetPath {
+    asset: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct PartitionsQuery {
+    asset: String,
+    /// A selection. The default is all.
+    partitions: Option<String>,
+    /// Statuses, with commas between.
+    only: Option<String>,
+    cursor: Option<u64>,
+    limit: Option<Limit>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct WhyQuery {
+    asset: String,
+    /// Left out for an unpartitioned asset.
+    key: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Assets {
+    /// Names, globs or `tag:NAME`. The default is all.
+    #[serde(default)]
+    assets: Vec<String>,
+}
+
+fn patterns(assets: Option<String>) -> Vec<String> {
+    list(&assets.unwrap_or_default()).map(str::to_owned).collect()
+}
+
+async fn list_assets(call: Call, query: StatusQuery, _: Nothing) -> Answer<Vec<AssetStatus>> {
+    let all = call.service.status(&patterns(query.assets), query.strips.unwrap_or(false)).await?;
+    Ok(page_by_place(all, query.cursor, query.limit))
+}
+
+async fn get_asset(call: Call, path: AssetPath, _: Nothing) -> Answer<AssetDefinition> {
+    Ok(call.service.definition(&path.asset).await?.into())
+}
+
+async fn list_partitions(
+    call: Call,
+    query: PartitionsQuery,
+    _: Nothing,
+) -> Answer<Vec<PartitionRow>> {
+    let only =
+        list(&query.only.unwrap_or_default()).map(str::parse).collect::<Result<Vec<Status>>>();
+    let (only, selection) =
+        (only.map_err(|error| error.at("`only`"))?, query.partitions.unwrap_or_default());
+    let (cursor, limit) = (query.cursor.unwrap_or(0), query.limit.unwrap_or_default().0 as usize);
+    let page = call.service.partitions(&query.asset, &selection, &only, cursor, limit).await?;
+    Ok(Reply { next: page.next, ..page.rows.into() })
+}
+
+async fn explain_partition(call: Call, query: WhyQuery, _: Nothing) -> Answer<Why> {
+    Ok(call.service.why(&query.asset, &query.key.unwrap_or_default()).await?.into())
+}
+
+async fn list_lineage(call: Call, query: AssetsQuery, _: Nothing) -> Answer<Vec<AssetDefinition>> {
+    Ok(page_by_place(
+        call.service.definitions(&patterns(query.assets)).await?,
+        query.cursor,
+        query.limit,
+    ))
+}
+
+async fn list_keys(call: Call, query: AssetsQuery, _: Nothing) -> Answer<Vec<KeyList>> {
+    Ok(page_by_place(
+        call.service.keys(&patterns(query.assets), None).await?,
+        query.cursor,
+        query.limit,
+    ))
+}
+
+async fn refresh_keys(call: Call, _: Nothing, body: Assets) -> Answer<Vec<KeyList>> {
+    Ok(call.service.keys(&body.assets, Some(&call.by)).await?.into())
+}
+
+async fn mark(call: Call, _: Nothing, request: MarkRequest) -> Answer<Marked> {
+    Ok(call.service.mark(&request, &call.by).await?.into())
+}
+
+async fn report_materialization(call: Call, _: Nothing, built: Materialization) -> Answer<Marked> {
+    Ok(call.service.report(built, &call.by).await?.into())
+}

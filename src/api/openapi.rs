@@ -1,0 +1,129 @@
+//! The OpenAPI document, made from the types that the handlers take and give.
+
+use axum::http::Method;
+use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, SchemaGenerator};
+use serde_json::{Map, Value, json};
+
+use super::{PLANS_PATH, Problem};
+
+const PROBLEMS: [(u16, &str); 9] = [
+    (400, "The request cannot be carried out as it is written."),
+    (401, "It needs a token that has not been revoked."),
+    (403, "The caller's role, the Host or the Origin does not allow it."),
+    (404, "What it names is not there."),
+    (408, "Its body came too slowly."),
+    (409, "The plan has changed, or the Idempotency-Key was used for another request."),
+    (413, "It is over 1 MB."),
+    (429, "Too many wrong tokens have come from this address."),
+    (503, "The store or the system failed. It may work later."),
+];
+
+pub struct Document {
+    paths: Value,
+    /// A field with a default is optional coming in, and always there going out.
+    incoming: SchemaGenerator,
+    outgoing: SchemaGenerator,
+}
+
+/// What a request may hold.
+pub struct Names {
+    pub parameters: Vec<String>,
+    pub fields: Vec<String>,
+}
+
+impl Default for Document {
+    fn default() -> Self {
+        let settings = || {
+            SchemaSettings::draft2020_12()
+                .with(|it| it.definitions_path = "/components/schemas".into())
+        };
+        Self {
+            paths: json!({}),
+            incoming: settings().for_deserialize().into_generator(),
+            outgoing: settings().for_serialize().into_generator(),
+        }
+    }
+}
+
+impl Document {
+    pub fn add<Params: JsonSchema, Body: JsonSchema, Out: JsonSchema>(
+        &mut self,
+        method: &Method,
+        path: &str,
+        name: &str,
+        summary: &str,
+    ) -> (&mut Value, Names) {
+        let params = Params::json_schema(&mut self.incoming).to_value();
+        let body = Body::json_schema(&mut self.incoming).to_value();
+        let out = self.outgoing.subschema_for::<Out>().to_value();
+        let role =
+            if method == Method::GET || path == PLANS_PATH { "a viewer" } else { "an operator" };
+        let mut operation = operation(path, &params, &body, out);
+        operation["operationId"] = json!(name);
+        operation["summary"] = json!(summary);
+        operation["description"] = json!(format!("Needs {role}."));
+        let entry = &mut self.paths[path][method.as_str().to_lowercase()];
+        *entry = operation;
+        let names = |schema: &Value| properties(schema).into_iter().map(|(name, _)| name).collect();
+        (entry, Names { parameters: names(&params), fields: names(&body) })
+    }
+
+    pub fn finish(&mut self) -> Value {
+        let problem = self.outgoing.subschema_for::<Problem>();
+        let responses: Map<String, Value> = PROBLEMS
+            .iter()
+            .map(|(status, meaning)| {
+                let content = json!({ Problem::MEDIA_TYPE: { "schema": problem } });
+                (format!("Problem{status}"), json!({ "description": meaning, "content": content }))
+            })
+            .collect();
+        let mut schemas = self.incoming.take_definitions(true);
+        schemas.extend(self.outgoing.take_definitions(true));
+        json!({
+            "openapi": "3.1.0",
+            "info": { "title": "infill", "version": env!("CARGO_PKG_VERSION"), "license": { "name": env!("CARGO_PKG_LICENSE") } },
+            "security": [{ "token": [] }],
+            "paths": self.paths,
+            "components": {
+                "schemas": schemas,
+                "responses": responses,
+                "securitySchemes": { "token": { "type": "http", "scheme": "bearer" } },
+            },
+        })
+    }
+}
+
+fn operation(path: &str, params: &Value, body: &Value, out: Value) -> Value {
+    let parameter = |(name, mut schema): (String, Value)| {
+        // An address has no null; a parameter is just left out.
+        if let Some(types) = schema["type"].as_array() {
+            schema["type"] = types[0].clone();
+        }
+        let is_in_path = path.contains(&format!("{{{name}}}"));
+        let place = if is_in_path { "path" } else { "query" };
+        json!({ "name": name, "in": place, "required": is_in_path, "schema": schema })
+    };
+    let mut success =
+        json!({ "description": "Done.", "content": { "application/json": { "schema": out } } });
+    if params["properties"].get("cursor").is_some() {
+        success["headers"] = json!({ "Link": { "description": "The next page, if there is one.", "schema": { "type": "string" } } });
+    }
+    let parameters: Vec<Value> = properties(params).into_iter().map(parameter).collect();
+    let mut operation = json!({ "parameters": parameters, "responses": { "200": success } });
+    for (status, _) in PROBLEMS {
+        operation["responses"][status.to_string()] =
+            json!({ "$ref": format!("#/components/responses/Problem{status}") });
+    }
+    if !properties(body).is_empty() {
+        let mut schema = body.clone();
+        schema["additionalProperties"] = json!(false);
+        let is_required = schema.get("required").is_some();
+        operation["requestBody"] = json!({ "required": is_required, "content": { "application/json": { "schema": schema } } });
+    }
+    operation
+}
+
+fn properties(schema: &Value) -> Map<String, Value> {
+    schema["properties"].as_object().cloned().unwrap_or_default()
+}

@@ -1,0 +1,49 @@
+//! infill's own log, on stderr.
+
+use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
+
+use super::args::{Cli, Command, LogFormat};
+use crate::engine::JOURNAL;
+
+static IS_JSON: AtomicBool = AtomicBool::new(false);
+
+pub fn is_json() -> bool {
+    IS_JSON.load(Ordering::Relaxed)
+}
+
+pub fn start(cli: &Cli) {
+    let is_daemon =
+        matches!(cli.command, Command::Serve(_) | Command::Worker(_) | Command::Demo(_));
+    IS_JSON.store(cli.log_format == LogFormat::Json, Ordering::Relaxed);
+    let has_journal = is_json() || matches!(cli.command, Command::Serve(_) | Command::Worker(_));
+    let journal = if has_journal { cli.log_level.into() } else { LevelFilter::OFF };
+    let ours = Targets::new().with_target("infill", cli.log_level).with_target(JOURNAL, journal);
+    let logs = tracing_subscriber::fmt()
+        .with_writer(|| WithoutSecrets)
+        .with_max_level(cli.log_level)
+        .with_target(false)
+        .log_internal_errors(false);
+    match (cli.log_format, is_daemon) {
+        (LogFormat::Json, _) => logs.json().flatten_event(true).finish().with(ours).init(),
+        (LogFormat::Text, true) => logs.finish().with(ours).init(),
+        (LogFormat::Text, false) => logs.without_time().finish().with(ours).init(),
+    }
+}
+
+struct WithoutSecrets;
+
+impl Write for WithoutSecrets {
+    /// The logger writes each line whole.
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        let text = String::from_utf8_lossy(line);
+        io::stderr().write_all(crate::secrets::hide(&text).as_bytes()).map(|()| line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

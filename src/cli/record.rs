@@ -1,0 +1,38 @@
+//! `mark` and `keys`, which record what is true elsewhere.
+
+use super::args::Record;
+use super::target::Target;
+use super::{Context, Exit, console};
+use crate::wire::{Error, KeyList, MarkRequest, Result, words};
+
+pub async fn dispatch(context: &Context, target: Target<'_>, command: Record) -> Result<Exit> {
+    let console = &context.console;
+    match command {
+        Record::Mark { assets, partitions, mark, keep_downstream } => {
+            let request =
+                MarkRequest { assets, partitions: partitions.join(","), mark, keep_downstream };
+            let marked = target.mark(&request).await?;
+            console::warn(&marked.warnings);
+            console.result(&marked, |it| {
+                let (count, stale) = (
+                    words::count(it.partitions, "partition"),
+                    words::count(it.leaves_stale, "dependant"),
+                );
+                format!("Marked {count} as {mark}, which leaves {stale} stale.")
+            });
+        }
+        Record::Keys { assets, refresh } => {
+            let lists = target.keys(&assets, refresh).await?;
+            let lines = |list: &KeyList| {
+                list.keys.iter().map(|key| format!("{}\t{key}\n", list.asset)).collect::<String>()
+            };
+            console.result(&lists, |lists| lists.iter().map(lines).collect());
+            let errors: Vec<String> = lists.into_iter().filter_map(|list| list.error).collect();
+            if refresh && !errors.is_empty() {
+                return Err(Error::system(errors.join("\n")));
+            }
+            console::warn(&errors);
+        }
+    }
+    Ok(Exit::Done)
+}
