@@ -26,7 +26,7 @@ test-postgres:
 		$(addprefix --skip ,bad_input:: faults:: input_limits:: kubernetes:: manual:: weather::)
 
 test-browser: build
-	INFILL="$(DEBUG)" scripts/with-browser playwright test
+	INFILL="$(DEBUG)" scripts/with-python scripts/with-browser playwright test
 
 lint:
 	$(CARGO) fmt --check
@@ -36,6 +36,7 @@ lint:
 	$(CARGO) clippy --locked --lib --no-default-features --features hydrate --target wasm32-unknown-unknown -- -D warnings
 	scripts/lint-shell
 	scripts/lint-deploy
+	scripts/with-python scripts/lint-python
 	scripts/with-node eslint --max-warnings 0 .
 	scripts/with-node tsc
 	scripts/with-node prettier --check . ../style

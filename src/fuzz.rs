@@ -49,7 +49,7 @@ pub fn selection(bytes: &[u8]) {
 pub fn configuration(bytes: &[u8]) {
     let Ok(text) = crate::text::decode(bytes) else { return };
     // These read the files that they name.
-    if ["include", "code_files", "template", "dbt", "file"].iter().any(|key| text.contains(key)) {
+    if ["include", "code_files", "template", "dbt", "sql"].iter().any(|key| text.contains(key)) {
         return;
     }
     crate::secrets::forget_all();

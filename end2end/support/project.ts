@@ -41,6 +41,7 @@ echo "$INFILL_PARTITION" >>built
 /** A folder of its own, and the real binary serving it. */
 export class Project {
   readonly folder = mkdtempSync(join(tmpdir(), "infill-"));
+  readonly env = { ...process.env };
   url = "";
   serverOutput = "";
   private server: ChildProcess | undefined;
@@ -75,10 +76,15 @@ export class Project {
   /** Runs a command with `--json`. Exit code 1 is a backfill that failed, which tests ask for. */
   infill<Output>(...args: string[]): Promise<Output> {
     return new Promise((succeed, fail) => {
-      execFile(BINARY, ["--json", ...args], { cwd: this.folder, maxBuffer: 1e9 }, (error, stdout, stderr) => {
-        if (error && error.code !== 1) fail(new Error(`infill ${args[0]}: ${stderr}`));
-        else succeed(JSON.parse(stdout) as Output);
-      });
+      execFile(
+        BINARY,
+        ["--json", ...args],
+        { cwd: this.folder, env: this.env, maxBuffer: 1e9 },
+        (error, stdout, stderr) => {
+          if (error && error.code !== 1) fail(new Error(`infill ${args[0]}: ${stderr}`));
+          else succeed(JSON.parse(stdout) as Output);
+        },
+      );
     });
   }
 
@@ -86,7 +92,7 @@ export class Project {
   async serve(...args: string[]): Promise<void> {
     this.url ||= `http://127.0.0.1:${await freePort()}`;
     const command = args[0] === "demo" ? args : ["serve", ...args];
-    const server = spawn(BINARY, [...command, "--listen", new URL(this.url).host], { cwd: this.folder });
+    const server = spawn(BINARY, [...command, "--listen", new URL(this.url).host], { cwd: this.folder, env: this.env });
     this.server = server;
     server.stdout.resume();
     server.stderr.on("data", (chunk) => (this.serverOutput += String(chunk)));

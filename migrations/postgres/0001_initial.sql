@@ -183,3 +183,18 @@ CREATE TABLE deliveries (
     due_at BIGINT NOT NULL,
     PRIMARY KEY (event, webhook)
 );
+
+CREATE TABLE scans (
+    asset TEXT PRIMARY KEY,
+    method TEXT NOT NULL
+);
+
+CREATE TABLE sightings (
+    asset TEXT NOT NULL,
+    key TEXT NOT NULL,
+    window_start BIGINT NOT NULL,
+    window_end BIGINT NOT NULL,
+    fingerprint BIGINT NOT NULL,
+    revision BIGINT NOT NULL,
+    PRIMARY KEY (asset, key, window_start, window_end)
+);

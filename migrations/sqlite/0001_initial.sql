@@ -91,7 +91,7 @@ CREATE TABLE runs (
     code_version TEXT NOT NULL,
     -- 0 while a remote run waits for a new worker.
     worker_id INTEGER NOT NULL,
-    -- The namespace of its Kubernetes Job, empty for the default. Null for a local process.
+    -- Null if it dies with its worker. Otherwise 'web:', or its Job's namespace, empty for the default.
     remote TEXT,
     began INTEGER NOT NULL,
     started_at INTEGER NOT NULL,
@@ -207,3 +207,19 @@ CREATE TABLE deliveries (
     due_at INTEGER NOT NULL,
     PRIMARY KEY (event, webhook)
 ) STRICT;
+
+-- How each asset was last scanned. Fingerprints taken in another way cannot be compared.
+CREATE TABLE scans (
+    asset TEXT PRIMARY KEY,
+    method TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE sightings (
+    asset TEXT NOT NULL,
+    key TEXT NOT NULL,
+    window_start INTEGER NOT NULL,
+    window_end INTEGER NOT NULL,
+    fingerprint INTEGER NOT NULL,
+    revision INTEGER NOT NULL,
+    PRIMARY KEY (asset, key, window_start, window_end)
+) STRICT, WITHOUT ROWID;

@@ -22,6 +22,7 @@ pub fn add(routes: &mut Routes) {
     routes.add(Method::GET, "/lineage", "List definitions in dependency order", list_lineage);
     routes.add(Method::GET, "/keys", "List assets' keys", list_keys);
     routes.add(Method::POST, "/keys/refresh", "Run each `keys_from` again", refresh_keys);
+    routes.add(Method::POST, "/scans", "Look for the data that is there, and record it", scan);
     routes.add(Method::POST, "/marks", "Record that partitions were built, spoiled or wiped", mark);
     routes.add(
         Method::POST,
@@ -128,6 +129,10 @@ async fn list_keys(call: Call, query: AssetsQuery, _: Nothing) -> Answer<Vec<Key
 
 async fn refresh_keys(call: Call, _: Nothing, body: Assets) -> Answer<Vec<KeyList>> {
     Ok(call.service.keys(&body.assets, Some(&call.by)).await?.into())
+}
+
+async fn scan(call: Call, _: Nothing, request: ScanRequest) -> Answer<Scanned> {
+    Ok(call.service.scan(&request, &call.by).await?.into())
 }
 
 async fn mark(call: Call, _: Nothing, request: MarkRequest) -> Answer<Marked> {

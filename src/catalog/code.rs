@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{AssetSpec, Catalog, Config, Watch};
+use super::{AssetSpec, Builder, Catalog, Config, Watch};
 use crate::text::Fingerprint;
 use crate::wire::{Error, Result};
 
@@ -50,14 +50,8 @@ impl<'a> Versions<'a> {
             }
         }
         let mut version = Fingerprint::default();
-        let in_a_pod = spec.kubernetes.iter().flat_map(|it| &it.command);
-        for word in spec.command.iter().chain(in_a_pod).flat_map(|command| &command.written) {
-            version.add(word);
-        }
-        if let Some(kubernetes) = &spec.kubernetes {
-            let mut template = kubernetes.template.clone();
-            template.sort_all_objects();
-            version.add(template.to_string());
+        for part in spec.builder.iter().flat_map(Builder::code) {
+            version.add(part);
         }
         for (name, hash) in files {
             version.add(name).add(hash);
@@ -108,10 +102,19 @@ impl Config {
     /// This configuration with the versions of the code as it is on disk now. While `infill.toml`
     /// is broken the last good one stays in force, and must not run new code under an old version.
     pub fn with_current_code(&self, watch: &mut Watch) -> Self {
+        let is_dbt_outdated = self.specs.iter().find_map(|spec| match &spec.builder {
+            Some(Builder::Dbt(model)) => Some(model.project.has_changed(watch)),
+            _ => None,
+        });
         let mut versions = Versions::new(watch);
         let current = |spec: &Arc<AssetSpec>| {
             let version = versions.of(spec).unwrap_or_else(|_| "unreadable".to_owned());
-            Arc::new(AssetSpec { version, ..AssetSpec::clone(spec) })
+            let mut spec = AssetSpec { version, ..AssetSpec::clone(spec) };
+            // Only dbt could say which models an edit touches, so none runs until it has.
+            if let Some(Builder::Dbt(model)) = &mut spec.builder {
+                model.is_outdated = is_dbt_outdated == Some(true);
+            }
+            Arc::new(spec)
         };
         Self { specs: self.specs.iter().map(current).collect(), ..self.clone() }
     }

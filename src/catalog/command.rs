@@ -1,29 +1,9 @@
-//! Commands and the templates in them.
+//! A program and its arguments.
 
 use std::collections::BTreeMap;
 
-use minijinja::{Environment, UndefinedBehavior};
-
-use super::Params;
-use crate::wire::{Error, Result};
-
-/// Each is also the environment variable `INFILL_` and its name in upper case.
-pub const VARIABLES: [&str; 14] = [
-    "asset",
-    "partition",
-    "partitions_file",
-    "output",
-    "key",
-    "start",
-    "end",
-    "start_utc",
-    "end_utc",
-    "start_date",
-    "end_date",
-    "run_id",
-    "attempt",
-    "backfill_id",
-];
+use super::template::{is_template, render};
+use crate::wire::Result;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Command {
@@ -67,48 +47,4 @@ impl Command {
             arguments.iter().take_while(|word| !word.contains('.')).position(is_code_flag)?;
         arguments[flag..].iter().find(|word| !word.starts_with('-')).map(String::as_str)
     }
-}
-
-pub fn param_variable(name: &str) -> String {
-    format!("param_{}", name.to_ascii_lowercase())
-}
-
-/// Only `{{` makes a template, so that `${#x}` and `{%d}` stay as they are.
-pub(super) fn is_template(text: &str) -> bool {
-    text.contains("{{")
-}
-
-pub fn render(text: &str, variables: &BTreeMap<String, String>) -> Result<String> {
-    if !is_template(text) {
-        return Ok(text.to_owned());
-    }
-    let mut templates = Environment::new();
-    templates.set_undefined_behavior(UndefinedBehavior::Strict);
-    templates.render_str(text, variables).map_err(|error| template_error(text, &error))
-}
-
-pub(super) fn check_template(text: &str, params: &Params) -> Result<()> {
-    if !is_template(text) {
-        return Ok(());
-    }
-    let params: Vec<String> = params.keys().map(|name| param_variable(name)).collect();
-    let known = || VARIABLES.iter().copied().chain(params.iter().map(String::as_str));
-    let templates = Environment::new();
-    let template =
-        templates.template_from_str(text).map_err(|error| template_error(text, &error))?;
-    let used = template.undeclared_variables(false);
-    match used.iter().filter(|name| !known().any(|it| it == *name)).min() {
-        Some(name) => {
-            let hint = crate::text::suggest(name, known());
-            Err(Error::invalid(format!("`{name}` is not a template variable; {hint}")))
-        }
-        None => Ok(()),
-    }
-}
-
-fn template_error(text: &str, error: &minijinja::Error) -> Error {
-    let cause = error.detail().map_or_else(|| error.kind().to_string(), str::to_owned);
-    Error::invalid(format!(
-        "`{text}` is not a working template ({cause}); for literal braces write {{{{ '{{{{' }}}}"
-    ))
 }

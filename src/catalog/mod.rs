@@ -1,23 +1,28 @@
 //! `infill.toml` as a validated graph of assets, and the mappings between their partitions.
 
+mod builder;
 mod choose;
 mod code;
 mod command;
 mod config;
 mod cycles;
+pub mod dbt;
 mod graph;
 mod params;
 mod server;
 mod sets;
 mod spec;
+mod sql;
+mod template;
 mod watch;
 
 use std::collections::HashMap;
 use std::ops::Deref;
 use std::sync::Arc;
 
+pub use builder::*;
 pub use choose::{Chosen, match_names};
-pub use command::{Command, param_variable, render};
+pub use command::Command;
 pub use config::json_schema;
 pub use cycles::{Flow, Loop};
 pub use graph::{Direction, Graph};
@@ -26,7 +31,9 @@ pub use params::{Param, ParamType, Params};
 pub use server::is_loopback;
 pub use server::{Occasion, Server, Sso, Webhook, WebhookFormat};
 pub use sets::AssetSets;
-pub use spec::{AssetSpec, Config, Kubernetes, check_size};
+pub use spec::{AssetSpec, Config, check_size};
+pub use sql::{Piece, Statement};
+pub use template::{Escape, Template, param_variable, render};
 pub use watch::Watch;
 
 use crate::partition::{KeyAxis, Space};
@@ -129,6 +136,11 @@ impl Catalog {
         self.assets[asset].inputs.iter().map(|edge| &self.edges[*edge])
     }
 
+    /// The inputs that have to be materialized first.
+    pub fn needed_inputs(&self, asset: AssetId) -> impl Iterator<Item = &Edge> {
+        self.inputs(asset).filter(|edge| !self.assets[edge.upstream].never_blocks)
+    }
+
     pub fn outputs(&self, asset: AssetId) -> impl Iterator<Item = &Edge> {
         self.assets[asset].outputs.iter().map(|edge| &self.edges[*edge])
     }
@@ -161,6 +173,15 @@ impl Edge {
             Direction::Down => self.downstream,
         }
     }
+}
+
+/// `.infill/` beside `infill.toml`, which keeps itself out of git. Its first use reports any fault.
+pub fn make_state_dir(project: &std::path::Path) -> std::path::PathBuf {
+    let dir = project.join(".infill");
+    if std::fs::create_dir(&dir).is_ok() {
+        std::fs::write(dir.join(".gitignore"), "*\n").ok();
+    }
+    dir
 }
 
 fn unknown_asset<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Error {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 
 use super::code::CodeFile;
-use super::{Command, Loop, Params, Server, Webhook};
+use super::{Builder, Command, Loop, Params, Scan, Server, Webhook};
 use crate::partition::{KeyAxis, MAX_PARTITIONS, TimeAxis};
 use crate::wire::{Error, Result, words};
 
@@ -41,8 +41,10 @@ pub struct AssetSpec {
     pub keys: Option<Arc<KeyAxis>>,
     pub keys_from: Option<Command>,
     pub depends_on: Vec<Dependency>,
-    pub command: Option<Command>,
-    pub kubernetes: Option<Kubernetes>,
+    pub builder: Option<Builder>,
+    pub scan: Option<Scan>,
+    /// A source that nothing keeps track of, and that is taken to be there.
+    pub never_blocks: bool,
     pub check: Option<Command>,
     pub env: BTreeMap<String, String>,
     pub params: Params,
@@ -61,15 +63,6 @@ pub struct AssetSpec {
 }
 
 #[derive(Clone, Debug)]
-pub struct Kubernetes {
-    /// Empty for the worker's own.
-    pub namespace: String,
-    pub command: Option<Command>,
-    /// A Pod template, whose first container has the image.
-    pub template: serde_json::Value,
-}
-
-#[derive(Clone, Debug)]
 pub struct Dependency {
     pub asset: String,
     pub offsets: (i64, i64),
@@ -82,7 +75,20 @@ pub struct Dependency {
 impl AssetSpec {
     /// A source is marked, never run.
     pub fn is_source(&self) -> bool {
-        self.command.is_none() && self.kubernetes.is_none()
+        self.builder.is_none()
+    }
+
+    /// The most partitions in one run, given what a request asks for.
+    pub fn batch_size(&self, asked: Option<u32>) -> u32 {
+        if matches!(self.builder, Some(Builder::Airflow(_))) {
+            1
+        } else {
+            asked.unwrap_or(self.batch)
+        }
+    }
+
+    pub fn is_partitioned(&self) -> bool {
+        self.time.is_some() || self.keys.is_some() || self.keys_from.is_some()
     }
 }
 

@@ -63,7 +63,11 @@ pub enum Command {
     /// Unpack the weather example, build part of it and serve it
     Demo(DemoArgs),
     /// Write a starter infill.toml
-    Init,
+    Init {
+        /// Make assets of the models of the dbt project in this folder
+        #[arg(long, value_name = "DIR")]
+        dbt: Option<PathBuf>,
+    },
     /// Validate infill.toml
     Check,
     /// Print the JSON Schema of infill.toml, for editors
@@ -212,6 +216,20 @@ pub enum Record {
         /// Do not count this as a change to what depends on them
         #[arg(long)]
         keep_downstream: bool,
+    },
+    /// Look for the data that is there, and record what is new, changed or gone
+    Scan {
+        /// Names, globs or tag:NAME [default: all that have a `scan`]
+        assets: Vec<String>,
+        /// Only show what it would record
+        #[arg(long)]
+        dry_run: bool,
+        /// Refuse unless it still finds what the dry run with this digest did
+        #[arg(long, value_name = "DIGEST", conflicts_with = "dry_run")]
+        expect: Option<String>,
+        /// Do not ask first
+        #[arg(short, long)]
+        yes: bool,
     },
     /// List assets' keys
     Keys {

@@ -88,7 +88,7 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
         return anywhere(context, Target::Server(&client), command).await;
     }
     match cli.command {
-        Command::Init => setup::init(context),
+        Command::Init { dbt } => setup::init(context, dbt.as_deref()),
         Command::Check => setup::check(context),
         Command::Store(command) => upkeep::store(context, command).await,
         Command::Schema => setup::schema(),

@@ -30,6 +30,9 @@ pub struct PlanArgs {
     /// Do not count these builds as a change to what depends on them
     #[arg(long)]
     keep_downstream: bool,
+    /// Rebuild dbt's ordinary incremental models from scratch
+    #[arg(long)]
+    full_refresh: bool,
     /// The most partitions in one run [default: each asset's `batch`]
     #[arg(long, value_name = "N")]
     batch: Option<u32>,
@@ -79,7 +82,7 @@ pub struct TuningArgs {
 
 impl PlanArgs {
     /// The arguments that cannot change after a launch.
-    pub const OF_A_NEW_BACKFILL: [&str; 12] = [
+    pub const OF_A_NEW_BACKFILL: [&str; 13] = [
         "assets",
         "partitions",
         "only",
@@ -88,6 +91,7 @@ impl PlanArgs {
         "downstream",
         "ignore_upstream",
         "keep_downstream",
+        "full_refresh",
         "batch",
         "trial",
         "params",
@@ -104,6 +108,7 @@ impl PlanArgs {
             downstream: self.downstream,
             ignore_upstream: self.ignore_upstream,
             keep_downstream: self.keep_downstream,
+            full_refresh: self.full_refresh,
             batch: self.batch,
             trial: self.trial,
             params: self.params.iter().cloned().collect(),

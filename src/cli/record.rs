@@ -1,9 +1,9 @@
-//! `mark` and `keys`, which record what is true elsewhere.
+//! `mark`, `scan` and `keys`, which record what is true elsewhere.
 
 use super::args::Record;
 use super::target::Target;
-use super::{Context, Exit, console};
-use crate::wire::{Error, KeyList, MarkRequest, Result, words};
+use super::{Context, Exit, console, show};
+use crate::wire::{Error, KeyList, MarkRequest, Result, ScanRequest, words};
 
 pub async fn dispatch(context: &Context, target: Target<'_>, command: Record) -> Result<Exit> {
     let console = &context.console;
@@ -20,6 +20,23 @@ pub async fn dispatch(context: &Context, target: Target<'_>, command: Record) ->
                 );
                 format!("Marked {count} as {mark}, which leaves {stale} stale.")
             });
+        }
+        Record::Scan { assets, dry_run, expect, yes } => {
+            let asks = !(dry_run || yes || expect.is_some()) && console::is_interactive();
+            let mut request = ScanRequest { assets, dry_run: dry_run || asks, expect };
+            let mut scanned = target.scan(&request).await?;
+            if asks {
+                if scanned.has_news() {
+                    console::tell(show::scanned(&scanned));
+                    if !console::confirm("Record this?") {
+                        return Err(Error::invalid("nothing was recorded"));
+                    }
+                }
+                (request.dry_run, request.expect) = (false, Some(scanned.digest));
+                scanned = target.scan(&request).await?;
+            }
+            console::warn(&scanned.warnings);
+            console.result(&scanned, show::scanned);
         }
         Record::Keys { assets, refresh } => {
             let lists = target.keys(&assets, refresh).await?;

@@ -83,7 +83,12 @@ pub async fn serve_on(
         }
         service.work(WorkerOptions { slots, ..WorkerOptions::default() }, orders).await
     };
-    let pages = pages(service, listener, async { drop(ended.await) });
+    let pages = async {
+        tokio::select! {
+            served = pages(service, listener, async { drop(ended.await) }) => served,
+            never = service.keep_scanning() => match never {},
+        }
+    };
     service.following(service.notifying(async { tokio::try_join!(work, pages) })).await?;
     Ok(Exit::Done)
 }

@@ -1,20 +1,21 @@
 //! `init`, `check` and `schema`, none of which opens a store.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
 use super::{CONFIG_FILE, Context, Exit, console};
-use crate::catalog::json_schema;
+use crate::catalog::{Config, Watch, json_schema};
 use crate::executor::check_programs;
 use crate::partition::clock;
 use crate::wire::{Error, Result, words};
 
 const STARTER: &str = include_str!("starter.toml");
+const DBT_STARTER: &str = include_str!("starter-dbt.toml");
 const STARTER_DAYS: i64 = 30;
 
-pub fn init(context: &Context) -> Result<Exit> {
+pub fn init(context: &Context, dbt: Option<&Path>) -> Result<Exit> {
     let file = context
         .config
         .as_ref()
@@ -22,7 +23,10 @@ pub fn init(context: &Context) -> Result<Exit> {
     let name = file.display().to_string();
     let start =
         clock::wall(&jiff::tz::TimeZone::UTC, context.now() - STARTER_DAYS * clock::DAY).date();
-    let text = STARTER.replace("START_DATE", &start.to_string());
+    let text = match dbt {
+        Some(dir) => DBT_STARTER.replace("DIR", &json!(seen_from(&file, dir)).to_string()),
+        None => STARTER.replace("START_DATE", &start.to_string()),
+    };
     std::fs::File::create_new(&file).and_then(|mut file| file.write_all(text.as_bytes())).map_err(
         |error| match error.kind() {
             std::io::ErrorKind::AlreadyExists => {
@@ -33,10 +37,27 @@ pub fn init(context: &Context) -> Result<Exit> {
             )),
         },
     )?;
-    context.console.result(&json!({ "file": name }), |_| {
-        format!("Wrote {name}. Try `infill run '*'`, then `infill serve`.")
+    let loaded = Config::load(&file, context.now(), &mut Watch::default());
+    let assets = loaded.inspect_err(|_| drop(std::fs::remove_file(&file)))?.specs.len() as u64;
+    context.console.result(&json!({ "file": name, "assets": assets }), |_| match dbt {
+        None => format!("Wrote {name}. Try `infill run '*'`, then `infill serve`."),
+        Some(_) => format!(
+            "Wrote {name}, with {}. See them with `infill serve`.\n\
+             If the warehouse is up to date, say so with `infill mark '*' --as materialized`.",
+            words::count(assets, "asset")
+        ),
     });
     Ok(Exit::Done)
+}
+
+/// `dir` as the configuration `file` has to name it.
+fn seen_from(file: &Path, dir: &Path) -> String {
+    let [file, whole] =
+        [file, dir].map(|path| std::path::absolute(path).unwrap_or(path.to_owned()));
+    match whole.strip_prefix(file.parent().unwrap_or(&file)).unwrap_or(&whole).to_string_lossy() {
+        same if same.is_empty() => ".".to_owned(),
+        path => path.into_owned(),
+    }
 }
 
 pub fn check(context: &Context) -> Result<Exit> {

@@ -201,6 +201,13 @@ impl Target<'_> {
         }
     }
 
+    pub async fn scan(self, request: &ScanRequest) -> Result<Scanned> {
+        match self {
+            Store(service, by) => service.scan(request, by).await,
+            Server(client) => client.post("scans", request).await,
+        }
+    }
+
     pub async fn keys(self, assets: &[String], refresh: bool) -> Result<Vec<KeyList>> {
         match self {
             Store(service, by) => service.keys(assets, refresh.then_some(by)).await,

@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use tokio::task::JoinHandle;
+
 use crate::catalog::{Config, Watch};
 use crate::wire::Result;
 
@@ -14,6 +16,9 @@ const REST_PER_CHECK: u32 = 20;
 const SETTLE: Duration = Duration::from_millis(25);
 const SETTLE_TRIES: u32 = 4;
 
+/// The caller holds locks, so a reload that waits for dbt goes on without it.
+const QUICK_RELOAD: Duration = Duration::from_secs(1);
+
 pub struct LiveConfig {
     file: PathBuf,
     pub config: Arc<Config>,
@@ -21,37 +26,52 @@ pub struct LiveConfig {
     pub error: Option<String>,
     watch: Watch,
     next_check: Instant,
+    reload: Option<JoinHandle<(Result<Config>, Watch)>>,
 }
 
 impl LiveConfig {
     pub fn load(file: &Path, now: i64) -> Result<Self> {
         let mut watch = Watch::default();
         let config = Arc::new(Config::load(file, now, &mut watch)?);
-        Ok(Self { file: file.to_owned(), config, error: None, watch, next_check: Instant::now() })
+        Ok(Self {
+            file: file.to_owned(),
+            config,
+            error: None,
+            watch,
+            next_check: Instant::now(),
+            reload: None,
+        })
+    }
+
+    pub fn is_reloading(&self) -> bool {
+        self.reload.is_some()
+    }
+
+    fn has_changed(&mut self) -> bool {
+        let started = Instant::now();
+        let has_changed = started >= self.next_check && self.watch.has_changed();
+        if !has_changed && started >= self.next_check && self.watch.is_large() {
+            self.next_check = Instant::now() + started.elapsed() * REST_PER_CHECK;
+        }
+        has_changed
     }
 
     /// Returns whether it read the files again.
     pub async fn refresh(&mut self, now: i64) -> bool {
-        let started = Instant::now();
-        if started < self.next_check {
-            return false;
+        let mut patience = Duration::ZERO;
+        if self.reload.is_none() && self.has_changed() {
+            let file = self.file.clone();
+            self.reload = Some(tokio::task::spawn_blocking(move || load_when_settled(&file, now)));
+            patience = QUICK_RELOAD;
         }
-        if !self.watch.has_changed() {
-            if self.watch.is_large() {
-                self.next_check = Instant::now() + started.elapsed() * REST_PER_CHECK;
-            }
+        let Some(reload) =
+            self.reload.as_mut().filter(|it| it.is_finished() || !patience.is_zero())
+        else {
             return false;
-        }
-        let mut tries = 0;
-        let (loaded, mut watch) = loop {
-            let mut watch = Watch::default();
-            let loaded = Config::load(&self.file, now, &mut watch);
-            tries += 1;
-            if tries == SETTLE_TRIES || !watch.has_changed() {
-                break (loaded, watch);
-            }
-            tokio::time::sleep(SETTLE).await;
         };
+        let Ok(finished) = tokio::time::timeout(patience, reload).await else { return false };
+        self.reload = None;
+        let Ok((loaded, mut watch)) = finished else { return false };
         let error =
             loaded.as_ref().err().map(|error| crate::secrets::hide(&error.message).into_owned());
         match &error {
@@ -65,5 +85,18 @@ impl LiveConfig {
             Arc::new(loaded.unwrap_or_else(|_| self.config.with_current_code(&mut watch)));
         (self.error, self.watch) = (error, watch);
         true
+    }
+}
+
+fn load_when_settled(file: &Path, now: i64) -> (Result<Config>, Watch) {
+    let mut tries = 0;
+    loop {
+        let mut watch = Watch::default();
+        let loaded = Config::load(file, now, &mut watch);
+        tries += 1;
+        if tries == SETTLE_TRIES || !watch.has_changed() {
+            return (loaded, watch);
+        }
+        std::thread::sleep(SETTLE);
     }
 }

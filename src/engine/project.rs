@@ -2,13 +2,14 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use tokio::sync::{Mutex, OwnedMutexGuard, watch};
 
 use super::config::LiveConfig;
 use super::journal::Journal;
 use super::{Mirror, Needs};
-use crate::catalog::Config;
+use crate::catalog::{Config, make_state_dir};
 use crate::executor::Lease;
 use crate::partition::clock;
 use crate::store::{Store, Tx};
@@ -21,6 +22,7 @@ pub struct Project {
     /// The same, for those who must not wait for a reload.
     in_force: watch::Sender<Arc<Config>>,
     config_error: watch::Sender<Option<String>>,
+    is_reloading: AtomicBool,
     mirror: Arc<Mutex<Mirror>>,
     generation: watch::Sender<u64>,
     /// As the store last said. A lease that has expired stays so.
@@ -53,6 +55,7 @@ impl Project {
             in_force: watch::Sender::new(live.config.clone()),
             config: Mutex::new(live),
             config_error: watch::Sender::new(None),
+            is_reloading: AtomicBool::new(false),
             generation: watch::Sender::new(0),
         }))
     }
@@ -73,6 +76,11 @@ impl Project {
 
     pub fn config(&self) -> Arc<Config> {
         self.in_force.borrow().clone()
+    }
+
+    /// The code on disk has changed, and its new versions are not known yet.
+    pub(super) fn is_reloading(&self) -> bool {
+        self.is_reloading.load(Ordering::Relaxed)
     }
 
     pub fn config_error(&self) -> Option<String> {
@@ -138,6 +146,7 @@ impl Project {
             self.in_force.send_replace(live.config.clone());
             self.config_error.send_replace(live.error.clone());
         }
+        self.is_reloading.store(live.is_reloading(), Ordering::Relaxed);
         mirror.catch_up(&mut tx, &live.config, self.now()).await?;
 
         self.announce(&mirror);
@@ -172,12 +181,6 @@ pub async fn open_store(config: &Config, chosen: Option<&str>) -> Result<Store> 
     match (chosen, &config.store) {
         (Some(chosen), _) => Store::open(chosen, Path::new(".")).await,
         (None, Some(configured)) => Store::open(configured, &config.dir).await,
-        (None, None) => {
-            let dir = config.dir.join(".infill");
-            if std::fs::create_dir(&dir).is_ok() {
-                std::fs::write(dir.join(".gitignore"), "*\n").ok();
-            }
-            Store::open("store.db", &dir).await
-        }
+        (None, None) => Store::open("store.db", &make_state_dir(&config.dir)).await,
     }
 }

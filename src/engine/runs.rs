@@ -114,7 +114,7 @@ impl Runs {
         let succeeded = self.reports().filter(|(_, report)| report.state() == RunState::Succeeded);
         succeeded
             .map(|(claim, _)| claim)
-            .filter(|it| it.remote.is_some() && is_recorded(it.id))
+            .filter(|it| it.namespace().is_some() && is_recorded(it.id))
             .cloned()
             .collect()
     }

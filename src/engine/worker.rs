@@ -161,7 +161,7 @@ impl State {
                 *id.insert(self.options.introduce(board, &self.lease.name, order > Order::Work));
             if self.rest_until > Instant::now() {
                 wake_at = Some(self.rest_until);
-            } else {
+            } else if !self.project.is_reloading() {
                 let started = board.start_runs(me);
                 for claim in &started.adopted {
                     // Its log is read again from the start.
@@ -260,6 +260,7 @@ fn job(board: &Board, claim: Claim, is_adopted: bool) -> Option<Job> {
         space: part.space.clone(),
         span,
         params: part.params.clone(),
+        full_refresh: board.backfills[&claim.backfill].origin.full_refresh,
         is_adopted,
         age,
         claim,

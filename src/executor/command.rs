@@ -14,14 +14,33 @@ use crate::partition::Span;
 use crate::status::Outcome;
 use crate::wire::Result;
 
+pub(super) struct Ended {
+    /// What the exit alone would mean.
+    pub outcome: Outcome,
+    pub was_cut_short: bool,
+}
+
 impl Run<'_> {
     pub async fn command(&mut self, command: &Command, span: &Span) -> Built {
+        let files = Files::create(self.lease, self.job, span)?;
+        let ended = self.execute(command, files.prepare(self.job, command, span)).await?;
+        self.results(
+            Output::read(&files.output, &self.job.space, span, ended.was_cut_short),
+            &ended.outcome,
+        )
+    }
+
+    /// Runs a process that was made from `command`. An error means that nothing ran.
+    pub async fn execute(
+        &mut self,
+        command: &Command,
+        process: Result<tokio::process::Command>,
+    ) -> io::Result<Ended> {
         if self.stop.borrow().is_some() {
             return Err(io::Error::other("it was stopped before it started"));
         }
-        let files = Files::create(self.lease, self.job, span)?;
         let printed_before = self.log.len();
-        let exit = match prepare(self.job, command, span, &files) {
+        let exit = match process {
             Ok(_) if self.deadline.is_some_and(|deadline| deadline <= Instant::now()) => {
                 Exit::TimedOut
             }
@@ -37,36 +56,36 @@ impl Run<'_> {
                 .fail(format!("{}: cannot start `{}`: {error}", command.place, command.words[0])),
             Exit::Stopped => Outcome::Interrupted,
         };
-        self.results(Output::read(&files.output, &self.job.space, span, was_cut_short), &outcome)
+        Ok(Ended { outcome, was_cut_short })
     }
 }
 
-fn prepare(
-    job: &Job,
-    command: &Command,
-    span: &Span,
-    files: &Files,
-) -> Result<tokio::process::Command> {
-    let variables =
-        job.variables(span, &files.partitions.to_string_lossy(), &files.output.to_string_lossy());
-    let mut process = process::command(&command.render(&variables)?, &job.spec.dir);
-    process.envs(job.environment(&variables)?);
-    Ok(process)
-}
-
 /// The two files that a command is given. They are removed when this is dropped.
-struct Files {
+pub(super) struct Files {
     partitions: PathBuf,
-    output: PathBuf,
+    pub output: PathBuf,
 }
 
 impl Files {
-    fn create(lease: &Lease, job: &Job, span: &Span) -> io::Result<Self> {
+    pub fn create(lease: &Lease, job: &Job, span: &Span) -> io::Result<Self> {
         let path = |suffix: &str| lease.scratch_dir().join(format!("{}.{suffix}", job.claim.id));
         let files = Self { partitions: path("partitions"), output: path("output") };
         std::fs::write(&files.partitions, job.keys(span))?;
         std::fs::write(&files.output, "")?;
         Ok(files)
+    }
+
+    pub fn prepare(
+        &self,
+        job: &Job,
+        command: &Command,
+        span: &Span,
+    ) -> Result<tokio::process::Command> {
+        let variables =
+            job.variables(span, &self.partitions.to_string_lossy(), &self.output.to_string_lossy());
+        let mut process = process::command(&command.render(&variables)?, &job.spec.dir);
+        process.envs(job.environment(&variables)?);
+        Ok(process)
     }
 }
 

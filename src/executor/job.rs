@@ -3,10 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::catalog::{AssetSpec, param_variable, render};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::catalog::{AssetSpec, Escape, ParamType, Template, param_variable, render};
 use crate::partition::{Space, Span, clock};
 use crate::schedule::Claim;
-use crate::wire::Result;
+use crate::wire::{Metadata, Result};
 
 /// The command comes from this worker's own configuration, never from the store.
 pub struct Job {
@@ -16,6 +19,7 @@ pub struct Job {
     pub span: Span,
     /// The backfill's values.
     pub params: BTreeMap<String, String>,
+    pub full_refresh: bool,
     /// Another worker claimed it, this long ago.
     pub is_adopted: bool,
     pub age: std::time::Duration,
@@ -40,37 +44,67 @@ impl Job {
         own.chain(ours).collect()
     }
 
-    /// The template variables for `span` of the run. Those of an axis that it lacks are empty.
+    /// The template variables for `span` of the run.
     pub(super) fn variables(
         &self,
         span: &Span,
         partitions_file: &str,
         output: &str,
     ) -> BTreeMap<String, String> {
-        let mut variables: BTreeMap<String, String> = [
-            ("asset", self.claim.asset.clone()),
+        let of_run = [
             ("partitions_file", partitions_file.to_owned()),
             ("output", output.to_owned()),
-            ("partition", self.space.key(span.first())),
-            ("key", self.space.lane_name(span.lane).to_owned()),
             ("run_id", self.claim.id.to_string()),
             ("attempt", self.claim.attempt.to_string()),
             ("backfill_id", self.claim.backfill.to_string()),
-        ]
-        .map(|(name, value)| (name.to_owned(), value))
-        .into();
-        let window = self.space.span_window(span);
-        for (name, instant) in [("start", window.start), ("end", window.end)] {
-            let spellings = self.space.time.as_ref().map(|time| {
-                let date = clock::wall(time.zone(), instant).date().to_string();
-                [clock::local(time.zone(), instant), clock::utc(instant), date]
-            });
-            let names = ["", "_utc", "_date"].map(|suffix| format!("{name}{suffix}"));
-            variables.extend(names.into_iter().zip(spellings.unwrap_or_default()));
-        }
+        ];
+        let mut variables = partition_variables(&self.claim.asset, &self.space, span);
+        variables.extend(of_run.map(|(name, value)| (name.to_owned(), value)));
         variables
             .extend(self.param_values().map(|(name, value)| (param_variable(name), value.clone())));
         variables
+    }
+
+    /// For a build that is not a process, and so has no files.
+    pub(super) fn values(&self) -> BTreeMap<String, String> {
+        self.variables(&self.span, "", "")
+    }
+
+    /// Each as a number or a boolean if that is its `type`.
+    pub(super) fn typed_params(&self) -> Metadata {
+        let typed = |(name, value): (&String, &String)| {
+            let typed = match self.spec.params.get(name).and_then(|param| param.kind) {
+                Some(ParamType::Integer) => value.parse::<i64>().ok().map(Value::from),
+                Some(ParamType::Number) => value.parse::<f64>().ok().map(Value::from),
+                Some(ParamType::Flag) => Some(Value::from(value == "true")),
+                _ => None,
+            };
+            (name.clone(), typed.unwrap_or_else(|| value.as_str().into()))
+        };
+        self.param_values().map(typed).collect()
+    }
+
+    /// Fills in each string of `json`. One that is just a parameter takes that parameter's type.
+    pub(super) fn render_json(&self, json: &Value, variables: &impl Serialize) -> Result<Value> {
+        match json {
+            Value::String(text) => {
+                let is_just = |name: &str| {
+                    text.replace(' ', "") == format!("{{{{{}}}}}", param_variable(name))
+                };
+                match self.typed_params().into_iter().find(|(name, _)| is_just(name)) {
+                    Some((_, value)) => Ok(value),
+                    None => Template::new(text, Escape::None)?.render(variables).map(Value::from),
+                }
+            }
+            Value::Array(items) => {
+                items.iter().map(|item| self.render_json(item, variables)).collect()
+            }
+            Value::Object(fields) => fields
+                .iter()
+                .map(|(name, it)| Ok((name, self.render_json(it, variables)?)))
+                .collect(),
+            other => Ok(other.clone()),
+        }
     }
 
     /// The defaults, then the backfill's values.
@@ -87,4 +121,28 @@ impl Job {
             ))
         })
     }
+}
+
+/// Those of an axis that the asset lacks are empty.
+pub(super) fn partition_variables(
+    asset: &str,
+    space: &Space,
+    span: &Span,
+) -> BTreeMap<String, String> {
+    let names = [
+        ("asset", asset.to_owned()),
+        ("partition", space.key(span.first())),
+        ("key", space.lane_name(span.lane).to_owned()),
+    ];
+    let mut variables = BTreeMap::from(names.map(|(name, value)| (name.to_owned(), value)));
+    let window = space.span_window(span);
+    for (name, instant) in [("start", window.start), ("end", window.end)] {
+        let spellings = space.time.as_ref().map(|time| {
+            let date = clock::wall(time.zone(), instant).date().to_string();
+            [clock::local(time.zone(), instant), clock::utc(instant), date]
+        });
+        let names = ["", "_utc", "_date"].map(|suffix| format!("{name}{suffix}"));
+        variables.extend(names.into_iter().zip(spellings.unwrap_or_default()));
+    }
+    variables
 }

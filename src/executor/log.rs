@@ -54,10 +54,15 @@ impl LogBuffer {
 
     /// Adds a line of infill's own.
     pub fn note(&self, message: &str) {
+        self.line(&format!("infill: {message}"));
+    }
+
+    /// Adds a line that came by another way than the output.
+    pub fn line(&self, message: &str) {
         let mut state = self.state();
         let is_midline = state.recent.last().is_some_and(|byte| *byte != b'\n');
         let message = crate::secrets::hide(message);
-        state.keep(format!("{}infill: {message}\n", if is_midline { "\n" } else { "" }).as_bytes());
+        state.keep(format!("{}{message}\n", if is_midline { "\n" } else { "" }).as_bytes());
     }
 
     /// The last line with any text that was printed after `position`, without colours.

@@ -1,16 +1,25 @@
 //! Carries out one run, and reports a result for each of its partitions.
 
+mod airflow;
+mod capture;
 mod command;
+mod database;
+mod dbt;
+mod http;
 mod job;
 mod keys;
 mod kubernetes;
 mod lease;
 mod log;
 mod output;
+mod pipes;
 mod process;
 mod program;
 pub mod reaper;
+mod remote;
 mod run;
+mod scan;
+mod sql;
 
 pub use job::Job;
 pub use keys::list_keys;
@@ -21,6 +30,7 @@ pub use log::LogBuffer;
 pub use output::Output;
 pub use program::check_programs;
 pub use run::run;
+pub use scan::{Found, scan};
 
 pub type Stop = tokio::sync::watch::Receiver<Option<Halt>>;
 

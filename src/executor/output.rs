@@ -43,23 +43,31 @@ struct Said {
 impl Output {
     /// A run that `was_cut_short` may have left half a last line, which is then passed over.
     pub fn read(path: &Path, space: &Space, span: &Span, was_cut_short: bool) -> Self {
-        let limit = BASE_BYTES + BYTES_PER_PARTITION * span.len();
         let mut bytes = Vec::new();
         // Anything but a file, such as a FIFO, could block for ever.
         let read = path
             .is_file()
-            .then(|| std::fs::File::open(path)?.take(limit + 1).read_to_end(&mut bytes));
-        let problem = match read {
-            Some(Err(error)) => format!("cannot read $INFILL_OUTPUT: {error}"),
-            Some(Ok(count)) if count as u64 > limit => {
-                format!(
-                    "$INFILL_OUTPUT is over this run's limit of {} bytes; report less",
-                    words::number(limit)
-                )
-            }
-            _ => return Self::parse(&bytes, space, span, was_cut_short),
-        };
-        Self { problem: Some(problem), ..Self::parse(&[], space, span, false) }
+            .then(|| std::fs::File::open(path)?.take(most_bytes(span) + 1).read_to_end(&mut bytes));
+        match read {
+            Some(Err(error)) => Self::parse(&[], space, span, false)
+                .failing(format!("cannot read $INFILL_OUTPUT: {error}")),
+            _ => Self::bounded(&bytes, space, span, was_cut_short),
+        }
+    }
+
+    pub fn bounded(bytes: &[u8], space: &Space, span: &Span, was_cut_short: bool) -> Self {
+        if bytes.len() as u64 <= most_bytes(span) {
+            return Self::parse(bytes, space, span, was_cut_short);
+        }
+        let limit = words::number(most_bytes(span));
+        Self::parse(&[], space, span, false).failing(format!(
+            "$INFILL_OUTPUT is over this run's limit of {limit} bytes; report less"
+        ))
+    }
+
+    /// Fails every partition, whatever its own line says.
+    pub fn failing(self, problem: String) -> Self {
+        Self { problem: Some(problem), ..self }
     }
 
     pub fn parse(bytes: &[u8], space: &Space, span: &Span, was_cut_short: bool) -> Self {
@@ -187,6 +195,10 @@ impl Output {
         partition.map_or(&mut self.whole_run, |index| &mut self.partitions[index]).merge(said);
         Ok(())
     }
+}
+
+pub fn most_bytes(span: &Span) -> u64 {
+    BASE_BYTES + BYTES_PER_PARTITION * span.len()
 }
 
 impl Said {

@@ -4,12 +4,13 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Stdio;
 
-use crate::catalog::{AssetSpec, Command};
+use crate::catalog::{AssetSpec, Builder, Command};
 use crate::wire::{Error, Result};
 
 /// A command in a Pod is not looked for, since it is in the image.
 pub fn check_programs(spec: &AssetSpec) -> Result<()> {
-    [&spec.command, &spec.check].into_iter().flatten().try_for_each(|command| check(spec, command))
+    let builds = spec.builder.as_ref().and_then(Builder::local_command);
+    builds.into_iter().chain(&spec.check).try_for_each(|command| check(spec, command))
 }
 
 fn check(spec: &AssetSpec, command: &Command) -> Result<()> {

@@ -3,9 +3,12 @@
 use std::io;
 use std::time::Duration;
 
+use serde_json::Value;
 use tokio::time::Instant;
 
+use super::output::Output;
 use super::{Job, Lease, LogBuffer, Stop};
+use crate::catalog::Builder;
 use crate::schedule::{Ending, PartitionReport, Report};
 use crate::secrets;
 use crate::status::Outcome;
@@ -55,16 +58,33 @@ pub(super) struct Run<'a> {
 }
 
 impl Run<'_> {
+    async fn build(&mut self) -> Built {
+        let job = self.job;
+        if let Some(error) = job.refused_param() {
+            return self.all_end(&self.fail(error));
+        }
+        if let Some(namespace) = job.claim.namespace() {
+            return self.kubernetes_job(namespace).await;
+        }
+        // Most runs are commands, whose futures should not be the size of all the others.
+        match (&job.spec.builder, job.claim.remote.is_some()) {
+            (Some(Builder::Command(command)), false) => self.command(command, &job.span).await,
+            (Some(Builder::Pipes(pipes)), false) => Box::pin(self.pipes(pipes)).await,
+            (Some(Builder::Sql(sql)), false) => Box::pin(self.sql(sql)).await,
+            (Some(Builder::Dbt(model)), false) => Box::pin(self.dbt(model)).await,
+            (Some(Builder::Airflow(airflow)), true) => Box::pin(self.airflow(airflow)).await,
+            (Some(Builder::Http(http)), true) => Box::pin(self.http(http)).await,
+            (_, false) => Err(io::Error::other("it has no way to be built")),
+            (_, true) => self.all_end(&self.fail(format!(
+                "the asset is no longer built as this run was, so its work, {}, cannot be followed and may go on",
+                job.claim.remote_name()
+            ))),
+        }
+    }
+
     async fn build_and_check(&mut self) -> io::Result<Report> {
         let job = self.job;
-        let (mut partitions, mut cost) = match (&job.claim.remote, &job.spec.command) {
-            _ if let Some(error) = job.refused_param() => {
-                (vec![self.fail(error).into(); job.span.len() as usize], None)
-            }
-            (Some(namespace), _) => self.kubernetes_job(namespace).await?,
-            (None, Some(command)) => self.command(command, &job.span).await?,
-            (None, None) => return Err(io::Error::other("it has no command")),
-        };
+        let (mut partitions, mut cost) = self.build().await?;
         let results = job.span.partitions().zip(&mut partitions);
         for (partition, result) in
             results.filter(|(_, it)| matches!(it.outcome, Outcome::Materialized { .. }))
@@ -107,7 +127,37 @@ impl Run<'_> {
         Outcome::Failed { error: format!("{how}{}", last_words.unwrap_or_default()) }
     }
 
-    pub fn results(&self, output: super::output::Output, exit: &Outcome) -> Built {
+    /// Waits for a cancel or the timeout.
+    pub async fn until_halted(&self) {
+        let mut stop = self.stop.clone();
+        tokio::select! {
+            _ = stop.wait_for(Option::is_some) => {}
+            () = until(self.deadline) => {}
+        }
+    }
+
+    pub fn is_halted(&self) -> bool {
+        self.stop.borrow().is_some()
+            || self.deadline.is_some_and(|deadline| deadline <= Instant::now())
+    }
+
+    /// The same, with its outcome.
+    pub async fn halted(&self) -> Outcome {
+        self.until_halted().await;
+        if self.stop.borrow().is_some() { Outcome::Interrupted } else { self.time_out() }
+    }
+
+    pub fn all_end(&self, outcome: &Outcome) -> Built {
+        self.results_of(&[], outcome)
+    }
+
+    /// Each of `lines` is like one of `$INFILL_OUTPUT`.
+    pub fn results_of(&self, lines: &[Value], exit: &Outcome) -> Built {
+        let text: String = lines.iter().map(|line| format!("{line}\n")).collect();
+        self.results(Output::bounded(text.as_bytes(), &self.job.space, &self.job.span, false), exit)
+    }
+
+    pub fn results(&self, output: Output, exit: &Outcome) -> Built {
         if let Some(problem) = output.problem() {
             self.log.note(problem);
         }

@@ -23,7 +23,7 @@ pub fn describe_blockers(
 
     let mut blockers = Vec::new();
     for (asset, set) in blocked.iter() {
-        for edge in graph.catalog.inputs(asset) {
+        for edge in graph.catalog.needed_inputs(asset) {
             let inputs = graph.upstream_of(edge, set);
             let outside = inputs.difference(planned.get(edge.upstream));
             let having = |status: Status| statuses.having(edge.upstream, status, &outside);

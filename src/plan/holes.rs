@@ -26,7 +26,7 @@ pub fn reading_holes(
 ) -> PartitionSet {
     let graph = &statuses.graph;
     let mut readers = PartitionSet::default();
-    for edge in graph.catalog.inputs(asset) {
+    for edge in graph.catalog.needed_inputs(asset) {
         let inputs = graph.upstream_of(edge, set).difference(coming.get(edge.upstream));
         let holes = statuses.unsound(edge.upstream, &inputs);
         readers.add(&graph.downstream_of(edge, &holes).intersection(set));
@@ -40,7 +40,7 @@ pub fn blocked_in(statuses: &Statuses, planned: &AssetSets, keep_downstream: boo
     let left_stale = left_stale_by(statuses, planned, keep_downstream);
     let blocked = planned.map(|asset, set| {
         let mut blocked = reading_holes(statuses, asset, set, planned);
-        for edge in graph.catalog.inputs(asset) {
+        for edge in graph.catalog.needed_inputs(asset) {
             blocked.add(&graph.reading(edge, set, left_stale.get(edge.upstream)));
             if let Some((early, _)) = graph.reading_the_future(edge, set) {
                 blocked.add(&early);

@@ -57,10 +57,11 @@ impl Plan {
             blocked_in(statuses, &scope.planned, request.keep_downstream)
         };
         let work = scope.planned.difference(&blocked);
+        check_restatements(statuses, &scope.planned, request)?;
         if settings.newest_first {
             check_newest_first(graph, &work)?;
         }
-        let size = |asset: AssetId| request.batch.unwrap_or(graph.asset(asset).batch);
+        let size = |asset: AssetId| graph.asset(asset).batch_size(request.batch);
         let batching = Batching::for_plan(graph, &scope.planned, size);
         let trial = request
             .trial
@@ -95,8 +96,8 @@ impl Plan {
     /// Covers what would be built and how, but not how fast.
     fn digest(&self, graph: &Graph) -> String {
         let mut digest = Fingerprint::default();
-        digest
-            .add([u8::from(self.request.ignore_upstream), u8::from(self.request.keep_downstream)]);
+        let Request { ignore_upstream, keep_downstream, full_refresh, .. } = self.request;
+        digest.add([ignore_upstream, keep_downstream, full_refresh].map(u8::from));
         for (id, batching) in &self.batching {
             let asset = graph.asset(*id);
             digest.add(&asset.name).add(&asset.version).add(batching.size.to_be_bytes());
@@ -140,6 +141,27 @@ fn check_options(request: &Request) -> Result<()> {
         return Ok(());
     };
     Err(Error::invalid(problem))
+}
+
+/// Refuses to build again what dbt would leave as it is, while exiting 0.
+fn check_restatements(statuses: &Statuses, planned: &AssetSets, request: &Request) -> Result<()> {
+    for (id, set) in planned.iter() {
+        let asset = statuses.graph.asset(id);
+        let Some(model) = asset.needs_full_refresh() else { continue };
+        let was_built = set.partitions().any(|partition| statuses.fact(id, partition).built > 0);
+        let remedy = match (request.full_refresh, model.allows_full_refresh) {
+            (true, true) => continue,
+            (false, _) if !was_built => continue,
+            (_, true) => "pass --full-refresh to rebuild it from scratch",
+            (_, false) => "drop the full_refresh=false that makes dbt ignore a full refresh",
+        };
+        return Err(Error::invalid(format!(
+            "{} is an ordinary incremental dbt model, so a run would restate nothing; {remedy}, give it \
+             `partitions`, or leave it out",
+            asset.name
+        )));
+    }
+    Ok(())
 }
 
 /// Refuses newest-first where the work builds on its own past.

@@ -40,6 +40,7 @@ impl Plan {
         let mut notices: Vec<Notice> = self.scope.warnings.iter().cloned().map(plain).collect();
         notices.extend(blockers.iter().filter_map(|blocker| self.blocked_notice(graph, blocker)));
         notices.extend(self.left_stale_notice(graph, &left_stale));
+        notices.extend(self.full_refresh_warnings(graph).map(plain));
         notices.extend(self.source_warnings(graph).map(plain));
         notices.extend(self.no_input_warnings(graph).into_iter().map(plain));
         notices.extend(self.overlap_warnings(in_flight).map(plain));
@@ -96,15 +97,21 @@ impl Plan {
     }
 
     fn blocked_notice(&self, graph: &Graph, blocker: &Blocker) -> Option<Notice> {
-        let is_source =
-            graph.catalog.id_of(&blocker.input).is_some_and(|id| graph.asset(id).is_source());
+        let source = graph
+            .catalog
+            .id_of(&blocker.input)
+            .map(|id| graph.asset(id))
+            .filter(|it| it.is_source());
         let (remedy, fix) = match blocker.problem {
             InputProblem::Blocked => return None,
             InputProblem::NotYet => (String::new(), None),
-            _ if is_source => (
-                format!("; {} is a source, so mark it once its data is there", blocker.input),
-                None,
-            ),
+            _ if let Some(source) = source => {
+                let verb = if source.scan.is_some() { "scan" } else { "mark" };
+                (
+                    format!("; {} is a source, so {verb} it once its data is there", source.name),
+                    None,
+                )
+            }
             _ => ("; --upstream includes them".to_owned(), Some(Fix::Upstream)),
         };
         Some(Notice { message: format!("{}{remedy}", blocker.message), fix })
@@ -121,6 +128,14 @@ impl Plan {
         (!left_stale.is_empty()).then(|| Notice {
             message: format!("this leaves {count} of {names} stale{remedy}"),
             fix: is_fixable.then_some(Fix::Downstream),
+        })
+    }
+
+    fn full_refresh_warnings(&self, graph: &Graph) -> impl Iterator<Item = String> {
+        let assets = self.work.iter().map(|(id, _)| graph.asset(id));
+        assets.filter(|it| it.needs_full_refresh().is_some()).map(|asset| match self.request.full_refresh {
+            true => format!("the full refresh drops {}, and builds it from what its inputs hold now", asset.name),
+            false => format!("{} is incremental, so if its table is there already this only adds what is new", asset.name),
         })
     }
 

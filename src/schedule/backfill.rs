@@ -24,6 +24,7 @@ pub struct Origin {
     pub params: BTreeMap<String, String>,
     pub ignore_upstream: bool,
     pub keep_downstream: bool,
+    pub full_refresh: bool,
     /// The assets that its trial leaves out.
     pub untried: Vec<String>,
     pub created_by: String,

@@ -49,6 +49,7 @@ impl Board {
             params: plan.request.params.clone(),
             ignore_upstream: plan.request.ignore_upstream,
             keep_downstream: plan.request.keep_downstream,
+            full_refresh: plan.request.full_refresh,
             untried: left_out.map(|asset| graph.asset(*asset).name.clone()).collect(),
             created_by: by.name.to_string(),
             created_at: self.clock,

@@ -76,7 +76,7 @@ impl Backfill {
         let name = &self.misfit()?.name;
         let change = match graph.catalog.id_of(name).map(|asset| graph.asset(asset)) {
             None => "is no longer in the configuration",
-            Some(asset) if asset.is_source() => "no longer has a command",
+            Some(asset) if asset.is_source() => "no longer has a way to be built",
             Some(_) => "no longer has the partitions that were planned",
         };
         Some((

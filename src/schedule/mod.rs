@@ -60,7 +60,7 @@ pub struct Claim {
     pub version: String,
     pub began: Revision,
     pub started_at: i64,
-    /// For a Kubernetes Job, which outlives its worker: its namespace, empty for the default.
+    /// For work that outlives its worker: `ON_THE_WEB`, or a Job's namespace, empty for the default.
     pub remote: Option<String>,
 }
 
@@ -203,6 +203,23 @@ impl Board {
         self.next_revision();
         self.changes.workers.push(worker);
         self.workers.retain(|other| other.id != worker);
+    }
+}
+
+impl Claim {
+    /// What other systems know the run by. Its id alone would meet that of another store, or of a
+    /// restored backup.
+    pub fn remote_name(&self) -> String {
+        let mut hash = crate::text::Fingerprint::default();
+        hash.add(&self.asset)
+            .add(&self.first_key)
+            .add(self.began.to_be_bytes())
+            .add(self.started_at.to_be_bytes());
+        format!("infill-{}-{}", self.id, hash.hex(5))
+    }
+
+    pub fn namespace(&self) -> Option<&str> {
+        self.remote.as_deref().filter(|it| *it != crate::catalog::ON_THE_WEB)
     }
 }
 

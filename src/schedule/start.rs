@@ -7,7 +7,7 @@ use super::finish::LOSSES_BEFORE_ISOLATION;
 use super::limits::{Held, Occupancy};
 use super::search::{Frontiers, Search};
 use super::{Backfill, Board, Claim, Part, Stage, Worker};
-use crate::catalog::AssetSets;
+use crate::catalog::{AssetSets, Builder};
 use crate::partition::{PartitionSet, Span};
 use crate::wire::BackfillState;
 
@@ -134,9 +134,9 @@ impl Board {
                 .statuses
                 .graph
                 .asset(part.asset?)
-                .kubernetes
+                .builder
                 .as_ref()
-                .map(|it| it.namespace.clone()),
+                .and_then(Builder::remote),
         };
         self.changes
             .facts

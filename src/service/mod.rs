@@ -11,6 +11,7 @@ mod marks;
 #[cfg(feature = "ssr")]
 pub mod metrics;
 mod partitions;
+mod scans;
 mod upkeep;
 #[cfg(feature = "ssr")]
 pub mod views;

@@ -5,11 +5,14 @@ mod chain;
 mod derive;
 mod fact;
 mod record;
+mod sightings;
 
 pub use blind_reads::BlindReads;
 pub use chain::{Root, Trace};
 pub use fact::{Build, Fact, Revision};
 pub use record::{FactChange, Marking, Outcome};
+
+pub use sightings::{Findings, Sightings};
 
 use crate::catalog::{AssetId, Graph};
 use crate::partition::{Partition, PartitionMap, PartitionSet, Span};

@@ -36,7 +36,7 @@ impl Tx {
             };
             history.push((row.get(0)?, entry));
         }
-        let sql = "SELECT revision, mark, actor, created_at, data_version, metadata
+        let sql = "SELECT revision, mark, actor, created_at, data_version, metadata, action
             FROM marks JOIN events USING (revision)
             WHERE asset = $1 AND key = $2 AND window_start <= $3 AND window_end >= $4 AND calendar = $5";
         for row in self.fetch(sql, params![&asset.name, key, start, end, calendar(asset)]).await? {
@@ -49,7 +49,11 @@ impl Tx {
                 HistoryEntry {
                     at,
                     what,
-                    by: row.get(2)?,
+                    by: Some(if row.get::<String>(6)? == "scan" {
+                        "a scan".to_owned()
+                    } else {
+                        row.get(2)?
+                    }),
                     data_version: row.get(4)?,
                     metadata: metadata(&row, 5)?,
                     ..HistoryEntry::default()

@@ -16,6 +16,7 @@ mod migrate;
 mod prune;
 mod runs;
 mod save;
+mod scans;
 mod workers;
 
 pub use connection::{LeaseRenewer, Renewal, Store, Tx};

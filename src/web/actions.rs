@@ -58,3 +58,14 @@ pub async fn mark(#[server(flatten)] form: Query) -> Result<Outcome, Problem> {
 pub async fn refresh_keys(#[server(flatten)] form: Query) -> Result<Outcome, Problem> {
     act(|service, by| async move { actions::refresh_keys(&service, &form, &by).await }).await
 }
+
+#[server(prefix = "/ui", endpoint = "scan")]
+pub async fn scan(#[server(flatten)] form: Query) -> Result<Outcome, Problem> {
+    let form = &form;
+    let outcome =
+        act(|service, by| async move { actions::scan(&service, form, &by).await }).await?;
+    redirect_plain_form(
+        &Query::default().with(&outcome.changes).href(&paths::asset(form.get("asset"))),
+    );
+    Ok(outcome)
+}

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::spelled_enum;
+use super::{spelled_enum, words};
 
 /// What a command reported about a partition, such as its number of rows.
 pub type Metadata = serde_json::Map<String, serde_json::Value>;
@@ -143,4 +143,54 @@ pub struct KeyList {
     pub refreshed_at: Option<String>,
     /// Why its latest attempt failed.
     pub error: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
+pub struct Scanned {
+    pub digest: String,
+    /// False for a dry run.
+    pub recorded: bool,
+    pub assets: Vec<ScannedAsset>,
+    /// Dependants that are fresh before it and stale after.
+    pub leaves_stale: u64,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
+pub struct ScannedAsset {
+    pub asset: String,
+    pub found: u64,
+    /// Missing until now.
+    pub new: u64,
+    /// Their fingerprints differ from the last scan's.
+    pub changed: u64,
+    pub vanished: u64,
+    /// All of the last three, as a selection.
+    pub selection: String,
+}
+
+impl Scanned {
+    pub fn has_news(&self) -> bool {
+        self.assets.iter().any(|it| it.new + it.changed + it.vanished > 0)
+    }
+
+    /// One sentence.
+    pub fn summary(&self) -> String {
+        let sum = |count: fn(&ScannedAsset) -> u64| self.assets.iter().map(count).sum();
+        let found = words::count(sum(|it| it.found), "partition");
+        let [new, changed, vanished] =
+            [sum(|it| it.new), sum(|it| it.changed), sum(|it| it.vanished)].map(words::number);
+        let (verb, stale) = (
+            if self.recorded { "That leaves" } else { "Recording that would leave" },
+            words::count(self.leaves_stale, "dependant"),
+        );
+        match self.has_news() {
+            true => format!(
+                "Found {found}: {new} new, {changed} changed and {vanished} vanished. {verb} {stale} stale."
+            ),
+            false => format!("Found {found}, and no change."),
+        }
+    }
 }

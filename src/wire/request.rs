@@ -25,6 +25,8 @@ pub struct Request {
     pub downstream: bool,
     pub ignore_upstream: bool,
     pub keep_downstream: bool,
+    /// Rebuilds dbt's ordinary incremental models from scratch.
+    pub full_refresh: bool,
     pub batch: Option<u32>,
     pub trial: Option<u32>,
     #[serde(deserialize_with = "lenient::texts")]
@@ -50,6 +52,7 @@ impl Request {
             ("--downstream", self.downstream),
             ("--ignore-upstream", self.ignore_upstream),
             ("--keep-downstream", self.keep_downstream),
+            ("--full-refresh", self.full_refresh),
             ("--newest-first", *newest_first == Some(true)),
         ];
         let only = self
@@ -225,6 +228,18 @@ pub struct Materialization {
     pub data_version: Option<String>,
     #[serde(default)]
     pub metadata: Metadata,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
+#[serde(default)]
+pub struct ScanRequest {
+    /// Names, globs or `tag:NAME`. The default is all that have a `scan`.
+    pub assets: Vec<String>,
+    /// Only says what it would record.
+    pub dry_run: bool,
+    /// A dry run's digest. Nothing is recorded if the findings now differ.
+    pub expect: Option<String>,
 }
 
 /// Narrows a retry. The default is everything unfinished.

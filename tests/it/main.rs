@@ -6,27 +6,33 @@
 #![cfg(feature = "engine")]
 
 mod access;
+mod airflow;
 mod api;
 mod bad_input;
 mod chaos;
 mod commands;
 mod configuration;
 mod controls;
+mod dbt;
 mod faults;
 mod fleet;
 mod guards;
+mod http;
 mod input_limits;
 mod kubernetes;
 mod limits;
 mod manual;
 mod ordering;
 mod params;
+mod pipes;
 mod plans;
 mod postgres;
 mod proxy;
 mod recovery;
+mod scans;
 mod secrets;
 mod servers;
+mod sql;
 mod statuses;
 mod support;
 mod upkeep;

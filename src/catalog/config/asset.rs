@@ -1,6 +1,7 @@
 //! One `[assets.NAME]` table.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
@@ -8,7 +9,7 @@ use jiff::tz::TimeZone;
 use super::command::{read_template, read_templated};
 use super::document::{Node, Table};
 use super::partitions::Axes;
-use super::{kubernetes, params, partitions, reference};
+use super::{builder, params, partitions, reference, scan};
 use crate::catalog::code::CodeFile;
 use crate::catalog::spec::Dependency;
 use crate::catalog::{AssetSpec, Watch};
@@ -20,6 +21,8 @@ const DEFAULT_RETRY_DELAY: Duration = Duration::from_secs(1);
 /// What the rest of the configuration says.
 pub struct Surroundings<'a> {
     pub defaults: Table<'a>,
+    /// The top-level table, which says how to reach Airflow.
+    pub airflow: Table<'a>,
     pub timezone: TimeZone,
     pub pools: BTreeMap<String, u32>,
     pub now: i64,
@@ -32,37 +35,54 @@ pub struct Surroundings<'a> {
 pub fn read<'a>(name: &str, node: Node<'a>, around: &mut Surroundings<'a>) -> Result<AssetSpec> {
     check_name(name, node)?;
     let own = node.table(reference::ASSET)?;
-    let table = own.over(&around.defaults);
-    let params = read_variables("params", [&around.defaults, &own], |_, it| params::read(it))?;
-    let env = read_variables("env", [&around.defaults, &own], |name, it| {
-        if it.source.secret_names.get().is_some_and(|names| names.contains(name)) {
-            crate::secrets::declare(&it.private_text()?);
-        }
-        read_template(it, &params)
-    })?;
     let axes = match (own.get("partitions"), &around.default_axes) {
-        (Some(node), _) => partitions::read(node, around)?,
+        (Some(node), _) => partitions::read(node, around, None)?,
         (None, Some(axes)) => axes.clone(),
         (None, None) => {
-            let axes = table.read("partitions", |it| partitions::read(it, around))?;
+            let axes =
+                around.defaults.read("partitions", |it| partitions::read(it, around, None))?;
             around.default_axes.insert(axes.unwrap_or_default()).clone()
         }
     };
-    let mut command = |table: &Table, key: &str| {
-        table.read(key, |it| read_templated(it, &params, &mut around.warnings))
-    };
-    // An asset's own way to build replaces the default one, even if that is of another kind.
-    let has_own = own.get("command").or(own.get("kubernetes")).is_some();
-    let builder = if has_own { &own } else { &table };
-    let pod = builder.subtable("kubernetes", reference::KUBERNETES)?;
-    let (command, check, pod_command) =
-        (command(builder, "command")?, command(&table, "check")?, command(&pod, "command")?);
-    let kubernetes =
-        builder.read("kubernetes", |it| match command {
-            Some(_) => Err(it
-                .error("and `command` are two ways to build; put the command inside `kubernetes`")),
-            None => kubernetes::read(it, &pod, pod_command, around),
-        })?;
+    let defaults = around.defaults.clone();
+    lay_over(plain(name, &node.source.dir, axes), &own, &defaults, around)
+}
+
+/// An asset of which nothing else has been said.
+pub fn plain(name: &str, dir: &Path, axes: Axes) -> AssetSpec {
+    let Axes { time, keys, keys_from } = axes;
+    let (name, dir) = (name.to_owned(), dir.to_owned());
+    AssetSpec {
+        name,
+        dir,
+        time,
+        keys,
+        keys_from,
+        batch: 1,
+        grace: DEFAULT_GRACE,
+        retry_delay: DEFAULT_RETRY_DELAY,
+        ..AssetSpec::default()
+    }
+}
+
+/// `spec` with all that the two tables say, but for its partitions.
+pub fn lay_over<'a>(
+    mut spec: AssetSpec,
+    own: &Table<'a>,
+    defaults: &Table<'a>,
+    around: &mut Surroundings<'a>,
+) -> Result<AssetSpec> {
+    let table = own.over(defaults);
+    spec.params = read_variables("params", [defaults, own], |_, it| params::read(it))?;
+    spec.env = read_variables("env", [defaults, own], |name, it| {
+        if it.source.secret_names.get().is_some_and(|names| names.contains(name)) {
+            crate::secrets::declare(&it.private_text()?);
+        }
+        read_template(it, &spec.params, &[])
+    })?;
+    spec.builder = builder::read(&spec, own, defaults, around)?.or(spec.builder);
+    spec.scan = table.read("scan", |it| scan::read(it, &table, &spec))?;
+    spec.tags.extend(table.list("tags", |it| it.text())?);
     let version = table.read("version", |it| it.text())?;
     let code_files = table.list("code_files", |it| {
         Ok(CodeFile { dir: it.source.dir.clone(), pattern: it.text()?, place: it.place() })
@@ -72,35 +92,28 @@ pub fn read<'a>(name: &str, node: Node<'a>, around: &mut Surroundings<'a>) -> Re
         timeout => Ok(timeout),
     })?;
     Ok(AssetSpec {
-        name: name.to_owned(),
-        dir: node.source.dir.clone(),
-        description: table.read("description", |it| it.text())?,
-        tags: table.list("tags", |it| it.text())?,
-        time: axes.time,
-        keys: axes.keys,
-        keys_from: axes.keys_from,
+        description: table.read("description", |it| it.text())?.or(spec.description.take()),
         depends_on: table.list("depends_on", read_dependency)?,
-        command,
-        kubernetes,
-        check,
-        env,
-        params,
+        check: table.read("check", |it| read_templated(it, &spec.params, &mut around.warnings))?,
         code_files: version.is_none().then_some(code_files),
         version: version.unwrap_or_default(),
-        batch: table.read("batch", |it| it.count(1))?.unwrap_or(1),
-        pool: table.read("pool", |it| read_pool(it, &around.pools))?,
-        concurrency: table.read("concurrency", |it| it.count(1))?,
-        first_run_alone: table.read("first_run_alone", |it| it.flag())?.unwrap_or(false),
+        batch: table.read("batch", |it| it.count(1))?.unwrap_or(spec.batch),
+        pool: table.read("pool", |it| read_pool(it, &around.pools))?.or(spec.pool.take()),
+        concurrency: table.read("concurrency", |it| it.count(1))?.or(spec.concurrency),
+        first_run_alone: table
+            .read("first_run_alone", |it| it.flag())?
+            .unwrap_or(spec.first_run_alone),
         timeout,
-        grace: table.read("grace", |it| it.duration())?.unwrap_or(DEFAULT_GRACE),
+        grace: table.read("grace", |it| it.duration())?.unwrap_or(spec.grace),
         retries: table.read("retries", |it| it.count(0))?.unwrap_or(0),
-        retry_delay: table.read("retry_delay", |it| it.duration())?.unwrap_or(DEFAULT_RETRY_DELAY),
+        retry_delay: table.read("retry_delay", |it| it.duration())?.unwrap_or(spec.retry_delay),
         cost_per_hour: table.read("cost_per_hour", |it| it.amount())?,
+        ..spec
     })
 }
 
 /// A name has to be safe in a URL, a glob and a command line.
-fn check_name(name: &str, node: Node) -> Result<()> {
+pub fn check_name(name: &str, node: Node) -> Result<()> {
     let allowed = |c: char| c.is_alphanumeric() || "_-.".contains(c);
     if name.is_empty()
         || name.len() > 200

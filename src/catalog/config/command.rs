@@ -1,7 +1,7 @@
 //! Commands and templates as they are written.
 
 use super::document::Node;
-use crate::catalog::command::{VARIABLES, check_template, is_template};
+use crate::catalog::template::{VARIABLES, check_template, is_template};
 use crate::catalog::{Command, Params};
 use crate::wire::Result;
 
@@ -51,13 +51,13 @@ pub fn read_templated(node: Node, params: &Params, warnings: &mut Vec<String>) -
              value as a further argument",
         ));
     } else {
-        node.located(command.words.iter().try_for_each(|word| check_template(word, params)))?;
+        node.located(command.words.iter().try_for_each(|word| check_template(word, params, &[])))?;
     }
     Ok(command)
 }
 
-pub fn read_template(node: Node, params: &Params) -> Result<String> {
+pub fn read_template(node: Node, params: &Params, further: &[&str]) -> Result<String> {
     let template = node.template()?;
-    node.located(check_template(&template, params))?;
+    node.located(check_template(&template, params, further))?;
     Ok(template)
 }

@@ -12,7 +12,7 @@ use toml::de::{DeTable, DeValue};
 use super::census;
 use super::environment::{Expanded, SecretNames};
 use super::reference::Key;
-use crate::catalog::command::is_template;
+use crate::catalog::template::is_template;
 use crate::secrets;
 use crate::wire::{Error, Result, words};
 
@@ -154,7 +154,7 @@ impl<'a> Node<'a> {
         let expanded =
             self.source.secret_names.get().unwrap_or(&none).expand(&self.written()?, quote);
         let expanded = expanded.map_err(|name| match name.strip_prefix("INFILL_").map(str::to_lowercase) {
-            Some(own) if crate::catalog::command::VARIABLES.contains(&&*own) => {
+            Some(own) if crate::catalog::template::VARIABLES.contains(&&*own) => {
                 self.error(format!("reads ${{{name}}}, which only a run has; write {{{{ {own} }}}}"))
             }
             _ => self.error(format!(
@@ -215,6 +215,32 @@ impl<'a> Node<'a> {
         duration.ok_or_else(|| {
             self.expected("a duration of up to a year, such as \"90s\" or \"1h 30m\"")
         })
+    }
+
+    /// The same value as JSON, with each string as `read` gives it.
+    pub fn json(&self, read: &dyn Fn(Self) -> Result<String>) -> Result<serde_json::Value> {
+        match self.value.get_ref() {
+            DeValue::String(_) => Ok(read(*self)?.into()),
+            DeValue::Array(_) => self.items().iter().map(|it| it.json(read)).collect(),
+            DeValue::Table(_) => {
+                self.entries()?.into_iter().map(|(name, it)| Ok((name, it.json(read)?))).collect()
+            }
+            _ => {
+                let text = self.written()?;
+                Ok(serde_json::from_str(&text.replace('_', "")).unwrap_or(text.into()))
+            }
+        }
+    }
+
+    pub fn positive_duration(&self) -> Result<Duration> {
+        Some(self.duration()?)
+            .filter(|it| !it.is_zero())
+            .ok_or_else(|| self.error("must be above zero"))
+    }
+
+    /// A table that may hold only `keys`, or a single value that stands for the key `short`.
+    pub fn table_or(&self, short: &'a str, keys: &[Key]) -> Result<Table<'a>> {
+        if self.is_table() { self.table(keys) } else { Ok(Table([(short, *self)].into())) }
     }
 
     /// The items of an array. A single value counts as an array of one.
@@ -286,6 +312,30 @@ impl<'a> Table<'a> {
     /// Empty if it is absent.
     pub fn subtable(&self, key: &str, keys: &[Key]) -> Result<Self> {
         Ok(self.read(key, |node| node.table(keys))?.unwrap_or_default())
+    }
+
+    pub fn without(&self, keys: &[&str]) -> Self {
+        Self(
+            self.0
+                .iter()
+                .filter(|(key, _)| !keys.contains(key))
+                .map(|(key, node)| (*key, *node))
+                .collect(),
+        )
+    }
+
+    /// Those of `keys` that it has, in that order.
+    pub fn present<'k>(&self, keys: &[&'k str]) -> Vec<(&'k str, Node<'a>)> {
+        keys.iter().filter_map(|key| Some((*key, self.get(key)?))).collect()
+    }
+
+    /// Some of its values as they are written, for a hash.
+    pub fn written(&self, keys: &[&str]) -> Result<String> {
+        let values = self
+            .present(keys)
+            .into_iter()
+            .map(|(key, node)| Ok((key, node.json(&|it| it.written())?)));
+        values.collect::<Result<_>>().map(crate::catalog::builder::canonical)
     }
 
     /// This table with the keys that it lacks taken from `defaults`.

@@ -4,18 +4,17 @@ use k8s_openapi::api::core::v1::PodTemplateSpec;
 use serde_json::{Value, json};
 
 use super::asset::Surroundings;
-use super::document::{Node, Table};
-use crate::catalog::{Command, Kubernetes};
+use super::command::read_templated;
+use super::document::Node;
+use super::reference;
+use crate::catalog::{Kubernetes, Params};
 use crate::wire::{Error, Result};
 
 const MAX_TEMPLATE_BYTES: u64 = 1_000_000;
 
-pub fn read(
-    node: Node,
-    table: &Table,
-    command: Option<Command>,
-    around: &mut Surroundings,
-) -> Result<Kubernetes> {
+pub fn read(node: Node, params: &Params, around: &mut Surroundings) -> Result<Kubernetes> {
+    let table = node.table(reference::KUBERNETES)?;
+    let command = table.read("command", |it| read_templated(it, params, &mut around.warnings))?;
     let template = table.read("template", |it| {
         let name = it.text()?;
         let bytes = around.watch.read(&it.source.dir.join(&name), MAX_TEMPLATE_BYTES);

@@ -1,17 +1,21 @@
 //! Reads `infill.toml` and the files that it includes.
 
 mod asset;
+mod builder;
 mod census;
 mod command;
+mod dbt;
 mod document;
 mod environment;
 mod kubernetes;
 mod params;
 mod partitions;
 mod reference;
+mod remote;
+mod scan;
 mod server;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -67,6 +71,7 @@ impl Config {
         let timezone = project.read("timezone", |it| it.parsed(Calendar::find_zone))?;
         let mut surroundings = Surroundings {
             defaults: root.subtable("defaults", &reference::defaults())?,
+            airflow: root.subtable("airflow", reference::AIRFLOW)?,
             timezone: timezone.unwrap_or(TimeZone::UTC),
             pools: read_pools(&files)?,
             now,
@@ -129,21 +134,37 @@ fn read_assets<'a>(
     files: &[Table<'a>],
     surroundings: &mut Surroundings<'a>,
 ) -> Result<Vec<AssetSpec>> {
-    let mut specs = Vec::new();
+    let mut declared = Vec::new();
     let mut places: HashMap<&str, String> = HashMap::new();
     for file in files {
         for (name, node) in file.read("assets", |it| it.entries())?.unwrap_or_default() {
             if let Some(first) = places.insert(name, node.place()) {
                 return Err(node.error(format!("is also declared at {first}; rename one")));
             }
-            if specs.len() == MAX_ASSETS {
+            if declared.len() == MAX_ASSETS {
                 let limit = words::number(MAX_ASSETS as u64);
                 return Err(
                     node.error(format!("is over the limit of {limit} assets; split the project"))
                 );
             }
-            specs.push(asset::read(name, node, surroundings)?);
+            declared.push((name, node));
         }
     }
-    Ok(specs)
+    let mut specs =
+        files[0].read("dbt", |it| dbt::read(it, &mut declared, surroundings))?.unwrap_or_default();
+    for (name, node) in declared {
+        specs.push(asset::read(name, node, surroundings)?);
+    }
+    let mut names = HashSet::new();
+    match files[0].get("dbt") {
+        Some(dbt) if specs.len() > MAX_ASSETS => {
+            Err(dbt.error("makes this over the limit of 10,000 assets; split the project"))
+        }
+        Some(dbt) if let Some(twin) = specs.iter().find(|it| !names.insert(&it.name)) => Err(dbt
+            .error(format!(
+                "has a model that another asset shares the name {} with; rename either",
+                twin.name
+            ))),
+        _ => Ok(specs),
+    }
 }

@@ -17,24 +17,30 @@ pub struct Axes {
     pub keys_from: Option<Command>,
 }
 
-pub fn read(node: Node, around: &Surroundings) -> Result<Axes> {
+/// `known` is an axis whose period, start and zone hold unless the table gives others.
+pub fn read(node: Node, around: &Surroundings, known: Option<&TimeAxis>) -> Result<Axes> {
     let table = node.table(reference::PARTITIONS)?;
     for (one, other) in [("every", "cron"), ("keys", "keys_from")] {
         if table.get(one).is_some() && table.get(other).is_some() {
             return Err(node.error(format!("has both `{one}` and `{other}`; keep one")));
         }
     }
-    let time = read_time(node, &table, around)?;
+    let time = read_time(node, &table, around, known)?;
     let keys = table.read("keys", read_keys)?;
     let lanes = keys.as_ref().map_or(1, |keys| keys.names().len());
     node.located(check_size(time.as_ref(), lanes, around.now))?;
     Ok(Axes { time, keys: keys.map(Arc::new), keys_from: table.read("keys_from", read_command)? })
 }
 
-fn read_time(node: Node, table: &Table, around: &Surroundings) -> Result<Option<TimeAxis>> {
+fn read_time(
+    node: Node,
+    table: &Table,
+    around: &Surroundings,
+    known: Option<&TimeAxis>,
+) -> Result<Option<TimeAxis>> {
     let every = table.read("every", |it| it.parsed(Period::every))?;
     let cron = table.read("cron", |it| Ok(Period::cron(&it.text()?)))?;
-    let Some(mut period) = every.or(cron) else {
+    let Some(mut period) = every.or(cron).or(known.map(|it| it.period().clone())) else {
         let of_time = ["start", "end", "timezone", "week_starts", "end_offset"];
         return match of_time.iter().find_map(|key| table.get(key)) {
             Some(stray) => Err(stray.error("needs a period; add `every` or `cron`")),
@@ -48,11 +54,12 @@ fn read_time(node: Node, table: &Table, around: &Surroundings) -> Result<Option<
         period = day.parsed(Period::week_starting)?;
     }
     let zone = table.read("timezone", |it| it.parsed(Calendar::find_zone))?;
-    let zone = zone.unwrap_or_else(|| around.timezone.clone());
+    let zone = zone.unwrap_or_else(|| known.map_or(&around.timezone, TimeAxis::zone).clone());
     let calendar = table.get("cron").unwrap_or(node).located(Calendar::get(&period, &zone))?;
 
     let instant = |key: &str| table.read(key, |it| Ok(it.parsed(When::parse)?.instant(&zone)));
     let start = instant("start")?
+        .or(known.map(|it| it.boundary(0)))
         .ok_or_else(|| node.error("has no `start`; add one, such as start = \"2024-01-01\""))?;
     let end_offset = table.read("end_offset", |it| it.offset())?.unwrap_or(0);
     let axis = TimeAxis::new(calendar, start, instant("end")?, end_offset);

@@ -22,6 +22,8 @@ enum Kind {
     Amount,
     Command,
     Offsets,
+    /// Any value.
+    Json,
     OneOf(&'static [&'static str]),
     List(&'static Kind),
     Table(&'static [Key]),
@@ -50,6 +52,8 @@ pub const ROOT: &[Key] = &[
     key("defaults", Defaults, "Values for the keys that an asset leaves out."),
     POOLS,
     ASSETS,
+    key("dbt", OrTable(&Text, DBT), "A dbt project, whose models become assets."),
+    key("airflow", Table(AIRFLOW), "Values for the keys that an asset's `airflow` leaves out."),
     key("server", Table(SERVER), "How the server is reached."),
     key("webhooks", Named(&Table(WEBHOOK)), "Whom to tell when a backfill ends or pauses itself."),
 ];
@@ -126,9 +130,16 @@ pub const ASSET: &[Key] = &[
     key(
         "command",
         Command,
-        "Builds it. A string runs under sh -c, an array with no shell. Without one it is a source.",
+        "Builds it. A string runs under sh -c, an array with no shell. With no way to build, it is a source.",
     ),
     key("kubernetes", Table(KUBERNETES), "Builds it in a Kubernetes Job, in place of `command`."),
+    key("pipes", OrTable(&Flag, PIPES), "Its `command` is a script written for Dagster Pipes."),
+    key("sql", Text, "Builds it with this file of statements, in one transaction."),
+    key("database", Text, "For `sql` and a scan's `query`: a postgres:// URL or a SQLite file."),
+    key("dbt", OrTable(&Text, DBT_MODEL), "The dbt model that it is, if that has another name."),
+    key("airflow", OrTable(&Text, AIRFLOW), "Builds each partition with a run of this DAG."),
+    key("http", OrTable(&Text, HTTP), "Builds it with a request to this URL."),
+    key("scan", OrTable(&Text, SCAN), "Finds the partitions that are there already."),
     key("check", Command, "Runs for each built partition, which fails unless this exits 0."),
     key(
         "code_files",
@@ -180,6 +191,89 @@ pub const KUBERNETES: &[Key] = &[
     key("namespace", Text, "The default is that of the worker's kubeconfig or service account."),
 ];
 
+pub const PIPES: &[Key] = &[
+    key("asset_key", Text, "The asset key that the script knows. The default is the asset's name."),
+    key("key_format", Text, "The strftime format of its partition keys. The default is Dagster's."),
+];
+
+pub const SCAN: &[Key] = &[
+    key("path", Text, "A template of each partition's files, which may hold wildcards."),
+    key("content", Flag, "Fingerprints files by their bytes, in place of their sizes and times."),
+    key("query", Text, "SQL that gives a row for each partition: its key, then its fingerprint."),
+    key("database", Text, "For `query`. The default is the asset's."),
+    key("command", Command, "Prints such rows, with tabs between the columns."),
+    key("every", Text, "How often `infill serve` repeats it."),
+    key("timeout", Text, "The default is \"10m\"."),
+];
+
+pub const DBT: &[Key] = &[
+    key("dir", Text, "The folder that holds dbt_project.yml."),
+    key("command", Command, "The dbt program, or an array that ends with it. The default is dbt."),
+    key(
+        "profiles_dir",
+        Text,
+        "The default is `dir` if that has a profiles.yml, and otherwise dbt's own.",
+    ),
+    key("target", Text, "The profile's target."),
+    key("vars", Named(&Json), "Passed to every call with --vars."),
+];
+
+pub const DBT_MODEL: &[Key] = &[
+    key("model", Text, "The model's name. The default is the asset's."),
+    key("vars", Named(&Scalar), "Templates that each run passes with --vars."),
+];
+
+const POLL_EVERY: Key =
+    key("poll_every", Text, "The time between two looks. The default is \"5s\".");
+const REQUEST_TIMEOUT: Key = key("request_timeout", Text, "How long to wait for one answer.");
+const TRIES: Key =
+    key("tries", AtLeast(1), "How often to send a request that starts work. The default is 5.");
+
+pub const AIRFLOW: &[Key] = &[
+    key("dag", Text, "The DAG's id."),
+    key("url", Text, "The address of Airflow's API server."),
+    key("username", Text, "With `password`, gets tokens from /auth/token."),
+    key("password", Text, "That user's password."),
+    key("token", Text, "A bearer token, in place of those two."),
+    key("conf", Named(&Json), "Added to each DAG run's conf. Its strings are templates."),
+    POLL_EVERY,
+    REQUEST_TIMEOUT,
+    TRIES,
+];
+
+const URL: Key = key("url", Text, "A template, whose values are percent-encoded.");
+const METHOD: Key = key("method", Text, "The default is POST, and GET for `poll`.");
+const JSON: Key = key("json", Json, "The body. Its strings are templates.");
+
+pub const HTTP_REQUEST: &[Key] = &[URL, METHOD, JSON];
+
+pub const HTTP: &[Key] = &[
+    URL,
+    METHOD,
+    JSON,
+    key("headers", Named(&Scalar), "Templates, sent with every request."),
+    key("idempotency_header", Text, "Carries the run's key. The default is Idempotency-Key."),
+    key("poll", OrTable(&Text, HTTP_REQUEST), "The request that asks how the work is going."),
+    key("cancel", OrTable(&Text, HTTP_REQUEST), "The request that stops it."),
+    key(
+        "status",
+        Text,
+        "A JSON pointer to the work's state in a reply. With `poll` the default is /status.",
+    ),
+    key("running", List(&Scalar), "The states that mean that it goes on."),
+    key("succeeded", List(&Scalar), "The states that mean success."),
+    key("failed", List(&Scalar), "The states that mean failure."),
+    key("error", Text, "A JSON pointer to the reason for a failure."),
+    key(
+        "results",
+        Text,
+        "A JSON pointer to an object like a line of $INFILL_OUTPUT, or to a list of them.",
+    ),
+    POLL_EVERY,
+    REQUEST_TIMEOUT,
+    TRIES,
+];
+
 pub const DEPENDENCY: &[Key] = &[
     key("asset", Text, "The asset that is read."),
     key(
@@ -192,7 +286,11 @@ pub const DEPENDENCY: &[Key] = &[
 ];
 
 pub fn defaults() -> Vec<Key> {
-    ASSET.iter().filter(|key| !matches!(key.name, "description" | "depends_on")).copied().collect()
+    ASSET
+        .iter()
+        .filter(|key| !matches!(key.name, "description" | "depends_on" | "dbt"))
+        .copied()
+        .collect()
 }
 
 /// For editors.
@@ -225,6 +323,7 @@ fn schema(kind: Kind) -> Value {
         Offsets => {
             json!({ "type": "array", "items": schema(Integer), "minItems": 2, "maxItems": 2 })
         }
+        Json => json!({}),
         OneOf(choices) => json!({ "enum": choices }),
         List(item) => json!({ "type": "array", "items": schema(*item) }),
         Table(keys) => table_schema(keys),

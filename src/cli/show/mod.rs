@@ -7,7 +7,7 @@ mod plan;
 
 pub use access::{event, tokens};
 pub use backfills::{backfill, backfills, launched, runs};
-pub use partitions::{partition, status, why};
+pub use partitions::{partition, scanned, status, why};
 pub use plan::preview;
 
 use crate::wire::words;

@@ -1,6 +1,9 @@
 use super::{list_counts, section, table};
 use crate::wire::words::{count, duration, number};
-use crate::wire::{AssetStatus, HistoryEntry, Neighbours, PartitionRow, Status, StatusCounts, Why};
+use crate::wire::{
+    AssetStatus, HistoryEntry, Neighbours, PartitionRow, Scanned, ScannedAsset, Status,
+    StatusCounts, Why,
+};
 
 fn symbol(status: Status) -> &'static str {
     match status {
@@ -98,4 +101,23 @@ fn history(entry: &HistoryEntry) -> String {
         entry.what,
         details.into_iter().flatten().collect::<Vec<_>>().join(", ")
     )
+}
+
+pub fn scanned(scanned: &Scanned) -> String {
+    let row = |it: &ScannedAsset| {
+        let [found, new, changed, vanished] =
+            [it.found, it.new, it.changed, it.vanished].map(crate::wire::words::number);
+        [
+            it.asset.clone(),
+            found,
+            new,
+            changed,
+            vanished,
+            crate::wire::words::shorten(&it.selection, 80),
+        ]
+    };
+    table(
+        ["ASSET", ">FOUND", ">NEW", ">CHANGED", ">VANISHED", "PARTITIONS"],
+        scanned.assets.iter().map(row),
+    ) + &scanned.summary()
 }

@@ -4,8 +4,6 @@ use serde_json::{Value, json};
 
 use crate::catalog::Kubernetes;
 use crate::executor::Job;
-use crate::schedule::Claim;
-use crate::text::Fingerprint;
 use crate::wire::{Error, Result};
 
 const OUTPUT: &str = "/dev/termination-log";
@@ -17,16 +15,6 @@ const MAX_KEYS_BYTES: usize = 200_000;
 
 /// How long an ended Job waits for a worker to read its result, and a failed one for a person.
 const KEEP_SECONDS: u64 = 7 * 86_400;
-
-/// A run's id alone would meet that of another store, or of a restored backup.
-pub fn job_name(claim: &Claim) -> String {
-    let mut hash = Fingerprint::default();
-    hash.add(&claim.asset)
-        .add(&claim.first_key)
-        .add(claim.began.to_be_bytes())
-        .add(claim.started_at.to_be_bytes());
-    format!("infill-{}-{}", claim.id, hash.hex(5))
-}
 
 pub fn build(job: &Job, spec: &Kubernetes) -> Result<Value> {
     let keys = job.keys(&job.span);
@@ -78,7 +66,7 @@ pub fn build(job: &Job, spec: &Kubernetes) -> Result<Value> {
     Ok(json!({
         "apiVersion": "batch/v1",
         "kind": "Job",
-        "metadata": { "name": job_name(&job.claim), "labels": labels, "annotations": annotations },
+        "metadata": { "name": job.claim.remote_name(), "labels": labels, "annotations": annotations },
         "spec": {
             // Retries are ours, and a second Pod must never start beside a first that is still ending.
             "backoffLimit": 0,

@@ -16,6 +16,7 @@ use self::status::Verdict;
 use super::Halt;
 use super::output::Output;
 use super::run::{Built, Run, until};
+use crate::catalog::Builder;
 use crate::schedule::Claim;
 use crate::status::Outcome;
 
@@ -27,8 +28,7 @@ const MESSAGE_BYTES: usize = 4096;
 /// Deletes the Job of a run whose success is recorded. If this fails, the Job's own expiry does it.
 pub async fn clean_up(claim: Claim) {
     if let Ok(cluster) =
-        Cluster::connect(claim.remote.as_deref().unwrap_or_default(), manifest::job_name(&claim))
-            .await
+        Cluster::connect(claim.namespace().unwrap_or_default(), claim.remote_name()).await
     {
         cluster.delete().await.ok();
     }
@@ -94,8 +94,7 @@ impl Run<'_> {
     async fn reach(&self, namespace: &str, seen: &mut Seen) -> Result<Cluster, String> {
         loop {
             let reached = async {
-                let cluster =
-                    Cluster::connect(namespace, manifest::job_name(&self.job.claim)).await?;
+                let cluster = Cluster::connect(namespace, self.job.claim.remote_name()).await?;
                 cluster.look().await.map(|_| cluster)
             };
             match reached.await {
@@ -151,10 +150,10 @@ impl Run<'_> {
 
     /// Returns whether the Job is certain to be there. If not, it is safe to try again.
     async fn create(&self, cluster: &Cluster, seen: &mut Seen) -> Result<bool, Verdict> {
-        let Some(spec) = self
+        let Some(Builder::Kubernetes(spec)) = self
             .job
             .spec
-            .kubernetes
+            .builder
             .as_ref()
             .filter(|_| self.job.spec.version == self.job.claim.version)
         else {

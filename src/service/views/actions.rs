@@ -5,7 +5,7 @@ use super::form;
 use crate::schedule::Actor;
 use crate::service::Service;
 use crate::wire::views::{Outcome, Query};
-use crate::wire::{Error, Launch, MarkRequest, Result, RetryRequest, words};
+use crate::wire::{Error, Launch, MarkRequest, Result, RetryRequest, ScanRequest, words};
 
 const MOST_MARKED_RANGES: usize = 10_000;
 
@@ -96,6 +96,32 @@ pub async fn refresh_keys(service: &Service, form: &Query, by: &Actor) -> Result
     }
     let keys = lists.iter().map(|list| list.keys.len() as u64).sum();
     Ok(done(format!("Found {}.", words::count(keys, "key"))))
+}
+
+/// Without a digest it only previews, and puts what it found in the page's address.
+pub async fn scan(service: &Service, form: &Query, by: &Actor) -> Result<Outcome> {
+    let expect = form.has("digest").then(|| form.get("digest").to_owned());
+    let mut request = ScanRequest {
+        assets: vec![form.get("asset").to_owned()],
+        dry_run: expect.is_none(),
+        expect,
+    };
+    let mut scanned = service.scan(&request, by).await?;
+    if request.dry_run && !scanned.has_news() {
+        // There is nothing to ask about, but there may be fingerprints to keep.
+        (request.dry_run, request.expect) = (false, Some(scanned.digest));
+        scanned = service.scan(&request, by).await?;
+    }
+    let message =
+        [scanned.summary()].into_iter().chain(scanned.warnings).collect::<Vec<_>>().join(" Note: ");
+    let (message, changes) = match scanned.recorded {
+        true => (message, [String::new(), String::new()]),
+        false => ("Scanned. Nothing is recorded yet.".to_owned(), [message, scanned.digest]),
+    };
+    Ok(Outcome {
+        message,
+        changes: ["scanned", "scan_digest"].map(str::to_owned).into_iter().zip(changes).collect(),
+    })
 }
 
 fn backfill(form: &Query) -> Result<i64> {

@@ -7,7 +7,7 @@ use super::timeline::Scale;
 use super::unit::shortest_seconds;
 use super::wording::{asset_link, by_status, status_tone};
 use super::{backfills, detail, measure, paging};
-use crate::catalog::{AssetId, Graph};
+use crate::catalog::{AssetId, Builder, Graph};
 use crate::engine::Mirror;
 use crate::partition::{PartitionSet, Space, Span, quote};
 use crate::service::Service;
@@ -103,6 +103,7 @@ fn draw(mirror: &Mirror, id: AssetId, query: &Query, selected: &PartitionSet) ->
         description: asset.description.clone().unwrap_or_default(),
         statuses: status_links(mirror, id, query),
         can_refresh_keys: asset.keys_from.is_some(),
+        can_scan: asset.scan.is_some(),
         period: "Partitions".to_owned(),
         ..AssetView::default()
     };
@@ -216,7 +217,19 @@ fn about(graph: &Graph, id: AssetId) -> Vec<Text> {
     let asset = graph.asset(id);
     let mut facts = vec![asset.space.describe()];
     facts.extend(asset.space.time.as_ref().map(|axis| axis.zone_name().to_owned()));
-    facts.extend(asset.is_source().then(|| "a source: it is marked, never run".to_owned()));
+    let how = match &asset.builder {
+        None if asset.never_blocks => Some("a source that is taken to be there"),
+        None if asset.scan.is_some() => Some("a source: it is scanned, never run"),
+        None => Some("a source: it is marked, never run"),
+        Some(Builder::Command(_)) => None,
+        Some(Builder::Pipes(_)) => Some("a Pipes script"),
+        Some(Builder::Kubernetes(_)) => Some("built on Kubernetes"),
+        Some(Builder::Sql(_)) => Some("built by SQL"),
+        Some(Builder::Dbt(_)) => Some("built by dbt"),
+        Some(Builder::Airflow(_)) => Some("built by Airflow"),
+        Some(Builder::Http(_)) => Some("built over HTTP"),
+    };
+    facts.extend(how.map(str::to_owned));
     let mut about = vec![Text::plain(facts.join(" · "))];
     let inputs: Vec<AssetId> = graph.catalog.inputs(id).map(|edge| edge.upstream).collect();
     let outputs =

@@ -95,9 +95,13 @@ fn metadata(why: &Why) -> Table {
     let mut table = Table::new("Metadata", &["Metadata of the last good build", "Value"]);
     for (name, value) in why.metadata.iter().take(MOST_ROWS) {
         let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let href = crate::net::parse_url(&value).map(String::from);
         table.push(
             name,
-            vec![Text::code(name), Text::code(words::shorten(&value, MOST_CHARACTERS))],
+            vec![
+                Text::code(name),
+                Text { href, ..Text::code(words::shorten(&value, MOST_CHARACTERS)) },
+            ],
         );
     }
     table

@@ -41,6 +41,7 @@ pub fn request(form: &Query) -> Result<Request> {
         downstream: form.has("downstream"),
         ignore_upstream: form.has("ignore_upstream"),
         keep_downstream: form.has("keep_downstream"),
+        full_refresh: form.has("full_refresh"),
         batch: number(form, "batch")?,
         trial: number(form, "trial")?,
         params: params(form).map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),

@@ -49,7 +49,14 @@ pub async fn preview(service: &Service, query: &Query) -> Result<Preview> {
                 view = describe(&plan, query)?;
             }
             // A half-typed selection is an everyday state of the form, not a failure of the page.
-            Err(error) if error.kind != ErrorKind::System => view.error = Some(error.message),
+            Err(error) if error.kind != ErrorKind::System => {
+                if error.message.contains("pass --full-refresh") {
+                    let fixes =
+                        vec![Link::new("Rebuild it from scratch", &[("full_refresh", "on")])];
+                    view.warnings.push(Warning { text: String::new(), fixes });
+                }
+                view.error = Some(crate::secrets::hide(&error.message).into_owned());
+            }
             Err(error) => return Err(error),
         }
     }

@@ -13,10 +13,11 @@ const COMMON_SWITCHES: [(&str, &str); 2] = [
     ("downstream", "Also rebuild what depends on it"),
     ("upstream", "Also build the inputs it lacks"),
 ];
-const RARE_SWITCHES: [(&str, &str); 3] = [
+const RARE_SWITCHES: [(&str, &str); 4] = [
     ("newest_first", "Newest first"),
     ("ignore_upstream", "Build even where inputs are not ready"),
     ("keep_downstream", "Keep what depends on it fresh"),
+    ("full_refresh", "Full refresh of incremental dbt models"),
 ];
 /// Each field's name, label and placeholder.
 const RARE_FIELDS: [(&str, &str, &str); 8] = [

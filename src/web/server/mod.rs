@@ -41,6 +41,7 @@ struct Site {
     service: Service,
     is_on_loopback: bool,
     stopping: watch::Receiver<bool>,
+    last_event: watch::Sender<Option<i64>>,
     throttle: throttle::Throttle,
     capacity: capacity::Capacity,
     traffic: health::Traffic,
@@ -48,8 +49,16 @@ struct Site {
 
 impl Site {
     fn new(service: Service, is_on_loopback: bool, stopping: watch::Receiver<bool>) -> Arc<Self> {
-        let (throttle, capacity, traffic) = Default::default();
-        Arc::new(Self { service, is_on_loopback, stopping, throttle, capacity, traffic })
+        let (last_event, throttle, capacity, traffic) = Default::default();
+        Arc::new(Self {
+            service,
+            is_on_loopback,
+            stopping,
+            last_event,
+            throttle,
+            capacity,
+            traffic,
+        })
     }
 }
 
@@ -62,10 +71,13 @@ pub async fn serve(
     let (stop, stopping) = watch::channel(false);
     let site = Site::new(service, listener.local_addr()?.ip().is_loopback(), stopping.clone());
     let stop = async {
-        shutdown.await;
+        tokio::select! {
+            () = shutdown => {}
+            never = stream::follow_audit_trail(&site) => match never {},
+        }
         stop.send_replace(true);
     };
-    tokio::join!(listen::serve(listener, router(site), stopping), stop);
+    tokio::join!(listen::serve(listener, router(site.clone()), stopping), stop);
     Ok(())
 }
 

@@ -46,12 +46,24 @@ pub async fn events(State(site): State<Arc<Site>>, request: Parts) -> impl IntoR
     Sse::new(futures_util::StreamExt::take_until(events, ended))
 }
 
-/// A store that fails ends nothing: the events hold no data, and every fetch is checked.
-async fn until_shut_out(site: &Site, client: &Client) {
+/// Access changes only with an entry in the audit trail, or with the configuration. One look for all
+/// the streams spares each of them a query for every run that ends.
+pub async fn follow_audit_trail(site: &Site) -> Infallible {
     let mut changes = site.service.changes();
     loop {
+        if let Ok(events) = site.service.events(None, 1).await {
+            let latest = events.first().map(|event| event.id);
+            site.last_event.send_if_modified(|seen| std::mem::replace(seen, latest) != latest);
+        }
         sleep(RECHECK_AFTER).await;
-        changes.mark_unchanged();
+        timeout(HEARTBEAT, changes.changed()).await.ok();
+    }
+}
+
+/// A store that fails ends nothing: the events hold no data, and every fetch is checked.
+async fn until_shut_out(site: &Site, client: &Client) {
+    let mut changes = site.last_event.subscribe();
+    loop {
         match async {
             site.identify(client, site.is_open(&site.service.config().server).await?).await
         }

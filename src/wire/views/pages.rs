@@ -32,6 +32,7 @@ pub struct AssetView {
     pub keys: Vec<Link>,
     pub has_key_search: bool,
     pub can_refresh_keys: bool,
+    pub can_scan: bool,
     pub units: Vec<Link>,
     pub zoom: Vec<Link>,
     pub measures: Vec<Link>,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::wire::Status;
 
 /// Fields that report on the last action, and lapse at the next change.
-const TRANSIENT: [&str; 4] = ["launched", "changed", "__err", "__path"];
+const TRANSIENT: [&str; 6] = ["launched", "changed", "scanned", "scan_digest", "__err", "__path"];
 
 /// The fields of a query string or a form. An empty field is the same as an absent one.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -19,9 +19,10 @@ pub struct Received {
 
 pub enum Response {
     /// A status, which header lines may follow, and a body.
-    With(&'static str, String),
+    With(String, String),
     /// Keeps the connection open until the client leaves.
     Never,
+    HangUp,
 }
 
 pub struct Endpoint {
@@ -33,11 +34,26 @@ impl Received {
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.body).unwrap()
     }
+
+    /// Passes it on to the real server on a port, and returns that one's answer.
+    pub fn forward(&self, port: u16) -> Response {
+        let headers: String =
+            self.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+        let mut stream = TcpStream::connect(("127.0.0.1", port)).unwrap();
+        write!(stream, "{} HTTP/1.0\r\n{headers}\r\n{}", self.line, self.body).unwrap();
+        let answer = std::io::read_to_string(stream).unwrap();
+        let (head, body) = answer.split_once("\r\n\r\n").unwrap();
+        Response::With(head.lines().next().unwrap()[9..].to_owned(), body.to_owned())
+    }
 }
 
 impl Response {
-    pub fn status(status: &'static str) -> Self {
-        Self::With(status, String::new())
+    pub fn status(status: &str) -> Self {
+        Self::With(status.to_owned(), String::new())
+    }
+
+    pub fn ok(body: Value) -> Self {
+        Self::With("200 OK".to_owned(), body.to_string())
     }
 }
 
@@ -62,6 +78,7 @@ impl Endpoint {
                             write!(stream, "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n{body}").ok();
                         }
                         Response::Never => drop(stream.read(&mut [0])),
+                        Response::HangUp => {}
                     }
                 });
             }

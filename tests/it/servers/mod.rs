@@ -1,5 +1,6 @@
 //! Real servers on loopback, each started for one test. `scripts/with-servers` installs them.
 
+pub mod airflow;
 pub mod endpoint;
 pub mod kubernetes;
 pub mod postgres;

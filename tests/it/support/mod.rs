@@ -19,6 +19,7 @@ pub use self::process::{Finished, Process};
 #[cfg(feature = "ssr")]
 pub use self::server::Server;
 use crate::servers::postgres::{Postgres, output_of};
+use crate::servers::python_programs;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_infill");
 pub const SERVE: &str = "serve --listen 127.0.0.1:0";
@@ -77,7 +78,8 @@ pub fn assert_says(text: impl ToString, expected: &str) {
 }
 
 pub struct Project {
-    dir: TempDir,
+    _root: TempDir,
+    dir: PathBuf,
     pub now: String,
     pub env: Vec<(&'static str, String)>,
     postgres: Option<Postgres>,
@@ -85,7 +87,34 @@ pub struct Project {
 
 impl Project {
     pub fn empty() -> Self {
-        Self { dir: TempDir::new().unwrap(), now: NOW.to_owned(), env: Vec::new(), postgres: None }
+        let root = TempDir::new().unwrap();
+        Self {
+            dir: root.path().to_owned(),
+            _root: root,
+            now: NOW.to_owned(),
+            env: Vec::new(),
+            postgres: None,
+        }
+    }
+
+    /// A copy of one of `examples/`, with the others beside it.
+    pub fn example(name: &str) -> Self {
+        let project = Self::empty();
+        output_of(project.program("cp").args([
+            "-R",
+            concat!(env!("CARGO_MANIFEST_DIR"), "/examples/."),
+            ".",
+        ]));
+        fs::remove_dir_all(project.path(name).join(".infill")).ok();
+        Self { dir: project.path(name), ..project }
+    }
+
+    /// With `dbt`, and a `python` that has the examples' packages, on its PATH.
+    pub fn with_python(mut self) -> Self {
+        let path =
+            format!("{}:{}", python_programs("dbt").display(), std::env::var("PATH").unwrap());
+        self.env.extend([("PATH", path), ("DO_NOT_TRACK", "1".to_owned())]);
+        self
     }
 
     /// On the store that INFILL_TEST_STORE names.
@@ -148,7 +177,7 @@ impl Project {
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.dir.path().join(name)
+        self.dir.join(name)
     }
 
     /// Replaces the file in one step, so that a running process never reads half of it.
@@ -184,7 +213,7 @@ impl Project {
             command.env_remove(name);
         }
         command
-            .current_dir(self.dir.path())
+            .current_dir(&self.dir)
             .env("INFILL_NOW", &self.now)
             .env("INFILL_USER", "tester")
             .envs(self.env.clone())
@@ -230,6 +259,14 @@ impl Project {
     pub fn work(&self, backfill: u32) -> String {
         self.json("worker --until-idle");
         self.tally(backfill)
+    }
+
+    /// The one error that the partitions of a run fail with.
+    #[track_caller]
+    pub fn failure_of(&self, args: &str) -> String {
+        let errors = column(&self.exits(1, args)["failures"], "error");
+        assert_eq!(errors.len(), 1, "{errors:?}");
+        errors.concat()
     }
 
     pub fn tally(&self, backfill: u32) -> String {
@@ -292,7 +329,7 @@ impl Project {
 
     /// The live processes that runs have started here.
     pub fn run_processes(&self) -> Vec<String> {
-        let here = self.dir.path().canonicalize().unwrap();
+        let here = self.dir.canonicalize().unwrap();
         let is_run = |process: &PathBuf| {
             let environment = fs::read(process.join("environ")).unwrap_or_default();
             fs::read_link(process.join("cwd")).is_ok_and(|cwd| cwd == here)

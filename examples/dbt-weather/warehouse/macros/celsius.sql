@@ -1,0 +1,3 @@
+{% macro celsius(fahrenheit) -%}
+round(({{ fahrenheit }} - 32) / 1.8, 1)
+{%- endmacro %}

@@ -1,0 +1,8 @@
+weather:
+  target: local
+  outputs:
+    local:
+      type: duckdb
+      path: weather.duckdb
+      settings:
+        TimeZone: UTC

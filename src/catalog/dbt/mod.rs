@@ -1,0 +1,56 @@
+//! A dbt project: its manifest, and what infill needs to run one of its models.
+
+mod code;
+mod manifest;
+mod project;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub(super) use self::code::Code;
+pub(super) use self::manifest::{Manifest, Node};
+pub use self::project::DbtProject;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Microbatch,
+    /// Any other incremental model, which on its own only adds what is new.
+    Incremental,
+    /// Built whole by each run.
+    Table,
+    Seed,
+    View,
+    Ephemeral,
+    /// A source, or a snapshot, which a backfill must never take.
+    Source,
+}
+
+#[derive(Clone, Debug)]
+pub struct DbtModel {
+    pub project: Arc<DbtProject>,
+    pub unique_id: String,
+    pub kind: Kind,
+    /// For `--select`: the model, and the views that are made along with it.
+    pub selectors: Vec<String>,
+    /// For `--vars`: names and their templates.
+    pub vars: BTreeMap<String, String>,
+    /// False if the model's own configuration turns a full refresh off.
+    pub allows_full_refresh: bool,
+    pub code: Vec<String>,
+    /// The project's files have changed since its manifest was read.
+    pub is_outdated: bool,
+}
+
+impl super::AssetSpec {
+    /// A dbt model that a plain run would leave as it is.
+    pub fn needs_full_refresh(&self) -> Option<&DbtModel> {
+        match &self.builder {
+            Some(super::Builder::Dbt(model))
+                if model.kind == Kind::Incremental && !self.is_partitioned() =>
+            {
+                Some(model)
+            }
+            _ => None,
+        }
+    }
+}
