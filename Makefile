@@ -3,8 +3,10 @@ CARGO := scripts/with-rust cargo
 TARGET_DIR := $(abspath $(or $(CARGO_TARGET_DIR),target))
 DEBUG := $(TARGET_DIR)/debug/infill
 RELEASE := $(TARGET_DIR)/release/infill
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+DIST := $(TARGET_DIR)/dist/infill-$(VERSION)-$(shell uname -m)-$(shell uname -s | tr A-Z a-z)
 
-.PHONY: demo build release test test-rust test-postgres test-browser lint fuzz bench-engine bench-server bench-dashboard screenshot
+.PHONY: demo build release test test-rust test-postgres test-browser lint dist check-installs fuzz bench bench-engine bench-server bench-dashboard screenshot
 
 demo: build
 	"$(DEBUG)" demo
@@ -15,6 +17,16 @@ build:
 release:
 	$(CARGO) build --locked --release
 
+dist: release
+	rm -rf "$(DIST)" && mkdir -p "$(DIST)/completions"
+	cp -R "$(RELEASE)" README.md SECURITY.md LICENSE-* docs deploy "$(DIST)"
+	git archive HEAD examples | tar -x -C "$(DIST)"
+	for shell in bash zsh fish; do "$(RELEASE)" completions $$shell > "$(DIST)/completions/infill.$$shell"; done
+	tar -czf "$(DIST).tar.gz" -C "$(dir $(DIST))" "$(notdir $(DIST))"
+
+check-installs: dist
+	scripts/with-rust scripts/check-installs "$(DIST).tar.gz" $(INSTALL_FLAGS)
+
 test: test-rust test-postgres test-browser
 
 test-rust:
@@ -23,7 +35,7 @@ test-rust:
 # The same tests of the engine again, but for those that never open a store or that choose their own.
 test-postgres:
 	INFILL_TEST_STORE=postgres scripts/with-servers $(CARGO) test --locked --test it -- --test-threads 4 \
-		$(addprefix --skip ,bad_input:: faults:: input_limits:: kubernetes:: manual:: weather::)
+		$(addprefix --skip ,bad_input:: compatibility:: faults:: input_limits:: kubernetes:: layers:: manual:: terminal:: weather::)
 
 test-browser: build
 	INFILL="$(DEBUG)" scripts/with-python scripts/with-browser playwright test
@@ -36,6 +48,7 @@ lint:
 	$(CARGO) clippy --locked --lib --no-default-features --features hydrate --target wasm32-unknown-unknown -- -D warnings
 	scripts/lint-shell
 	scripts/lint-deploy
+	scripts/lint-workflows
 	scripts/with-python scripts/lint-python
 	scripts/with-node eslint --max-warnings 0 .
 	scripts/with-node tsc
@@ -43,6 +56,9 @@ lint:
 
 fuzz:
 	scripts/with-rust scripts/fuzz 600 selection configuration output
+
+bench:
+	scripts/with-servers scripts/with-dagster $(CARGO) bench --locked --bench engine -- throughput dagster growth
 
 bench-engine:
 	scripts/with-servers $(CARGO) bench --locked --no-default-features --features engine --bench engine

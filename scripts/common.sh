@@ -37,3 +37,13 @@ apt_install() {
         has sudo && sudo "$@" >&2
     fi
 }
+
+# python_install FOLDER REQUIREMENTS: makes an environment, unless it has those already.
+python_install() {
+    cmp -s "$2" "$1/installed.txt" && return
+    echo "Installing $2 into $1" >&2
+    python3 -m venv --clear "$1" || { apt_install python3-venv && python3 -m venv --clear "$1"; } ||
+        fail "this needs Python 3.11 or later, with venv. Install it, then run this again."
+    "$1/bin/pip" install --quiet --disable-pip-version-check --no-compile --requirement "$2" >&2
+    cp "$2" "$1/installed.txt"
+}

@@ -5,6 +5,7 @@
 
 // The partial builds leave out the callers of what they share with the whole one.
 #![cfg_attr(not(feature = "ssr"), allow(dead_code))]
+#![cfg_attr(all(feature = "ssr", not(test)), warn(unused_crate_dependencies))]
 
 #[cfg(feature = "ssr")]
 mod api;

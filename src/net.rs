@@ -3,14 +3,12 @@
 use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 use reqwest::{Client, Method, RequestBuilder, StatusCode, Url};
 
 use crate::wire::words;
 
 const CONNECT_WAIT: Duration = Duration::from_secs(10);
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 pub struct Reply {
     pub status: StatusCode,
@@ -24,11 +22,6 @@ pub struct Silence {
     pub cause: String,
     /// The other side may have acted on the request all the same.
     pub may_have_arrived: bool,
-}
-
-/// `text` as one segment of a URL's path, or one value of its query.
-pub fn escape(text: &str) -> String {
-    utf8_percent_encode(text, RESERVED).to_string()
 }
 
 pub fn parse_url(text: &str) -> Option<Url> {

@@ -86,7 +86,7 @@ fn learn(value: &str) {
     known.all.extend([
         value.to_owned(),
         json[1..json.len() - 1].to_owned(),
-        crate::net::escape(value),
+        crate::text::escape_for_url(value),
     ]);
     // The longest comes first, so that one which starts another does not leave the rest showing.
     let mut values: Vec<String> = known.all.iter().map(|it| regex::escape(it)).collect();

@@ -1,5 +1,6 @@
 //! Text as people save and mistype it.
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use sha2::{Digest, Sha256};
 
 /// Reads UTF-8 or, given its byte-order mark, UTF-16, and turns every line ending into `\n`.
@@ -82,4 +83,11 @@ pub fn plain(text: &str) -> String {
         |piece| str::split_once(piece, |c| ('@'..='~').contains(&c)).map_or("", |it| it.1);
     let uncoloured = std::iter::once(first).chain(pieces.map(after_code));
     uncoloured.flat_map(str::chars).map(|c| if c.is_control() { ' ' } else { c }).collect()
+}
+
+/// `text` as one segment of a URL's path, or one value of its query.
+pub fn escape_for_url(text: &str) -> String {
+    const RESERVED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+    utf8_percent_encode(text, RESERVED).to_string()
 }

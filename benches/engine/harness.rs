@@ -14,14 +14,15 @@ pub fn report(measure: &str, samples: usize, mut sample: impl FnMut() -> Duratio
 }
 
 pub fn report_values(measure: &str, unit: &str, samples: usize, sample: impl FnMut() -> f64) {
-    let mut values: Vec<f64> = std::iter::repeat_with(sample).take(samples).collect();
+    row(measure, unit, std::iter::repeat_with(sample).take(samples).collect());
+}
+
+/// Returns the median.
+pub fn row(measure: &str, unit: &str, mut values: Vec<f64>) -> f64 {
     values.sort_by(f64::total_cmp);
-    println!(
-        "| {measure} | {:.1} {unit} | {:.1} to {:.1} |",
-        values[samples / 2],
-        values[0],
-        values[samples - 1]
-    );
+    let (median, lowest, highest) = (values[values.len() / 2], values[0], values[values.len() - 1]);
+    println!("| {measure} | {median:.1} {unit} | {lowest:.1} to {highest:.1} |");
+    median
 }
 
 pub fn until(holds: impl Fn() -> bool) {

@@ -1,6 +1,8 @@
 //! Times the real binary. Name some of its parts to run only those.
 
 mod harness;
+#[cfg(feature = "ssr")]
+mod overhead;
 #[expect(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/it/servers/postgres.rs"]
 mod postgres;
@@ -25,6 +27,12 @@ fn main() {
         ("streams", server::streams),
         #[cfg(feature = "ssr")]
         ("limits", server::limits),
+        #[cfg(feature = "ssr")]
+        ("throughput", overhead::throughput),
+        #[cfg(feature = "ssr")]
+        ("dagster", overhead::beside_dagster),
+        #[cfg(feature = "ssr")]
+        ("growth", overhead::growth),
     ];
     println!("| Measure | Median | Range |\n|---|---|---|");
     for (_, part) in

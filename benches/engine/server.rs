@@ -14,7 +14,8 @@ use crate::postgres::free_port;
 const ROUNDS: u32 = 6;
 const ROUND: Duration = Duration::from_secs(15);
 
-struct Server {
+pub struct Server {
+    pub started: Instant,
     process: Worker,
     port: u16,
     token: String,
@@ -28,19 +29,22 @@ fn capped(project: &Project, args: &str) -> Command {
 }
 
 impl Server {
-    fn start(project: &Project) -> Self {
-        let created =
-            project.command("token create bench --role operator").stdout(Stdio::piped()).output();
+    pub fn start(project: &Project) -> Self {
+        let port = free_port();
+        let created = project
+            .command(&format!("token create bench-{port} --role operator"))
+            .stdout(Stdio::piped())
+            .output();
         let token =
             String::from_utf8_lossy(&created.expect("infill starts").stdout).trim().to_owned();
-        let port = free_port();
+        let started = Instant::now();
         let process =
             capped(project, &format!("serve --listen {port}")).stderr(Stdio::null()).spawn();
         until(|| TcpStream::connect(("127.0.0.1", port)).is_ok());
-        Self { process: Worker(process.expect("infill starts")), port, token }
+        Self { process: Worker(process.expect("infill starts")), port, token, started }
     }
 
-    fn send(&self, request: &str, body: &str) -> TcpStream {
+    pub fn send(&self, request: &str, body: &str) -> TcpStream {
         let (token, length) = (&self.token, body.len());
         let mut stream = TcpStream::connect(("127.0.0.1", self.port)).expect("the server is up");
         let head = format!(
@@ -50,7 +54,7 @@ impl Server {
         stream
     }
 
-    fn ask(&self, request: &str, body: &str, status: &str) -> (String, Duration) {
+    pub fn ask(&self, request: &str, body: &str, status: &str) -> (String, Duration) {
         let started = Instant::now();
         let answer = std::io::read_to_string(self.send(request, body)).expect("the server answers");
         assert_eq!(&answer[9..12], status, "{request}");
@@ -65,13 +69,38 @@ impl Server {
             .expect("it is there")
     }
 
-    fn megabytes(&self) -> f64 {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.0.id()))
-            .expect("Linux");
-        let kilobytes = status.lines().find_map(|line| {
-            line.strip_prefix("VmRSS:")?.trim_end_matches("kB").trim().parse::<f64>().ok()
-        });
-        kilobytes.expect("it is there") / 1000.0
+    /// A file of each of its threads.
+    fn of_threads(&self, file: &str) -> Vec<String> {
+        let threads =
+            std::fs::read_dir(format!("/proc/{}/task", self.process.0.id())).expect("Linux");
+        threads
+            .flatten()
+            .filter_map(|it| std::fs::read_to_string(it.path().join(file)).ok())
+            .collect()
+    }
+
+    /// Resident, with what its reaper does not share with it.
+    pub fn megabytes(&self) -> f64 {
+        let kilobytes = |process: &str, field: &str| {
+            let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+            status.lines().find_map(|line| {
+                line.strip_prefix(field)?.trim_end_matches("kB").trim().parse::<f64>().ok()
+            })
+        };
+        let children: f64 = self
+            .of_threads("children")
+            .concat()
+            .split_whitespace()
+            .filter_map(|it| kilobytes(it, "RssAnon:"))
+            .sum();
+        (kilobytes(&self.process.0.id().to_string(), "VmRSS:").expect("it is running") + children)
+            * 1024.0
+            / 1e6
+    }
+
+    pub fn processor_time(&self) -> Duration {
+        let nanos = |stat: &String| stat.split(' ').next()?.parse::<u64>().ok();
+        Duration::from_nanos(self.of_threads("schedstat").iter().filter_map(nanos).sum())
     }
 }
 

@@ -105,7 +105,7 @@ impl Escape {
             Self::None => Ok(text),
             // However a dot is spelled, a URL's parser takes it for a step in the path.
             Self::Url if climbs(&text) => Err(format!("`{text}` would lead to another address")),
-            Self::Url => Ok(crate::net::escape(&text)),
+            Self::Url => Ok(crate::text::escape_for_url(&text)),
             Self::Header => {
                 Ok(percent_encoding::utf8_percent_encode(&text, percent_encoding::CONTROLS)
                     .to_string())

@@ -15,6 +15,13 @@ Examples:
   infill run '*'                              build all that is not materialized
   infill why daily_weather '2013-02-12|EWR'   how a partition came to its status";
 
+const PLAN_EXAMPLES: &str = "\
+Examples:
+  infill plan '*'                                 all that is not materialized
+  infill plan orders+ -p 2024-03 --all            March again, with all that depends on it
+  infill plan +report -p 'last 7d|EWR'            a week of one key, with the inputs that it lacks
+  infill plan orders --trial 3 --budget 50        three runs first, and a ceiling on the cost";
+
 /// The backfill console for data engineers.
 #[derive(Parser)]
 #[command(name = "infill", version, after_help = EXAMPLES)]
@@ -72,6 +79,9 @@ pub enum Command {
     Check,
     /// Print the JSON Schema of infill.toml, for editors
     Schema,
+    /// Print a script that completes infill's commands in a shell
+    #[command(after_help = "Example:\n  source <(infill completions bash)")]
+    Completions { shell: clap_complete::Shell },
     /// Serve the dashboard, and execute runs
     Serve(ServeArgs),
     /// Execute runs
@@ -138,13 +148,13 @@ pub enum Inspect {
 #[derive(Subcommand)]
 pub enum Launching {
     /// Preview a backfill
-    #[command(mut_arg("assets", |assets| assets.required(true)))]
+    #[command(mut_arg("assets", |assets| assets.required(true)), after_help = PLAN_EXAMPLES)]
     Plan(PlanArgs),
     /// Store a backfill for the workers, and return
-    #[command(mut_arg("assets", |assets| assets.required(true)))]
+    #[command(mut_arg("assets", |assets| assets.required(true)), after_help = PLAN_EXAMPLES.replace("plan", "launch"))]
     Launch(PlanArgs),
     /// Launch a backfill, execute it here, and wait until it ends or pauses
-    #[command(mut_arg("assets", |assets| assets.required_unless_present("backfill")))]
+    #[command(mut_arg("assets", |assets| assets.required_unless_present("backfill")), after_help = PLAN_EXAMPLES.replace("plan", "run"))]
     Run(RunArgs),
     /// Wait until a backfill ends or pauses
     Wait { id: i64 },
@@ -179,6 +189,7 @@ pub enum Backfill {
     /// Stop a backfill and its runs
     Cancel { id: i64 },
     /// Take up a backfill's failed, blocked and cancelled partitions
+    #[command(after_help = "Example:\n  infill retry 12 orders -p 2024-03")]
     Retry {
         id: i64,
         /// Only those of these assets
@@ -192,7 +203,10 @@ pub enum Backfill {
     /// Let a paused backfill go on, with the code as it is now
     Resume { id: i64 },
     /// Change a backfill's settings, even while it runs
-    #[command(arg_required_else_help = true)]
+    #[command(
+        arg_required_else_help = true,
+        after_help = "Example:\n  infill set 12 --concurrency 16 --budget 80"
+    )]
     Set {
         id: i64,
         #[command(flatten)]
@@ -203,6 +217,7 @@ pub enum Backfill {
 #[derive(Subcommand)]
 pub enum Record {
     /// Record that partitions were built, spoiled or wiped elsewhere
+    #[command(after_help = "Example:\n  infill mark orders -p ..2023 --as materialized")]
     Mark {
         /// Names, globs or tag:NAME
         #[arg(required = true)]

@@ -92,6 +92,7 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
         Command::Check => setup::check(context),
         Command::Store(command) => upkeep::store(context, command).await,
         Command::Schema => setup::schema(),
+        Command::Completions { shell } => setup::completions(shell),
         Command::Demo(args) => demo::demo(context, args).await,
         Command::Serve(args) => serve::serve(context, args).await,
         Command::Worker(args) => {

@@ -1,4 +1,4 @@
-//! `init`, `check` and `schema`, none of which opens a store.
+//! `init`, `check`, `schema` and `completions`, none of which opens a store.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -81,5 +81,17 @@ pub fn check(context: &Context) -> Result<Exit> {
 
 pub fn schema() -> Result<Exit> {
     console::print(&format!("{:#}\n", json_schema()));
+    Ok(Exit::Done)
+}
+
+pub fn completions(shell: clap_complete::Shell) -> Result<Exit> {
+    let mut script = Vec::new();
+    clap_complete::generate(
+        shell,
+        &mut <super::args::Cli as clap::CommandFactory>::command(),
+        "infill",
+        &mut script,
+    );
+    console::print(&String::from_utf8_lossy(&script));
     Ok(Exit::Done)
 }

@@ -6,9 +6,9 @@ use serde_json::json;
 
 use super::client::Client;
 use crate::engine::FaultLog;
-use crate::net::escape;
 use crate::schedule::Actor;
 use crate::service::{Listing, Service};
+use crate::text::escape_for_url;
 use crate::wire::*;
 
 const POLL_EVERY: Duration = Duration::from_millis(500);
@@ -67,8 +67,9 @@ impl Target<'_> {
                     ("cursor", cursor.to_string()),
                     ("limit", MOST_PAGE_ITEMS.to_string()),
                 ];
-                let (rows, next) =
-                    client.page(&format!("assets/{}/partitions", escape(asset)), &query).await?;
+                let (rows, next) = client
+                    .page(&format!("assets/{}/partitions", escape_for_url(asset)), &query)
+                    .await?;
                 Ok(Listing { rows, next, warnings: Vec::new() })
             }
         }
@@ -79,7 +80,10 @@ impl Target<'_> {
             Store(service, _) => service.why(asset, key).await,
             Server(client) => {
                 client
-                    .get(&format!("assets/{}/why", escape(asset)), &[("key", key.to_owned())])
+                    .get(
+                        &format!("assets/{}/why", escape_for_url(asset)),
+                        &[("key", key.to_owned())],
+                    )
                     .await
             }
         }

@@ -4,18 +4,22 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::{FaultLog, Project};
 use crate::partition::clock;
+use crate::store::Hints;
 use crate::wire::words;
 
-/// How soon this process learns what another has written, when the store gives no hint.
-const POLL_EVERY: Duration = Duration::from_millis(100);
-const POLL_REMOTE_EVERY: Duration = Duration::from_millis(500);
+/// For a hint that was lost, an edit, or a partition that time has brought.
+const POLL_EVERY: Duration = Duration::from_secs(1);
+/// While something may be about to happen of which there will be no hint.
+const ALERT_POLL_EVERY: Duration = Duration::from_millis(100);
 
 /// Lets one look serve a burst of hints.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
+/// SQLite's hint comes as a commit begins to be flushed.
+const FLUSH: Duration = Duration::from_millis(5);
 
 const CLOCK_JUMP_MILLIS: i64 = 5_000;
 
@@ -30,16 +34,21 @@ impl Project {
         }
     }
 
-    fn poll_every(&self) -> Duration {
-        if self.store.is_remote() { POLL_REMOTE_EVERY } else { POLL_EVERY }
-    }
-
     async fn follow_store(self: &Arc<Self>) -> Infallible {
         let (mut faults, mut hints) = (FaultLog::default(), self.store.hints());
+        let mut alert_until = Instant::now();
         loop {
             faults.note(self.read(&|_| Ok(Vec::new())).await.map(drop));
             sleep(SHORTEST_PAUSE).await;
-            tokio::time::timeout(self.poll_every() - SHORTEST_PAUSE, hints.next()).await.ok();
+            let is_alert =
+                matches!(hints, Hints::None) || Instant::now() < alert_until || self.is_reloading();
+            let pause = if is_alert { ALERT_POLL_EVERY } else { POLL_EVERY };
+            if timeout(pause - SHORTEST_PAUSE, hints.next()).await.is_ok()
+                && !self.store.is_remote()
+            {
+                alert_until = Instant::now() + POLL_EVERY;
+                sleep(FLUSH).await;
+            }
         }
     }
 
@@ -47,7 +56,13 @@ impl Project {
         loop {
             // A store that fails is reported by the polling beside this.
             self.record_lost_workers().await.ok();
-            sleep(self.poll_every()).await;
+            let has_runs = self.glance(|mirror| !mirror.runs.is_empty()).await;
+            sleep(match (has_runs, self.store.is_remote()) {
+                (true, false) => ALERT_POLL_EVERY,
+                (false, false) => POLL_EVERY,
+                (_, true) => POLL_EVERY / 2,
+            })
+            .await;
         }
     }
 }

@@ -19,7 +19,7 @@ pub async fn capture(
     most_bytes: u64,
     limit: &str,
 ) -> Result<Vec<u8>> {
-    let mut process = process::command(&command.words, &spec.dir);
+    let mut process = tokio::process::Command::from(process::command(&command.words, &spec.dir));
     // There is no run, so a template that needs one has no value.
     let env =
         spec.env.iter().filter_map(|(name, it)| Some((name, render(it, &BTreeMap::new()).ok()?)));

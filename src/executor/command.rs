@@ -34,7 +34,7 @@ impl Run<'_> {
     pub async fn execute(
         &mut self,
         command: &Command,
-        process: Result<tokio::process::Command>,
+        process: Result<std::process::Command>,
     ) -> io::Result<Ended> {
         if self.stop.borrow().is_some() {
             return Err(io::Error::other("it was stopped before it started"));
@@ -80,7 +80,7 @@ impl Files {
         job: &Job,
         command: &Command,
         span: &Span,
-    ) -> Result<tokio::process::Command> {
+    ) -> Result<std::process::Command> {
         let variables =
             job.variables(span, &self.partitions.to_string_lossy(), &self.output.to_string_lossy());
         let mut process = process::command(&command.render(&variables)?, &job.spec.dir);

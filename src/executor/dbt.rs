@@ -80,7 +80,7 @@ impl Run<'_> {
     }
 }
 
-fn prepare(job: &Job, model: &DbtModel, scratch: &Path) -> Result<tokio::process::Command> {
+fn prepare(job: &Job, model: &DbtModel, scratch: &Path) -> Result<std::process::Command> {
     let values = job.values();
     let var = |(name, template): (&String, &String)| match job
         .render_json(&template.as_str().into(), &values)?

@@ -50,6 +50,20 @@ pub struct Watched<'a> {
     ticket: u32,
 }
 
+pub struct Enrolment {
+    socket: Arc<UnixStream>,
+    ticket: u32,
+    grace: Duration,
+}
+
+impl Enrolment {
+    /// Makes the calling process lead a session, and tells the reaper. It neither allocates nor locks.
+    pub fn report(&self) -> io::Result<()> {
+        let group = rustix::process::setsid()?;
+        send(&self.socket, Message::Watch { ticket: self.ticket, group, grace: self.grace })
+    }
+}
+
 impl Lease {
     pub async fn take(store: &Store) -> Result<Self> {
         let name = format!("{}-{:016x}", std::process::id(), fastrand::u64(..));
@@ -119,24 +133,14 @@ impl Lease {
             || !matches!(reaper.try_wait(), Ok(None))
     }
 
-    /// Makes the child of `command` lead a session of its own and report to the reaper before it
-    /// runs anything. So there is no instant at which the worker could die and leave it unknown,
-    /// and a worker that wakes after its lease has ended cannot start it at all.
-    pub(super) fn watch(
-        &self,
-        command: &mut tokio::process::Command,
-        grace: Duration,
-    ) -> Watched<'_> {
+    /// The child must report before it runs anything. So there is no instant at which the worker
+    /// could die and leave it unknown, and a worker that wakes after its lease has ended cannot
+    /// start it at all.
+    pub(super) fn watch(&self, grace: Duration) -> (Watched<'_>, Enrolment) {
         let ticket = self.last_ticket.fetch_add(1, Ordering::Relaxed);
-        let (socket, grace) = (self.socket.clone(), grace.min(self.longest_grace));
-        let report = move || {
-            let group = rustix::process::setsid()?;
-            send(&socket, Message::Watch { ticket, group, grace })
-        };
-        // SAFETY: between fork and exec the closure makes two system calls, both async-signal-safe,
-        // and neither allocates nor takes a lock.
-        unsafe { command.pre_exec(report) };
-        Watched { lease: self, ticket }
+        let enrolment =
+            Enrolment { socket: self.socket.clone(), ticket, grace: grace.min(self.longest_grace) };
+        (Watched { lease: self, ticket }, enrolment)
     }
 
     /// Whether this machine can tell that all the processes under the named lease are gone for good.

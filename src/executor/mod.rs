@@ -19,6 +19,7 @@ pub mod reaper;
 mod remote;
 mod run;
 mod scan;
+mod spawn;
 mod sql;
 
 pub use job::Job;

@@ -1,20 +1,21 @@
 //! A child process and everything that it starts, as one process group.
 
+use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::process::{ExitStatus, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
-use tokio::process::{Child, Command};
-use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep};
 
 use super::run::{Run, until};
+use super::spawn::Child;
 
 const READ_BYTES: usize = 64 * 1024;
 
@@ -36,29 +37,32 @@ pub fn command(words: &[String], dir: &Path) -> Command {
     let mut command = Command::new(program);
     command.args(&words[1..]).current_dir(dir).stdin(Stdio::null());
     // A worker that was itself started by a run must not pass that run's parameters on.
-    for (name, _) in
-        std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("INFILL_PARAM_"))
-    {
+    static INHERITED_PARAMS: LazyLock<Vec<OsString>> = LazyLock::new(|| {
+        std::env::vars_os()
+            .map(|(name, _)| name)
+            .filter(|name| name.to_string_lossy().starts_with("INFILL_PARAM_"))
+            .collect()
+    });
+    for name in &*INHERITED_PARAMS {
         command.env_remove(name);
     }
     command
 }
 
 /// Returns once the whole group is gone. An error means that the machine could not start it.
-pub async fn run(mut command: Command, run: &mut Run<'_>) -> io::Result<Exit> {
+pub async fn run(command: Command, run: &mut Run<'_>) -> io::Result<Exit> {
     let Run { job, lease, log, stop, deadline } = run;
     let grace = job.spec.grace;
     // One pipe for both keeps their order.
     let (reader, writer) = io::pipe()?;
     let mut output = pipe::Receiver::from_owned_fd(reader.into())?;
-    command.stdout(writer.try_clone()?).stderr(writer);
-    let watched = lease.watch(&mut command, grace);
-    let mut child = match spawn(command).await {
+    let (watched, enrolment) = lease.watch(grace);
+    let mut child = match Child::start(command, writer.into(), enrolment).await {
         Ok(child) => child,
         Err(error) if is_shortage(&error) => return Err(error),
         Err(error) => return Ok(Exit::Unstartable(error)),
     };
-    let group = child.id().and_then(|id| Pid::from_raw(id as i32));
+    let group = child.pid;
 
     let supervise = async {
         let exit = tokio::select! {
@@ -68,17 +72,15 @@ pub async fn run(mut command: Command, run: &mut Run<'_>) -> io::Result<Exit> {
             _ = stop.wait_for(Option::is_some) => Exit::Stopped,
         };
         // What the command left behind would go on writing after its partition was recorded.
-        let (_, ()) = tokio::join!(child.wait(), async {
-            if let Some(group) = group {
-                end_group(group, grace).await;
-            }
-        });
+        let (_, ()) = tokio::join!(child.wait(), end_group(group, grace));
         exit
     };
-    let mut buffer = vec![0; READ_BYTES];
+    // Its memory is touched only by a command that prints.
+    let mut buffer = Vec::with_capacity(READ_BYTES);
     let capture = async {
-        while let Ok(count @ 1..) = output.read(&mut buffer).await {
-            log.push(&buffer[..count]);
+        while let Ok(1..) = output.read_buf(&mut buffer).await {
+            log.push(&buffer);
+            buffer.clear();
         }
         std::future::pending().await
     };
@@ -87,20 +89,15 @@ pub async fn run(mut command: Command, run: &mut Run<'_>) -> io::Result<Exit> {
         never = capture => never,
     };
     for _ in 0..READS_AFTER_THE_END {
-        let Ok(count @ 1..) = rustix::io::read(&output, &mut buffer[..]) else { break };
-        log.push(&buffer[..count]);
+        let Ok(1..) = rustix::io::read(&output, rustix::buffer::spare_capacity(&mut buffer)) else {
+            break;
+        };
+        log.push(&buffer);
+        buffer.clear();
     }
     log.flush();
     drop(watched);
     Ok(exit)
-}
-
-/// Starting a process blocks until it has loaded. On the runtime's own threads a burst of that would
-/// hold up this worker's transaction, and with it every other worker's.
-async fn spawn(mut command: Command) -> io::Result<Child> {
-    static AT_ONCE: Semaphore = Semaphore::const_new(2);
-    let _turn = AT_ONCE.acquire().await;
-    tokio::task::spawn_blocking(move || command.spawn()).await?
 }
 
 fn is_shortage(error: &io::Error) -> bool {

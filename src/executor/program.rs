@@ -1,7 +1,8 @@
 //! Finds a missing program before a backfill is stored, rather than in each of its runs.
 
+use std::ffi::OsStr;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use crate::catalog::{AssetSpec, Builder, Command};
@@ -25,8 +26,7 @@ fn check(spec: &AssetSpec, command: &Command) -> Result<()> {
     } else {
         let path = spec.env.get("PATH").map(Into::into).or(std::env::var_os("PATH"));
         let path = path.unwrap_or_else(|| "/usr/bin:/bin".into());
-        let is_on_path = std::env::split_paths(&path)
-            .any(|dir| is_executable(&spec.dir.join(dir).join(program)));
+        let is_on_path = find_on(&path, &spec.dir, program.as_ref()).is_some();
         if is_on_path || (command.is_shell && is_shell_word(program)) {
             return Ok(());
         }
@@ -39,6 +39,13 @@ fn check(spec: &AssetSpec, command: &Command) -> Result<()> {
         "{}: the program `{program}` of {} {problem}",
         command.place, spec.name
     )))
+}
+
+/// A relative folder on `path` starts from `dir`.
+pub(super) fn find_on(path: &OsStr, dir: &Path, program: &OsStr) -> Option<PathBuf> {
+    std::env::split_paths(path)
+        .map(|folder| dir.join(folder).join(program))
+        .find(|it| is_executable(it))
 }
 
 fn is_executable(path: &Path) -> bool {

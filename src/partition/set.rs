@@ -204,9 +204,10 @@ impl From<Partition> for PartitionSet {
     }
 }
 
-/// A value for each partition. Equal neighbours share one entry.
+/// A value for each partition. Equal neighbours share one entry. Values are boxed, because a tree
+/// that is filled in order has nodes that are half empty.
 #[derive(Clone, Debug)]
-pub struct PartitionMap<V>(RangeMap<u64, V>);
+pub struct PartitionMap<V>(RangeMap<u64, Box<V>>);
 
 impl<V> Default for PartitionMap<V> {
     fn default() -> Self {
@@ -216,24 +217,24 @@ impl<V> Default for PartitionMap<V> {
 
 impl<V: Clone + Eq + Default> PartitionMap<V> {
     pub fn get(&self, partition: Partition) -> Option<&V> {
-        self.0.get(&partition.index())
+        self.0.get(&partition.index()).map(|value| &**value)
     }
 
     pub fn insert(&mut self, span: &Span, value: V) {
         if !span.steps.is_empty() {
-            self.0.insert(span.indexes(), value);
+            self.0.insert(span.indexes(), Box::new(value));
         }
     }
 
     pub fn entries(&self) -> impl Iterator<Item = (Span, &V)> {
-        self.0.iter().map(|(range, value)| (Span::from_indexes(range), value))
+        self.0.iter().map(|(range, value)| (Span::from_indexes(range), &**value))
     }
 
     /// The entries for the partitions of `set` that have one.
     pub fn within<'a>(&'a self, set: &'a PartitionSet) -> impl Iterator<Item = (Span, &'a V)> {
         set.0.iter().flat_map(move |bounds| {
             let entries = self.0.overlapping(bounds);
-            entries.filter_map(move |(range, value)| Some((clip(range, bounds)?, value)))
+            entries.filter_map(move |(range, value)| Some((clip(range, bounds)?, &**value)))
         })
     }
 

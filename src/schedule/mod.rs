@@ -17,7 +17,7 @@ mod waiting;
 
 use std::collections::BTreeMap;
 
-pub use backfill::{Backfill, Origin, Standing};
+pub use backfill::{Backfill, Launched, Origin, Standing};
 pub use controls::unknown as unknown_backfill;
 pub use events::{Actor, ENGINE, Event, News};
 pub use finish::{Ending, PartitionReport, Report};

@@ -15,7 +15,7 @@ use crate::status::{Findings, Marking, Revision};
 use crate::text::Fingerprint;
 use crate::wire::{Error, ErrorKind, Mark, Result, ScanRequest, Scanned, ScannedAsset, words};
 
-const LOOK_EVERY: Duration = Duration::from_millis(250);
+const LOOK_EVERY: Duration = Duration::from_secs(1);
 
 /// What was found of one asset.
 struct Look {
@@ -126,7 +126,12 @@ impl Service {
                 faults.note(scanned);
                 *ended = Instant::now();
             }
-            tokio::time::sleep(LOOK_EVERY).await;
+            let soonest = config
+                .specs
+                .iter()
+                .filter_map(|it| it.scan.as_ref()?.every)
+                .fold(LOOK_EVERY, Duration::min);
+            tokio::time::sleep(soonest).await;
         }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::{Tx, from_json, params, parsed, to_json};
 use crate::catalog::{AssetId, Graph};
 use crate::plan::Usage;
-use crate::schedule::{Backfill, Code, Origin, Part, Standing, unknown_backfill};
+use crate::schedule::{Backfill, Code, Launched, Origin, Part, Standing, unknown_backfill};
 use crate::status::Revision;
 use crate::wire::{self, BackfillFilter, BackfillState, Result};
 
@@ -83,74 +83,90 @@ impl Tx {
         .await
     }
 
-    /// Each entry takes a revision of its own, so this moves `revision` on.
-    pub(super) async fn save_backfill(
+    /// Each entry takes a revision of its own, so this moves `revision` on. It takes a statement for
+    /// each table, however many backfills have moved.
+    pub(super) async fn save_backfills(
         &mut self,
-        backfill: &mut Backfill,
+        backfills: Vec<&mut Backfill>,
         revision: &mut Revision,
     ) -> Result<()> {
-        let (id, state) = (backfill.id, backfill.state.as_str());
-        let (entries, is_summary) = backfill.take_entries();
-        let first = *revision + 1;
-        *revision += entries.len() as i64;
-        let standing = to_json(&backfill.standing);
-        if let Some(launch) = backfill.launch.take() {
-            let origin = to_json(&backfill.origin);
-            let row = params![
-                id,
-                state,
-                origin,
-                standing,
-                launch.digest,
-                launch.request_hash,
-                launch.idempotency_key,
-                *revision
-            ];
-            self.insert("backfills", "", vec![row]).await?;
-            let mut rows = Vec::new();
-            for (part, planned) in backfill.parts.iter().zip(&launch.planned) {
-                rows.push(params![
+        let (mut standings, mut parts, mut progress) = (Vec::new(), Vec::new(), Vec::new());
+        for backfill in backfills {
+            let (id, (entries, is_summary)) = (backfill.id, backfill.take_entries());
+            for (asset, entry) in entries {
+                *revision += 1;
+                progress.push(params![*revision, id, asset, to_json(&entry)]);
+            }
+            match backfill.launch.take() {
+                Some(launch) => self.add_backfill(backfill, launch, *revision).await?,
+                None => standings.push(params![
+                    id,
+                    backfill.state.as_str(),
+                    to_json(&backfill.standing),
+                    *revision
+                ]),
+            }
+            for part in backfill.parts.iter_mut().filter(|part| part.is_unsaved) {
+                parts.push(params![
                     id,
                     &part.name,
-                    to_json(planned),
                     &part.code.version,
                     &part.code.lineage,
                     to_json(&part.usage),
                     *revision
                 ]);
+                part.is_unsaved = false;
             }
-            self.insert("backfill_assets", "", rows).await?;
-        } else {
-            let sql = "UPDATE backfills SET state = $2, standing = $3, revision = $4 WHERE id = $1";
-            self.execute(sql, params![id, state, standing, *revision]).await?;
-        }
-        for part in &mut backfill.parts {
-            if std::mem::take(&mut part.is_unsaved) {
-                let sql = "UPDATE backfill_assets SET code_version = $3, lineage_version = $4, usage = $5, revision = $6
-                    WHERE backfill_id = $1 AND asset = $2";
-                self.execute(
-                    sql,
-                    params![
-                        id,
-                        &part.name,
-                        &part.code.version,
-                        &part.code.lineage,
-                        to_json(&part.usage),
-                        *revision
-                    ],
-                )
-                .await?;
+            if is_summary {
+                self.execute("DELETE FROM progress WHERE backfill_id = $1", params![id]).await?;
             }
+            backfill.is_unsaved = false;
         }
-        if is_summary {
-            self.execute("DELETE FROM progress WHERE backfill_id = $1", params![id]).await?;
-        }
-        let rows = (first..)
-            .zip(&entries)
-            .map(|(at, (asset, entry))| params![at, id, asset, to_json(entry)]);
-        self.insert("progress", "", rows.collect()).await?;
-        backfill.is_unsaved = false;
-        Ok(())
+        let update =
+            "UPDATE backfills SET state = column2, standing = column3, revision = column4 FROM (";
+        self.with_values(update, standings, ") AS moved WHERE id = column1").await?;
+        let update = "UPDATE backfill_assets
+            SET code_version = column3, lineage_version = column4, usage = column5, revision = column6 FROM (";
+        self.with_values(
+            update,
+            parts,
+            ") AS moved WHERE backfill_id = column1 AND asset = column2",
+        )
+        .await?;
+        self.insert("progress", "", progress).await
+    }
+
+    async fn add_backfill(
+        &mut self,
+        backfill: &Backfill,
+        launch: Launched,
+        revision: Revision,
+    ) -> Result<()> {
+        let Backfill { id, state, origin, standing, parts, .. } = backfill;
+        let Launched { planned, digest, request_hash, idempotency_key } = launch;
+        let row = params![
+            *id,
+            state.as_str(),
+            to_json(origin),
+            to_json(standing),
+            digest,
+            request_hash,
+            idempotency_key,
+            revision
+        ];
+        self.insert("backfills", "", vec![row]).await?;
+        let rows = parts.iter().zip(&planned).map(|(part, planned)| {
+            params![
+                *id,
+                &part.name,
+                to_json(planned),
+                &part.code.version,
+                &part.code.lineage,
+                to_json(&part.usage),
+                revision
+            ]
+        });
+        self.insert("backfill_assets", "", rows.collect()).await
     }
 
     /// Newest first.

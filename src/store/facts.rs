@@ -3,14 +3,21 @@
 use std::sync::Arc;
 
 use super::connection::Param;
-use super::{Row, Tx, damaged, params, to_json};
+use super::{Tx, damaged, params, to_json};
 use crate::catalog::Asset;
-use crate::partition::{PartitionMap, Space, Span, StoredSpan, Window};
+use crate::partition::{PartitionMap, Span, StoredSpan, Window};
 use crate::status::{Fact, FactChange, Revision, Statuses};
 use crate::wire::Result;
 
 const COLUMNS: &str = "key, window_start, window_end, built, began, changed, failed, wiped,
     marked_stale, interrupted, code_version, data_version, params, blind_reads";
+
+/// A row as one text, since the driver takes far longer over each column than the database does. No
+/// key holds a tab or a line break, and a null `blind_reads` is left out.
+const LINE: &str =
+    "concat_ws('\t', key, window_start, window_end, built, began, changed, failed, wiped,
+    marked_stale, interrupted, code_version, data_version, params, blind_reads)";
+const LINES_AT_ONCE: u32 = 5000;
 
 const REPLACE: &str = "ON CONFLICT (asset, key, window_start, window_end) DO UPDATE SET
     built = excluded.built, began = excluded.began, changed = excluded.changed,
@@ -25,20 +32,27 @@ const ROWS_AT_ONCE: usize = 4096;
 impl Tx {
     /// Rows whose window is not one of the asset's partitions stay in the store and match nothing.
     pub async fn facts_of(&mut self, asset: &Asset) -> Result<PartitionMap<Fact>> {
-        let mut facts = Vec::new();
-        let mut map = PartitionMap::default();
-        let sql =
-            format!("SELECT {COLUMNS} FROM facts WHERE asset = $1 ORDER BY key, window_start");
-        self.for_each(&sql, params![&asset.name], |row| {
-            push_fact(&mut facts, 0, &asset.space, &row)?;
-            facts
-                .drain(..facts.len().saturating_sub(1))
-                .for_each(|it| map.insert(&it.span, it.fact));
-            Ok(())
-        })
-        .await?;
-        facts.into_iter().for_each(|it| map.insert(&it.span, it.fact));
-        Ok(map)
+        let sql = format!(
+            "SELECT string_agg(line, '\n') FROM (SELECT {LINE} AS line FROM facts
+             WHERE asset = $1 AND (key, window_start, window_end) > ($2, $3, $4)
+             ORDER BY key, window_start, window_end LIMIT {LINES_AT_ONCE}) AS page"
+        );
+        let (mut map, mut after) = (PartitionMap::default(), (String::new(), i64::MIN, 0));
+        loop {
+            let page =
+                self.fetch_first(&sql, params![&asset.name, &after.0, after.1, after.2]).await?;
+            let Some(page) = page.map_or(Ok(None), |row| row.get::<Option<String>>(0))? else {
+                return Ok(map);
+            };
+            let (mut facts, mut last) = (Vec::new(), ("", i64::MIN, 0));
+            for line in page.split('\n') {
+                let (key, window, fact) = read_line(line)?;
+                last = last.max((key, window.start, window.end));
+                push_fact(&mut facts, 0, asset.space.locate(key, window), fact);
+            }
+            facts.into_iter().for_each(|it| map.insert(&it.span, it.fact));
+            after = (last.0.to_owned(), last.1, last.2);
+        }
     }
 
     /// For the assets that `statuses` has loaded.
@@ -49,13 +63,21 @@ impl Tx {
     ) -> Result<Vec<FactChange>> {
         let catalog = &statuses.graph.catalog;
         let mut changes = Vec::new();
-        let sql = format!("SELECT {COLUMNS}, asset FROM facts WHERE revision > $1");
+        let sql = format!("SELECT asset, {LINE} FROM facts WHERE revision > $1");
         self.for_each(&sql, params![revision], |row| {
-            match catalog.id_of(&row.get::<String>(14)?).filter(|asset| statuses.is_loaded(*asset))
+            if let Some(asset) =
+                catalog.id_of(&row.get::<String>(0)?).filter(|asset| statuses.is_loaded(*asset))
             {
-                Some(asset) => push_fact(&mut changes, asset, &catalog.assets[asset].space, &row),
-                None => Ok(()),
+                let line: String = row.get(1)?;
+                let (key, window, fact) = read_line(&line)?;
+                push_fact(
+                    &mut changes,
+                    asset,
+                    catalog.assets[asset].space.locate(key, window),
+                    fact,
+                );
             }
+            Ok(())
         })
         .await?;
         Ok(changes)
@@ -67,10 +89,10 @@ impl Tx {
         StoredSpan(key, start, end): &StoredSpan,
     ) -> Result<Fact> {
         let sql = format!(
-            "SELECT {COLUMNS} FROM facts WHERE asset = $1 AND key = $2 AND window_start = $3 AND window_end = $4"
+            "SELECT {LINE} FROM facts WHERE asset = $1 AND key = $2 AND window_start = $3 AND window_end = $4"
         );
         let row = self.fetch_first(&sql, params![asset, key, *start, *end]).await?;
-        row.as_ref().map_or(Ok(Fact::default()), read_fact)
+        row.map_or(Ok(Fact::default()), |row| Ok(read_line(&row.get::<String>(0)?)?.2))
     }
 
     /// No partition may come twice.
@@ -91,14 +113,8 @@ impl Tx {
 }
 
 /// Extends the last change instead, if this row goes on from it with the same fact.
-fn push_fact(changes: &mut Vec<FactChange>, asset: usize, space: &Space, row: &Row) -> Result<()> {
-    let window = Window { start: row.get(1)?, end: row.get(2)? };
-    let Some(Span { lane, steps }) =
-        space.locate(&row.get::<String>(0)?, window).filter(|it| it.len() == 1)
-    else {
-        return Ok(());
-    };
-    let fact = read_fact(row)?;
+fn push_fact(changes: &mut Vec<FactChange>, asset: usize, place: Option<Span>, fact: Fact) {
+    let Some(Span { lane, steps }) = place.filter(|it| it.len() == 1) else { return };
     match changes.last_mut() {
         Some(last)
             if (last.asset, last.span.lane, last.span.steps.end) == (asset, lane, steps.start)
@@ -108,24 +124,32 @@ fn push_fact(changes: &mut Vec<FactChange>, asset: usize, space: &Space, row: &R
         }
         _ => changes.push(FactChange { asset, span: Span::new(lane, steps), fact }),
     }
-    Ok(())
 }
 
-fn read_fact(row: &Row) -> Result<Fact> {
-    let blind_reads = row.get::<Option<String>>(13)?.map(|json| serde_json::from_str(&json));
-    Ok(Fact {
-        built: row.get(3)?,
-        began: row.get(4)?,
-        changed: row.get(5)?,
-        failed: row.get(6)?,
-        wiped: row.get(7)?,
-        marked_stale: row.get(8)?,
-        interrupted: row.get::<i64>(9)? != 0,
-        code_version: row.get(10)?,
-        data_version: row.get(11)?,
-        params: row.get(12)?,
-        blind_reads: blind_reads.transpose().map_err(damaged)?.map(Arc::new),
-    })
+fn read_line(line: &str) -> Result<(&str, Window, Fact)> {
+    let mut fields = line.split('\t');
+    let key = fields.next().unwrap_or_default();
+    let mut number = || fields.next().unwrap_or_default().parse::<i64>().map_err(damaged);
+    let window = Window { start: number()?, end: number()? };
+    let fact = Fact {
+        built: number()?,
+        began: number()?,
+        changed: number()?,
+        failed: number()?,
+        wiped: number()?,
+        marked_stale: number()?,
+        interrupted: number()? != 0,
+        code_version: number()?,
+        data_version: number()?,
+        params: number()?,
+        blind_reads: fields
+            .next()
+            .map(serde_json::from_str)
+            .transpose()
+            .map_err(damaged)?
+            .map(Arc::new),
+    };
+    Ok((key, window, fact))
 }
 
 fn fact_row(

@@ -19,7 +19,7 @@ mod save;
 mod scans;
 mod workers;
 
-pub use connection::{LeaseRenewer, Renewal, Store, Tx};
+pub use connection::{Hints, LeaseRenewer, Renewal, Store, Tx};
 use connection::{Row, params};
 pub use deliveries::Delivery;
 pub use keys::StoredKeys;

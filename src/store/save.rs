@@ -34,9 +34,8 @@ impl Tx {
     pub async fn save(&mut self, board: &mut Board) -> Result<()> {
         board.next_revision();
         let changes = std::mem::take(&mut board.changes);
-        for backfill in board.backfills.values_mut().filter(|backfill| backfill.is_unsaved) {
-            self.save_backfill(backfill, &mut board.revision).await?;
-        }
+        let moved = board.backfills.values_mut().filter(|backfill| backfill.is_unsaved);
+        self.save_backfills(moved.collect(), &mut board.revision).await?;
         let (statuses, revision) = (&board.statuses, board.revision);
 
         // A partition may have changed more than once; only how it ended up is written.

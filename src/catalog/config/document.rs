@@ -10,9 +10,8 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::census;
-use super::environment::{Expanded, SecretNames};
+use super::environment::SecretNames;
 use super::reference::Key;
-use crate::catalog::template::is_template;
 use crate::secrets;
 use crate::wire::{Error, Result, words};
 
@@ -121,48 +120,6 @@ impl<'a> Node<'a> {
 
     pub fn is_array(&self) -> bool {
         self.value.get_ref().is_array()
-    }
-
-    /// A string that may be stored or shown, with its `${VAR}`s read.
-    pub fn text(&self) -> Result<String> {
-        let Expanded { text, secret } = self.expanded(|value| value)?;
-        let secret = secret.map(|name| format!("the secret {name}"));
-        match secret.or(secrets::has_url_password(&text).then(|| "a URL's password".to_owned())) {
-            None => Ok(text),
-            Some(secret) => Err(self.error(format!(
-                "would store or show {secret}; pass it to the command in `env` instead"
-            ))),
-        }
-    }
-
-    /// A string that is never stored or shown, and so may hold secrets.
-    pub fn private_text(&self) -> Result<String> {
-        Ok(self.expanded(|value| value)?.text)
-    }
-
-    /// Private too. A variable's value is never itself read as a template.
-    pub fn template(&self) -> Result<String> {
-        let text = self.private_text()?;
-        if !is_template(&text) {
-            return Ok(text);
-        }
-        Ok(self.expanded(|value| value.replace('{', "{{ '{' | safe }}"))?.text)
-    }
-
-    fn expanded(&self, quote: impl Fn(String) -> String) -> Result<Expanded> {
-        let none = SecretNames::default();
-        let expanded =
-            self.source.secret_names.get().unwrap_or(&none).expand(&self.written()?, quote);
-        let expanded = expanded.map_err(|name| match name.strip_prefix("INFILL_").map(str::to_lowercase) {
-            Some(own) if crate::catalog::template::VARIABLES.contains(&&*own) => {
-                self.error(format!("reads ${{{name}}}, which only a run has; write {{{{ {own} }}}}"))
-            }
-            _ => self.error(format!(
-                "reads ${{{name}}}, which is not set; set it, or give a default as in ${{{name}:-}}"
-            )),
-        })?;
-        secrets::learn_url_passwords(&expanded.text);
-        Ok(expanded)
     }
 
     /// A string as it is in the file. A number, date or boolean without quotes reads as it was typed.

@@ -1,6 +1,9 @@
 //! `${VAR}` in the configuration, and which variables are secret.
 
+use super::document::Node;
+use crate::catalog::template::is_template;
 use crate::secrets;
+use crate::wire::Result;
 
 /// Secret whether or not the project says so.
 const ALWAYS_SECRET: [&str; 1] = ["INFILL_TOKEN"];
@@ -8,10 +11,10 @@ const ALWAYS_SECRET: [&str; 1] = ["INFILL_TOKEN"];
 #[derive(Clone, Default)]
 pub struct SecretNames(Vec<glob::Pattern>);
 
-pub struct Expanded {
-    pub text: String,
+struct Expanded {
+    text: String,
     /// A secret variable that went into it.
-    pub secret: Option<String>,
+    secret: Option<String>,
 }
 
 impl SecretNames {
@@ -37,11 +40,7 @@ impl SecretNames {
 
     /// Replaces `${NAME}` and `${NAME:-default}`, each value going through `quote`. `$${` is a
     /// plain `${`. The error is the name of a variable that is not set.
-    pub fn expand(
-        &self,
-        written: &str,
-        quote: impl Fn(String) -> String,
-    ) -> Result<Expanded, String> {
+    fn expand(&self, written: &str, quote: impl Fn(String) -> String) -> Result<Expanded, String> {
         let mut expanded = Expanded { text: String::new(), secret: None };
         let mut rest = written;
         while let Some((before, after)) = rest.split_once("${") {
@@ -80,5 +79,49 @@ fn reference(text: &str) -> Option<(&str, Option<&str>, &str)> {
             Some((name, Some(default), rest.strip_prefix('}')?))
         }
         None => Some((name, None, rest.strip_prefix('}')?)),
+    }
+}
+
+impl Node<'_> {
+    /// A string that may be stored or shown, with its `${VAR}`s read.
+    pub fn text(&self) -> Result<String> {
+        let Expanded { text, secret } = self.expanded(|value| value)?;
+        let secret = secret.map(|name| format!("the secret {name}"));
+        match secret.or(secrets::has_url_password(&text).then(|| "a URL's password".to_owned())) {
+            None => Ok(text),
+            Some(secret) => Err(self.error(format!(
+                "would store or show {secret}; pass it to the command in `env` instead"
+            ))),
+        }
+    }
+
+    /// A string that is never stored or shown, and so may hold secrets.
+    pub fn private_text(&self) -> Result<String> {
+        Ok(self.expanded(|value| value)?.text)
+    }
+
+    /// Private too. A variable's value is never itself read as a template.
+    pub fn template(&self) -> Result<String> {
+        let text = self.private_text()?;
+        if !is_template(&text) {
+            return Ok(text);
+        }
+        Ok(self.expanded(|value| value.replace('{', "{{ '{' | safe }}"))?.text)
+    }
+
+    fn expanded(&self, quote: impl Fn(String) -> String) -> Result<Expanded> {
+        let none = SecretNames::default();
+        let expanded =
+            self.source.secret_names.get().unwrap_or(&none).expand(&self.written()?, quote);
+        let expanded = expanded.map_err(|name| match name.strip_prefix("INFILL_").map(str::to_lowercase) {
+            Some(own) if crate::catalog::template::VARIABLES.contains(&&*own) => {
+                self.error(format!("reads ${{{name}}}, which only a run has; write {{{{ {own} }}}}"))
+            }
+            _ => self.error(format!(
+                "reads ${{{name}}}, which is not set; set it, or give a default as in ${{{name}:-}}"
+            )),
+        })?;
+        secrets::learn_url_passwords(&expanded.text);
+        Ok(expanded)
     }
 }

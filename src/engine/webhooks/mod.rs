@@ -19,7 +19,7 @@ use crate::wire::{Result, words};
 const PATIENCE: Duration = Duration::from_secs(10);
 /// Other processes leave a delivery alone for this long, and then take its sender for dead.
 const CLAIM: Duration = Duration::from_secs(15);
-const LOOK_EVERY: Duration = Duration::from_millis(500);
+const LOOK_EVERY: Duration = Duration::from_secs(1);
 const LONGEST_WAIT: Duration = Duration::from_secs(3600);
 /// With waits that double from a second up to an hour, about a day's worth.
 const MOST_ATTEMPTS: u32 = 36;

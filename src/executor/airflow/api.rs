@@ -30,7 +30,7 @@ impl Api<'_> {
         body: Option<Value>,
         purpose: Purpose,
     ) -> Result<Option<Value>, String> {
-        let path = format!("api/v2/dags/{}{path}", net::escape(&self.airflow.dag));
+        let path = format!("api/v2/dags/{}{path}", crate::text::escape_for_url(&self.airflow.dag));
         let mut is_fresh = false;
         loop {
             if self.token.is_none()

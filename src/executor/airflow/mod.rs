@@ -12,9 +12,9 @@ use self::api::Api;
 use super::remote::{Progress, Purpose, Remote};
 use super::run::{Built, Run};
 use crate::catalog::Airflow;
-use crate::net::escape;
 use crate::partition::{Window, clock};
 use crate::status::Outcome;
+use crate::text::escape_for_url;
 use crate::wire::words;
 
 const NOTE_PREFIX: &str = "Cleared by ";
@@ -136,7 +136,9 @@ impl DagRun<'_> {
         window: Option<Window>,
         purpose: Purpose,
     ) -> Result<Option<Value>, String> {
-        let Some(date) = window.map(|it| escape(&clock::utc(it.start))) else { return Ok(None) };
+        let Some(date) = window.map(|it| escape_for_url(&clock::utc(it.start))) else {
+            return Ok(None);
+        };
         let query = format!("/dagRuns?logical_date_gte={date}&logical_date_lte={date}");
         let Some(listed) = self.api.call(Method::GET, &query, None, purpose).await? else {
             return Ok(None);
@@ -268,7 +270,7 @@ impl DagRun<'_> {
         let log = format!(
             "{}/taskInstances/{}/logs/{}?map_index={}",
             path(id),
-            escape(name),
+            escape_for_url(name),
             task["try_number"],
             task["map_index"]
         );
@@ -300,7 +302,11 @@ impl DagRun<'_> {
     }
 
     fn link(&self, id: &str) -> String {
-        self.api.link(&format!("dags/{}/runs/{}", escape(&self.api.airflow.dag), escape(id)))
+        self.api.link(&format!(
+            "dags/{}/runs/{}",
+            escape_for_url(&self.api.airflow.dag),
+            escape_for_url(id)
+        ))
     }
 
     fn note(&mut self, note: String) {
@@ -312,7 +318,7 @@ impl DagRun<'_> {
 }
 
 fn path(id: &str) -> String {
-    format!("/dagRuns/{}", escape(id))
+    format!("/dagRuns/{}", escape_for_url(id))
 }
 
 fn state(dag_run: &Value) -> Result<&str, String> {

@@ -39,7 +39,11 @@ enum Backend {
 }
 
 /// Tells of other processes' writes sooner than polling would. A hint may be lost.
-pub struct Hints(Option<postgres::Listener>);
+pub enum Hints {
+    Postgres(postgres::Listener),
+    Sqlite(sqlite::Writes),
+    None,
+}
 
 impl Store {
     /// `address` is a `postgres://` URL, or the path of a SQLite file from `base`. The store is
@@ -108,7 +112,10 @@ impl Store {
     }
 
     pub fn hints(&self) -> Hints {
-        Hints(self.postgres().map(Postgres::listener))
+        match &self.0.backend {
+            Backend::Postgres(it) => Hints::Postgres(it.listener()),
+            Backend::Sqlite(it) => it.writes().map_or(Hints::None, Hints::Sqlite),
+        }
     }
 
     /// Starts a lease that expires by the database's clock. A local store needs none.
@@ -191,9 +198,10 @@ impl Store {
 impl Hints {
     /// Never returns for a store that gives none.
     pub async fn next(&mut self) {
-        match &mut self.0 {
-            Some(listener) => listener.next().await,
-            None => std::future::pending().await,
+        match self {
+            Self::Postgres(listener) => listener.next().await,
+            Self::Sqlite(writes) => writes.next().await,
+            Self::None => std::future::pending().await,
         }
     }
 }

@@ -1,10 +1,12 @@
 //! What is particular to SQLite.
 
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use sqlx::SqlitePool;
 use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteSynchronous};
+use tokio::io::unix::AsyncFd;
 
 use super::tx::{Dialect, Inner};
 use super::{FULL, LOCK_WAIT, LOCKED};
@@ -75,6 +77,22 @@ impl Sqlite {
         self.writer.begin_with("BEGIN IMMEDIATE").await.map(Inner::Sqlite)
     }
 
+    /// The log's file stays for as long as this process has the store open.
+    pub fn writes(&self) -> Option<Writes> {
+        #[cfg(target_os = "linux")]
+        {
+            use rustix::fs::inotify::{CreateFlags, WatchFlags, add_watch, init};
+            let events = init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok()?;
+            let mut log = self.path.clone().into_os_string();
+            log.push("-wal");
+            add_watch(&events, log, WatchFlags::MODIFY).ok()?;
+            // SAFETY: an `OwnedFd` stays open, and the same, for as long as it lives.
+            unsafe { AsyncFd::register(events) }.ok().map(Writes)
+        }
+        #[cfg(not(target_os = "linux"))]
+        None
+    }
+
     /// The mode is kept in the file. Changing it takes a lock that SQLite does not wait for.
     pub async fn use_write_ahead_log(&self) -> sqlx::Result<()> {
         let deadline = tokio::time::Instant::now() + LOCK_WAIT;
@@ -102,6 +120,17 @@ impl Sqlite {
     pub async fn close(&self) {
         self.readers.close().await;
         self.writer.close().await;
+    }
+}
+
+/// Wakes when any process writes to the log, which is a little before its commit can be seen.
+pub struct Writes(AsyncFd<OwnedFd>);
+
+impl Writes {
+    pub async fn next(&mut self) {
+        let Ok(mut ready) = self.0.readable().await else { return std::future::pending().await };
+        ready.clear_ready();
+        while rustix::io::read(self.0.get_ref(), &mut [0; 1024]).is_ok() {}
     }
 }
 

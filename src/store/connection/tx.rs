@@ -143,17 +143,24 @@ impl Tx {
         on_conflict: &str,
         rows: Vec<Vec<Param>>,
     ) -> Result<()> {
+        self.with_values(&format!("INSERT INTO {into}"), rows, on_conflict).await
+    }
+
+    /// Runs `{before} VALUES ... {after}` in the same way.
+    pub(in crate::store) async fn with_values(
+        &mut self,
+        before: &str,
+        rows: Vec<Vec<Param>>,
+        after: &str,
+    ) -> Result<()> {
         let mut rows = rows.into_iter().peekable();
         while let Some(width) = rows.peek().map(Vec::len) {
             let params: Vec<Param> = rows.by_ref().take(ROWS_PER_INSERT).flatten().collect();
             let placeholders: Vec<String> =
                 (1..=params.len()).map(self.dialect().placeholder).collect();
             let values: Vec<String> = placeholders.chunks(width).map(|row| row.join(",")).collect();
-            self.execute(
-                &format!("INSERT INTO {into} VALUES ({}) {on_conflict}", values.join("),(")),
-                params,
-            )
-            .await?;
+            self.execute(&format!("{before} VALUES ({}) {after}", values.join("),(")), params)
+                .await?;
         }
         Ok(())
     }
