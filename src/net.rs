@@ -3,12 +3,15 @@
 use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
-use reqwest::header::{HeaderMap, RETRY_AFTER};
+use reqwest::header::{HeaderMap, HeaderName, RETRY_AFTER};
 use reqwest::{Client, Method, RequestBuilder, StatusCode, Url};
 
 use crate::wire::words;
 
 const CONNECT_WAIT: Duration = Duration::from_secs(10);
+
+/// Carries a warning about a list from infill's API, percent-encoded.
+pub const WARNING_HEADER: HeaderName = HeaderName::from_static("infill-warning");
 
 pub struct Reply {
     pub status: StatusCode,

@@ -62,12 +62,13 @@ pub fn throughput() {
     row("On PostgreSQL, of xargs' rate (target: 25 or more)", "%", share(3, 0));
     row("With 100 backfills open, of the rate with one (target: 80 or more)", "%", share(2, 1));
 
-    let long = Project::new(&no_ops(10 * NO_OPS));
-    let rate = f64::from(10 * NO_OPS) / long.run("run a --concurrency 8").as_secs_f64();
+    let short = || rate(Project::new(&no_ops(NO_OPS)));
+    let (before, long) = (short(), Project::new(&no_ops(10 * NO_OPS)));
+    let long = f64::from(10 * NO_OPS) / long.run("run a --concurrency 8").as_secs_f64();
     row(
-        "Over 100,000 runs, of the rate over 10,000 (target: 80 or more)",
+        "Over 100,000 runs, of the rate over 10,000 before and after (target: 80 or more)",
         "%",
-        column(1).iter().map(|short| 100.0 * rate / short).collect(),
+        [before, short(), short()].map(|short| 100.0 * long / short).into(),
     );
 }
 
@@ -203,17 +204,22 @@ pub fn growth() {
         || first_page(&project),
     );
 
-    for (name, count) in
-        [("100,000", 100_000), ("1,000,000", 1_000_000), ("10,000,000", 10_000_000)]
-    {
-        let project = Project::new(
-            &(asset("a", count, "batch = 1000\ncommand = 'true'") + &asset("other", 1000, "")),
-        );
+    let sizes = [("100,000", 100_000), ("1,000,000", 1_000_000), ("10,000,000", 10_000_000)];
+    let projects = sizes.map(|(_, count)| {
+        let assets =
+            asset("a", count, "batch = 1000\ncommand = 'true'") + &asset("other", 1000, "");
+        let project = Project::new(&assets);
         project.run("run a");
-        report(&format!("`status` of {name} built in batches of 1,000"), 3, || {
-            project.run("status a")
-        });
-        report("`status` of another asset beside them", 5, || project.run("status other"));
-        report_values("A server's memory with them", "MB", 1, || first_page(&project));
+        project
+    });
+    // The sizes take turns, as the kinds of run do.
+    let round = |_| projects.each_ref().map(|it| [it.run("status a"), it.run("status other")]);
+    let rounds: Vec<_> = (0..5).map(round).collect();
+    for (size, (name, _)) in sizes.iter().enumerate() {
+        let millis =
+            |which: usize| rounds.iter().map(|it| it[size][which].as_secs_f64() * 1e3).collect();
+        row(&format!("`status` of {name} built in batches of 1,000"), "ms", millis(0));
+        row("`status` of another asset beside them", "ms", millis(1));
+        report_values("A server's memory with them", "MB", 1, || first_page(&projects[size]));
     }
 }

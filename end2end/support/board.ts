@@ -50,6 +50,13 @@ export class Board {
     return this.drag(cell, cell, modifier);
   }
 
+  async scroll(cell: Cell, [x, y]: [number, number], modifier?: "Control"): Promise<void> {
+    await this.hover(cell);
+    if (modifier) await this.page.keyboard.down(modifier);
+    await this.page.mouse.wheel(x, y);
+    if (modifier) await this.page.keyboard.up(modifier);
+  }
+
   /** The cells whose middle is painted by the path of this class, such as `fill.stale`. */
   painted(layer: string): Promise<Cell[]> {
     return this.surface.locator(`path.${layer}`).evaluate((path: SVGPathElement) => {

@@ -28,6 +28,18 @@ test("pause, new limits and order, and resume take hold while it runs", async ({
   await expect(page.getByRole("region", { name: "Progress", exact: true })).toContainText("0.00 of 50.00");
 });
 
+test("the time left and the throughput appear once a run has ended", async ({ page, project, open }) => {
+  for (const key of may([1, 2])) project.write(`hold/${key}`);
+  await project.infill("launch", "orders", "-p", "..2024-05-03", "--concurrency", "1");
+  await open("/backfills/1");
+  const progress = page.getByRole("region", { name: "Progress", exact: true });
+  await expect(progress).toContainText(/0 of 3.*not known yet time left.*nothing built yet/s);
+  await expect(progress.locator("polyline")).toHaveAttribute("points", "");
+  project.remove("hold/2024-05-01");
+  await expect(progress).toContainText(/1 of 3.*about [\d.]+ m?s time left.*[\d.]+ partitions a minute/s);
+  await expect(progress.locator("polyline")).toHaveAttribute("points", /^0,0 \d+,100 /);
+});
+
 test("failures are grouped by cause, and one group can be retried alone", async ({ page, project, open }) => {
   for (const key of may([1, 2])) project.write(`fail/${key}`, "disk full");
   project.write("fail/2024-05-03", "bad row");

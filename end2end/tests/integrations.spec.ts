@@ -42,6 +42,7 @@ test("the weather goes through a real dbt project, and gives a direct query's an
   await open("/assets/daily_weather");
   await grid.drag([4, 10], [4, 12]);
   await expect(panel.getByTestId("selected")).toContainText(/3 partitions.*from 2013-05-11T.*up to 2013-05-14T/s);
+  await expect(panel.getByLabel("Full refresh")).toHaveCount(1);
   await press(panel, "Launch 1 run");
   await succeeded();
   expect(ask("select distinct day(day) from daily_weather where month(day) = 5 order by 1")).toBe(

@@ -136,3 +136,17 @@ test("the overview searches, filters, zooms and pans", async ({ page, project, o
   await follow(page, "Later");
   await expect(page.getByText("2024-05-16 to 2024-05-25")).toBeVisible();
 });
+
+test("the wheel zooms in on the pointer, and pans", async ({ page, project, grid, open }) => {
+  project.write("infill.toml", asset('partitions = { every = "day", start = "2010-01-01", end = "2020-01-01" }'));
+  await open("/assets/a?cells=months");
+  await grid.scroll([2, 2], [0, -100], "Control");
+  await expect(page.getByTestId("period")).toHaveText("January 2012 to December 2012");
+  await open("/assets/a?at=2012");
+  await grid.scroll([2, 2], [100, 0]);
+  await expect(page.getByTestId("period")).toHaveText("January 2013 to December 2013");
+
+  await open("/?from=2012-05-01&to=2012-05-31");
+  await new Board(page, "Timeline").scroll([0, 6], [0, -100], "Control");
+  await expect(page.getByText("2012-05-05 to 2012-05-14")).toBeVisible();
+});

@@ -104,7 +104,7 @@ async fn list_partitions(
         (only.map_err(|error| error.at("`only`"))?, query.partitions.unwrap_or_default());
     let (cursor, limit) = (query.cursor.unwrap_or(0), query.limit.unwrap_or_default().0 as usize);
     let page = call.service.partitions(&query.asset, &selection, &only, cursor, limit).await?;
-    Ok(Reply { next: page.next, ..page.rows.into() })
+    Ok(Reply { next: page.next, warnings: page.warnings, ..page.rows.into() })
 }
 
 async fn explain_partition(call: Call, query: WhyQuery, _: Nothing) -> Answer<Why> {

@@ -15,8 +15,10 @@ use serde::de::DeserializeOwned;
 
 use super::openapi::Document;
 use super::{PREFIX, Problem, Visitor, input};
+use crate::net::WARNING_HEADER;
 use crate::schedule::Actor;
 use crate::service::Service;
+use crate::text::escape_for_url;
 use crate::wire::{Caller, Via};
 
 pub type Answer<T> = Result<Reply<T>, Problem>;
@@ -34,11 +36,13 @@ pub struct Reply<T> {
     pub next: Option<u64>,
     /// The path of what the request made.
     pub created: Option<String>,
+    /// For a list, which has no field to hold them.
+    pub warnings: Vec<String>,
 }
 
 impl<T> From<T> for Reply<T> {
     fn from(body: T) -> Self {
-        Self { body, next: None, created: None }
+        Self { body, next: None, created: None, warnings: Vec::new() }
     }
 }
 
@@ -101,5 +105,7 @@ fn respond(reply: Reply<impl Serialize>, uri: &Uri) -> Response {
     });
     let status = if reply.created.is_some() { StatusCode::CREATED } else { StatusCode::OK };
     let location = reply.created.map(|path| (LOCATION, format!("{PREFIX}{path}")));
-    (status, AppendHeaders(link.into_iter().chain(location)), Json(reply.body)).into_response()
+    let warnings = reply.warnings.iter().map(|it| (WARNING_HEADER, escape_for_url(it)));
+    (status, AppendHeaders(link.into_iter().chain(location).chain(warnings)), Json(reply.body))
+        .into_response()
 }

@@ -122,9 +122,18 @@ pub struct Scan {
 
 #[derive(Clone, Debug)]
 pub enum ScanMethod {
-    Path { dir: PathBuf, template: String, reads_content: bool },
-    Sql { database: Database, query: String },
+    Path {
+        dir: PathBuf,
+        template: String,
+        reads_content: bool,
+    },
+    Sql {
+        database: Database,
+        query: String,
+    },
     Command(Command),
+    /// Of a dbt model, through its project's connection.
+    Dbt,
 }
 
 impl Builder {

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::net::{self, Reply};
+use crate::service::Listing;
 use crate::wire::{Error, ErrorKind, Launch, Request, Result};
 
 /// A first plan over millions of partitions takes a while.
@@ -36,20 +37,18 @@ impl Client {
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str, query: Query<'_>) -> Result<T> {
-        Ok(self.page(path, query).await?.0)
+        self.read(&self.send(TRIES, || self.request(Method::GET, path, query)).await?)
     }
 
-    /// With the cursor of the next page.
-    pub async fn page<T: DeserializeOwned>(
-        &self,
-        path: &str,
-        query: Query<'_>,
-    ) -> Result<(T, Option<u64>)> {
+    pub async fn listing(&self, path: &str, query: Query<'_>) -> Result<Listing> {
         let reply = self.send(TRIES, || self.request(Method::GET, path, query)).await?;
-        let cursor = reply
+        let next = reply
             .header(LINK)
             .and_then(|link| link.rsplit_once("cursor=")?.1.split('>').next()?.parse().ok());
-        Ok((self.read(&reply)?, cursor))
+        let warnings = reply.headers.get_all(net::WARNING_HEADER).iter().map(|it| {
+            crate::text::plain(&percent_encoding::percent_decode(it.as_bytes()).decode_utf8_lossy())
+        });
+        Ok(Listing { rows: self.read(&reply)?, next, warnings: warnings.collect() })
     }
 
     pub async fn post<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T> {

@@ -13,11 +13,6 @@ use crate::wire::{
     words,
 };
 
-/// On a terminal, a plan beyond any of these asks first.
-const MANY_RUNS: u64 = 10_000;
-const LONG_SECONDS: f64 = 3600.0;
-const HIGH_COST: f64 = 10.0;
-
 pub async fn dispatch(context: &Context, target: Target<'_>, command: Launching) -> Result<Exit> {
     match command {
         Launching::Plan(args) => {
@@ -144,10 +139,7 @@ async fn confirmed(target: Target<'_>, args: &PlanArgs) -> Result<Request> {
         return Ok(request);
     }
     let preview = target.preview(&request).await?;
-    let is_large = preview.runs >= MANY_RUNS
-        || preview.estimate.seconds.is_some_and(|seconds| seconds >= LONG_SECONDS)
-        || preview.estimate.cost.is_some_and(|cost| cost >= HIGH_COST);
-    if is_large {
+    if preview.is_large() {
         console::tell(show::preview(&preview));
         console::warn(&preview.warnings);
         if !console::confirm(&format!("Launch {}?", words::count(preview.runs, "run"))) {

@@ -42,8 +42,7 @@ pub fn init(context: &Context, dbt: Option<&Path>) -> Result<Exit> {
     context.console.result(&json!({ "file": name, "assets": assets }), |_| match dbt {
         None => format!("Wrote {name}. Try `infill run '*'`, then `infill serve`."),
         Some(_) => format!(
-            "Wrote {name}, with {}. See them with `infill serve`.\n\
-             If the warehouse is up to date, say so with `infill mark '*' --as materialized`.",
+            "Wrote {name}, with {}. Find what the warehouse has with `infill scan`, then try `infill serve`.",
             words::count(assets, "asset")
         ),
     });

@@ -67,10 +67,9 @@ impl Target<'_> {
                     ("cursor", cursor.to_string()),
                     ("limit", MOST_PAGE_ITEMS.to_string()),
                 ];
-                let (rows, next) = client
-                    .page(&format!("assets/{}/partitions", escape_for_url(asset)), &query)
-                    .await?;
-                Ok(Listing { rows, next, warnings: Vec::new() })
+                client
+                    .listing(&format!("assets/{}/partitions", escape_for_url(asset)), &query)
+                    .await
             }
         }
     }

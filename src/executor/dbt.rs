@@ -12,6 +12,10 @@ use crate::partition::{Window, clock};
 use crate::status::Outcome;
 use crate::wire::{Error, Result, words};
 
+/// What [`first_error`] needs of a call.
+pub(super) const LOG_OPTIONS: [&str; 4] =
+    ["--log-format-file", "json", "--log-level-file", "error"];
+
 #[derive(Deserialize)]
 struct RunResults {
     results: Vec<NodeResult>,
@@ -43,7 +47,7 @@ impl Run<'_> {
         let scratch = tempfile::tempdir_in(self.lease.scratch_dir())?;
         let process = prepare(self.job, model, scratch.path());
         let ended = self.execute(&model.project.command, process).await?;
-        let complaint = first_error(&scratch.path().join("dbt.log"));
+        let complaint = first_error(scratch.path());
         let failure =
             |otherwise: String| Outcome::Failed { error: complaint.clone().unwrap_or(otherwise) };
 
@@ -96,9 +100,7 @@ fn prepare(job: &Job, model: &DbtModel, scratch: &Path) -> Result<std::process::
     let vars = model.vars.iter().map(var).collect::<Result<Map<_, _>>>()?;
     let mut words =
         model.project.call(if model.kind == Kind::Seed { "seed" } else { "run" }, vars, scratch);
-    words.extend(
-        ["--log-format-file", "json", "--log-level-file", "error", "--select"].map(str::to_owned),
-    );
+    words.extend(LOG_OPTIONS.into_iter().chain(["--select"]).map(str::to_owned));
     words.extend(model.selectors.iter().cloned());
     if model.kind == Kind::Microbatch {
         // dbt takes these as UTC, and refuses a `Z`.
@@ -157,8 +159,8 @@ fn built_partitions(job: &Job, result: &NodeResult) -> Vec<Value> {
 }
 
 /// The results say only that a batch failed, and the output ends in a tally. The cause is in dbt's log.
-fn first_error(log: &Path) -> Option<String> {
-    let text = std::fs::read_to_string(log).ok()?;
+pub(super) fn first_error(scratch: &Path) -> Option<String> {
+    let text = std::fs::read_to_string(scratch.join("dbt.log")).ok()?;
     let events = text.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
     let mut errors = events.filter(|event| {
         !event["info"]["name"]

@@ -39,15 +39,10 @@ impl Service {
         let (catalog, began, now) =
             (mirror.graph().catalog.clone(), mirror.revision, mirror.graph().now);
         drop(mirror);
-        let mut looks = Vec::new();
-        for (asset, scan) in scannable(&catalog, &request.assets)? {
-            looks.push(Look {
-                found: executor::scan(&asset, &scan, now).await?,
-                asset,
-                scan,
-                began,
-            });
-        }
+        let chosen = scannable(&catalog, &request.assets)?;
+        let found = executor::scan(&chosen, now).await?;
+        let look = |((asset, scan), found)| Look { asset, scan, found, began };
+        let looks: Vec<Look> = chosen.into_iter().zip(found).map(look).collect();
         let needs = |board: &Board| {
             let catalog = &board.graph().catalog;
             Ok(catalog.lineage(
@@ -169,6 +164,7 @@ async fn judge<'a>(session: &mut Session, looks: &'a [Look]) -> Result<Vec<Judge
         let findings = mirror.statuses.findings(
             id,
             &found.fingerprints,
+            found.omits_empty,
             &before.unwrap_or_default(),
             *began,
             &mirror.running(id),

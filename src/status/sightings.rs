@@ -20,11 +20,13 @@ pub struct Findings {
 }
 
 impl Statuses {
-    /// `began` is the revision at which the scan started to look, and `busy` what runs now.
+    /// `began` is the revision at which the scan started to look, and `busy` what runs now. Of a
+    /// scan that `omits_empty` partitions, only rows that it saw after their last build can vanish.
     pub fn findings(
         &self,
         asset: AssetId,
         found: &HashMap<Partition, i64>,
+        omits_empty: bool,
         before: &Sightings,
         began: Revision,
         busy: &PartitionSet,
@@ -66,7 +68,11 @@ impl Statuses {
         }
         let is_gone =
             |partition: &Partition| !found.contains_key(partition) && is_settled(*partition);
-        findings.vanished = state.built.partitions().filter(is_gone).map(Into::into).collect();
+        let had_data = |it: &Partition| {
+            !omits_empty || before.get(it).is_some_and(|seen| seen.1 >= self.fact(asset, *it).built)
+        };
+        findings.vanished =
+            state.built.partitions().filter(is_gone).filter(had_data).map(Into::into).collect();
         findings.gone = before.keys().copied().filter(is_gone).collect();
         findings
     }

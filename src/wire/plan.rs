@@ -27,6 +27,15 @@ pub struct Preview {
     pub notices: Vec<Notice>,
 }
 
+impl Preview {
+    /// A person who launches it is asked once more.
+    pub fn is_large(&self) -> bool {
+        self.runs > 1000
+            || self.estimate.seconds.is_some_and(|seconds| seconds >= 3600.0)
+            || self.estimate.cost.is_some_and(|cost| cost >= 10.0)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "ssr", derive(schemars::JsonSchema))]
 pub struct PlannedAsset {

@@ -179,6 +179,9 @@ fn the_command_line_gives_the_same_answers_through_a_server() {
     assert_eq!(tally(&laptop.json(&remotely("run --backfill 1"))), "succeeded: 9 succeeded");
     assert_eq!(laptop.json(&remotely("mark a -p 2024-01-01 --as stale"))["leaves_stale"], 1);
     assert_says(laptop.run(&remotely("launch a --expect outdated")).stderr, "the plan has changed");
+    let cut = "partitions a -p 2000..2100";
+    assert_says(project.run(cut).stderr, "warning: ");
+    assert_eq!(laptop.run(&remotely(cut)).stderr, project.run(cut).stderr);
     assert_says(laptop.refuses(&remotely("worker")), "--server");
     assert!(!laptop.path(".infill").exists());
 

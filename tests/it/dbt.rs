@@ -145,6 +145,79 @@ fn an_edit_makes_stale_what_it_changes_and_a_dimension_does_so_only_on_request()
 
 #[test]
 #[ignore = "needs dbt"]
+fn macros_that_dbt_finds_only_as_it_runs_count_too_and_so_does_a_large_seed() {
+    let project = project_of(&[
+        (
+            "dispatching",
+            "materialized='table'",
+            "select {% if execute %}{{ adapter.dispatch('fee')() }}{% endif %}",
+        ),
+        ("overriding", "materialized='table'", "select {{ dbt.hash('1') }}"),
+        ("custom", "materialized='shelf'", "select 1"),
+        ("strategic", "materialized='incremental', incremental_strategy='stack'", "select 1"),
+        ("plain", "materialized='table'", "select 1"),
+    ]);
+    let write = |number: u32| {
+        let macros = ["duckdb__fee()", "duckdb__hash(x)", "get_incremental_stack_sql(x)"];
+        let macros =
+            macros.map(|it| format!("{{% macro {it} %}}{number}{{% endmacro %}}\n")).concat();
+        let shelf =
+            format!("{{% materialization shelf, default %}}{number}{{% endmaterialization %}}");
+        project.write("shop/macros/more.sql", macros + &shelf);
+        project.write("shop/seeds/regions.csv", format!("{number}\n").repeat(600_000));
+    };
+    write(1);
+    project.json("mark * --as materialized");
+    write(2);
+    assert_eq!(
+        stale_assets(&project),
+        ["custom", "dispatching", "overriding", "regions", "strategic"]
+    );
+}
+
+#[test]
+#[ignore = "needs dbt"]
+fn a_scan_adopts_what_the_warehouse_has_and_notices_what_changes_there() {
+    let orders = "select * from {{ source('raw', 'orders') }}";
+    let project = project_of(&[
+        ("stg", "materialized='ephemeral', event_time='day'", orders),
+        ("daily", MICROBATCH, "select * from {{ ref('stg') }} s where day(day) <> 4"),
+        ("next", MICROBATCH, "select * from {{ ref('daily') }} d"),
+        ("whole", "materialized='table'", orders),
+    ]);
+    add_settings(
+        &project,
+        "[assets]\ndaily.partitions.end = 2024-05-06\nnext.partitions.end = 2024-05-06",
+    );
+    let grids = || ["daily", "next", "whole", "regions"].map(|asset| project.grid(asset));
+    let change = |sql: &str| query(&project, &format!("{sql}; select 1"));
+    change(
+        "create table daily as select timestamp '2024-05-01' + to_days(n) as day, 1 as amount from unnest([0, 1, 2, 20]) t (n); \
+        create table next as from daily; create table whole as from daily",
+    );
+    project.json("scan");
+    assert_eq!(grids(), ["###..", "###..", "#", "."]);
+
+    project.json("run daily -p 2024-05-04");
+    change(
+        "insert into daily values ('2024-05-02 09:30', 1); delete from daily where day(day) = 3; drop table whole",
+    );
+    project.json("scan");
+    assert_eq!(grids(), ["##.#.", "#uu..", ".", "."]);
+
+    change("alter table daily rename day to other");
+    assert_says(
+        project.run("scan").stderr,
+        "the scan of the dbt project failed, and changed nothing",
+    );
+    project.write("stub.sh", "[ \"$1\" = compile ] || exec dbt \"$@\"");
+    project.edit("infill.toml", "[dbt]", "[dbt]\ncommand = ['sh', '../stub.sh']");
+    assert_says(project.run("scan").stderr, "dbt exited 0 without an answer");
+    assert_eq!(grids(), ["##.#.", "#uu..", ".", "."]);
+}
+
+#[test]
+#[ignore = "needs dbt"]
 fn a_failed_batch_fails_its_day_alone_even_if_dbt_exits_0() {
     let daily = "select day, case when day(day) = 12 then error('bad day') else 1 end as n from {{ ref('stg') }} s";
     let project = project_of(&[

@@ -35,6 +35,16 @@ fn on_a_terminal_a_scan_shows_what_it_found_and_asks() {
 }
 
 #[test]
+fn on_a_terminal_a_large_plan_asks_first() {
+    let project = Project::new(
+        "[assets.a]\npartitions = { every = 'day', start = '2020', end = '2023' }\ncommand = 'true'",
+    );
+    assert_says(on_a_terminal(&project, "infill launch a", "n\n"), "Launch 1,096 runs?");
+    assert_says(on_a_terminal(&project, "infill launch a --batch 2", ""), "Launched backfill 1");
+    assert_says(on_a_terminal(&project, "infill launch a", "y\n"), "Launched backfill 2");
+}
+
+#[test]
 fn a_closed_pipe_ends_a_command_quietly() {
     let project = Project::new("assets.a.partitions = { every = 'hour', start = '2015' }");
     let pipeline = format!("{{ {BINARY} partitions a; echo $? >&2; }} | head -1");

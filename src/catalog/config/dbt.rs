@@ -7,21 +7,20 @@ use jiff::tz::TimeZone;
 
 use super::asset::{self, Surroundings};
 use super::command::{read_command, read_template};
+use super::dbt_partitions::{check_partitions, usual_batch};
 use super::document::{Node, Table};
 use super::partitions::{self, Axes};
-use super::{builder, reference};
+use super::{builder, reference, scan};
 use crate::catalog::dbt::{self, Code, DbtModel, DbtProject, Kind, Manifest};
 use crate::catalog::spec::Dependency;
 use crate::catalog::template::PARTITION_VARIABLES;
-use crate::catalog::{AssetSpec, Builder, Command, check_size, param_variable};
-use crate::partition::{Calendar, Period, TimeAxis, When, clock};
+use crate::catalog::{AssetSpec, Builder, Command, Scan, check_size, param_variable};
+use crate::partition::{Calendar, Period, TimeAxis, When};
 use crate::wire::{Error, Result};
 
 const POOL: &str = "dbt";
 /// Only one process at a time can write these.
 const FILE_DATABASES: [&str; 2] = ["duckdb", "sqlite"];
-/// Enough hours to meet both of a year's clock changes.
-const BOUNDARIES_TRIED: i64 = 9000;
 
 /// Defaults that are meant for assets that are written by hand.
 const NOT_INHERITED: [&str; 6] =
@@ -34,6 +33,8 @@ struct Reader<'a> {
     node: Node<'a>,
     project: Arc<DbtProject>,
     manifest: Manifest,
+    /// For the models that have none of their own.
+    scan: Option<Scan>,
 }
 
 pub fn read<'a>(
@@ -46,7 +47,8 @@ pub fn read<'a>(
     if FILE_DATABASES.contains(&manifest.metadata.adapter_type.as_deref().unwrap_or_default()) {
         around.pools.entry(POOL.to_owned()).or_insert(1);
     }
-    let reader = Reader { node, project, manifest };
+    let scan = node.table_or("dir", reference::DBT)?.read("scan", scan::read_dbt)?.flatten();
+    let reader = Reader { node, project, manifest, scan };
     let mut overrides = reader.take_overrides(declared)?;
     let mut specs = BTreeMap::new();
     for model in reader.manifest.nodes.values() {
@@ -183,7 +185,10 @@ impl<'a> Reader<'a> {
         let mut spec = asset::lay_over(spec, &own, &defaults, around)?;
         spec.never_blocks = spec.is_source() && spec.scan.is_none();
 
+        // Only a microbatch model says which column its partitions are in.
+        let can_be_scanned = batches.is_some() || !spec.is_partitioned();
         let Some(Builder::Dbt(built)) = &mut spec.builder else { return Ok(spec) };
+        spec.scan = spec.scan.or(self.scan.clone().filter(|_| can_be_scanned));
         let partition = PARTITION_VARIABLES
             .iter()
             .filter(|_| model.kind() == Kind::Incremental && own.get("partitions").is_some());
@@ -283,47 +288,5 @@ impl<'a> Reader<'a> {
             }
         }
         spec
-    }
-}
-
-/// A call takes seconds to start, so it should cover a good stretch.
-fn usual_batch(batches: &TimeAxis) -> u32 {
-    match batches.period() {
-        Period::Minutes(_) => 24,
-        Period::Day => 31,
-        Period::Month => 12,
-        _ => 1,
-    }
-}
-
-/// Refuses partitions whose run would rewrite others, or none at all.
-fn check_partitions(node: Node, spec: &AssetSpec, batches: Option<&TimeAxis>) -> Result<()> {
-    let Some(Builder::Dbt(model)) = spec.builder.as_ref().filter(|_| spec.is_partitioned()) else {
-        return Ok(());
-    };
-    let has_keys = spec.keys.is_some() || spec.keys_from.is_some();
-    let passes = |names: &[&str]| {
-        model.vars.values().any(|template| {
-            template.split(|c: char| !c.is_alphanumeric()).any(|word| names.contains(&word))
-        })
-    };
-    match (model.kind, batches, &spec.time) {
-        (Kind::Microbatch, ..) if has_keys => Err(node.error("cannot have keys, since a dbt batch replaces its whole window; remove them")),
-        (Kind::Microbatch, Some(batches), Some(time)) => {
-            let mut boundaries = (0..=time.limit().min(BOUNDARIES_TRIED)).map(|step| time.boundary(step));
-            let Some(stray) = boundaries.find(|at| batches.boundary(batches.step_at(*at)) != *at) else { return Ok(()) };
-            Err(node.error(format!(
-                "has a boundary at {}, but this model's dbt batches are {} in UTC, and dbt widens a window to whole \
-                 batches, so a run would rewrite its neighbours; use UTC, or give the model a finer `batch_size`",
-                clock::local(time.zone(), stray),
-                batches.period().describe()
-            )))
-        }
-        (Kind::Incremental, _, time) if (time.is_none() || passes(&["start", "end", "partition"])) && (!has_keys || passes(&["key", "partition"])) => Ok(()),
-        (Kind::Incremental, ..) => Err(node.error(
-            "would restate nothing, because the model does not read them; filter it by var('start_date'), \
-             var('end_date') and var('key'), or pass your own with dbt.vars",
-        )),
-        _ => Err(node.error("cannot apply, since each run replaces this model whole; make it incremental or microbatch")),
     }
 }

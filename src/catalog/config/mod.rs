@@ -5,6 +5,7 @@ mod builder;
 mod census;
 mod command;
 mod dbt;
+mod dbt_partitions;
 mod document;
 mod environment;
 mod kubernetes;

@@ -196,6 +196,8 @@ pub const PIPES: &[Key] = &[
     key("key_format", Text, "The strftime format of its partition keys. The default is Dagster's."),
 ];
 
+const SCAN_TIMEOUT: Key = key("timeout", Text, "The default is \"10m\".");
+
 pub const SCAN: &[Key] = &[
     key("path", Text, "A template of each partition's files, which may hold wildcards."),
     key("content", Flag, "Fingerprints files by their bytes, in place of their sizes and times."),
@@ -203,8 +205,10 @@ pub const SCAN: &[Key] = &[
     key("database", Text, "For `query`. The default is the asset's."),
     key("command", Command, "Prints such rows, with tabs between the columns."),
     key("every", Text, "How often `infill serve` repeats it."),
-    key("timeout", Text, "The default is \"10m\"."),
+    SCAN_TIMEOUT,
 ];
+
+pub const DBT_SCAN: &[Key] = &[SCAN_TIMEOUT];
 
 pub const DBT: &[Key] = &[
     key("dir", Text, "The folder that holds dbt_project.yml."),
@@ -216,6 +220,11 @@ pub const DBT: &[Key] = &[
     ),
     key("target", Text, "The profile's target."),
     key("vars", Named(&Json), "Passed to every call with --vars."),
+    key(
+        "scan",
+        OrTable(&Flag, DBT_SCAN),
+        "`infill scan` asks the warehouse what there is of each model.",
+    ),
 ];
 
 pub const DBT_MODEL: &[Key] = &[

@@ -27,12 +27,32 @@ pub fn read(node: Node, asset: &Table, spec: &AssetSpec) -> Result<Scan> {
     Ok(Scan {
         method,
         every: table.read("every", |it| it.positive_duration())?,
-        timeout: table.read("timeout", |it| it.positive_duration())?.unwrap_or(DEFAULT_TIMEOUT),
+        timeout: read_timeout(&table)?,
         identity: Fingerprint::default()
             .add(table.written(&["path", "query", "command", "content"])?)
             .hex(8),
         place: node.place(),
     })
+}
+
+/// `scan` under `[dbt]`.
+pub fn read_dbt(node: Node) -> Result<Option<Scan>> {
+    let table = match node.is_table() {
+        true => node.table(reference::DBT_SCAN)?,
+        false if node.flag()? => Table::default(),
+        false => return Ok(None),
+    };
+    Ok(Some(Scan {
+        method: ScanMethod::Dbt,
+        every: None,
+        timeout: read_timeout(&table)?,
+        identity: "dbt".to_owned(),
+        place: node.place(),
+    }))
+}
+
+fn read_timeout(table: &Table) -> Result<Duration> {
+    Ok(table.read("timeout", |it| it.positive_duration())?.unwrap_or(DEFAULT_TIMEOUT))
 }
 
 fn read_path(node: Node, table: &Table, spec: &AssetSpec) -> Result<ScanMethod> {

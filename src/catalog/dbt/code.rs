@@ -1,12 +1,14 @@
 //! All the text that decides what a model builds.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::manifest::{DependsOn, Macro};
 use super::{DbtProject, Kind, Manifest, Node};
 use crate::catalog::builder::canonical;
+use crate::text::Fingerprint;
 
 /// Settings that change no row.
 const COSMETIC: [&str; 12] = [
@@ -27,6 +29,10 @@ const COSMETIC: [&str; 12] = [
 static VAR: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?-u)\bvar\(\s*['"](\w+)['"]"#).expect("the pattern is a constant")
 });
+static DISPATCH: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?-u)\bdispatch\(\s*(?:macro_name\s*=\s*)?['"](\w+)['"]"#)
+        .expect("the pattern is a constant")
+});
 
 pub struct Code {
     pub parts: Vec<String>,
@@ -44,27 +50,10 @@ impl Code {
         for node in &nodes {
             let mut settings = node.unrendered_config.clone();
             settings.retain(|name, _| !COSMETIC.contains(&name.as_str()));
-            // dbt's checksum of a model differs between its releases.
-            let text = if node.kind() == Kind::Seed {
-                node.checksum["checksum"].as_str()
-            } else {
-                node.raw_code.as_deref()
-            };
-            parts.extend([
-                text.unwrap_or_default().replace("\r\n", "\n"),
-                canonical(settings.into()),
-            ]);
+            parts.extend([own_text(node, project), canonical(settings.into())]);
         }
-        let (mut macros, mut next) =
-            (BTreeSet::new(), Vec::from_iter(nodes.iter().flat_map(|it| &it.depends_on.macros)));
-        while let Some(id) = next.pop() {
-            if let Some(used) = manifest.macros.get(id).filter(|_| macros.insert(id)) {
-                next.extend(&used.depends_on.macros);
-            }
-        }
-        parts.extend(
-            macros.into_iter().map(|id| manifest.macros[id].macro_sql.replace("\r\n", "\n")),
-        );
+        let macros = macros_of(&nodes, manifest);
+        parts.extend(macros.into_values().map(|it| it.macro_sql.replace("\r\n", "\n")));
         let vars: BTreeSet<String> = parts
             .iter()
             .flat_map(|text| VAR.captures_iter(text))
@@ -73,4 +62,44 @@ impl Code {
         parts.extend(vars.iter().map(|name| canonical(project.var(&node.package_name, name))));
         Self { parts, vars }
     }
+}
+
+/// dbt's checksum of a model differs between its releases, and that of a large seed is only its path.
+fn own_text(node: &Node, project: &DbtProject) -> String {
+    if node.kind() != Kind::Seed {
+        return node.raw_code.as_deref().unwrap_or_default().replace("\r\n", "\n");
+    }
+    let path = project.dir.join(&node.original_file_path);
+    match (node.checksum["name"] == "path").then(|| std::fs::read(path)) {
+        Some(Ok(rows)) => Fingerprint::default().add(rows).hex(16),
+        _ => node.checksum["checksum"].as_str().unwrap_or_default().to_owned(),
+    }
+}
+
+/// The manifest lists the macros that are called by name. dbt finds others only as it runs: the
+/// versions of a dispatched macro, a materialization, and an incremental strategy.
+fn macros_of<'a>(nodes: &[&Node], manifest: &'a Manifest) -> BTreeMap<&'a str, &'a Macro> {
+    let calls = |text: &str, depends_on: &DependsOn| -> Vec<String> {
+        let dispatched = DISPATCH.captures_iter(text).map(|it| it[1].to_owned());
+        depends_on.macros.iter().cloned().chain(dispatched).collect()
+    };
+    let adapter = manifest.metadata.adapter_type.as_deref().unwrap_or_default();
+    let mut next = Vec::new();
+    for Node { raw_code, depends_on, config, .. } in nodes {
+        next.extend(calls(raw_code.as_deref().unwrap_or_default(), depends_on));
+        let (kind, strategy) = (config.materialized.as_str(), config.incremental_strategy.as_str());
+        let kind = kind.unwrap_or_default();
+        next.extend([adapter, "default"].map(|it| format!("materialization_{kind}_{it}")));
+        next.extend(strategy.map(|it| format!("get_incremental_{}_sql", it.replace('+', "_"))));
+    }
+    let (mut found, mut seen) = (BTreeMap::new(), BTreeSet::new());
+    while let Some(called) = next.pop() {
+        if seen.insert(called.clone()) {
+            for (id, it) in manifest.macros_answering(&called) {
+                found.insert(id, it);
+                next.extend(calls(&it.macro_sql, &it.depends_on));
+            }
+        }
+    }
+    found
 }

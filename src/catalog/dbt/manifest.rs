@@ -1,5 +1,6 @@
 //! The part of `manifest.json` that infill reads.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -15,6 +16,9 @@ pub struct Manifest {
     pub sources: BTreeMap<String, Node>,
     #[serde(default)]
     pub macros: BTreeMap<String, Macro>,
+    /// The ids of macros by their names, without the adapter that a name may start with.
+    #[serde(skip)]
+    macro_ids: OnceCell<BTreeMap<String, Vec<String>>>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -83,6 +87,27 @@ impl Manifest {
         self
     }
 
+    /// Those that a call may lead to. `called` is an id, or a name that any package may have.
+    pub fn macros_answering(&self, called: &str) -> Vec<(&str, &Macro)> {
+        let by_name = self.macro_ids.get_or_init(|| {
+            let mut by_name = BTreeMap::<String, Vec<String>>::new();
+            for id in self.macros.keys() {
+                let name = macro_name(id);
+                by_name
+                    .entry(name.split_once("__").map_or(name, |it| it.1).to_owned())
+                    .or_default()
+                    .push(id.clone());
+            }
+            by_name
+        });
+        let is_meant = move |id: &&String| !called.contains('.') || macro_name(id).contains("__");
+        let namesakes = by_name.get(macro_name(called)).into_iter().flatten().filter(is_meant);
+        let ids = namesakes.map(String::as_str).chain([called]);
+        ids.filter_map(|id| self.macros.get_key_value(id))
+            .map(|(id, it)| (id.as_str(), it))
+            .collect()
+    }
+
     pub fn inputs<'a>(&'a self, node: &'a Node) -> impl Iterator<Item = &'a Node> {
         node.depends_on.nodes.iter().filter_map(|id| self.nodes.get(id))
     }
@@ -97,6 +122,10 @@ impl Manifest {
         }
         found.into_values().collect()
     }
+}
+
+fn macro_name(id: &str) -> &str {
+    id.rsplit('.').next().unwrap_or(id)
 }
 
 impl Node {

@@ -1,5 +1,6 @@
 //! Looks for the partitions that are there, each with a fingerprint. It records nothing.
 
+mod dbt;
 mod files;
 mod rows;
 
@@ -8,7 +9,7 @@ use std::collections::HashMap;
 use self::rows::Rows;
 use super::capture::capture;
 use super::database::{Access, Connection};
-use crate::catalog::{Asset, Database, Scan, ScanMethod};
+use crate::catalog::{Asset, Builder, Database, Scan, ScanMethod};
 use crate::partition::Partition;
 use crate::wire::{Error, Result, words};
 
@@ -21,35 +22,59 @@ pub struct Found {
     pub strays: u64,
     /// The folder that all its files are under is not there, as when a disk is not mounted.
     pub absent_root: Option<String>,
+    /// A partition that was built with no rows cannot be told from one that is not there.
+    pub omits_empty: bool,
 }
 
-pub async fn scan(asset: &Asset, scan: &Scan, now: i64) -> Result<Found> {
+/// One finding for each asset, in their order.
+pub async fn scan(assets: &[(Asset, Scan)], now: i64) -> Result<Vec<Found>> {
+    let failed = |scan: &Scan, what: &str, cause: String| {
+        Error::system(format!(
+            "{}: the scan of {what} failed, and changed nothing: {cause}",
+            scan.place
+        ))
+    };
+    let (mut models, mut their_scan, mut found) = (Vec::new(), None, HashMap::new());
+    for (asset, scan) in assets {
+        if let (ScanMethod::Dbt, Some(Builder::Dbt(model))) = (&scan.method, &asset.builder) {
+            models.push((asset, model));
+            their_scan = Some(scan);
+        } else {
+            let look = scan_one(asset, scan, now).await;
+            found.insert(
+                asset.name.clone(),
+                look.map_err(|cause| failed(scan, &asset.name, cause))?,
+            );
+        }
+    }
+    for (models, scan) in models.chunks(dbt::MOST_MODELS).filter_map(|it| Some((it, their_scan?))) {
+        found.extend(
+            dbt::ask(models, scan, now)
+                .await
+                .map_err(|cause| failed(scan, "the dbt project", cause))?,
+        );
+    }
+    Ok(assets.iter().map(|(asset, _)| found.remove(&asset.name).unwrap_or_default()).collect())
+}
+
+async fn scan_one(asset: &Asset, scan: &Scan, now: i64) -> Result<Found, String> {
     let mut rows = Rows::new(&asset.space, now);
-    let found = match &scan.method {
+    match &scan.method {
         ScanMethod::Path { .. } => {
             let (asset, scan) = (asset.clone(), scan.clone());
             let walk = tokio::task::spawn_blocking(move || files::walk(&asset, &scan, now));
-            walk.await.unwrap_or_else(|error| Err(error.to_string()))
+            return walk.await.unwrap_or_else(|error| Err(error.to_string()));
         }
-        ScanMethod::Sql { database, query } => {
-            ask(database, query, scan, &mut rows).await.map(|()| rows.found)
-        }
+        ScanMethod::Sql { database, query } => ask(database, query, scan, &mut rows).await?,
         ScanMethod::Command(command) => {
             let printed =
                 capture(asset, command, scan.timeout, MOST_PRINTED_BYTES, "that much for a scan")
                     .await;
-            printed
-                .map_err(|error| error.message)
-                .and_then(|bytes| rows.add_lines(&bytes))
-                .map(|()| rows.found)
+            rows.add_lines(&printed.map_err(|error| error.message)?)?;
         }
-    };
-    found.map_err(|cause| {
-        Error::system(format!(
-            "{}: the scan of {} failed, and changed nothing: {cause}",
-            scan.place, asset.name
-        ))
-    })
+        ScanMethod::Dbt => return Err("it is not a dbt model".to_owned()),
+    }
+    Ok(rows.found)
 }
 
 async fn ask(

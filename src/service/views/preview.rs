@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::wording::{by_status, status_tone};
 use super::{backfills, form};
-use crate::catalog::Catalog;
+use crate::catalog::{AssetId, Builder, Catalog};
 use crate::service::Service;
 use crate::wire::views::{Link, Preview, Query, Table, Text, Warning};
 use crate::wire::{self, ErrorKind, Fix, Notice, Parameter, Result, Status, words};
@@ -13,10 +13,6 @@ use crate::wire::{self, ErrorKind, Fix, Notice, Parameter, Result, Status, words
 const MOST_UNASKED_PARTITIONS: u64 = 50_000;
 const MOST_ROWS: usize = 30;
 const MOST_WARNINGS: usize = 6;
-// Past any of these, a launch asks once more.
-const MANY_RUNS: u64 = 1000;
-const LONG_SECONDS: f64 = 4.0 * 3600.0;
-const HIGH_COST: f64 = 100.0;
 
 pub async fn preview(service: &Service, query: &Query) -> Result<Preview> {
     let mut view = Preview::default();
@@ -60,7 +56,11 @@ pub async fn preview(service: &Service, query: &Query) -> Result<Preview> {
             Err(error) => return Err(error),
         }
     }
-    view.params = parameters(&*service.catalog().await?, &declaring, params);
+    let catalog = service.catalog().await?;
+    let assets = catalog.choose_whole(&declaring).unwrap_or_default();
+    view.params = parameters(&catalog, &assets, params);
+    view.can_refresh_fully =
+        assets.iter().any(|id| matches!(catalog.assets[*id].builder, Some(Builder::Dbt(_))));
     if let Ok(id) = query.get("launched").parse()
         && let Ok(detail) = service.backfill(id).await
     {
@@ -74,8 +74,7 @@ pub async fn preview(service: &Service, query: &Query) -> Result<Preview> {
 }
 
 /// Each as the first asset that has it declares it. One that none has keeps its field, to be cleared.
-fn parameters(catalog: &Catalog, patterns: &[String], names: BTreeSet<String>) -> Vec<Parameter> {
-    let assets = catalog.choose_whole(patterns).unwrap_or_default();
+fn parameters(catalog: &Catalog, assets: &[AssetId], names: BTreeSet<String>) -> Vec<Parameter> {
     let describe = |name: String| {
         let declared = assets.iter().find_map(|id| catalog.assets[*id].params.get(&name));
         declared.cloned().unwrap_or_default().describe(&name)
@@ -123,9 +122,6 @@ from {window}",
     });
     let all = if query.has("p") { "" } else { "All " };
     let estimate = &plan.estimate;
-    let is_large = plan.runs > MANY_RUNS
-        || estimate.seconds.is_some_and(|seconds| seconds > LONG_SECONDS)
-        || estimate.cost.is_some_and(|cost| cost >= HIGH_COST);
     Ok(Preview {
         selected: format!("{all}{} selected", words::count(plan.selected.total, "partition")),
         window: window.unwrap_or_default(),
@@ -140,7 +136,7 @@ from {window}",
         runs: plan.runs,
         // Its second half makes a form that is posted twice launch once.
         digest: format!("{}.{:032x}", plan.digest, fastrand::u128(..)),
-        confirmation: is_large.then(|| {
+        confirmation: plan.is_large().then(|| {
             format!(
                 "This is a large backfill: {}. A trial run or a budget would limit the risk.",
                 words::count(plan.partitions, "partition")

@@ -4,9 +4,10 @@ use leptos::prelude::*;
 
 use super::paint::{CELL, Layer, outline, paint};
 use super::picker::{Pick, Picker};
+use super::wheel::Wheel;
 use crate::web::address::Address;
 use crate::web::live::{by_place, each, when};
-use crate::wire::views::{Board, Shape, paths};
+use crate::wire::views::{Board, Link, Shape, paths};
 
 /// A row's or a column's heading.
 #[derive(Clone, Default, PartialEq)]
@@ -26,7 +27,11 @@ pub fn BoardView(
     /// Without it, the board can be read but not selected on.
     #[prop(optional)]
     on_pick: Option<Callback<Pick>>,
+    /// The buttons that zoom and pan it.
+    #[prop(optional, into)]
+    zoom: Signal<Vec<Link>>,
 ) -> impl IntoView {
+    let wheel = Wheel::new(zoom);
     let picker = Picker::new(board, is_current, on_pick.unwrap_or(Callback::new(drop)));
     let shape = field!(board.shape);
     let class = move || match shape.get() {
@@ -64,6 +69,7 @@ pub fn BoardView(
                     on:pointerup=move |_| picker.release()
                     on:pointercancel=move |_| picker.abandon()
                     on:pointerleave=move |_| picker.cursor.set(None)
+                    on:wheel=move |event| wheel.turn(&event, &board.read_untracked(), picker.cursor.get_untracked())
                     on:focus=move |_| picker.focus()
                     on:blur=move |_| picker.cursor.set(None)
                     on:keydown=move |event| picker.key(&event)

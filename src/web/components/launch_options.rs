@@ -5,7 +5,7 @@ use leptos::prelude::*;
 use super::forms::text_box;
 use super::text_field;
 use crate::web::address::Address;
-use crate::web::live::each;
+use crate::web::live::{each, when};
 use crate::wire::Parameter;
 
 const PARAM_PREFIX: &str = "param.";
@@ -13,12 +13,12 @@ const COMMON_SWITCHES: [(&str, &str); 2] = [
     ("downstream", "Also rebuild what depends on it"),
     ("upstream", "Also build the inputs it lacks"),
 ];
-const RARE_SWITCHES: [(&str, &str); 4] = [
+const RARE_SWITCHES: [(&str, &str); 3] = [
     ("newest_first", "Newest first"),
     ("ignore_upstream", "Build even where inputs are not ready"),
     ("keep_downstream", "Keep what depends on it fresh"),
-    ("full_refresh", "Full refresh of incremental dbt models"),
 ];
+const FULL_REFRESH: (&str, &str) = ("full_refresh", "Full refresh of incremental dbt models");
 /// Each field's name, label and placeholder.
 const RARE_FIELDS: [(&str, &str, &str); 8] = [
     ("name", "Name", "optional"),
@@ -32,7 +32,7 @@ const RARE_FIELDS: [(&str, &str, &str); 8] = [
 ];
 
 pub fn has_control(name: &str) -> bool {
-    let mut switches = COMMON_SWITCHES.iter().chain(&RARE_SWITCHES);
+    let mut switches = COMMON_SWITCHES.iter().chain(&RARE_SWITCHES).chain([&FULL_REFRESH]);
     switches.any(|switch| switch.0 == name) || RARE_FIELDS.iter().any(|field| field.0 == name)
 }
 
@@ -44,15 +44,19 @@ pub fn common_options() -> AnyView {
     COMMON_SWITCHES.map(switch).into_any()
 }
 
-pub fn rare_options() -> AnyView {
+pub fn rare_options(can_refresh_fully: Memo<bool>) -> AnyView {
     let address = Address::current();
+    let offers_refresh =
+        move || can_refresh_fully.get() || address.query.read().has(FULL_REFRESH.0);
     let field = move |(name, label, placeholder): (&'static str, &str, &str)| {
         text_field(label, name, Memo::new(move |_| address.field(name)), placeholder)
     };
     view! {
         <details>
             <summary class="link">"Trial, concurrency, budget and more"</summary>
-            <div class="flex flex-col gap-2 pt-2">{RARE_FIELDS.map(field)} {RARE_SWITCHES.map(switch)}</div>
+            <div class="flex flex-col gap-2 pt-2">
+                {RARE_FIELDS.map(field)} {RARE_SWITCHES.map(switch)} {when(offers_refresh, || switch(FULL_REFRESH))}
+            </div>
         </details>
     }
     .into_any()

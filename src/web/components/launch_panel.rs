@@ -87,7 +87,7 @@ fn panel(asset: Option<String>, Live { data: preview, is_current }: Live<Preview
                 {table(field!(preview.work))}
                 {each(field!(preview.warnings), by_place, warning)}
                 {param_fields(field!(preview.params))}
-                {rare_options()}
+                {rare_options(field!(preview.can_refresh_fully))}
                 <div class="bottom-0 -mx-1 flex flex-col gap-2 border-t border-line bg-card px-1 py-2 lg:sticky">
                     <p data-testid="estimate">{field!(preview.estimate)}</p>
                     {launch_control(preview, is_current, launch)}

@@ -11,6 +11,7 @@ mod notices;
 mod paint;
 mod parts;
 mod picker;
+mod wheel;
 
 pub use backfill::{backfill_card, backfill_controls, backfill_rows};
 pub use board::BoardView;

@@ -88,7 +88,7 @@ fn page(name: StoredValue<String>, Live { data: page, is_current }: Live<AssetVi
                 </div>
                 <BoardView
                     board=field!(page.grid)
-                    label="Partition grid"
+                    zoom=field!(page.zoom) label="Partition grid"
                     is_current
                     on_pick=Callback::new(move |pick| select(name.get_value(), address, notices, pick))
                 />

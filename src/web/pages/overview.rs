@@ -50,7 +50,7 @@ fn page(Live { data: page, is_current }: Live<Overview>) -> AnyView {
                 </div>
                 <BoardView
                     board=field!(page.timeline)
-                    label="Timeline"
+                    zoom=field!(page.zoom) label="Timeline"
                     is_current
                     on_pick=Callback::new(move |pick| select(address, pick))
                 />

@@ -70,6 +70,8 @@ pub struct Preview {
     pub warnings: Vec<Warning>,
     pub estimate: String,
     pub params: Vec<Parameter>,
+    /// Its assets include a dbt model.
+    pub can_refresh_fully: bool,
     pub runs: u64,
     pub digest: String,
     /// The question to ask before a large or costly launch.
