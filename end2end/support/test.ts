@@ -18,12 +18,14 @@ interface Fixtures {
 export const test = base.extend<Fixtures>({
   allowedErrors: [undefined, { option: true }],
 
-  project: async ({ page, allowedErrors }, use) => {
+  project: async ({ page, allowedErrors, javaScriptEnabled }, use) => {
     const project = new Project();
     const problems: string[] = [];
     page.on("pageerror", (error) => problems.push(error.message));
     page.on("console", (message) => {
-      if (["error", "warning"].includes(message.type())) problems.push(message.text());
+      // With JavaScript off nothing uses the bundle, which Chromium remarks on after a few seconds.
+      const isIdleBundle = !javaScriptEnabled && message.text().includes("preloaded");
+      if (["error", "warning"].includes(message.type()) && !isIdleBundle) problems.push(message.text());
     });
     page.on("request", (request) => {
       if (!request.url().startsWith(project.url)) problems.push(`fetched ${request.url()}`);

@@ -32,6 +32,8 @@ test("the weather goes through a real dbt project, and gives a direct query's an
   };
   const succeeded = () => expect(page.getByTestId("state").first()).toHaveText("succeeded", { timeout: 240_000 });
 
+  await open("/");
+  await expect(page.getByText("an untracked source")).toHaveCount(1);
   await open("/assets/monthly_weather?p=2013-02");
   await follow(panel, "Include them");
   await press(panel, "Launch 4 runs");
@@ -70,6 +72,13 @@ for (const javaScriptEnabled of [true, false]) {
       await press(page, "Record it");
       await expect(statuses).toContainText("Materialized 3");
       await expect(page.getByRole("button", { name: "Record it" })).toHaveCount(0);
+
+      project.write("totals/2024-01-04.txt", "1");
+      await open("/");
+      await press(page, "Scan…");
+      await expect(page.getByText(/Found 8 partitions: \d new/)).toBeVisible();
+      await press(page, "Record it");
+      await expect(page.getByRole("link", { name: "Materialized 8" })).toBeVisible();
     });
   });
 }

@@ -163,7 +163,7 @@ impl Builder {
                 let words = command.iter().flat_map(|it| it.written.clone());
                 words.chain([canonical(template.clone())]).collect()
             }
-            Self::Sql(sql) => vec![sql.text.clone()],
+            Self::Sql(sql) => vec![sql.text.trim_end().to_owned()],
             Self::Dbt(model) => model.code.clone(),
             Self::Airflow(airflow) => vec![airflow.written.clone()],
             Self::Http(http) => vec![http.written.clone()],

@@ -38,6 +38,10 @@ struct Draft {
 
 /// The error is a line and what is wrong on it.
 pub fn parse(text: &str, names: &[&str]) -> Result<Vec<Statement>, (usize, String)> {
+    // SQLite stops reading at one, and its driver then never gets past it.
+    if let Some((before, _)) = text.split_once('\0') {
+        return Err((before.split('\n').count(), "it holds a NUL; remove it".to_owned()));
+    }
     let (mut statements, mut draft, mut line, mut rest) = (Vec::new(), Draft::default(), 1, text);
     while !rest.is_empty() {
         let token = next_token(rest)
@@ -199,6 +203,7 @@ mod tests {
                 "1: templates are not expanded in SQL; bind a value by its name, as in :start_date",
             ),
             ("select\n'open", "2: a quote or comment that starts here never ends"),
+            ("select 1;\n-- \0", "2: it holds a NUL; remove it"),
             ("-- nothing", "1: it holds no statement"),
         ];
         for (sql, expected) in cases {

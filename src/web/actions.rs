@@ -64,8 +64,10 @@ pub async fn scan(#[server(flatten)] form: Query) -> Result<Outcome, Problem> {
     let form = &form;
     let outcome =
         act(|service, by| async move { actions::scan(&service, form, &by).await }).await?;
-    redirect_plain_form(
-        &Query::default().with(&outcome.changes).href(&paths::asset(form.get("asset"))),
-    );
+    let page = match form.get("asset") {
+        "*" => "/".to_owned(),
+        asset => paths::asset(asset),
+    };
+    redirect_plain_form(&Query::default().with(&outcome.changes).href(&page));
     Ok(outcome)
 }

@@ -95,6 +95,16 @@ fn a_scan_that_fails_changes_nothing() {
 }
 
 #[test]
+fn a_command_may_quote_its_columns_and_is_told_that_commas_do_not_part_them() {
+    let project = Project::new(daily("a", 3, "scan.command = 'cat rows'"));
+    project.write("rows", "2024-01-02,7\n");
+    assert_says(project.run("scan").stderr, "put tabs between the columns");
+    project.write("rows", "\"2024-01-02\"\t\"7\"\n");
+    project.json("scan");
+    assert_eq!(project.grid("a"), ".#.");
+}
+
+#[test]
 fn a_scan_vouches_for_nothing_that_is_failed_half_written_stale_or_wiped() {
     let project = Project::new(daily("a", 5, "scan.command = 'cat listed'\ncommand = 'sh job.sh'"));
     let list = |version: &str| {

@@ -24,9 +24,11 @@ impl<'a> Rows<'a> {
                 .trim_start_matches('\u{FEFF}')
                 .trim_end()
                 .split('\t')
-                .map(|it| Some(it.trim().to_owned()))
+                .map(|it| Some(unquoted(it.trim())))
                 .collect();
-            self.add(&columns).map_err(|cause| format!("line {number}: {cause}"))?;
+            let has_other_separator = columns.len() == 1 && line.contains([',', ';']);
+            let hint = if has_other_separator { "; put tabs between the columns" } else { "" };
+            self.add(&columns).map_err(|cause| format!("line {number}: {cause}{hint}"))?;
         }
         Ok(())
     }
@@ -81,4 +83,9 @@ impl<'a> Rows<'a> {
         }
         Ok(step)
     }
+}
+
+fn unquoted(column: &str) -> String {
+    let inside = column.strip_prefix('"').and_then(|it| it.strip_suffix('"'));
+    inside.map_or_else(|| column.to_owned(), |it| it.replace("\"\"", "\""))
 }

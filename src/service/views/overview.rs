@@ -58,6 +58,10 @@ fn draw(mirror: &Mirror, query: &Query) -> Overview {
         row.note = format!("{} · {}", asset.space.describe(), words::number(counts.total));
         row.trailer = percent(counts.materialized, counts.total);
         row.trailer_note = shortfall(counts);
+        if asset.never_blocks && counts.missing == counts.total {
+            row.note = "an untracked source".to_owned();
+            (row.trailer, row.trailer_note) = Default::default();
+        }
         timeline.rows.push(row);
     }
 
@@ -83,6 +87,7 @@ fn draw(mirror: &Mirror, query: &Query) -> Overview {
             .map(|(whole, window)| zoom_links(zone, whole, window, focus))
             .unwrap_or_default(),
         period: scale.describe(),
+        can_scan: graph.catalog.assets.iter().any(|asset| asset.scan.is_some()),
         timeline,
         pager,
         backfills: Vec::new(),

@@ -92,7 +92,7 @@ pub fn submitted(event: &SubmitEvent) -> Query {
 pub fn post_form(post: Post, class: &'static str, content: AnyView) -> AnyView {
     for_operators(|| {
         view! {
-            <form method="post" action=post.path class=class on:submit=move |event| post.submit(&event)>
+            <form method="post" action=post.path class=class aria-busy=move || post.is_sending.get().then_some("true") on:submit=move |event| post.submit(&event)>
                 {content}
             </form>
         }

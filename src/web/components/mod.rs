@@ -11,6 +11,7 @@ mod notices;
 mod paint;
 mod parts;
 mod picker;
+mod scan;
 mod wheel;
 
 pub use backfill::{backfill_card, backfill_controls, backfill_rows};
@@ -22,3 +23,4 @@ pub use launch_panel::launch_panel;
 pub use notices::Notices;
 pub use parts::*;
 pub use picker::{Pick, PickMode};
+pub use scan::{scan_button, scan_preview};

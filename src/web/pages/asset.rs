@@ -4,11 +4,12 @@ use leptos::prelude::*;
 use leptos::task::spawn_local;
 use leptos_meta::Title;
 
-use crate::web::actions::{RefreshKeys, Scan};
+use crate::web::actions::RefreshKeys;
 use crate::web::address::{Address, History};
 use crate::web::components::{
     BoardView, Notices, Pick, PickMode, SearchForm, action_button, backfill_card, detail_card,
-    empty_note, hidden, launch_panel, legend, link_group, pager, post_form, post_to, sentence,
+    empty_note, hidden, launch_panel, legend, link_group, pager, post_to, scan_button,
+    scan_preview, sentence,
 };
 use crate::web::live::{Live, live, when};
 use crate::web::problem::Problem;
@@ -59,7 +60,6 @@ fn page(name: StoredValue<String>, Live { data: page, is_current }: Live<AssetVi
     let refresh_keys = move || {
         action_button(post_to::<RefreshKeys>(), "Refresh keys", hidden("asset", name.get_value()))
     };
-    let scan = move || action_button(post_to::<Scan>(), "Scan…", hidden("asset", name.get_value()));
     let jump = move |pick: Pick| address.change(&[("at", pick.selection)], History::Push);
     view! {
         <div class="stack">
@@ -77,9 +77,9 @@ fn page(name: StoredValue<String>, Live { data: page, is_current }: Live<AssetVi
                     {link_group("Keys", field!(page.keys))}
                     {when(move || page.read().has_key_search, || view! { <SearchForm label="Search keys" /> }.into_any())}
                     {when(move || page.read().can_refresh_keys, refresh_keys)}
-                    {when(move || page.read().can_scan, scan)}
+                    {scan_button(name.get_value(), field!(page.can_scan))}
                 </div>
-                {when(move || page.read().can_scan && address.query.read().has("scan_digest"), move || scan_preview(name.get_value()))}
+                {scan_preview(name.get_value(), field!(page.can_scan))}
                 <BoardView board=field!(page.minimap) label="Minimap" is_current on_pick=Callback::new(jump) />
                 <div class="toolbar">
                     <h2 class="grow" data-testid="period">{field!(page.period)}</h2>
@@ -101,22 +101,6 @@ fn page(name: StoredValue<String>, Live { data: page, is_current }: Live<AssetVi
         </div>
     }
     .into_any()
-}
-
-fn scan_preview(asset: String) -> AnyView {
-    let address = Address::current();
-    let content = view! {
-        {hidden("asset", asset)}
-        {hidden("digest", Signal::derive(move || address.field("scan_digest")))}
-        <p class="grow basis-64">{move || address.field("scanned")}</p>
-        <button class="button primary">"Record it"</button>
-        <a class="button" href=move || address.href(&[("scanned", "")])>"Leave it"</a>
-    };
-    post_form(
-        post_to::<Scan>(),
-        "warning mb-3 flex flex-wrap items-center gap-2",
-        content.into_any(),
-    )
 }
 
 fn footer(page: Memo<AssetView>) -> AnyView {

@@ -7,7 +7,7 @@ use crate::web::address::Address;
 use crate::web::caller::for_operators;
 use crate::web::components::{
     BoardView, Pick, PickMode, SearchForm, backfill_card, empty_note, launch_panel, legend,
-    link_group, pager,
+    link_group, pager, scan_button, scan_preview,
 };
 use crate::web::live::{Live, live};
 use crate::web::problem::Problem;
@@ -39,9 +39,11 @@ fn page(Live { data: page, is_current }: Live<Overview>) -> AnyView {
                 <h1>"Assets"</h1>
                 <p class="grow text-muted">"in dependency order; drag across rows to select"</p>
                 {link_group("Show only assets with", field!(page.statuses))}
+                {scan_button("*".to_owned(), field!(page.can_scan))}
                 {for_operators(|| view! { <a class="button primary" href="/?assets=*">"Repair all…"</a> }.into_any())}
             </div>
             <section class="card" aria-label="Partitions over time">
+                {scan_preview("*".to_owned(), field!(page.can_scan))}
                 <div class="toolbar">
                     <SearchForm label="Filter by name" />
                     {link_group("Tags", field!(page.tags))}

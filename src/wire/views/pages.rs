@@ -19,6 +19,7 @@ pub struct Overview {
     pub tags: Vec<Link>,
     pub zoom: Vec<Link>,
     pub period: String,
+    pub can_scan: bool,
     pub timeline: Board,
     pub pager: Pager,
     pub backfills: Vec<BackfillSummary>,
