@@ -87,13 +87,19 @@ impl Server {
                 line.strip_prefix(field)?.trim_end_matches("kB").trim().parse::<f64>().ok()
             })
         };
-        let children: f64 = self
+        // A command that is still starting reports the server's memory as its own.
+        let is_reaper = |process: &&str| {
+            std::fs::read(format!("/proc/{process}/cmdline"))
+                .is_ok_and(|line| line.starts_with(b"run-reaper"))
+        };
+        let reaper: f64 = self
             .of_threads("children")
             .concat()
             .split_whitespace()
+            .filter(is_reaper)
             .filter_map(|it| kilobytes(it, "RssAnon:"))
             .sum();
-        (kilobytes(&self.process.0.id().to_string(), "VmRSS:").expect("it is running") + children)
+        (kilobytes(&self.process.0.id().to_string(), "VmRSS:").expect("it is running") + reaper)
             * 1024.0
             / 1e6
     }

@@ -42,10 +42,10 @@ impl Runs {
         let (stop, stopped) = watch::channel(None);
         let log = Arc::new(LogBuffer::default());
         let its_log = log.clone();
-        let task = self
-            .tasks
-            .spawn(async move { executor::run(&job, &lease, &its_log, stopped).await })
-            .id();
+        // Tokio over-aligns a task, and glibc does not reuse the hole that one leaves for the next. With
+        // this large future inside it, such holes would take nearly as much memory as the facts do.
+        let run = Box::pin(async move { executor::run(&job, &lease, &its_log, stopped).await });
+        let task = self.tasks.spawn(run).id();
         let log_saved_at = Instant::now();
         self.held.insert(
             claim.id,
