@@ -38,9 +38,9 @@ impl Service {
         let explanation = match (statuses.status(id, partition), &chain[..]) {
             (Status::Stale, [itself]) => format!("stale because it {}", itself.what),
             (Status::Stale, [.., root]) => format!("stale because {} {}", label(root), root.what),
-            (Status::Failed, _) => format!("it {}", happened(fact.failed)),
-            (Status::Missing, _) if fact.wiped > 0 && fact.built > 0 => {
-                format!("missing because it {}", happened(fact.wiped))
+            (Status::Failed, _) => format!("it {}", happened(fact.setbacks.failed)),
+            (Status::Missing, _) if fact.setbacks.wiped > 0 && fact.built > 0 => {
+                format!("missing because it {}", happened(fact.setbacks.wiped))
             }
             (Status::Missing, _) => "missing because it was never built".to_owned(),
             _ => format!("materialized: it {}", happened(fact.built)),

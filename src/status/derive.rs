@@ -170,13 +170,14 @@ impl AssetState {
             derived.remove(set);
         }
         for (span, fact) in self.facts.within(set) {
-            let latest_blind_read = if fact.blind_reads.is_some() { fact.built } else { 0 };
+            let latest_blind_read =
+                if fact.setbacks.blind_reads.is_some() { fact.built } else { 0 };
             self.quiet_since =
-                self.quiet_since.max(fact.changed).max(fact.failed).max(latest_blind_read);
-            if fact.blind_reads.as_ref().is_some_and(|reads| reads.is_open()) {
+                self.quiet_since.max(fact.changed).max(fact.setbacks.failed).max(latest_blind_read);
+            if fact.setbacks.blind_reads.as_ref().is_some_and(|reads| reads.is_open()) {
                 being_read_blind.insert(span.clone());
             }
-            if fact.failed > 0 {
+            if fact.setbacks.failed > 0 {
                 failed.insert(span);
             } else if fact.is_built() {
                 if fact.flaw(self.code_version).is_some() {

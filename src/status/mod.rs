@@ -9,7 +9,7 @@ mod sightings;
 
 pub use blind_reads::BlindReads;
 pub use chain::{Root, Trace};
-pub use fact::{Build, Fact, Revision};
+pub use fact::{Build, Fact, Revision, Setbacks};
 pub use record::{FactChange, Marking, Outcome};
 
 pub use sightings::{Findings, Sightings};

@@ -49,8 +49,8 @@ impl Fact {
             Outcome::Materialized { data_version } => {
                 self.built_by(build, data_version.as_deref().map_or(0, Fingerprint::of))
             }
-            Outcome::Failed { .. } => Self { failed: build.ended, ..self.clone() },
-            Outcome::Interrupted => Self { interrupted: true, ..self.clone() },
+            Outcome::Failed { .. } => self.with_setbacks(|it| it.failed = build.ended),
+            Outcome::Interrupted => self.with_setbacks(|it| it.interrupted = true),
         }
     }
 }
@@ -74,8 +74,9 @@ impl Statuses {
             for (span, fact) in
                 state.facts.within(&blind).filter(|(_, fact)| fact.data_version != 0)
             {
-                let reads = fact.blind_reads.as_deref().cloned().unwrap_or_default().opened(began);
-                let fact = Fact { blind_reads: Some(Arc::new(reads)), ..fact.clone() };
+                let reads =
+                    fact.setbacks.blind_reads.as_deref().cloned().unwrap_or_default().opened(began);
+                let fact = fact.with_setbacks(|it| it.blind_reads = Some(Arc::new(reads)));
                 changes.push(FactChange { asset, span, fact });
             }
             let healed = self.having(
@@ -85,11 +86,11 @@ impl Statuses {
             );
             for (span, fact) in state.facts.within(&healed) {
                 let blind_reads =
-                    fact.blind_reads.as_ref().map(|reads| Arc::new(reads.closed(began)));
+                    fact.setbacks.blind_reads.as_ref().map(|reads| Arc::new(reads.closed(began)));
                 changes.push(FactChange {
                     asset,
                     span,
-                    fact: Fact { blind_reads, ..fact.clone() },
+                    fact: fact.with_setbacks(|it| it.blind_reads = blind_reads),
                 });
             }
         }

@@ -37,9 +37,15 @@ impl Statuses {
             let fact = self.fact(asset, partition);
             let last_sighting = before.get(&partition).map_or(0, |it| it.1);
             !busy.contains(partition)
-                && [fact.built, fact.failed, fact.wiped, fact.marked_stale, last_sighting]
-                    .iter()
-                    .all(|at| *at <= began)
+                && [
+                    fact.built,
+                    fact.setbacks.failed,
+                    fact.setbacks.wiped,
+                    fact.setbacks.marked_stale,
+                    last_sighting,
+                ]
+                .iter()
+                .all(|at| *at <= began)
         };
         let mut findings = Findings::default();
         for (&partition, &fingerprint) in found.iter().filter(|(it, _)| is_settled(**it)) {
@@ -48,7 +54,7 @@ impl Statuses {
             let was_built_since = earlier.is_none_or(|it| fact.built > it.1);
             // A mark begins and ends at one revision, and a run does not.
             let was_run_since = was_built_since && fact.began != fact.built;
-            if fact.failed > 0 || fact.interrupted {
+            if fact.setbacks.failed > 0 || fact.setbacks.interrupted {
                 continue;
             } else if !state.built.contains(partition) {
                 // The same data that someone has marked missing stays so.

@@ -6,7 +6,7 @@ use super::connection::Param;
 use super::{Tx, damaged, params, to_json};
 use crate::catalog::Asset;
 use crate::partition::{PartitionMap, Span, StoredSpan, Window};
-use crate::status::{Fact, FactChange, Revision, Statuses};
+use crate::status::{Fact, FactChange, Revision, Setbacks, Statuses};
 use crate::wire::Result;
 
 const COLUMNS: &str = "key, window_start, window_end, built, began, changed, failed, wiped,
@@ -131,24 +131,14 @@ fn read_line(line: &str) -> Result<(&str, Window, Fact)> {
     let key = fields.next().unwrap_or_default();
     let mut number = || fields.next().unwrap_or_default().parse::<i64>().map_err(damaged);
     let window = Window { start: number()?, end: number()? };
-    let fact = Fact {
-        built: number()?,
-        began: number()?,
-        changed: number()?,
-        failed: number()?,
-        wiped: number()?,
-        marked_stale: number()?,
-        interrupted: number()? != 0,
-        code_version: number()?,
-        data_version: number()?,
-        params: number()?,
-        blind_reads: fields
-            .next()
-            .map(serde_json::from_str)
-            .transpose()
-            .map_err(damaged)?
-            .map(Arc::new),
-    };
+    let (built, began, changed) = (number()?, number()?, number()?);
+    let (failed, wiped, marked_stale) = (number()?, number()?, number()?);
+    let interrupted = number()? != 0;
+    let (code_version, data_version, params) = (number()?, number()?, number()?);
+    let blind_reads =
+        fields.next().map(serde_json::from_str).transpose().map_err(damaged)?.map(Arc::new);
+    let setbacks = Setbacks { failed, wiped, marked_stale, interrupted, blind_reads }.into();
+    let fact = Fact { built, began, changed, code_version, data_version, params, setbacks };
     Ok((key, window, fact))
 }
 
@@ -156,7 +146,7 @@ fn fact_row(
     (asset, StoredSpan(key, start, end), fact): (&str, StoredSpan, &Fact),
     revision: Revision,
 ) -> Vec<Param> {
-    let blind_reads = fact.blind_reads.as_ref().map(to_json);
+    let blind_reads = fact.setbacks.blind_reads.as_ref().map(to_json);
     params![
         asset,
         key,
@@ -165,10 +155,10 @@ fn fact_row(
         fact.built,
         fact.began,
         fact.changed,
-        fact.failed,
-        fact.wiped,
-        fact.marked_stale,
-        i64::from(fact.interrupted),
+        fact.setbacks.failed,
+        fact.setbacks.wiped,
+        fact.setbacks.marked_stale,
+        i64::from(fact.setbacks.interrupted),
         fact.code_version,
         fact.data_version,
         fact.params,
