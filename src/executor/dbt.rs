@@ -44,6 +44,10 @@ impl Run<'_> {
             let error = "the dbt project has changed, and cannot be read as it is; fix what `infill check` says, then retry";
             return self.all_end(&self.fail(error.to_owned()));
         }
+        // The setting may have been added since the plan, and need not change the model's version.
+        if let Some(refusal) = self.job.spec.overwrite_refusal() {
+            return self.all_end(&self.fail(refusal));
+        }
         let scratch = tempfile::tempdir_in(self.lease.scratch_dir())?;
         let process = prepare(self.job, model, scratch.path());
         let ended = self.execute(&model.project.command, process).await?;

@@ -57,6 +57,7 @@ impl Plan {
             blocked_in(statuses, &scope.planned, request.keep_downstream)
         };
         let work = scope.planned.difference(&blocked);
+        check_overwrites(graph, &scope.planned)?;
         check_restatements(statuses, &scope.planned, request)?;
         if settings.newest_first {
             check_newest_first(graph, &work)?;
@@ -141,6 +142,12 @@ fn check_options(request: &Request) -> Result<()> {
         return Ok(());
     };
     Err(Error::invalid(problem))
+}
+
+/// Refuses a dbt model whose run for some partitions would drop all the others.
+fn check_overwrites(graph: &Graph, planned: &AssetSets) -> Result<()> {
+    let refusal = planned.iter().find_map(|(asset, _)| graph.asset(asset).overwrite_refusal());
+    refusal.map_or(Ok(()), |refusal| Err(Error::invalid(refusal)))
 }
 
 /// Refuses to build again what dbt would leave as it is, while exiting 0.

@@ -354,6 +354,88 @@ fn a_worker_never_runs_an_edited_model_under_its_old_version() {
     assert_says(project.refuses("status"), "depends on a node named 'nothing'");
 }
 
+const ORDERS: &str = "select * from {{ source('raw', 'orders') }}";
+const STAGED_ORDERS: (&str, &str, &str) =
+    ("stg", "materialized='ephemeral', event_time='day'", ORDERS);
+const FROM_STAGED: &str = "select * from {{ ref('stg') }} s";
+const DAYS_IN_DAILY: &str = "select string_agg(day(day)::text order by day) from daily";
+
+#[test]
+#[ignore = "needs dbt"]
+fn a_partitioned_model_is_refused_wherever_its_full_refresh_is_set() {
+    let with_full_refresh = |value: &str| format!("{MICROBATCH}, full_refresh={value}");
+    let project = project_of(&[
+        STAGED_ORDERS,
+        ("inline", &with_full_refresh("true"), FROM_STAGED),
+        ("described", MICROBATCH, FROM_STAGED),
+        ("folder/inheriting", MICROBATCH, FROM_STAGED),
+        ("folder/exempt", &with_full_refresh("false"), FROM_STAGED),
+        ("folder/whole", "materialized='incremental'", ORDERS),
+        (
+            "folder/windowed",
+            "materialized='incremental'",
+            "select '{{ var('start_date') }}' as day",
+        ),
+        ("switched", &with_full_refresh("var('rebuild', 'no') == 'yes'"), FROM_STAGED),
+    ]);
+    project.write(
+        "shop/models/described.yml",
+        "models: [{ name: described, config: { full_refresh: true } }]",
+    );
+    project.edit(
+        "shop/dbt_project.yml",
+        "vars:",
+        "models: { shop: { folder: { +full_refresh: true } } }\nvars:",
+    );
+    add_settings(
+        &project,
+        "[assets]\nwindowed.partitions = { every = 'day', start = 2024-05-01 }\nswitched.params.rebuild = 'no'",
+    );
+    for model in ["inline", "described", "inheriting", "windowed"] {
+        for verb in ["plan", "launch", "run"] {
+            let refusal = project.refuses(&format!("{verb} {model} -p 2024-05-04"));
+            assert_says(&refusal, &format!("a run of {model} could replace its whole table"));
+            assert_says(&refusal, "has full_refresh=true; remove that");
+        }
+    }
+    assert_says(project.refuses("plan switched"), "its full_refresh depends on `rebuild`");
+    assert_eq!(tally(&project.json("run exempt -p 2024-05-04")), "succeeded: 1 succeeded");
+    assert_eq!(tally(&project.json("run whole")), "succeeded: 1 succeeded");
+}
+
+#[test]
+#[ignore = "needs dbt"]
+fn a_full_refresh_that_is_set_after_the_launch_drops_no_rows() {
+    let project = project_of(&[STAGED_ORDERS, ("daily", MICROBATCH, FROM_STAGED)]);
+    project.json("run daily -p 2024-05-01..2024-05-03");
+    project.json("launch daily -p 2024-05-04");
+    project.edit("shop/dbt_project.yml", "vars:", "models: { +full_refresh: true }\nvars:");
+    assert_eq!(project.work(2), "failed: 1 failed");
+    assert_says(&project.json("backfills 2")["failures"][0]["error"], "has full_refresh=true");
+    assert_eq!(query(&project, DAYS_IN_DAILY), "1,2,3");
+}
+
+#[test]
+#[ignore = "needs dbt"]
+fn an_insert_overwrite_of_the_whole_table_is_refused() {
+    let config = "materialized='incremental', incremental_strategy='insert_overwrite'";
+    let sql = "select '{{ var('start_date') }}' as day";
+    let project = project_of(&[
+        ("whole", config, sql),
+        ("split", &format!("{config}, partition_by='day'"), sql),
+    ]);
+    // A plan needs only the manifest, so DuckDB's stands in for that of a warehouse.
+    project.write(
+        "stub.sh",
+        r#"dbt "$@" && sed -i 's/"adapter_type": *"duckdb"/"adapter_type": "spark"/' "$5/manifest.json""#,
+    );
+    project.edit("infill.toml", "[dbt]", "[dbt]\ncommand = ['sh', '../stub.sh']");
+    let partitions = "partitions = { every = 'day', start = 2024-05-01 }";
+    add_settings(&project, &format!("[assets]\nwhole.{partitions}\nsplit.{partitions}"));
+    assert_says(project.refuses("plan whole"), "its incremental_strategy is insert_overwrite");
+    assert_eq!(project.json("plan split -p 2024-05-04")["runs"], 1);
+}
+
 #[test]
 fn a_missing_dbt_or_project_is_named_and_init_leaves_no_file() {
     let mut project = Project::empty();

@@ -173,6 +173,7 @@ impl<'a> Reader<'a> {
                 selectors: vec![model.selector()],
                 vars: BTreeMap::new(),
                 allows_full_refresh: model.config.full_refresh != false,
+                overwriting_setting: None,
                 code: parts,
                 is_outdated: false,
             }));
@@ -211,6 +212,9 @@ impl<'a> Reader<'a> {
             built.vars.insert(name.to_owned(), read_template(node, &spec.params, &[])?);
             built.code.extend([name.to_owned(), node.written()?]);
         }
+        let run_variables = built.vars.keys().chain(spec.env.keys());
+        built.overwriting_setting =
+            dbt::find_overwriting_setting(model, &self.manifest, run_variables);
         own.read("partitions", |it| check_partitions(it, &spec, batches.as_ref()))?;
         Ok(spec)
     }

@@ -57,6 +57,8 @@ pub struct Settings {
     pub batch_size: Value,
     pub begin: Value,
     pub full_refresh: Value,
+    pub partition_by: Value,
+    pub liquid_clustered_by: Value,
 }
 
 #[derive(Default, Serialize, Deserialize)]

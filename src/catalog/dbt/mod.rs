@@ -2,6 +2,7 @@
 
 mod code;
 mod manifest;
+mod overwrite;
 mod project;
 
 use std::collections::BTreeMap;
@@ -9,6 +10,7 @@ use std::sync::Arc;
 
 pub(super) use self::code::Code;
 pub(super) use self::manifest::{Manifest, Node};
+pub(super) use self::overwrite::find_overwriting_setting;
 pub use self::project::DbtProject;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -36,12 +38,24 @@ pub struct DbtModel {
     pub vars: BTreeMap<String, String>,
     /// False if the model's own configuration turns a full refresh off.
     pub allows_full_refresh: bool,
+    /// The setting that makes every call replace the whole table, in words, with its fix.
+    pub overwriting_setting: Option<String>,
     pub code: Vec<String>,
     /// The project's files have changed since its manifest was read.
     pub is_outdated: bool,
 }
 
 impl super::AssetSpec {
+    /// The reason to refuse a partitioned dbt model whose run would drop its other partitions.
+    pub fn overwrite_refusal(&self) -> Option<String> {
+        let Some(super::Builder::Dbt(model)) = &self.builder else { return None };
+        let setting = model.overwriting_setting.as_ref().filter(|_| self.is_partitioned())?;
+        Some(format!(
+            "a run of {} could replace its whole table and drop its other partitions, because {setting}",
+            self.name
+        ))
+    }
+
     /// A dbt model that a plain run would leave as it is.
     pub fn needs_full_refresh(&self) -> Option<&DbtModel> {
         match &self.builder {
