@@ -11,10 +11,12 @@ use super::{LogBuffer, process};
 use crate::catalog::{AssetSpec, Command, render};
 use crate::wire::{Error, Result, words};
 
-/// `limit` completes "the limit is", for output of over `most_bytes`.
+/// `limit` completes "the limit is", for output of over `most_bytes`. The command does not see the
+/// environment variables in `withheld`.
 pub async fn capture(
     spec: &AssetSpec,
     command: &Command,
+    withheld: &[String],
     timeout: Duration,
     most_bytes: u64,
     limit: &str,
@@ -24,6 +26,9 @@ pub async fn capture(
     let env =
         spec.env.iter().filter_map(|(name, it)| Some((name, render(it, &BTreeMap::new()).ok()?)));
     process.envs(env).env("INFILL_ASSET", &spec.name).process_group(0).kill_on_drop(true);
+    for name in withheld {
+        process.env_remove(name);
+    }
     let unstartable =
         |error| Error::invalid(format!("cannot start `{}`: {error}", command.words[0]));
     let mut child =

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::run::{Built, Run};
 use super::{Job, process};
-use crate::catalog::dbt::{DbtModel, Kind};
+use crate::catalog::dbt::{DbtModel, Kind, withheld_variables};
 use crate::partition::{Window, clock};
 use crate::status::Outcome;
 use crate::wire::{Error, Result, words};
@@ -119,14 +119,8 @@ fn prepare(job: &Job, model: &DbtModel, scratch: &Path) -> Result<std::process::
     words.extend(is_refreshed.then(|| "--full-refresh".to_owned()));
     let mut process = process::command(&words, &model.project.dir);
     process.envs(job.environment(&values)?);
-    for inherited in [
-        "DBT_FULL_REFRESH",
-        "DBT_EMPTY",
-        "DBT_SAMPLE",
-        "DBT_EVENT_TIME_START",
-        "DBT_EVENT_TIME_END",
-    ] {
-        process.env_remove(inherited);
+    for name in withheld_variables() {
+        process.env_remove(name);
     }
     Ok(process)
 }

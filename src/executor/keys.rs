@@ -11,7 +11,8 @@ const TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_BYTES: u64 = 20_000_000;
 
 pub async fn list_keys(spec: &AssetSpec, command: &Command, now: i64) -> Result<KeyAxis> {
-    let keys = parse(&capture(spec, command, TIMEOUT, MAX_BYTES, "100,000 keys per axis").await?)?;
+    let keys =
+        parse(&capture(spec, command, &[], TIMEOUT, MAX_BYTES, "100,000 keys per axis").await?)?;
     check_size(spec.time.as_ref(), keys.names().len(), now)?;
     Ok(keys)
 }

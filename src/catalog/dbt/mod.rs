@@ -1,6 +1,7 @@
 //! A dbt project: its manifest, and what infill needs to run one of its models.
 
 mod code;
+mod environment;
 mod manifest;
 mod overwrite;
 mod project;
@@ -9,6 +10,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub(super) use self::code::Code;
+pub use self::environment::withheld_variables;
 pub(super) use self::manifest::{Manifest, Node};
 pub(super) use self::overwrite::find_overwriting_setting;
 pub use self::project::DbtProject;

@@ -10,6 +10,7 @@ use regex::bytes::Regex;
 use serde_json::{Map, Value};
 
 use super::Manifest;
+use super::environment::{CONNECTION_VARIABLES, spellings, withheld_variables};
 use crate::catalog::{Command, Watch};
 use crate::text::Fingerprint;
 use crate::wire::words;
@@ -127,6 +128,9 @@ impl DbtProject {
             let output = File::create(&printed)?;
             let mut process = std::process::Command::new(&words[0]);
             process.args(&words[1..]).arg("--quiet").current_dir(&self.dir);
+            for name in withheld_variables() {
+                process.env_remove(name);
+            }
             process.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output).spawn()
         };
         let mut child = start().map_err(|error| {
@@ -188,7 +192,7 @@ impl DbtProject {
         ));
         let reads_variable =
             Regex::new(r#"(?-u)env_var\(\s*['"](\w+)"#).expect("the pattern is a constant");
-        let mut variables = BTreeSet::from(["DBT_TARGET".to_owned()]);
+        let mut variables = BTreeSet::from(CONNECTION_VARIABLES.map(str::to_owned));
         for pattern in patterns {
             for path in watch.expand(&self.dir, &pattern) {
                 let bytes = watch.read(&path, MAX_FILE_BYTES).unwrap_or_default();
@@ -200,7 +204,7 @@ impl DbtProject {
                 stamp.add(path.as_os_str().as_encoded_bytes()).add(bytes);
             }
         }
-        for name in variables {
+        for name in variables.iter().flat_map(|variable| spellings(variable)) {
             stamp.add(std::env::var(name).unwrap_or_default());
         }
         stamp.hex(16)

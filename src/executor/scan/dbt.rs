@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use jiff::tz::TimeZone;
 
 use super::{Found, MOST_PRINTED_BYTES};
-use crate::catalog::dbt::DbtModel;
+use crate::catalog::dbt::{DbtModel, withheld_variables};
 use crate::catalog::{Asset, AssetSpec, Command, Scan};
 use crate::executor::capture::capture;
 use crate::executor::dbt::{LOG_OPTIONS, first_error};
@@ -58,8 +58,15 @@ async fn call(models: &[(&Asset, &DbtModel)], scan: &Scan) -> Result<Vec<u8>, St
     let mut spec = AssetSpec::clone(asset);
     spec.dir.clone_from(&project.dir);
     let command = Command { words, ..project.command.clone() };
-    let printed =
-        capture(&spec, &command, scan.timeout, MOST_PRINTED_BYTES, "that much for a scan").await;
+    let printed = capture(
+        &spec,
+        &command,
+        &withheld_variables(),
+        scan.timeout,
+        MOST_PRINTED_BYTES,
+        "that much for a scan",
+    )
+    .await;
     let printed = printed.map_err(|error| first_error(scratch.path()).unwrap_or(error.message))?;
     // Silence would otherwise read as a warehouse that has lost every table.
     match String::from_utf8_lossy(&printed).lines().any(|line| line == "infill: done") {

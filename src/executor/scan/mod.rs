@@ -67,9 +67,15 @@ async fn scan_one(asset: &Asset, scan: &Scan, now: i64) -> Result<Found, String>
         }
         ScanMethod::Sql { database, query } => ask(database, query, scan, &mut rows).await?,
         ScanMethod::Command(command) => {
-            let printed =
-                capture(asset, command, scan.timeout, MOST_PRINTED_BYTES, "that much for a scan")
-                    .await;
+            let printed = capture(
+                asset,
+                command,
+                &[],
+                scan.timeout,
+                MOST_PRINTED_BYTES,
+                "that much for a scan",
+            )
+            .await;
             rows.add_lines(&printed.map_err(|error| error.message)?)?;
         }
         ScanMethod::Dbt => return Err("it is not a dbt model".to_owned()),
