@@ -58,6 +58,7 @@ pub fn main() -> ExitCode {
     if std::env::args_os().next().is_some_and(|name| name == reaper::NAME) {
         return ExitCode::from(u8::from(reaper::main().is_err()));
     }
+    signals::restore_child_signal();
     let cli = Cli::parse();
     logging::start(&cli);
     let runtime = tokio::runtime::Runtime::new()

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::watch;
-use tokio::task::JoinSet;
+use tokio::task::{JoinError, JoinSet};
 use tokio::time::Instant;
 
 use crate::executor::{self, Halt, Job, Lease, LogBuffer};
 use crate::schedule::{Claim, Ending, Report};
+use crate::status::Outcome;
 use crate::store::Tx;
 use crate::wire::{Result, RunState};
 
@@ -27,6 +28,7 @@ pub struct Runs {
 
 struct HeldRun {
     claim: Claim,
+    is_adopted: bool,
     task: tokio::task::Id,
     stop: watch::Sender<Option<Halt>>,
     log: Arc<LogBuffer>,
@@ -38,7 +40,7 @@ struct HeldRun {
 
 impl Runs {
     pub fn start(&mut self, job: Job, lease: Arc<Lease>) {
-        let claim = job.claim.clone();
+        let (claim, is_adopted) = (job.claim.clone(), job.is_adopted);
         let (stop, stopped) = watch::channel(None);
         let log = Arc::new(LogBuffer::default());
         let its_log = log.clone();
@@ -51,6 +53,7 @@ impl Runs {
             claim.id,
             HeldRun {
                 claim,
+                is_adopted,
                 task,
                 stop,
                 log,
@@ -80,14 +83,10 @@ impl Runs {
             return std::future::pending().await;
         }
         while let Some(ended) = next {
-            let (task, report) = ended.unwrap_or_else(|error| {
-                (
-                    error.id(),
-                    Report::without_results(Ending::Lost, format!("infill failed: {error}")),
-                )
-            });
+            let task = ended.as_ref().map_or_else(JoinError::id, |(task, _)| *task);
             if let Some(run) = self.held.values_mut().find(|run| run.task == task) {
-                run.report = Some(report);
+                run.report =
+                    Some(ended.map_or_else(|error| run.report_panic(&error), |(_, report)| report));
             }
             next = self.tasks.try_join_next_with_id();
         }
@@ -159,6 +158,21 @@ impl Runs {
 }
 
 impl HeldRun {
+    /// A remote run that is lost is adopted again at once, and the board does not count that. So a
+    /// panic in an adopted run is a failure, or it could repeat for ever.
+    fn report_panic(&self, panic: &JoinError) -> Report {
+        let error = format!("infill failed: {panic}");
+        if !self.is_adopted {
+            return Report::without_results(Ending::Lost, error);
+        }
+        let error = format!("{error}; its work, {}, may go on", self.claim.remote_name());
+        let failure = Outcome::Failed { error: error.clone() };
+        Report {
+            partitions: vec![failure.into(); self.claim.partitions as usize],
+            ..Report::without_results(Ending::Exited, error)
+        }
+    }
+
     fn log_is_due(&self) -> bool {
         let every = if self.log.is_overflowing() { OVERFLOWING_LOG_EVERY } else { LOG_EVERY };
         self.log.has_unsaved() && (self.report.is_some() || self.log_saved_at.elapsed() >= every)

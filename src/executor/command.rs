@@ -54,6 +54,7 @@ impl Run<'_> {
             Exit::TimedOut => self.time_out(),
             Exit::Unstartable(error) => self
                 .fail(format!("{}: cannot start `{}`: {error}", command.place, command.words[0])),
+            Exit::Unknown(error) => self.fail(format!("its exit status cannot be read: {error}")),
             Exit::Stopped => Outcome::Interrupted,
         };
         Ok(Ended { outcome, was_cut_short })

@@ -26,6 +26,8 @@ pub enum Exit {
     Ended(ExitStatus),
     TimedOut,
     Stopped,
+    /// It ran, but the system would not say how it ended.
+    Unknown(io::Error),
     /// The command is at fault, as when its program is missing.
     Unstartable(io::Error),
 }
@@ -67,7 +69,7 @@ pub async fn run(command: Command, run: &mut Run<'_>) -> io::Result<Exit> {
     let supervise = async {
         let exit = tokio::select! {
             biased;
-            status = child.wait() => status.map_or(Exit::Stopped, Exit::Ended),
+            status = child.wait() => status.map_or_else(Exit::Unknown, Exit::Ended),
             () = until(*deadline) => Exit::TimedOut,
             _ = stop.wait_for(Option::is_some) => Exit::Stopped,
         };

@@ -90,9 +90,13 @@ impl Run<'_> {
             results.filter(|(_, it)| matches!(it.outcome, Outcome::Materialized { .. }))
         {
             let Some(check) = &job.spec.check else { break };
-            let not_run = |_| (vec![Outcome::Interrupted.into()], None);
-            let (verdicts, check_cost) =
-                self.command(check, &partition.into()).await.unwrap_or_else(not_run);
+            let checked = self.command(check, &partition.into()).await;
+            let (verdicts, check_cost) = checked.unwrap_or_else(|error| {
+                if self.stop.borrow().is_none() {
+                    self.log.note(&format!("the machine could not start the check: {error}"));
+                }
+                (vec![Outcome::Interrupted.into()], None)
+            });
             cost = check_cost.map(|extra| extra + cost.unwrap_or(0.0)).or(cost);
             for verdict in verdicts {
                 result.metadata.extend(verdict.metadata);

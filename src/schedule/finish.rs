@@ -1,6 +1,6 @@
 //! Records the end of a run.
 
-use super::part::Tries;
+use super::part::{Part, Tries};
 use super::{Board, Claim, EndedRun, Stage};
 use crate::catalog::{AssetId, AssetSets, Direction, Graph};
 use crate::partition::{PartitionSet, Span};
@@ -14,6 +14,13 @@ use crate::wire::{BackfillState, Metadata, PauseKind, RunState, words};
 pub const LOSSES_BEFORE_ISOLATION: u32 = 2;
 pub const MAX_LOSSES: u32 = 5;
 const MAX_BACKOFF_MILLIS: f64 = 300_000.0;
+
+/// A partition fails once this many runs in a row have given it no result, whatever the cause.
+const MAX_RUNS_WITHOUT_RESULT: u32 = 10;
+/// Requeues back off from the asset's `retry_delay`, kept within these bounds so that they can
+/// neither spin nor hold up the recovery from a lost worker.
+const MIN_FIRST_REQUEUE_MILLIS: f64 = 10.0;
+const MAX_FIRST_REQUEUE_MILLIS: f64 = 1_000.0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Ending {
@@ -88,6 +95,9 @@ impl Board {
                 "its worker died {MAX_LOSSES} times in a row; see whether it runs out of memory"
             );
             report.partitions.fill(Outcome::Failed { error }.into());
+        }
+        if self.backfills[&claim.backfill].state != BackfillState::Cancelling {
+            fail_endless_requeues(part, &span, &mut report);
         }
         if let Some(asset) = part.asset {
             spread_failure_within_run(&self.statuses.graph, asset, &span, &mut report.partitions);
@@ -166,10 +176,16 @@ impl Board {
         let (retries, delay) =
             spec.map_or((0, 0.0), |it| (it.retries, it.retry_delay.as_secs_f64() * 1000.0));
 
+        // One count for the whole run gives its partitions one delay, which keeps them in one batch.
+        let requeues = requeues_of(part, span) + 1;
+
         let mut stages: [PartitionSet; Stage::ALL.len()] = Default::default();
         for (partition, result) in span.partitions().zip(&report.partitions) {
             let before = part.tries.get(partition).copied().unwrap_or_default();
-            let mut tries = Tries { attempts: claim.attempt, losses: 0, ..before };
+            let mut tries = Tries { attempts: claim.attempt, losses: 0, requeues: 0, ..before };
+            if report.ending == Ending::NotStarted {
+                tries.attempts = before.attempts;
+            }
             let stage = match (&result.outcome, report.ending) {
                 (Outcome::Materialized { .. }, _) => Stage::Succeeded,
                 (Outcome::Failed { .. }, Ending::Exited)
@@ -183,10 +199,21 @@ impl Board {
                 (Outcome::Failed { .. }, _) => Stage::Failed,
                 (Outcome::Interrupted, ending) => {
                     tries.losses = before.losses + u32::from(ending == Ending::Lost);
-                    if is_cancelling { Stage::Cancelled } else { Stage::Pending }
+                    tries.requeues = requeues;
+                    if is_cancelling {
+                        Stage::Cancelled
+                    } else if requeues == 1 {
+                        // One restart of a worker is routine, and its runs should go on at once.
+                        Stage::Pending
+                    } else {
+                        let first = delay.clamp(MIN_FIRST_REQUEUE_MILLIS, MAX_FIRST_REQUEUE_MILLIS);
+                        tries.failed_at = self.clock;
+                        tries.delay_millis = backoff(first, requeues - 1, claim.id);
+                        Stage::Backoff
+                    }
                 }
             };
-            if stage != Stage::Succeeded && report.ending != Ending::NotStarted {
+            if stage != Stage::Succeeded {
                 part.tries.insert(&partition.into(), tries);
             }
             stages[stage as usize].insert(partition.into());
@@ -252,6 +279,32 @@ impl Board {
             );
             self.pause_itself(claim.backfill, Some((PauseKind::Failures, message)));
         }
+    }
+}
+
+/// The most runs in a row that have given no result for any partition of `span`.
+fn requeues_of(part: &Part, span: &Span) -> u32 {
+    part.tries_of(&span.clone().into()).map(|tries| tries.requeues).max().unwrap_or(0)
+}
+
+/// Fails the partitions that would go back in the queue once too often.
+fn fail_endless_requeues(part: &Part, span: &Span, report: &mut Report) {
+    if requeues_of(part, span) + 1 < MAX_RUNS_WITHOUT_RESULT {
+        return;
+    }
+    let error = format!(
+        "{MAX_RUNS_WITHOUT_RESULT} runs in a row ended without a result, the last because {}; \
+         see its log, fix the cause and retry",
+        report.error.as_deref().unwrap_or("it was stopped")
+    );
+    for result in &mut report.partitions {
+        if result.outcome == Outcome::Interrupted {
+            result.outcome = Outcome::Failed { error: error.clone() };
+        }
+    }
+    // Nothing is recorded of a run that never started, and this failure has to be.
+    if report.ending == Ending::NotStarted {
+        report.ending = Ending::Exited;
     }
 }
 

@@ -16,7 +16,7 @@ use crate::wire::{Counts, Error, Result, spelled_enum};
 spelled_enum! {
     Stage {
         Pending = "pending",
-        /// Failed, and waiting to be tried again.
+        /// Waiting to be tried again, after a failure or after runs that gave no result.
         Backoff = "backoff",
         Running = "running",
         Succeeded = "succeeded",
@@ -67,11 +67,18 @@ impl Code {
 #[serde(default)]
 pub struct Tries {
     pub attempts: u32,
-    /// These two start again from 0 at a retry by hand.
+    /// These three start again from 0 at a retry by hand.
     pub failures: u32,
     pub losses: u32,
+    /// The runs in a row that gave it no result, because they were lost, stopped or never started.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub requeues: u32,
     pub failed_at: i64,
     pub delay_millis: i64,
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
 }
 
 /// A stored change of progress.

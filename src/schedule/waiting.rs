@@ -31,6 +31,12 @@ impl Board {
                 waits(&part.planned, reason.to_owned());
                 continue;
             };
+            let delayed = part.tries.within(part.at(Stage::Backoff));
+            let requeued = delayed.filter(|(_, tries)| tries.requeues > 0).map(|(span, _)| span);
+            waits(
+                &requeued.collect(),
+                "the next attempt, after runs that gave no result".to_owned(),
+            );
             waits(part.at(Stage::Backoff), "the next attempt, after a failure".to_owned());
             if backfill.standing.in_trial {
                 waits(&part.planned.difference(&part.trial), "the end of the trial".to_owned());

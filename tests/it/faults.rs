@@ -1,6 +1,6 @@
 //! Faults of the machine, injected under real workers.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::process::{Resource, Rlimit, prlimit};
 use sqlx::sqlite::SqliteConnectOptions;
@@ -99,6 +99,68 @@ fn a_run_that_the_machine_cannot_start_waits_and_is_not_failed() {
     project.unset("hold");
     assert_says(worker.wait().stderr, "run 2: the machine could not start it");
     assert_eq!(column(&project.json("why a 2024-01-02")["history"], "what"), ["materialized"]);
+}
+
+#[test]
+fn a_run_that_the_machine_can_never_start_fails_in_the_end() {
+    let project = Project::on_sqlite(daily("a", 2, "retry_delay = '0s'"));
+    project.set("hold");
+    project.json("launch a --concurrency 1");
+    let worker = project.spawn("worker --until-idle");
+    project.until_started("a", 1);
+    let mut leases = std::fs::read_dir(project.path(".infill/store.db.workers")).unwrap();
+    let lease = leases.next().unwrap().unwrap().path();
+    for run in 2..=11 {
+        std::fs::create_dir(lease.join(format!("{run}.partitions"))).unwrap();
+    }
+    project.unset("hold");
+    worker.wait();
+    assert_eq!(project.tally(1), "failed: 1 failed, 1 succeeded");
+    assert_says(
+        &project.json("backfills 1")["failures"][0]["error"],
+        "10 runs in a row ended without a result, the last because the machine could not start it",
+    );
+}
+
+#[test]
+fn runs_that_give_no_result_are_delayed_and_counted_until_a_retry() {
+    let project =
+        Project::new(daily("a", 1, "command = 'sh block.sh'\ncheck = 'true'\nretry_delay = '0s'"));
+    // A folder in the place of the run's file keeps its check from starting, for the first 12 runs.
+    project.write(
+        "block.sh",
+        "echo ran >> ledger\n[ $INFILL_RUN_ID -gt 12 ] || { rm $INFILL_PARTITIONS_FILE; mkdir $INFILL_PARTITIONS_FILE; }",
+    );
+    let started = Instant::now();
+    assert_says(project.failure_of("run a"), "10 runs in a row ended without a result");
+    assert_eq!(project.ledger().len(), 10);
+    // The eight delays double from 10 ms, and each may be a quarter shorter.
+    assert!(started.elapsed() >= Duration::from_millis(1900));
+
+    project.json("retry 1");
+    assert_eq!((project.work(1), project.ledger().len()), ("succeeded: 1 succeeded".into(), 13));
+}
+
+/// Runs `command` for one partition, with SIGCHLD ignored and then with it blocked.
+fn assert_runs_once_whatever_sigchld_is(command: &str) {
+    for inherited in ["--ignore-signal=CHLD", "--block-signal=CHLD"] {
+        let project = Project::new(format!("[assets.a]\ncommand = '{command}'"));
+        let mut run =
+            Process::of(project.program("env").args([inherited, BINARY, "run", "a", "--json"]));
+        until("it ends or repeats", || run.has_ended() || project.ledger().len() > 1);
+        assert_eq!(project.ledger(), ["x"], "{inherited}");
+        assert_eq!(tally(&run.wait().json(0)), "succeeded: 1 succeeded");
+    }
+}
+
+#[test]
+fn a_command_runs_once_though_sigchld_was_ignored_or_blocked() {
+    assert_runs_once_whatever_sigchld_is("echo x >> ledger");
+}
+
+#[test]
+fn a_shell_keyword_is_no_missing_program_though_sigchld_was_ignored_or_blocked() {
+    assert_runs_once_whatever_sigchld_is("for word in x; do echo $word >> ledger; done");
 }
 
 #[test]

@@ -181,6 +181,7 @@ impl Simulation<'_> {
         let is_cancelled = self.board.backfills[&claim.backfill].state == BackfillState::Cancelling;
         let outcome = |_| match self.rng.u32(..100) {
             roll if roll < trouble => Outcome::Failed { error: "no".to_owned() }.into(),
+            45..50 => Outcome::Interrupted.into(),
             50.. if is_cancelled => Outcome::Interrupted.into(),
             roll => Outcome::Materialized { data_version: Some((roll % 2).to_string()) }.into(),
         };
