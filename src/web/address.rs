@@ -24,7 +24,10 @@ impl Address {
     pub fn provide() {
         let (location, navigate) = (use_location(), use_navigate());
         provide_context(Self {
-            path: location.pathname,
+            // Links are made from this path, and one that starts with `//` would name another site.
+            path: Memo::new(move |_| {
+                format!("/{}", location.pathname.read().trim_start_matches('/'))
+            }),
             query: Memo::new(move |_| Query::parse(&location.search.read())),
             navigate: Callback::new(move |(href, history): (String, History)| {
                 let options = NavigateOptions {

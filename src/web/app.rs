@@ -25,11 +25,18 @@ pub fn App() -> impl IntoView {
         window_event_listener(ev::keydown, follow_shortcut);
     });
     view! {
-        <Title formatter=|page: String| format!("{page} · infill") />
+        <Title formatter=document_title />
         <Router>
             <Layout />
         </Router>
     }
+}
+
+/// Every page's title passes through here. On the server, leptos_meta writes the result into the
+/// head without escaping it, whereas the browser sets it as text.
+fn document_title(page_title: String) -> String {
+    let title = format!("{page_title} · infill");
+    if cfg!(feature = "ssr") { title.to_html() } else { title }
 }
 
 #[component]
