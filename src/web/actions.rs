@@ -15,13 +15,28 @@ pub async fn launch(#[server(flatten)] form: Query) -> Result<Outcome, Problem> 
     let form = &form;
     let outcome =
         act(|service, by| async move { actions::launch(&service, form, &by).await }).await?;
+    redirect_after_launch(form, &outcome);
+    Ok(outcome)
+}
+
+#[server(prefix = "/ui", endpoint = "run-again")]
+pub async fn run_again(#[server(flatten)] form: Query) -> Result<Outcome, Problem> {
+    let form = &form;
+    let outcome =
+        act(|service, by| async move { actions::run_again(&service, form, &by).await }).await?;
+    redirect_after_launch(&form.with(&[("launch_key", "")]), &outcome);
+    Ok(outcome)
+}
+
+/// Sends a plain form on to its backfill, or back to its page if nothing was launched.
+#[cfg(feature = "ssr")]
+fn redirect_after_launch(form: &Query, outcome: &Outcome) {
     let next = form.with(&[("digest", ""), ("asset", "")]).with(&outcome.changes);
     redirect_plain_form(&match (next.get("launched"), form.get("asset")) {
         ("", "") => next.href("/"),
         ("", asset) => next.href(&paths::asset(asset)),
         (id, _) => paths::backfill(id),
     });
-    Ok(outcome)
 }
 
 #[server(prefix = "/ui", endpoint = "cancel")]

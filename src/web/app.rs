@@ -7,7 +7,7 @@ use leptos_router::components::{FlatRoutes, Route, Router};
 use leptos_router::hooks::use_params_map;
 use leptos_router::{SsrMode, path};
 use wasm_bindgen::JsCast;
-use web_sys::{Element, HtmlElement, KeyboardEvent};
+use web_sys::{Element, HtmlElement, KeyboardEvent, MouseEvent};
 
 use super::address::Address;
 use super::components::{Header, Notices, ProblemCard};
@@ -23,6 +23,7 @@ pub fn App() -> impl IntoView {
     Events::provide();
     Effect::new(|| {
         window_event_listener(ev::keydown, follow_shortcut);
+        window_event_listener(ev::click, ignore_repeated_click);
     });
     view! {
         <Title formatter=document_title />
@@ -73,6 +74,17 @@ fn of_id(page: fn(String) -> AnyView) -> AnyView {
 fn no_such_page() -> AnyView {
     let problem = Problem::from(Error::not_found("There is no page at this address."));
     view! { <ProblemCard problem /> }.into_any()
+}
+
+/// Makes a double click on a button that posts count as one click. By the second click the page may
+/// already have been updated, so the server would take it for a new request.
+fn ignore_repeated_click(event: MouseEvent) {
+    let target = event.target().and_then(|target| target.dyn_into::<Element>().ok());
+    let posting_button = "form[method=post] button, button[formmethod=post]";
+    let button = target.and_then(|target| target.closest(posting_button).ok()?);
+    if event.detail() > 1 && button.is_some() {
+        event.prevent_default();
+    }
 }
 
 /// A key presses whichever control names it in `aria-keyshortcuts`, unless it is being typed.

@@ -1,11 +1,12 @@
 //! Passes the dashboard's forms to the service, and words what came of them.
 
-use super::asset::spell_selection;
-use super::form;
+use super::asset::{selected, spell_selection};
+use super::{detail, form};
+use crate::engine::Mirror;
 use crate::schedule::Actor;
 use crate::service::Service;
 use crate::wire::views::{Outcome, Query};
-use crate::wire::{Error, Launch, MarkRequest, Result, RetryRequest, ScanRequest, words};
+use crate::wire::{Error, Launch, MarkRequest, Request, Result, RetryRequest, ScanRequest, words};
 
 const MOST_MARKED_RANGES: usize = 10_000;
 
@@ -16,7 +17,33 @@ pub async fn launch(service: &Service, form: &Query, by: &Actor) -> Result<Outco
         let key = format!("{once} {}", form::command(form)?);
         (request.expect, request.idempotency_key) = (Some(digest.to_owned()), Some(key));
     }
-    let (message, change) = match service.launch(&request, by).await? {
+    Ok(describe_launch(service.launch(&request, by).await?))
+}
+
+/// Rebuilds one partition, whatever its status. It never launches more, since nobody saw a preview.
+pub async fn run_again(service: &Service, form: &Query, by: &Actor) -> Result<Outcome> {
+    let (asset, selection) = (form.get("asset"), form.get("p"));
+    let mut request = Request {
+        assets: vec![asset.to_owned()],
+        partitions: selection.to_owned(),
+        all: true,
+        idempotency_key: Some(format!("{} {asset} {selection}", form.get("launch_key"))),
+        ..Request::default()
+    };
+    let plan = service.preview(&request).await?;
+    if plan.selected.total != 1 {
+        return Err(Error::invalid(format!(
+            "Run again takes one partition, and this selects {}, so nothing was launched",
+            words::number(plan.selected.total)
+        )));
+    }
+    // Given the digest, the service answers with an unfinished backfill of this plan if it has one.
+    request.expect = Some(plan.digest);
+    Ok(describe_launch(service.launch(&request, by).await?))
+}
+
+fn describe_launch(launch: Launch) -> Outcome {
+    let (message, change) = match launch {
         Launch::Changed(_) => (
             "The plan has changed, so nothing was launched.".to_owned(),
             ("changed", "on".to_owned()),
@@ -26,7 +53,7 @@ pub async fn launch(service: &Service, form: &Query, by: &Actor) -> Result<Outco
             None => ("There was nothing to launch.".to_owned(), ("launched", String::new())),
         },
     };
-    Ok(Outcome { message, changes: vec![(change.0.to_owned(), change.1)] })
+    Outcome { message, changes: vec![(change.0.to_owned(), change.1)] }
 }
 
 pub async fn cancel(service: &Service, form: &Query, by: &Actor) -> Result<Outcome> {
@@ -64,17 +91,7 @@ pub async fn adjust(service: &Service, form: &Query, by: &Actor) -> Result<Outco
 }
 
 pub async fn mark(service: &Service, form: &Query, by: &Actor) -> Result<Outcome> {
-    let mut partitions = form.get("p").to_owned();
-    if let Some(status) = form.selected_status() {
-        partitions =
-            spell_selection(service, form.get("asset"), form, "", MOST_MARKED_RANGES).await?;
-        // An empty selection would mean all of them.
-        if partitions.is_empty() {
-            return Err(Error::invalid(format!(
-                "no partition is {status} any more, so nothing was marked"
-            )));
-        }
-    }
+    let partitions = service.read(|mirror| counted_on_card(mirror, form)).await??;
     let request = MarkRequest {
         assets: vec![form.get("asset").to_owned()],
         partitions,
@@ -87,6 +104,27 @@ pub async fn mark(service: &Service, form: &Query, by: &Actor) -> Result<Outcome
         words::count(marked.leaves_stale, "dependant"),
     );
     Ok(done(format!("Marked {count} as {}, which leaves {stale} stale.", request.mark)))
+}
+
+/// A selection of exactly the partitions that the card counted when `form` was drawn.
+fn counted_on_card(mirror: &Mirror, form: &Query) -> Result<String> {
+    let id = mirror.graph().catalog.find(form.get("asset"))?;
+    let (space, partitions) = (&mirror.graph().asset(id).space, selected(mirror, id, form));
+    if let Some(status) = form.selected_status().filter(|_| partitions.is_empty()) {
+        return Err(Error::invalid(format!(
+            "no partition is {status} any more, so nothing was marked"
+        )));
+    }
+    if detail::fingerprint(space, &partitions) != form.get("fingerprint") {
+        return Err(Error::invalid(
+            "the selection holds other partitions than it did when you saw it, so nothing was \
+             marked; look at it again",
+        ));
+    }
+    match form.selected_status() {
+        Some(_) => spell_selection(space, &partitions, MOST_MARKED_RANGES),
+        None => Ok(form.get("p").to_owned()),
+    }
 }
 
 pub async fn refresh_keys(service: &Service, form: &Query, by: &Actor) -> Result<Outcome> {

@@ -38,6 +38,7 @@ pub async fn asset(service: &Service, name: &str, query: &Query) -> Result<Asset
     if selected.len() == 1 {
         view.detail = detail::explain(service, &asset, &asset.space.selection(&selected)).await?;
     }
+    view.detail.target = detail::target(&asset.space, query, &selected);
     view.backfills = backfills::unfinished(service, Some(name)).await?;
     Ok(view)
 }
@@ -49,7 +50,16 @@ pub async fn deselect(
     query: &Query,
     removed: &str,
 ) -> Result<String> {
-    spell_selection(service, name, query, removed, MOST_RANGES_IN_ADDRESS).await
+    let remaining = service.read(|mirror| {
+        let graph = mirror.graph();
+        let id = graph.catalog.find(name)?;
+        let mut set = selected(mirror, id, query);
+        if !removed.is_empty() {
+            set.remove(&select(graph, id, removed)?);
+        }
+        spell_selection(&graph.asset(id).space, &set, MOST_RANGES_IN_ADDRESS)
+    });
+    remaining.await?
 }
 
 fn select(graph: &Graph, asset: AssetId, text: &str) -> Result<PartitionSet> {
@@ -57,7 +67,7 @@ fn select(graph: &Graph, asset: AssetId, text: &str) -> Result<PartitionSet> {
 }
 
 /// A selection that cannot be read marks nothing here; the launch panel says what is wrong with it.
-fn selected(mirror: &Mirror, asset: AssetId, query: &Query) -> PartitionSet {
+pub fn selected(mirror: &Mirror, asset: AssetId, query: &Query) -> PartitionSet {
     let graph = mirror.graph();
     if query.get("p").trim().is_empty() {
         return Some(graph.all(asset)).filter(|all| all.len() == 1).unwrap_or_default();
@@ -69,29 +79,14 @@ fn selected(mirror: &Mirror, asset: AssetId, query: &Query) -> PartitionSet {
     }
 }
 
-/// The selected partitions in the selection language, which has no word for a status.
-pub async fn spell_selection(
-    service: &Service,
-    name: &str,
-    query: &Query,
-    without: &str,
-    most_ranges: usize,
-) -> Result<String> {
-    let spelled = service.read(|mirror| {
-        let graph = mirror.graph();
-        let id = graph.catalog.find(name)?;
-        let mut set = selected(mirror, id, query);
-        if !without.is_empty() {
-            set.remove(&select(graph, id, without)?);
-        }
-        if set.span_count() > most_ranges {
-            return Err(Error::invalid(
-                "those partitions are too scattered to list; select a range instead",
-            ));
-        }
-        Ok(graph.asset(id).space.selection(&set))
-    });
-    spelled.await?
+/// Lists `set` in the selection language, which has no word for a status.
+pub fn spell_selection(space: &Space, set: &PartitionSet, most_ranges: usize) -> Result<String> {
+    if set.span_count() > most_ranges {
+        return Err(Error::invalid(
+            "those partitions are too scattered to list; select a range instead",
+        ));
+    }
+    Ok(space.selection(set))
 }
 
 fn draw(mirror: &Mirror, id: AssetId, query: &Query, selected: &PartitionSet) -> (AssetView, Grid) {

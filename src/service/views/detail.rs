@@ -1,11 +1,13 @@
 //! What there is to say about the selected partitions.
 
+use super::form;
 use super::wording::{Times, backfill_link, run_link, status_phrase, status_tone};
 use crate::catalog::{Asset, AssetId};
 use crate::engine::Mirror;
-use crate::partition::PartitionSet;
+use crate::partition::{PartitionSet, Space};
 use crate::service::Service;
-use crate::wire::views::{Detail, Table, Text, capitalised, paths};
+use crate::text::Fingerprint;
+use crate::wire::views::{CardTarget, Detail, Query, Table, Text, capitalised, paths};
 use crate::wire::{CauseLink, HistoryEntry, Neighbours, Result, Why, words};
 
 const MOST_LISTED: u64 = 12;
@@ -54,10 +56,34 @@ pub async fn explain(service: &Service, asset: &Asset, selection: &str) -> Resul
             why.partition.key.clone()
         },
         about: [Text::state(status_tone(why.partition.status))].into_iter().chain(window).collect(),
-        can_run_again: !asset.is_source(),
+        run_again_key: (!asset.is_source()).then(form::new_launch_key),
         causes,
         tables: vec![history(&why.history, &times), metadata(&why), neighbours(&why)],
+        ..Detail::default()
     })
+}
+
+/// Names `selected`, which is what `query` selects, for the card's forms.
+pub fn target(space: &Space, query: &Query, selected: &PartitionSet) -> CardTarget {
+    let fingerprint = fingerprint(space, selected);
+    if selected.len() != 1 {
+        let selection = query.get("p").to_owned();
+        return CardTarget { selection, status: query.selected_status(), fingerprint };
+    }
+    // The only partition of an unpartitioned asset has no name.
+    let name = Some(space.selection(selected)).filter(|name| !name.is_empty());
+    CardTarget { selection: name.unwrap_or_else(|| "*".to_owned()), status: None, fingerprint }
+}
+
+/// Hashes keys and windows, which keep their meaning when the list of keys or the start changes.
+pub fn fingerprint(space: &Space, partitions: &PartitionSet) -> String {
+    let mut fingerprint = Fingerprint::default();
+    for span in partitions.spans() {
+        let window = space.span_window(&span);
+        fingerprint.add(space.lane_name(span.lane));
+        fingerprint.add(window.start.to_be_bytes()).add(window.end.to_be_bytes());
+    }
+    fingerprint.hex(8)
 }
 
 fn cause(link: &CauseLink) -> Vec<Text> {

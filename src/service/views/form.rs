@@ -12,6 +12,11 @@ pub fn id(noun: &str, text: &str) -> Result<i64> {
         .map_err(|_| Error::not_found(format!("there is no {noun} `{shown}`; its id is a number")))
 }
 
+/// A value for a form to carry, so that posting that form twice launches one backfill.
+pub fn new_launch_key() -> String {
+    format!("{:032x}", fastrand::u128(..))
+}
+
 /// An asset's page names its asset; the overview has a box of patterns.
 pub fn assets(form: &Query) -> &str {
     form.get(if form.has("asset") { "asset" } else { "assets" }).trim()

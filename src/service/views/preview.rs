@@ -135,7 +135,7 @@ from {window}",
         estimate: if plan.runs > 0 { estimate.summary.clone() } else { String::new() },
         runs: plan.runs,
         // Its second half makes a form that is posted twice launch once.
-        digest: format!("{}.{:032x}", plan.digest, fastrand::u128(..)),
+        digest: format!("{}.{}", plan.digest, form::new_launch_key()),
         confirmation: plan.is_large().then(|| {
             format!(
                 "This is a large backfill: {}. A trial run or a budget would limit the risk.",

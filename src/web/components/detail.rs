@@ -3,21 +3,28 @@
 use leptos::prelude::*;
 
 use super::{action_button, hidden, post_menu, post_to, sentence, table};
-use crate::web::actions::{Launch, Mark};
-use crate::web::address::Address;
+use crate::web::actions::{Mark, RunAgain};
 use crate::web::live::{by_place, each, when};
 use crate::wire::views::{Detail, Tone};
 
 pub fn detail_card(asset: String, detail: Memo<Detail>) -> AnyView {
-    let address = Address::current();
     let asset = StoredValue::new(asset);
-    let target = move || {
-        let selection = Signal::derive(move || address.field("p"));
-        (hidden("asset", asset.get_value()), hidden("p", selection)).into_any()
-    };
+    let selection =
+        move || (hidden("asset", asset.get_value()), hidden("p", field!(detail.target.selection)));
     let run_again = move || {
-        let fields = (target(), hidden("only", "all".to_owned()));
-        action_button(post_to::<Launch>(), "Run again", fields.into_any())
+        let key = Memo::new(move |_| detail.read().run_again_key.clone().unwrap_or_default());
+        action_button(
+            post_to::<RunAgain>(),
+            "Run again",
+            (selection(), hidden("launch_key", key)).into_any(),
+        )
+    };
+    let mark_target = move || {
+        let status = Memo::new(move |_| {
+            detail.read().target.status.map(|status| status.to_string()).unwrap_or_default()
+        });
+        let fingerprint = field!(detail.target.fingerprint);
+        (selection(), hidden("only", status), hidden("fingerprint", fingerprint)).into_any()
     };
     let cause = |cause| view! { <li>{sentence(cause)}</li> }.into_any();
     let card = move || {
@@ -28,8 +35,8 @@ pub fn detail_card(asset: String, detail: Memo<Detail>) -> AnyView {
                         <h2 class="truncate">{field!(detail.title)}</h2>
                         <p class="text-muted">{sentence(field!(detail.about))}</p>
                     </div>
-                    {when(move || detail.read().can_run_again, run_again)}
-                    {mark_as((target(), hidden("only", Signal::derive(move || address.field("only")))).into_any())}
+                    {when(move || detail.read().run_again_key.is_some(), run_again)}
+                    {mark_as(mark_target())}
                 </div>
                 <ol class="causes empty:hidden">{each(field!(detail.causes), by_place, cause)}</ol>
                 {each(field!(detail.tables), |_, each| each.title.clone(), table)}

@@ -25,7 +25,7 @@ const VIEWER: &str = "GET /, GET /assets/{id}, GET /backfills, GET /backfills/{i
     GET /api/v1/backfills/{id}/runs, GET /api/v1/runs/{id}, GET /api/v1/runs/{id}/log, GET /api/v1/workers,
     GET /api/v1/events, GET /api/v1/me";
 const OPERATOR: &str = "POST /ui/launch, POST /ui/cancel, POST /ui/retry, POST /ui/pause, POST /ui/resume,
-    POST /ui/adjust, POST /ui/mark, POST /ui/refresh-keys, POST /ui/scan, POST /api/v1/scans,
+    POST /ui/run-again, POST /ui/adjust, POST /ui/mark, POST /ui/refresh-keys, POST /ui/scan, POST /api/v1/scans,
     POST /api/v1/keys/refresh, POST /api/v1/marks,
     POST /api/v1/materializations, POST /api/v1/backfills, POST /api/v1/backfills/{id}/cancel,
     POST /api/v1/backfills/{id}/pause, POST /api/v1/backfills/{id}/resume, POST /api/v1/backfills/{id}/retry,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Board, Count, Link, Pager, Table, Text, Tone};
-use crate::wire::Parameter;
+use crate::wire::{Parameter, Status};
 
 /// What surrounds every page.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -53,10 +53,24 @@ pub struct Detail {
     /// Empty when nothing is selected.
     pub title: String,
     pub about: Vec<Text>,
-    pub can_run_again: bool,
+    /// What the card's buttons act on.
+    pub target: CardTarget,
+    /// Present if the card offers Run again. Posts that carry the same key launch one backfill.
+    pub run_again_key: Option<String>,
     /// From the partition down to the root cause of its status.
     pub causes: Vec<Vec<Text>>,
     pub tables: Vec<Table>,
+}
+
+/// The partitions that the card counts. Its forms post this rather than the page's address, which
+/// may have moved on, and which may name all partitions and leave the rest to a status filter.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct CardTarget {
+    pub selection: String,
+    /// Narrows `selection`, where the partitions may be too scattered to list.
+    pub status: Option<Status>,
+    /// Lets the server notice that the other fields have come to mean other partitions.
+    pub fingerprint: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
