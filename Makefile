@@ -35,7 +35,7 @@ test-rust:
 # The same tests of the engine again, but for those that never open a store or that choose their own.
 test-postgres:
 	INFILL_TEST_STORE=postgres scripts/with-servers $(CARGO) test --locked --test it -- --test-threads 4 \
-		$(addprefix --skip ,bad_input:: compatibility:: faults:: input_limits:: kubernetes:: layers:: manual:: terminal:: weather::)
+		$(addprefix --skip ,bad_input:: compatibility:: faults:: input_limits:: kubernetes:: manual:: terminal:: weather::)
 
 test-browser: build
 	INFILL="$(DEBUG)" scripts/with-python scripts/with-browser playwright test

@@ -1,11 +1,15 @@
 //! What must hold of each parser for any input. `fuzz/` and the seeded tests both feed these.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
+use std::sync::LazyLock;
 
-use crate::catalog::{Catalog, Config, Graph, KeyLists};
-use crate::executor::Output;
-use crate::partition::Span;
-use crate::status::Outcome;
+use infill_core::catalog::Catalog;
+use infill_config::Config;
+use infill_core::catalog::Graph;
+use infill_core::catalog::KeyLists;
+use infill_connectors::Output;
+use infill_core::partition::Span;
+use infill_core::status::Outcome;
 
 /// 2024-06-01.
 const NOW: i64 = 1_717_200_000;
@@ -47,12 +51,12 @@ pub fn selection(bytes: &[u8]) {
 
 /// A configuration is refused with its place, or gives a graph whose every edge can be followed.
 pub fn configuration(bytes: &[u8]) {
-    let Ok(text) = crate::text::decode(bytes) else { return };
+    let Ok(text) = infill_core::text::decode(bytes) else { return };
     // These read the files that they name.
     if ["include", "code_files", "template", "dbt", "sql"].iter().any(|key| text.contains(key)) {
         return;
     }
-    crate::secrets::forget_all();
+    infill_config::secrets::forget_all();
     match Config::parse(&text, NOW).map(graph) {
         Err(error) => assert!(error.message.starts_with("infill.toml:"), "{error}"),
         Ok(graph) => {
@@ -79,7 +83,8 @@ pub fn output(bytes: &[u8]) {
 
 #[cfg(test)]
 mod tests {
-    use crate::catalog::testing::{for_each_seed, pick};
+    use infill_core::catalog::testing::for_each_seed;
+    use infill_core::catalog::testing::pick;
 
     /// Splices the fuzzer's own seeds into each other.
     fn mutate_and_check(name: &str, check: fn(&[u8])) {

@@ -21,7 +21,6 @@ mod guards;
 mod http;
 mod input_limits;
 mod kubernetes;
-mod layers;
 mod limits;
 mod manual;
 mod ordering;

@@ -1,0 +1,343 @@
+//! The commands and their arguments.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use infill_wire::{BackfillState, Mark, Role, Status};
+
+use super::options::{PlanArgs, TuningArgs, selection};
+
+const EXAMPLES: &str = "\
+Examples:
+  infill demo                                 see it on a year of weather data
+  infill status                               what is there, stale, failed or missing
+  infill plan daily_weather+ -p 2013-03       preview March, with all that depends on it
+  infill run '*'                              build all that is not materialized
+  infill why daily_weather '2013-02-12|EWR'   how a partition came to its status";
+
+const PLAN_EXAMPLES: &str = "\
+Examples:
+  infill plan '*'                                 all that is not materialized
+  infill plan orders+ -p 2024-03 --all            March again, with all that depends on it
+  infill plan +report -p 'last 7d|EWR'            a week of one key, with the inputs that it lacks
+  infill plan orders --trial 3 --budget 50        three runs first, and a ceiling on the cost";
+
+/// The backfill console for data engineers.
+#[derive(Parser)]
+#[command(name = "infill", version, after_help = EXAMPLES)]
+pub struct Cli {
+    /// The project's file [default: the nearest infill.toml]
+    #[arg(long, global = true, value_name = "FILE", display_order = 900)]
+    pub config: Option<PathBuf>,
+    /// Print the result as JSON
+    #[arg(long, global = true, display_order = 901)]
+    pub json: bool,
+    /// Work through a server's API, with the token in INFILL_TOKEN, instead of on the store
+    #[arg(long, global = true, value_name = "URL", display_order = 902)]
+    pub server: Option<String>,
+    /// How infill's own log is written to stderr
+    #[arg(
+        long,
+        global = true,
+        env = "INFILL_LOG_FORMAT",
+        default_value = "text",
+        value_name = "FORMAT",
+        display_order = 903
+    )]
+    pub log_format: LogFormat,
+    /// error, warn, info or debug
+    #[arg(
+        long,
+        global = true,
+        env = "INFILL_LOG_LEVEL",
+        default_value = "info",
+        value_name = "LEVEL",
+        display_order = 904
+    )]
+    pub log_level: tracing::Level,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Unpack the weather example, build part of it and serve it
+    Demo(DemoArgs),
+    /// Write a starter infill.toml
+    Init {
+        /// Make assets of the models of the dbt project in this folder
+        #[arg(long, value_name = "DIR")]
+        dbt: Option<PathBuf>,
+    },
+    /// Validate infill.toml
+    Check,
+    /// Print the JSON Schema of infill.toml, for editors
+    Schema,
+    /// Print a script that completes infill's commands in a shell
+    #[command(after_help = "Example:\n  source <(infill completions bash)")]
+    Completions { shell: clap_complete::Shell },
+    /// Serve the dashboard, and execute runs
+    Serve(ServeArgs),
+    /// Execute runs
+    Worker(WorkerArgs),
+    #[command(flatten)]
+    Anywhere(Anywhere),
+    #[command(flatten)]
+    Upkeep(Upkeep),
+    /// Give and take away access to the server
+    #[command(subcommand)]
+    Token(TokenCommand),
+    /// Move or rename the store
+    #[command(subcommand)]
+    Store(StoreCommand),
+}
+
+/// The commands that also work with `--server`.
+#[derive(Subcommand)]
+pub enum Anywhere {
+    #[command(flatten)]
+    Inspect(Inspect),
+    #[command(flatten)]
+    Launching(Box<Launching>),
+    #[command(flatten)]
+    Backfill(Backfill),
+    #[command(flatten)]
+    Record(Record),
+}
+
+#[derive(Subcommand)]
+pub enum Inspect {
+    /// Count each asset's partitions by status
+    Status {
+        /// Names, globs or tag:NAME [default: all]
+        assets: Vec<String>,
+    },
+    /// List an asset's partitions, oldest first
+    Partitions {
+        asset: String,
+        /// A selection, such as 2013-03, A..B, 'last 7d' or '|EWR' [default: all]
+        #[arg(short, long, value_name = "SEL", value_parser = selection)]
+        partitions: Vec<String>,
+        /// Only those with these statuses
+        #[arg(long, value_delimiter = ',', value_name = "STATUSES")]
+        only: Vec<Status>,
+    },
+    /// Explain one partition's status, with its history and neighbours
+    Why {
+        asset: String,
+        /// Left out for an unpartitioned asset
+        key: Option<String>,
+    },
+    /// List who did what, newest first
+    Activity {
+        /// Only the latest N
+        #[arg(long, value_name = "N")]
+        limit: Option<usize>,
+        /// Print it as CSV
+        #[arg(long, conflicts_with = "json")]
+        csv: bool,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum Launching {
+    /// Preview a backfill
+    #[command(mut_arg("assets", |assets| assets.required(true)), after_help = PLAN_EXAMPLES)]
+    Plan(PlanArgs),
+    /// Store a backfill for the workers, and return
+    #[command(mut_arg("assets", |assets| assets.required(true)), after_help = PLAN_EXAMPLES.replace("plan", "launch"))]
+    Launch(PlanArgs),
+    /// Launch a backfill, execute it here, and wait until it ends or pauses
+    #[command(mut_arg("assets", |assets| assets.required_unless_present("backfill")), after_help = PLAN_EXAMPLES.replace("plan", "run"))]
+    Run(RunArgs),
+    /// Wait until a backfill ends or pauses
+    Wait { id: i64 },
+}
+
+#[derive(Subcommand)]
+pub enum Backfill {
+    /// List the backfills, or show one
+    Backfills {
+        id: Option<i64>,
+        /// Only those in these states
+        #[arg(long, value_delimiter = ',', value_name = "STATES", conflicts_with = "id")]
+        state: Vec<BackfillState>,
+        /// Only the latest N
+        #[arg(long, value_name = "N", conflicts_with = "id")]
+        limit: Option<usize>,
+    },
+    /// List a backfill's runs, newest first
+    Runs {
+        id: i64,
+        /// Only the latest N
+        #[arg(long, value_name = "N")]
+        limit: Option<usize>,
+    },
+    /// Print a run's log
+    Logs {
+        run: i64,
+        /// Keep printing until the run ends
+        #[arg(short, long)]
+        follow: bool,
+    },
+    /// Stop a backfill and its runs
+    Cancel { id: i64 },
+    /// Take up a backfill's failed, blocked and cancelled partitions
+    #[command(after_help = "Example:\n  infill retry 12 orders -p 2024-03")]
+    Retry {
+        id: i64,
+        /// Only those of these assets
+        assets: Vec<String>,
+        /// Only these, and what they block
+        #[arg(short, long, value_name = "SEL", value_parser = selection)]
+        partitions: Vec<String>,
+    },
+    /// Start no more runs of a backfill; those in flight finish
+    Pause { id: i64 },
+    /// Let a paused backfill go on, with the code as it is now
+    Resume { id: i64 },
+    /// Change a backfill's settings, even while it runs
+    #[command(
+        arg_required_else_help = true,
+        after_help = "Example:\n  infill set 12 --concurrency 16 --budget 80"
+    )]
+    Set {
+        id: i64,
+        #[command(flatten)]
+        tuning: TuningArgs,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum Record {
+    /// Record that partitions were built, spoiled or wiped elsewhere
+    #[command(after_help = "Example:\n  infill mark orders -p ..2023 --as materialized")]
+    Mark {
+        /// Names, globs or tag:NAME
+        #[arg(required = true)]
+        assets: Vec<String>,
+        /// A selection, such as 2013-03, A..B, 'last 7d' or '|EWR' [default: all]
+        #[arg(short, long, value_name = "SEL", value_parser = selection)]
+        partitions: Vec<String>,
+        /// materialized, stale or missing
+        #[arg(long = "as", value_name = "STATUS")]
+        mark: Mark,
+        /// Do not count this as a change to what depends on them
+        #[arg(long)]
+        keep_downstream: bool,
+    },
+    /// Look for the data that is there, and record what is new, changed or gone
+    Scan {
+        /// Names, globs or tag:NAME [default: all that have a `scan`]
+        assets: Vec<String>,
+        /// Only show what it would record
+        #[arg(long)]
+        dry_run: bool,
+        /// Refuse unless it still finds what the dry run with this digest did
+        #[arg(long, value_name = "DIGEST", conflicts_with = "dry_run")]
+        expect: Option<String>,
+        /// Do not ask first
+        #[arg(short, long)]
+        yes: bool,
+    },
+    /// List assets' keys
+    Keys {
+        /// Names, globs or tag:NAME [default: all]
+        assets: Vec<String>,
+        /// Run each `keys_from` again first
+        #[arg(long)]
+        refresh: bool,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum Upkeep {
+    /// Prune old logs and runs; no status changes
+    Gc {
+        #[arg(long, default_value = "30d", value_name = "DURATION")]
+        older_than: String,
+    },
+    /// Copy the store to a new file, even while it is in use
+    Backup { file: PathBuf },
+}
+
+#[derive(Subcommand)]
+pub enum TokenCommand {
+    /// Make a token and print it, once. From then on the server asks everyone for one
+    Create {
+        /// Recorded as the author of what is done with it
+        name: String,
+        /// viewer or operator
+        #[arg(long)]
+        role: Role,
+    },
+    /// List the tokens that have not been revoked
+    List,
+    /// End a token, with its sessions and streams
+    Revoke { name: String },
+    /// Remove every token, so that a server on loopback asks for none again
+    Reset,
+}
+
+#[derive(Subcommand)]
+pub enum StoreCommand {
+    /// Copy the project's SQLite store into an empty PostgreSQL database, and verify the copy
+    Copy {
+        /// A postgres:// URL
+        to: String,
+    },
+    /// Make the store that of this project, after a change of its `name`
+    Adopt,
+}
+
+#[derive(Args)]
+pub struct DemoArgs {
+    #[arg(default_value = "infill-demo")]
+    pub dir: PathBuf,
+    #[command(flatten)]
+    pub serve: ServeArgs,
+}
+
+#[derive(Args)]
+pub struct ServeArgs {
+    /// Loopback, unless access is set up; port 0 picks a free one
+    #[arg(long, default_value = "127.0.0.1:3000", value_name = "ADDRESS")]
+    pub listen: String,
+    /// Runs at once; 0 for no worker
+    #[arg(long, default_value_t = 8, value_name = "N")]
+    pub slots: u32,
+}
+
+#[derive(Args)]
+pub struct WorkerArgs {
+    /// Runs at once
+    #[arg(long, default_value_t = 8, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub slots: u32,
+    /// Take only these assets: names, globs or tag:NAME
+    #[arg(long, value_delimiter = ',', num_args = 1.., value_name = "ASSETS")]
+    pub assets: Vec<String>,
+    /// Take only the assets in these pools
+    #[arg(long, value_delimiter = ',', num_args = 1.., value_name = "POOLS")]
+    pub pools: Vec<String>,
+    /// End when no backfill is running or cancelling
+    #[arg(long)]
+    pub until_idle: bool,
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    #[command(flatten)]
+    pub plan: PlanArgs,
+    /// Resume or retry this backfill instead of launching one
+    #[arg(long, value_name = "ID", conflicts_with_all = PlanArgs::OF_A_NEW_BACKFILL)]
+    pub backfill: Option<i64>,
+    /// Runs at once in this process [default: the backfill's concurrency]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub slots: Option<u32>,
+}

@@ -1,0 +1,138 @@
+//! A server's REST API, for `--server`.
+
+use std::time::Duration;
+
+use infill_config::Secrets;
+use infill_connectors::net::{
+    Reply, {self},
+};
+use infill_engine::service::Listing;
+use infill_wire::{Error, ErrorKind, Launch, Request, Result};
+use reqwest::header::{CONTENT_TYPE, LINK};
+use reqwest::{Method, RequestBuilder, StatusCode, Url};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+/// A first plan over millions of partitions takes a while.
+const PATIENCE: Duration = Duration::from_secs(300);
+const MOST_BYTES: usize = 256_000_000;
+const TRIES: u32 = 3;
+
+pub struct Client {
+    url: Url,
+    token: Option<String>,
+    secrets: Secrets,
+}
+
+/// Empty values are left out.
+pub type Query<'a> = &'a [(&'a str, String)];
+
+impl Client {
+    pub fn new(url: &str, token: Option<String>, secrets: &Secrets) -> Result<Self> {
+        token.iter().for_each(|token| secrets.declare(token));
+        let url = infill_config::parse_url(url).ok_or_else(|| {
+            Error::invalid(format!(
+                "--server: `{url}` is not an address; write one such as https://infill.example.com"
+            ))
+        })?;
+        Ok(Self { url, token, secrets: secrets.clone() })
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, path: &str, query: Query<'_>) -> Result<T> {
+        self.read(&self.send(TRIES, || self.request(Method::GET, path, query)).await?)
+    }
+
+    pub async fn listing(&self, path: &str, query: Query<'_>) -> Result<Listing> {
+        let reply = self.send(TRIES, || self.request(Method::GET, path, query)).await?;
+        let next = reply
+            .header(LINK)
+            .and_then(|link| link.rsplit_once("cursor=")?.1.split('>').next()?.parse().ok());
+        let warnings = reply.headers.get_all(net::WARNING_HEADER).iter().map(|it| {
+            infill_core::text::plain(
+                &percent_encoding::percent_decode(it.as_bytes()).decode_utf8_lossy(),
+            )
+        });
+        Ok(Listing { rows: self.read(&reply)?, next, warnings: warnings.collect() })
+    }
+
+    pub async fn post<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T> {
+        self.read(&self.send(1, || self.request_with(path, body)).await?)
+    }
+
+    /// The key makes it safe to ask again when an answer is lost.
+    pub async fn launch(&self, request: &Request) -> Result<Launch> {
+        let key = format!("{:032x}", fastrand::u128(..));
+        let reply = self
+            .send(TRIES, || {
+                Ok(self.request_with("backfills", request)?.header("Idempotency-Key", &key))
+            })
+            .await?;
+        let mut answer: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
+        match answer.get_mut("plan").and_then(|plan| serde_json::from_value(plan.take()).ok()) {
+            Some(plan) => Ok(Launch::Changed(plan)),
+            None => self.read(&reply).map(Launch::Launched),
+        }
+    }
+
+    fn request(&self, method: Method, path: &str, query: Query) -> Result<RequestBuilder> {
+        let mut url = self.url.clone();
+        url.set_path(&format!("/api/v1/{path}"));
+        url.query_pairs_mut()
+            .clear()
+            .extend_pairs(query.iter().filter(|(_, value)| !value.is_empty()));
+        let request = net::request(method, url).map_err(|it| Error::system(it.cause))?;
+        Ok(self.token.iter().fold(request, |request, token| request.bearer_auth(token.trim())))
+    }
+
+    fn request_with(&self, path: &str, body: &impl Serialize) -> Result<RequestBuilder> {
+        let body = serde_json::json!(body).to_string();
+        Ok(self
+            .request(Method::POST, path, &[])?
+            .header(CONTENT_TYPE, "application/json")
+            .body(body))
+    }
+
+    async fn send(
+        &self,
+        mut tries: u32,
+        request: impl Fn() -> Result<RequestBuilder>,
+    ) -> Result<Reply> {
+        loop {
+            tries -= 1;
+            match net::send(request()?, PATIENCE, MOST_BYTES).await {
+                Ok(reply) => return Ok(reply),
+                Err(silence) if tries > 0 && silence.may_have_arrived => {}
+                Err(silence) => {
+                    return Err(Error::system(format!(
+                        "--server: {}; check the address, and that `infill serve` is running",
+                        silence.cause
+                    )));
+                }
+            }
+        }
+    }
+
+    fn read<T: DeserializeOwned>(&self, reply: &Reply) -> Result<T> {
+        let foreign = || {
+            let origin = self.url.origin().ascii_serialization();
+            Error::system(format!(
+                "--server: {origin} did not answer as infill does ({}); check the address",
+                reply.summary(&self.secrets)
+            ))
+        };
+        if reply.status.is_success() {
+            return serde_json::from_slice(&reply.body).map_err(|_| foreign());
+        }
+        let problem: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
+        let detail = infill_core::text::plain(problem["detail"].as_str().ok_or_else(foreign)?);
+        Err(match reply.status {
+            StatusCode::UNAUTHORIZED => Error::new(
+                ErrorKind::SignedOut,
+                format!("--server: {detail}. Put one in INFILL_TOKEN"),
+            ),
+            status if status.is_client_error() => Error::invalid(detail),
+            _ => Error::system(detail),
+        })
+    }
+}

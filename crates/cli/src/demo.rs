@@ -1,0 +1,102 @@
+//! `demo`: the weather example, partly built by real runs so that every status shows.
+
+use std::path::Path;
+
+use infill_core::schedule::Actor;
+use infill_engine::service::Service;
+use infill_engine::{Order, WorkerOptions};
+use infill_wire::{BackfillFilter, Error, Launch, Request, Result, Tuning};
+
+use super::args::DemoArgs;
+use super::{CONFIG_FILE, Context, Exit, serve};
+
+macro_rules! example_files {
+    ($($name:literal),*) => {
+        [$(($name, include_bytes!(concat!("../weather-example/", $name)))),*]
+    };
+}
+
+/// The configuration comes last, so that a folder which has it has everything.
+const FILES: [(&str, &[u8]); 9] = example_files![
+    "README.md",
+    "readings.csv",
+    "publish.sh",
+    "hourly_readings.sh",
+    "daily_weather.sh",
+    "weekly_trend.sh",
+    "rain_to_date.sh",
+    "monthly_report.sh",
+    "infill.toml"
+];
+
+/// A name, the assets, the selection, and whether to rebuild what is there. The first meets the
+/// impossible wind speed, and the second leaves its dependants stale.
+const FIRST_BACKFILLS: [(&str, &str, &str, bool); 2] = [
+    ("First half of 2013", "*", "2013-01..2013-06", false),
+    ("Reload early April", "hourly_readings", "2013-04-01..2013-04-14", true),
+];
+
+pub async fn demo(context: &Context, args: DemoArgs) -> Result<Exit> {
+    let listener = serve::bind(&args.serve.listen).await?;
+    unpack(&args.dir)?;
+    // Always its own store, so that INFILL_STORE cannot lead it into a real one.
+    let service = Service::open(
+        &args.dir.join(CONFIG_FILE),
+        None,
+        context.pinned_now,
+        &context.console.secrets,
+    )
+    .await?;
+    serve::check_access(&service, &listener).await?;
+    let author = Actor { name: "demo".into(), ..context.user.clone() };
+    let stored = service.backfills(&BackfillFilter::default()).await?.len();
+    if stored < FIRST_BACKFILLS.len() {
+        context
+            .console
+            .tell(format!("Building part of the weather example in {} …", args.dir.display()));
+    }
+    for (name, assets, partitions, all) in FIRST_BACKFILLS.into_iter().skip(stored) {
+        let tuning = Tuning { name: Some(name.to_owned()), ..Tuning::default() };
+        let request = Request {
+            assets: vec![assets.to_owned()],
+            partitions: partitions.to_owned(),
+            all,
+            tuning,
+            ..Request::default()
+        };
+        if let Launch::Launched(_) = service.launch(&request, &author).await? {
+            let (_orders, keep_working) = tokio::sync::watch::channel(Order::Work);
+            let options = WorkerOptions { slots: 8, until_idle: true, ..WorkerOptions::default() };
+            service.following(service.work(options, keep_working)).await?;
+        }
+    }
+    let exit = serve::serve_on(context, &service, listener, args.serve.slots).await;
+    service.store().close().await;
+    exit
+}
+
+/// A demo that is there already is used as it is, edits and all. Anything else is never touched.
+fn unpack(dir: &Path) -> Result<()> {
+    if FILES.iter().all(|(name, _)| dir.join(name).exists()) {
+        return Ok(());
+    }
+    let is_foreign = |(name, bytes): &&(&str, &[u8])| {
+        std::fs::read(dir.join(name)).is_ok_and(|found| found != *bytes)
+    };
+    if let Some((name, _)) = FILES.iter().find(is_foreign) {
+        return Err(Error::invalid(format!(
+            "{} has a {name} of its own; give the demo a new folder",
+            dir.display()
+        )));
+    }
+    let write = || {
+        std::fs::create_dir_all(dir)?;
+        FILES.iter().try_for_each(|(name, bytes)| std::fs::write(dir.join(name), bytes))
+    };
+    write().map_err(|error| {
+        Error::invalid(format!(
+            "cannot unpack the demo in {}: {error}; name another folder",
+            dir.display()
+        ))
+    })
+}

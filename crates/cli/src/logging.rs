@@ -1,0 +1,52 @@
+//! infill's own log, on stderr.
+
+use std::io::{
+    Write, {self},
+};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use infill_config::Secrets;
+use infill_engine::JOURNAL;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
+
+use super::args::{Cli, Command, LogFormat};
+
+static IS_JSON: AtomicBool = AtomicBool::new(false);
+
+pub fn is_json() -> bool {
+    IS_JSON.load(Ordering::Relaxed)
+}
+
+pub fn start(cli: &Cli, secrets: Secrets) {
+    let is_daemon =
+        matches!(cli.command, Command::Serve(_) | Command::Worker(_) | Command::Demo(_));
+    IS_JSON.store(cli.log_format == LogFormat::Json, Ordering::Relaxed);
+    let has_journal = is_json() || matches!(cli.command, Command::Serve(_) | Command::Worker(_));
+    let journal = if has_journal { cli.log_level.into() } else { LevelFilter::OFF };
+    let ours = Targets::new().with_target("infill", cli.log_level).with_target(JOURNAL, journal);
+    let logs = tracing_subscriber::fmt()
+        .with_writer(move || WithoutSecrets(secrets.clone()))
+        .with_max_level(cli.log_level)
+        .with_target(false)
+        .log_internal_errors(false);
+    match (cli.log_format, is_daemon) {
+        (LogFormat::Json, _) => logs.json().flatten_event(true).finish().with(ours).init(),
+        (LogFormat::Text, true) => logs.finish().with(ours).init(),
+        (LogFormat::Text, false) => logs.without_time().finish().with(ours).init(),
+    }
+}
+
+struct WithoutSecrets(Secrets);
+
+impl Write for WithoutSecrets {
+    /// The logger writes each line whole.
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        let text = String::from_utf8_lossy(line);
+        io::stderr().write_all(self.0.hide(&text).as_bytes()).map(|()| line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

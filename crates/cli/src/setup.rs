@@ -1,0 +1,99 @@
+//! `init`, `check`, `schema` and `completions`, none of which opens a store.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use infill_config::{Config, Watch, json_schema};
+use infill_connectors::check_programs;
+use infill_core::time;
+use infill_wire::{Error, Result, words};
+use serde_json::json;
+
+use super::{CONFIG_FILE, Context, Exit, console};
+
+const STARTER: &str = include_str!("starter.toml");
+const DBT_STARTER: &str = include_str!("starter-dbt.toml");
+const STARTER_DAYS: i64 = 30;
+
+pub fn init(context: &Context, dbt: Option<&Path>) -> Result<Exit> {
+    let file = context
+        .config
+        .as_ref()
+        .map_or(Ok(PathBuf::from(CONFIG_FILE)), |_| context.config_file())?;
+    let name = file.display().to_string();
+    let start =
+        time::wall(&jiff::tz::TimeZone::UTC, context.now() - STARTER_DAYS * time::DAY).date();
+    let text = match dbt {
+        Some(dir) => DBT_STARTER.replace("DIR", &json!(seen_from(&file, dir)).to_string()),
+        None => STARTER.replace("START_DATE", &start.to_string()),
+    };
+    std::fs::File::create_new(&file).and_then(|mut file| file.write_all(text.as_bytes())).map_err(
+        |error| match error.kind() {
+            std::io::ErrorKind::AlreadyExists => {
+                Error::invalid(format!("{name} exists already; edit it, or move it away"))
+            }
+            _ => Error::invalid(format!(
+                "cannot write {name}: {error}; check the folder and its permissions"
+            )),
+        },
+    )?;
+    let loaded =
+        Config::load(&file, context.now(), &mut Watch::default(), &context.console.secrets);
+    let assets =
+        loaded.inspect_err(|_| drop(std::fs::remove_file(&file)))?.project.specs.len() as u64;
+    context.console.result(&json!({ "file": name, "assets": assets }), |_| match dbt {
+        None => format!("Wrote {name}. Try `infill run '*'`, then `infill serve`."),
+        Some(_) => format!(
+            "Wrote {name}, with {}. Find what the warehouse has with `infill scan`, then try `infill serve`.",
+            words::count(assets, "asset")
+        ),
+    });
+    Ok(Exit::Done)
+}
+
+/// `dir` as the configuration `file` has to name it.
+fn seen_from(file: &Path, dir: &Path) -> String {
+    let [file, whole] =
+        [file, dir].map(|path| std::path::absolute(path).unwrap_or(path.to_owned()));
+    match whole.strip_prefix(file.parent().unwrap_or(&file)).unwrap_or(&whole).to_string_lossy() {
+        same if same.is_empty() => ".".to_owned(),
+        path => path.into_owned(),
+    }
+}
+
+pub fn check(context: &Context) -> Result<Exit> {
+    let config = context.load_config()?;
+    config.project.specs.iter().try_for_each(|spec| check_programs(spec))?;
+    context.console.warn(&config.warnings);
+    let assets = config
+        .project
+        .specs
+        .iter()
+        .map(|it| json!({ "asset": it.name, "version": it.version, "source": it.is_source() }));
+    let result = json!({ "project": config.project.title, "assets": assets.collect::<Vec<_>>(), "warnings": config.warnings });
+    context.console.result(&result, |_| {
+        format!(
+            "The configuration of {} is valid: {}.",
+            config.project.title,
+            words::count(config.project.specs.len() as u64, "asset")
+        )
+    });
+    Ok(Exit::Done)
+}
+
+pub fn schema() -> Result<Exit> {
+    console::print(&format!("{:#}\n", json_schema()));
+    Ok(Exit::Done)
+}
+
+pub fn completions(shell: clap_complete::Shell) -> Result<Exit> {
+    let mut script = Vec::new();
+    clap_complete::generate(
+        shell,
+        &mut <super::args::Cli as clap::CommandFactory>::command(),
+        "infill",
+        &mut script,
+    );
+    console::print(&String::from_utf8_lossy(&script));
+    Ok(Exit::Done)
+}

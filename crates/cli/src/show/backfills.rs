@@ -1,0 +1,122 @@
+use infill_core::text::plain;
+use infill_wire::words::{amount, count, duration, number, shorten};
+use infill_wire::{AssetProgress, Backfill, BackfillDetail, BackfillState, Run};
+
+use super::{arguments, section, table};
+
+pub fn launched(backfill: &Backfill) -> String {
+    let Some(id) = backfill.id else { return "Nothing to do.".to_owned() };
+    let next = match backfill.state {
+        BackfillState::Running => {
+            format!("\nA worker will take it up, or run it here: infill run --backfill {id}")
+        }
+        _ => String::new(),
+    };
+    format!("Launched backfill {id}: {}.{next}", backfill.counts.describe())
+}
+
+pub fn backfills(all: &[Backfill]) -> String {
+    let row = |it: &Backfill| {
+        let done = format!(
+            "{}/{}",
+            number(it.counts.succeeded + it.counts.skipped),
+            number(it.counts.total)
+        );
+        let (id, name) =
+            (it.id.unwrap_or_default().to_string(), it.settings.name.clone().unwrap_or_default());
+        [
+            id,
+            it.state.to_string(),
+            done,
+            number(it.counts.failed),
+            it.created_at.clone(),
+            name,
+            shorten(&it.assets.join(", "), 80),
+        ]
+    };
+    table([">ID", "STATE", ">DONE", ">FAILED", "LAUNCHED", "NAME", "ASSETS"], all.iter().map(row))
+}
+
+pub fn backfill(detail: &BackfillDetail) -> String {
+    let Backfill { state, settings, spend, .. } = &detail.backfill;
+    let id = detail.backfill.id.unwrap_or_default();
+    let name = settings.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
+    let verb = if state.has_ended() { "" } else { "is " };
+    let mut text =
+        format!("Backfill {id}{name} {verb}{state}: {}.\n", detail.backfill.counts.describe());
+    if let Some(pause) = &detail.backfill.pause {
+        text += &format!("Paused because {}.\n", plain(&pause.message));
+    } else if detail.backfill.counts.pending > 0 {
+        text += &format!("Still to do: {}.\n", detail.estimate.summary);
+    }
+    if *spend > 0.0 || settings.budget.is_some() {
+        let budget =
+            settings.budget.map(|budget| format!(" of {}", amount(budget))).unwrap_or_default();
+        text += &format!("Spent {}{budget}.\n", amount(*spend));
+    }
+    let progress = |it: &AssetProgress| format!("{}: {}", it.asset, it.counts.describe());
+    text += &section(
+        "Assets",
+        detail.progress.iter().filter(|_| detail.progress.len() > 1).map(progress),
+    );
+    let failures = detail.failures.iter().map(|it| {
+        format!(
+            "{} {}: {} (infill logs {})",
+            it.asset,
+            shorten(&it.selection, 80),
+            it.error,
+            it.run
+        )
+    });
+    text += &section("Failed", failures);
+    text += &section("Blocked", detail.blockers.iter().map(|it| it.message.clone()));
+    text += &section(
+        "Running",
+        detail
+            .running
+            .iter()
+            .map(|run| format!("{} {} (infill logs {})", run.asset, keys(run), run.id)),
+    );
+    let waiting = detail.waiting.iter().filter(|_| *state == BackfillState::Running);
+    text += &section(
+        "Waiting",
+        waiting.map(|it| {
+            format!("{} of {}, for {}", count(it.partitions, "partition"), it.asset, it.reason)
+        }),
+    );
+    let outdated = detail
+        .outdated
+        .iter()
+        .map(|it| format!("infill plan {} --downstream", arguments(&it.asset, &it.selection)));
+    text += &section("Built with code that has changed since; to rebuild", outdated);
+    if matches!(state, BackfillState::Failed | BackfillState::Cancelled) {
+        text += &format!("\nTo retry what is unfinished: infill run --backfill {id}");
+    }
+    text
+}
+
+pub fn runs(all: &[Run]) -> String {
+    let row = |run: &Run| {
+        let (took, error) = (
+            run.seconds.map(duration).unwrap_or_default(),
+            run.error.as_deref().unwrap_or_default(),
+        );
+        [
+            run.id.to_string(),
+            run.asset.clone(),
+            keys(run),
+            run.attempt.to_string(),
+            run.state.to_string(),
+            took,
+            shorten(&plain(error), 100),
+        ]
+    };
+    table(
+        [">RUN", "ASSET", "PARTITIONS", ">ATTEMPT", "STATE", ">TOOK", "ERROR"],
+        all.iter().map(row),
+    )
+}
+
+fn keys(run: &Run) -> String {
+    if run.partitions == 1 { run.first.clone() } else { format!("{} to {}", run.first, run.last) }
+}

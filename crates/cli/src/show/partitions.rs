@@ -1,0 +1,124 @@
+use infill_wire::words::{count, duration, number};
+use infill_wire::{
+    AssetStatus, HistoryEntry, Neighbours, PartitionRow, Scanned, ScannedAsset, Status,
+    StatusCounts, Why,
+};
+
+use super::{list_counts, section, table};
+
+fn symbol(status: Status) -> &'static str {
+    match status {
+        Status::Materialized => "█",
+        Status::Stale => "▒",
+        Status::Failed => "X",
+        Status::Missing => "·",
+    }
+}
+
+fn paint(text: &str, status: Status, colour: bool) -> String {
+    let code = match status {
+        Status::Materialized => 32,
+        Status::Stale => 33,
+        Status::Failed => 31,
+        Status::Missing => 90,
+    };
+    if colour { format!("\u{1B}[{code}m{text}\u{1B}[0m") } else { text.to_owned() }
+}
+
+pub fn status(assets: &[AssetStatus], colour: bool) -> String {
+    let mark = |status: &Status| paint(symbol(*status), *status, colour);
+    let row = |it: &AssetStatus| {
+        let StatusCounts { total, materialized, stale, failed, missing } = it.counts;
+        let strip = it.strip.iter().map(mark).collect();
+        [
+            it.asset.clone(),
+            number(total),
+            number(materialized),
+            number(stale),
+            number(failed),
+            number(missing),
+            strip,
+        ]
+    };
+    let headings =
+        ["ASSET", ">TOTAL", ">MATERIALIZED", ">STALE", ">FAILED", ">MISSING", "OLDEST TO NEWEST"];
+    let legend: Vec<String> =
+        Status::ALL.iter().map(|status| format!("{} {status}", mark(status))).collect();
+    format!("{}\n{}", table(headings, assets.iter().map(row)), legend.join("  "))
+}
+
+pub fn partition(row: &PartitionRow, colour: bool) -> String {
+    let cause = row.cause.map(|cause| format!(" ({cause})")).unwrap_or_default();
+    format!("{}\t{}{cause}\n", row.key, paint(row.status.as_str(), row.status, colour))
+}
+
+pub fn why(why: &Why) -> String {
+    let name = format!("{} {}", why.asset, why.partition.key);
+    let mut text = format!("{}: {}\n", name.trim_end(), infill_core::text::plain(&why.explanation));
+    text += &section("Window", why.window.clone());
+    if why.chain.len() > 2 {
+        text += &section(
+            "Chain",
+            why.chain.iter().map(|it| format!("{} {} {}", it.asset, it.key, it.what)),
+        );
+    }
+    text +=
+        &section("Metadata", why.metadata.iter().map(|(name, value)| format!("{name}: {value}")));
+    text += &section("Reads", why.upstream.iter().map(neighbours));
+    text += &section("Feeds", why.downstream.iter().map(neighbours));
+    text + &section("History", why.history.iter().map(history))
+}
+
+fn neighbours(it: &Neighbours) -> String {
+    let (Some(first), Some(last)) = (&it.first, &it.last) else {
+        return format!("{}: none", it.asset);
+    };
+    let keys = match it.count {
+        1 => first.clone(),
+        _ => format!("{}, {first} to {last}", count(it.count, "partition")),
+    };
+    let StatusCounts { materialized, stale, failed, missing, .. } = it.statuses;
+    let statuses = list_counts(&[
+        (materialized, "materialized"),
+        (stale, "stale"),
+        (failed, "failed"),
+        (missing, "missing"),
+    ]);
+    format!("{}: {keys} ({statuses})", it.asset)
+}
+
+fn history(entry: &HistoryEntry) -> String {
+    let details = [
+        entry.by.as_ref().map(|by| format!("by {by}")),
+        entry.backfill.map(|id| format!("backfill {id}")),
+        entry.run.map(|id| format!("run {id}")),
+        entry.version.as_ref().map(|version| format!("version {version}")),
+        entry.seconds.map(duration),
+        entry.error.clone(),
+    ];
+    format!(
+        "{}  {}  {}",
+        entry.at,
+        entry.what,
+        details.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    )
+}
+
+pub fn scanned(scanned: &Scanned) -> String {
+    let row = |it: &ScannedAsset| {
+        let [found, new, changed, vanished] =
+            [it.found, it.new, it.changed, it.vanished].map(infill_wire::words::number);
+        [
+            it.asset.clone(),
+            found,
+            new,
+            changed,
+            vanished,
+            infill_wire::words::shorten(&it.selection, 80),
+        ]
+    };
+    table(
+        ["ASSET", ">FOUND", ">NEW", ">CHANGED", ">VANISHED", "PARTITIONS"],
+        scanned.assets.iter().map(row),
+    ) + &scanned.summary()
+}

@@ -1,0 +1,39 @@
+use infill_wire::words::{count, number, shorten};
+use infill_wire::{PlannedAsset, Preview};
+
+use super::{section, table};
+
+pub fn preview(preview: &Preview) -> String {
+    if preview.assets.is_empty() {
+        let selected = preview.selected;
+        return format!(
+            "Nothing to do: {} selected, {} of them materialized. --all rebuilds those.",
+            count(selected.total, "partition"),
+            number(selected.materialized)
+        );
+    }
+    let row = |it: &PlannedAsset| {
+        [
+            it.asset.clone(),
+            number(it.partitions),
+            number(it.runs),
+            number(it.blocked),
+            shorten(&it.selection, 100),
+        ]
+    };
+    let window = |it: &PlannedAsset| Some(format!("{}: {}", it.asset, it.window.as_ref()?));
+    let mut text = table(
+        ["ASSET", ">PARTITIONS", ">RUNS", ">BLOCKED", "SELECTION"],
+        preview.assets.iter().map(row),
+    );
+    text += &section("Windows", preview.assets.iter().filter_map(window));
+    text += &section(
+        "Parameters",
+        preview.params.iter().map(|(name, value)| format!("{name}={value}")),
+    );
+    let (partitions, runs) = (count(preview.partitions, "partition"), count(preview.runs, "run"));
+    format!(
+        "{text}\n{partitions} in {runs}. {}.\nDigest: {}",
+        preview.estimate.summary, preview.digest
+    )
+}

@@ -1,0 +1,265 @@
+//! What a command works on: the store itself, or a server. Both give the same answers.
+
+use std::time::Duration;
+
+use infill_core::schedule::Actor;
+use infill_core::text::escape_for_url;
+use infill_engine::FaultLog;
+use infill_engine::service::{Listing, Service};
+use infill_wire::*;
+use serde_json::json;
+
+use super::client::Client;
+
+const POLL_EVERY: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Copy)]
+pub enum Target<'a> {
+    Store(&'a Service, &'a Actor),
+    Server(&'a Client),
+}
+
+use self::Target::{Server, Store};
+
+pub enum Control {
+    Cancel,
+    Pause,
+    Resume,
+    Retry(RetryRequest),
+    Set(Tuning),
+}
+
+fn list(items: &[impl ToString]) -> String {
+    items.iter().map(ToString::to_string).collect::<Vec<_>>().join(",")
+}
+
+fn text(value: Option<impl ToString>) -> String {
+    value.map(|it| it.to_string()).unwrap_or_default()
+}
+
+impl Target<'_> {
+    pub async fn status(self, assets: &[String], strips: bool) -> Result<Vec<AssetStatus>> {
+        match self {
+            Store(service, _) => service.status(assets, strips).await,
+            Server(client) => {
+                client
+                    .get("assets", &[("assets", list(assets)), ("strips", strips.to_string())])
+                    .await
+            }
+        }
+    }
+
+    pub async fn partitions(
+        self,
+        asset: &str,
+        selection: &str,
+        only: &[Status],
+        cursor: u64,
+    ) -> Result<Listing> {
+        match self {
+            Store(service, _) => {
+                service.partitions(asset, selection, only, cursor, MOST_PAGE_ITEMS as usize).await
+            }
+            Server(client) => {
+                let query = [
+                    ("partitions", selection.to_owned()),
+                    ("only", list(only)),
+                    ("cursor", cursor.to_string()),
+                    ("limit", MOST_PAGE_ITEMS.to_string()),
+                ];
+                client
+                    .listing(&format!("assets/{}/partitions", escape_for_url(asset)), &query)
+                    .await
+            }
+        }
+    }
+
+    pub async fn why(self, asset: &str, key: &str) -> Result<Why> {
+        match self {
+            Store(service, _) => service.why(asset, key).await,
+            Server(client) => {
+                client
+                    .get(
+                        &format!("assets/{}/why", escape_for_url(asset)),
+                        &[("key", key.to_owned())],
+                    )
+                    .await
+            }
+        }
+    }
+
+    pub async fn events(self, before: Option<i64>, limit: u32) -> Result<Vec<Event>> {
+        match self {
+            Store(service, _) => service.events(before, limit).await,
+            Server(client) => {
+                client
+                    .get("events", &[("cursor", text(before)), ("limit", limit.to_string())])
+                    .await
+            }
+        }
+    }
+
+    pub async fn preview(self, request: &Request) -> Result<Preview> {
+        match self {
+            Store(service, _) => service.preview(request).await,
+            Server(client) => client.post("plans", request).await,
+        }
+    }
+
+    pub async fn launch(self, request: &Request) -> Result<Launch> {
+        match self {
+            Store(service, by) => service.launch(request, by).await,
+            Server(client) => client.launch(request).await,
+        }
+    }
+
+    pub async fn backfills(
+        self,
+        states: &[BackfillState],
+        before: Option<i64>,
+        limit: u32,
+    ) -> Result<Vec<Backfill>> {
+        match self {
+            Store(service, _) => {
+                service
+                    .backfills(&BackfillFilter {
+                        states: states.to_vec(),
+                        asset: None,
+                        before,
+                        limit: Some(limit),
+                    })
+                    .await
+            }
+            Server(client) => {
+                client
+                    .get(
+                        "backfills",
+                        &[
+                            ("state", list(states)),
+                            ("cursor", text(before)),
+                            ("limit", limit.to_string()),
+                        ],
+                    )
+                    .await
+            }
+        }
+    }
+
+    pub async fn backfill(self, id: i64) -> Result<BackfillDetail> {
+        match self {
+            Store(service, _) => service.backfill(id).await,
+            Server(client) => client.get(&format!("backfills/{id}"), &[]).await,
+        }
+    }
+
+    pub async fn runs(self, id: i64, before: Option<i64>, limit: u32) -> Result<Vec<Run>> {
+        match self {
+            Store(service, _) => service.runs(id, before, limit).await,
+            Server(client) => {
+                client
+                    .get(
+                        &format!("backfills/{id}/runs"),
+                        &[("cursor", text(before)), ("limit", limit.to_string())],
+                    )
+                    .await
+            }
+        }
+    }
+
+    pub async fn log(self, run: i64, from: u64) -> Result<Log> {
+        match self {
+            Store(service, _) => service.log(run, from).await,
+            Server(client) => {
+                client.get(&format!("runs/{run}/log"), &[("from", from.to_string())]).await
+            }
+        }
+    }
+
+    pub async fn control(self, id: i64, control: Control) -> Result<BackfillDetail> {
+        match self {
+            Store(service, by) => match control {
+                Control::Cancel => service.cancel(id, by).await,
+                Control::Pause => service.pause(id, by).await,
+                Control::Resume => service.resume(id, by).await,
+                Control::Retry(request) => service.retry(id, &request, by).await,
+                Control::Set(tuning) => service.tune(id, &tuning, by).await,
+            },
+            Server(client) => {
+                let (verb, body) = match control {
+                    Control::Cancel => ("cancel", json!({})),
+                    Control::Pause => ("pause", json!({})),
+                    Control::Resume => ("resume", json!({})),
+                    Control::Retry(request) => ("retry", json!(request)),
+                    Control::Set(tuning) => ("set", json!(tuning)),
+                };
+                client.post(&format!("backfills/{id}/{verb}"), &body).await
+            }
+        }
+    }
+
+    pub async fn mark(self, request: &MarkRequest) -> Result<Marked> {
+        match self {
+            Store(service, by) => service.mark(request, by).await,
+            Server(client) => client.post("marks", request).await,
+        }
+    }
+
+    pub async fn scan(self, request: &ScanRequest) -> Result<Scanned> {
+        match self {
+            Store(service, by) => service.scan(request, by).await,
+            Server(client) => client.post("scans", request).await,
+        }
+    }
+
+    pub async fn keys(self, assets: &[String], refresh: bool) -> Result<Vec<KeyList>> {
+        match self {
+            Store(service, by) => service.keys(assets, refresh.then_some(by)).await,
+            Server(client) if refresh => {
+                client.post("keys/refresh", &json!({ "assets": assets })).await
+            }
+            Server(client) => client.get("keys", &[("assets", list(assets))]).await,
+        }
+    }
+
+    /// Returns once the backfill has ended, or has paused and its runs have ended.
+    pub async fn wait(self, id: i64, mut watch: impl FnMut(&Backfill)) -> Result<()> {
+        if let Store(service, _) = self {
+            return service.following(service.wait(id, watch)).await;
+        }
+        let (mut backfill, mut faults) = (self.backfill(id).await?.backfill, FaultLog::default());
+        while !backfill.is_at_rest() {
+            watch(&backfill);
+            self.rest().await;
+            // A server that is restarting will come back.
+            match self.backfill(id).await {
+                Err(error) if error.kind != ErrorKind::System => return Err(error),
+                answer => backfill = faults.note(answer).map_or(backfill, |it| it.backfill),
+            }
+        }
+        Ok(())
+    }
+
+    /// Between two looks at something that is changing.
+    pub async fn rest(self) {
+        tokio::time::sleep(if matches!(self, Store(..)) { POLL_EVERY / 5 } else { POLL_EVERY })
+            .await;
+    }
+}
+
+/// The latest `limit` items of a list that is paged by falling ids, a page at a time.
+pub async fn each_page<T>(
+    limit: Option<usize>,
+    id: fn(&T) -> Option<i64>,
+    fetch: impl AsyncFn(Option<i64>, u32) -> Result<Vec<T>>,
+    mut visit: impl FnMut(Vec<T>),
+) -> Result<()> {
+    let (mut before, mut left) = (None, limit.unwrap_or(usize::MAX));
+    while left > 0 {
+        let size = left.min(MOST_PAGE_ITEMS as usize);
+        let page = fetch(before, size as u32).await?;
+        (before, left) =
+            (page.last().and_then(id), if page.len() < size { 0 } else { left - size });
+        visit(page);
+    }
+    Ok(())
+}

@@ -1,0 +1,49 @@
+//! Runs an asset's `keys_from`.
+
+use std::time::Duration;
+
+use infill_config::Secrets;
+use infill_core::catalog::{AssetSpec, Command, check_size};
+use infill_core::partition::KeyAxis;
+use infill_wire::{Error, Result};
+
+use super::capture::capture;
+
+const TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_BYTES: u64 = 20_000_000;
+
+pub async fn list_keys(
+    spec: &AssetSpec,
+    command: &Command,
+    now: i64,
+    secrets: &Secrets,
+) -> Result<KeyAxis> {
+    let keys = parse(
+        &capture(spec, command, &[], TIMEOUT, MAX_BYTES, "100,000 keys per axis", secrets).await?,
+        secrets,
+    )?;
+    check_size(spec.time.as_ref(), keys.names().len(), now)?;
+    Ok(keys)
+}
+
+fn parse(bytes: &[u8], secrets: &Secrets) -> Result<KeyAxis> {
+    let text = infill_core::text::decode(bytes)
+        .map_err(|line| Error::invalid(format!("line {line} is not UTF-8; make it print UTF-8")))?;
+    let mut keys = KeyAxis::default();
+    for (number, line) in (1..).zip(text.lines()) {
+        let key = line.trim_start_matches('\u{FEFF}').trim();
+        if secrets.is_in(key) {
+            return Err(Error::invalid(format!(
+                "line {number} holds a secret, and keys are stored and shown"
+            )));
+        }
+        if !key.is_empty() {
+            keys.push(key).map_err(|error| error.at(format!("line {number}")))?;
+        }
+    }
+    // A query that fails quietly prints nothing, and must not make every partition vanish.
+    if keys.names().is_empty() {
+        return Err(Error::invalid("it printed no keys"));
+    }
+    Ok(keys)
+}

@@ -1,0 +1,166 @@
+use infill_core::catalog::testing::{for_each_seed, graph, pick};
+
+use super::*;
+
+const BUILT: Outcome = Outcome::Materialized { data_version: None };
+
+/// For a run of 1 to 3 March at JFK.
+fn read(text: impl AsRef<[u8]>, exit: &Outcome) -> (Vec<PartitionReport>, Option<f64>) {
+    let graph = graph(
+        "assets.a.partitions = { every = 'day', start = '2013-03-01', keys = ['EWR', 'JFK'] }",
+        "2014-01-01T00:00:00Z",
+    );
+    Output::parse(
+        text.as_ref(),
+        &graph.asset(0).space,
+        &Span::new(1, 0..3),
+        *exit == Outcome::Interrupted,
+    )
+    .results(exit)
+}
+
+fn outcomes(text: impl AsRef<[u8]>, exit: &Outcome) -> Vec<Outcome> {
+    read(text, exit).0.into_iter().map(|it| it.outcome).collect()
+}
+
+fn failed(error: &str) -> Outcome {
+    Outcome::Failed { error: error.to_owned() }
+}
+
+#[test]
+fn a_partition_with_its_own_status_keeps_it_whatever_the_exit() {
+    let text = r#"{"partition": "2013-03-01|JFK", "status": "materialized"}
+                  {"partition": "2013-03-02|JFK", "status": "failed", "error": "bad row"}"#;
+    for exit in [BUILT, failed("exit code 1"), Outcome::Interrupted] {
+        assert_eq!(outcomes(text, &exit), [BUILT, failed("bad row"), exit]);
+    }
+}
+
+#[test]
+fn a_line_without_a_partition_speaks_for_the_whole_run() {
+    assert_eq!(
+        outcomes(r#"{"status": "failed", "error": "no rows"}"#, &BUILT),
+        vec![failed("no rows"); 3]
+    );
+    assert_eq!(
+        outcomes(r#"{"status": "materialized"}"#, &failed("exit code 1")),
+        vec![failed("exit code 1"); 3]
+    );
+
+    let text = r#"{"metadata": {"rows": 1, "source": "s3"}, "data_version": "v1"}
+                  {"partition": "2013-03-02|JFK", "metadata": {"rows": 2}, "data_version": "v2"}"#;
+    let results = read(text, &BUILT).0;
+    assert_eq!(
+        serde_json::json!(results[1].metadata),
+        serde_json::json!({"rows": 2, "source": "s3"})
+    );
+    let versions =
+        ["v1", "v2", "v1"].map(|it| Outcome::Materialized { data_version: Some(it.to_owned()) });
+    assert_eq!(outcomes(text, &BUILT), versions);
+}
+
+#[test]
+fn costs_add_up_and_the_whole_runs_replaces_its_partitions() {
+    let parts = "{\"partition\": \"2013-03-01\", \"cost\": 0.5}\n{\"partition\": \"2013-03-02\", \"cost\": 0.25}\n";
+    assert_eq!(read(parts, &BUILT).1, Some(0.75));
+    assert_eq!(read(format!("{parts}{{\"cost\": 1}}\n{{\"cost\": 2}}"), &BUILT).1, Some(3.0));
+    assert_eq!(read("", &BUILT).1, None);
+}
+
+#[test]
+fn lines_as_tools_write_them_read_like_clean_ones() {
+    let clean = "{\"partition\": \"2013-03-02|JFK\", \"status\": \"failed\", \"error\": \"x\", \"cost\": 2}\n";
+    let edits = [
+        ("{", "\u{FEFF}{"),
+        ("{", "\n  {"),
+        ("\n", "\r\n\r\n"),
+        ("\n", ""),
+        ("failed", " Failed"),
+        ("status", "Status"),
+        ("2013-03-02|JFK", "2013/3/2"),
+        ("2013-03-02|JFK", "2013-03-02 00:00:00|JFK"),
+        ("2}", "\"2.0\", \"metadata\": null, \"data_version\": \"\"}"),
+    ];
+    let utf16: Vec<u8> =
+        format!("\u{FEFF}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in
+        edits.map(|(from, to)| clean.replace(from, to).into_bytes()).into_iter().chain([utf16])
+    {
+        assert_eq!(
+            (outcomes(&bytes, &BUILT), read(&bytes, &BUILT).1),
+            (vec![BUILT, failed("x"), BUILT], Some(2.0))
+        );
+    }
+}
+
+#[test]
+fn a_line_that_cannot_be_understood_fails_the_run_and_is_quoted() {
+    let lines = [
+        ("rows=24", "is not a JSON object"),
+        (r#"{"stauts": "failed"}"#, "did you mean `status`?"),
+        (r#"{"status": "ok"}"#, "not \"materialized\" or \"failed\""),
+        (r#"{"cost": -1}"#, "not a number, 0 or more"),
+        (r#"{"metadata": 3}"#, "not an object"),
+        (r#"{"partition": "2013-03-09"}"#, "does not name one partition of this run"),
+        (r#"{"partition": "2013-03-01|EWR"}"#, "does not name one partition of this run"),
+        (r#"{"partition": "03/02/2013"}"#, "ambiguous"),
+    ];
+    for (line, cause) in lines {
+        for outcome in outcomes(
+            format!("{{\"partition\": \"2013-03-01\", \"status\": \"materialized\"}}\n{line}\n"),
+            &BUILT,
+        ) {
+            let Outcome::Failed { error } = outcome else { panic!("{line} passed") };
+            assert!(
+                error.starts_with(&format!("line 2 of $INFILL_OUTPUT, `{line}`,"))
+                    && error.contains(cause),
+                "{error}"
+            );
+        }
+    }
+}
+
+#[test]
+fn what_is_said_of_a_large_run_cannot_multiply_without_bound() {
+    let graph =
+        graph("assets.a.partitions = { every = 'hour', start = '2013' }", "2014-01-01T00:00:00Z");
+    let text = serde_json::json!({ "metadata": { "dump": "x".repeat(900_000) } }).to_string();
+    let output =
+        Output::parse(text.as_bytes(), &graph.asset(0).space, &Span::new(0, 0..8000), false);
+    assert!(output.problem().unwrap().contains("report less"));
+    assert!(output.results(&BUILT).0.iter().all(|result| result.metadata.is_empty()));
+}
+
+#[test]
+fn half_a_last_line_is_forgiven_only_when_the_run_was_cut_short() {
+    let text =
+        "{\"partition\": \"2013-03-01\", \"status\": \"materialized\"}\n{\"partition\": \"2013-0";
+    assert_eq!(
+        outcomes(text, &Outcome::Interrupted),
+        [BUILT, Outcome::Interrupted, Outcome::Interrupted]
+    );
+    assert!(matches!(outcomes(text, &BUILT)[0], Outcome::Failed { .. }));
+}
+
+#[test]
+fn any_bytes_give_one_result_for_each_partition() {
+    let pieces: [&[u8]; 12] = [
+        b"{",
+        b"}",
+        b"\n",
+        b"\"partition\":",
+        b"\"cost\":",
+        b"1e999",
+        b"\"2013\"",
+        b"\"\"",
+        b",",
+        b"\xFF\xFE",
+        b"[",
+        b"null",
+    ];
+    for_each_seed(1000, |rng| {
+        let bytes: Vec<u8> =
+            (0..rng.usize(..8)).flat_map(|_| pick(rng, &pieces)).copied().collect();
+        assert_eq!(outcomes(bytes, &BUILT).len(), 3);
+    });
+}

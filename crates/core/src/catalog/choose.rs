@@ -1,0 +1,77 @@
+//! Choosing assets by name, glob or tag.
+
+use std::collections::BTreeSet;
+
+use infill_wire::{Error, Result};
+
+use super::{AssetId, Catalog, unknown_asset};
+
+pub struct Chosen {
+    /// In dependency order.
+    pub assets: Vec<AssetId>,
+    /// Some pattern had a `+` before it.
+    pub upstream: bool,
+    pub downstream: bool,
+}
+
+impl Catalog {
+    pub fn choose(&self, patterns: &[String]) -> Result<Chosen> {
+        let mut assets = BTreeSet::new();
+        let (mut upstream, mut downstream) = (false, false);
+        for pattern in patterns.iter().flat_map(|list| list.split([',', ' '])) {
+            upstream |= pattern.starts_with('+');
+            downstream |= pattern.ends_with('+');
+            let pattern = pattern.trim_matches('+');
+            if let Some(tag) = pattern.strip_prefix("tag:") {
+                assets.extend(self.tagged(tag)?);
+            } else if let Some(id) = self.id_of(pattern) {
+                assets.insert(id);
+            } else if !pattern.is_empty() {
+                let names: Vec<&str> = self.assets.iter().map(|it| &*it.spec.name).collect();
+                assets.extend(match_names(pattern, &names)?);
+            }
+        }
+        if assets.is_empty() {
+            return Err(Error::invalid(
+                "no asset is chosen; give a name, a glob such as '*' or tag:NAME",
+            ));
+        }
+        Ok(Chosen { assets: assets.into_iter().collect(), upstream, downstream })
+    }
+
+    /// For commands that do not plan, where `+` means whole assets. No pattern means all of them.
+    pub fn choose_whole(&self, patterns: &[String]) -> Result<Vec<AssetId>> {
+        if patterns.is_empty() {
+            return Ok((0..self.assets.len()).collect());
+        }
+        let chosen = self.choose(patterns)?;
+        let mut assets: BTreeSet<AssetId> = chosen.assets.iter().copied().collect();
+        if chosen.upstream {
+            assets.extend(self.lineage(&chosen.assets, super::Direction::Up));
+        }
+        if chosen.downstream {
+            assets.extend(self.lineage(&chosen.assets, super::Direction::Down));
+        }
+        Ok(assets.into_iter().collect())
+    }
+
+    fn tagged(&self, tag: &str) -> Result<Vec<AssetId>> {
+        let has_tag = |id: &AssetId| self.assets[*id].spec.tags.iter().any(|it| it == tag);
+        let found: Vec<AssetId> = (0..self.assets.len()).filter(has_tag).collect();
+        if found.is_empty() {
+            let tags: BTreeSet<&str> =
+                self.assets.iter().flat_map(|it| &it.spec.tags).map(|it| &**it).collect();
+            let hint = crate::text::suggest(tag, tags);
+            return Err(Error::not_found(format!("no asset has the tag `{tag}`; {hint}")));
+        }
+        Ok(found)
+    }
+}
+
+/// The positions of the names that a name or glob matches, of which there must be some.
+pub fn match_names(pattern: &str, names: &[&str]) -> Result<Vec<usize>> {
+    let glob = glob::Pattern::new(pattern).ok();
+    let matches = |index: &usize| glob.as_ref().is_some_and(|glob| glob.matches(names[*index]));
+    let found: Vec<usize> = (0..names.len()).filter(matches).collect();
+    if found.is_empty() { Err(unknown_asset(pattern, names.iter().copied())) } else { Ok(found) }
+}

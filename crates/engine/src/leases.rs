@@ -1,0 +1,40 @@
+//! Joins a worker's lease on this machine to its lease in the store.
+
+use infill_process::{Lease, LeaseFolder, Renewal, Renewer};
+use infill_store::{LeaseRenewer, Store};
+use infill_wire::{Error, Result};
+
+const _: () = assert!(
+    LeaseRenewer::SLOWEST.as_secs() + Lease::LONGEST_AFTERLIFE.as_secs()
+        < LeaseRenewer::TERM.as_secs(),
+    "a worker's runs must be gone before its lease expires"
+);
+
+pub fn lease_folder(store: &Store) -> LeaseFolder {
+    LeaseFolder { path: store.lease_dir(), is_store_remote: store.is_remote() }
+}
+
+/// Takes a new lease, first in a remote store and then on this machine.
+pub async fn take_lease(store: &Store) -> Result<Lease> {
+    let name = Lease::new_name();
+    let renewer = store.open_lease(&name).await?.map(StoreRenewer);
+    let folder = lease_folder(store);
+    Lease::take(&folder, name, renewer).map_err(|error| {
+        Error::system(format!(
+            "cannot take a lease in {}: {error}; check the disk and permissions",
+            folder.path.display()
+        ))
+    })
+}
+
+struct StoreRenewer(LeaseRenewer);
+
+impl Renewer for StoreRenewer {
+    async fn renew(&mut self) -> Renewal {
+        match self.0.renew().await {
+            infill_store::Renewal::Renewed => Renewal::Renewed,
+            infill_store::Renewal::Unconfirmed => Renewal::Unconfirmed,
+            infill_store::Renewal::Expired => Renewal::Expired,
+        }
+    }
+}

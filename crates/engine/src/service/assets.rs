@@ -1,0 +1,63 @@
+//! What the configuration says of assets, and the workers that build them.
+
+use std::sync::Arc;
+
+use infill_core::catalog::{AssetId, Catalog, Direction};
+use infill_core::schedule::Worker;
+use infill_core::time;
+use infill_wire::{AssetDefinition, Result, WorkerStatus};
+
+use super::{Service, no_assets};
+
+impl Service {
+    pub async fn catalog(&self) -> Result<Arc<Catalog>> {
+        Ok(self.project.read(&no_assets).await?.mirror.board.graph().catalog.clone())
+    }
+
+    /// In dependency order. No pattern means every asset.
+    pub async fn definitions(&self, patterns: &[String]) -> Result<Vec<AssetDefinition>> {
+        let catalog = self.catalog().await?;
+        Ok(catalog.choose_whole(patterns)?.into_iter().map(|id| define(&catalog, id)).collect())
+    }
+
+    pub async fn definition(&self, name: &str) -> Result<AssetDefinition> {
+        let catalog = self.catalog().await?;
+        Ok(define(&catalog, catalog.find(name)?))
+    }
+
+    pub async fn workers(&self) -> Result<Vec<WorkerStatus>> {
+        let mirror = self.project.read(&no_assets).await?.mirror;
+        let status = |worker: &Worker| WorkerStatus {
+            id: worker.id,
+            host: worker.host.clone(),
+            pid: worker.pid,
+            slots: worker.slots,
+            running: mirror.board.runs.values().filter(|run| run.worker == worker.id).count()
+                as u32,
+            only_backfill: worker.only_backfill,
+            started_at: time::utc(worker.started_at / 1000),
+        };
+        Ok(mirror.board.workers.iter().map(status).collect())
+    }
+}
+
+fn define(catalog: &Catalog, id: AssetId) -> AssetDefinition {
+    let asset = &catalog.assets[id];
+    let neighbours = |direction: Direction| {
+        let ids: std::collections::BTreeSet<AssetId> =
+            catalog.edges(id, direction).map(|edge| edge.towards(direction)).collect();
+        ids.into_iter().map(|id| catalog.assets[id].spec.name.clone()).collect()
+    };
+    AssetDefinition {
+        asset: asset.spec.name.clone(),
+        description: asset.spec.description.clone(),
+        tags: asset.spec.tags.clone(),
+        partitions: asset.space.describe(),
+        timezone: asset.spec.time.as_ref().map(|time| time.zone_name().to_owned()),
+        version: asset.spec.version.clone(),
+        source: asset.spec.is_source(),
+        upstream: neighbours(Direction::Up),
+        downstream: neighbours(Direction::Down),
+        params: asset.spec.params.iter().map(|(name, param)| param.describe(name)).collect(),
+    }
+}

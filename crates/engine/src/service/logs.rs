@@ -1,0 +1,41 @@
+//! A run's log as text.
+
+use infill_wire::{Log, Result, RunState, words};
+
+use super::Service;
+
+/// What a client that reads slowly can make a server hold.
+const PIECE_BYTES: usize = 256 * 1024;
+
+impl Service {
+    pub async fn whole_log(&self, run: i64) -> Result<Log> {
+        self.read_log(run, 0, usize::MAX).await
+    }
+
+    /// The next piece from the position `from` on.
+    pub async fn log(&self, run: i64, from: u64) -> Result<Log> {
+        self.read_log(run, from, PIECE_BYTES).await
+    }
+
+    async fn read_log(&self, run: i64, from: u64, enough: usize) -> Result<Log> {
+        let mut tx = self.store().read().await?;
+        let run = tx.run(run).await?;
+        let (mut bytes, mut next) = (Vec::new(), from);
+        let (chunks, has_more) = tx.log(run.id, from, enough).await?;
+        for chunk in chunks {
+            if chunk.position > next {
+                let dropped = words::number(chunk.position - next);
+                bytes.extend(format!("\n[infill dropped {dropped} bytes here]\n").bytes());
+            }
+            bytes.extend(chunk.bytes.iter().skip(next.saturating_sub(chunk.position) as usize));
+            next = next.max(chunk.end());
+        }
+        // The rest of a character that is cut in two is yet to come.
+        if has_more || run.state == RunState::Running {
+            let unfinished = bytes.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
+            bytes.truncate(bytes.len() - unfinished);
+            next -= unfinished as u64;
+        }
+        Ok(Log { run, text: String::from_utf8_lossy(&bytes).into_owned(), next, has_more })
+    }
+}

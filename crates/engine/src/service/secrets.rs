@@ -1,0 +1,30 @@
+//! Refuses a secret in the parts of a request that are stored and shown as they were typed, where
+//! masking it would change what the request means.
+
+use infill_config::Secrets;
+use infill_wire::{Error, Request, Result, Tuning, words};
+
+pub fn refuse_in_request(request: &Request, secrets: &Secrets) -> Result<()> {
+    if secrets.is_in(&request.partitions) {
+        return Err(Error::invalid(
+            "--partitions holds a secret, and would be stored; select without it",
+        ));
+    }
+    refuse_in_tuning(&request.tuning, secrets)?;
+    match request.params.iter().find(|(_, value)| secrets.is_in(value)) {
+        None => Ok(()),
+        Some((name, _)) => Err(Error::invalid(format!(
+            "--param: `{}` holds a secret, and parameters are stored and shown; pass it in `env` instead",
+            words::shorten(name, 80)
+        ))),
+    }
+}
+
+pub fn refuse_in_tuning(tuning: &Tuning, secrets: &Secrets) -> Result<()> {
+    if tuning.name.as_deref().is_some_and(|name| secrets.is_in(name)) {
+        return Err(Error::invalid(
+            "--name holds a secret, and names are stored and shown; choose another",
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,252 @@
+//! Backfills, their assets and their progress.
+
+use std::collections::HashMap;
+
+use infill_core::catalog::{AssetId, Graph};
+use infill_core::plan::Usage;
+use infill_core::schedule::{Backfill, Code, Launched, Origin, Part, Standing, unknown_backfill};
+use infill_core::status::Revision;
+use infill_wire as wire;
+use infill_wire::{BackfillFilter, BackfillState, Result};
+
+use super::{Tx, from_json, params, parsed, to_json};
+
+const OPEN: &str = "state IN ('running', 'paused', 'cancelling')";
+
+/// An estimate rests on the latest backfills of an asset, as many as it takes to have this many runs.
+const RUNS_FOR_AN_ESTIMATE: u64 = 20;
+
+impl Tx {
+    pub async fn open_backfills(&mut self) -> Result<Vec<i64>> {
+        let rows = self.fetch(&format!("SELECT id FROM backfills WHERE {OPEN}"), params![]).await?;
+        rows.iter().map(|row| row.get(0)).collect()
+    }
+
+    pub async fn backfills_since(
+        &mut self,
+        revision: Revision,
+    ) -> Result<Vec<(i64, BackfillState, Standing)>> {
+        let rows = self
+            .fetch(
+                "SELECT id, state, standing FROM backfills WHERE revision > $1",
+                params![revision],
+            )
+            .await?;
+        rows.iter().map(|row| Ok((row.get(0)?, parsed(row, 1)?, from_json(row, 2)?))).collect()
+    }
+
+    pub async fn backfill(&mut self, graph: &Graph, id: i64) -> Result<Backfill> {
+        let row = self
+            .fetch_first("SELECT state, origin, standing FROM backfills WHERE id = $1", params![id])
+            .await?;
+        let row = row.ok_or_else(|| unknown_backfill(id))?;
+        let sql = "SELECT asset, planned, code_version, lineage_version, usage FROM backfill_assets WHERE backfill_id = $1";
+        let mut parts = Vec::new();
+        for row in self.fetch(sql, params![id]).await? {
+            let name: String = row.get(0)?;
+            parts.push(Part::new(
+                &graph.catalog,
+                &name,
+                &from_json(&row, 1)?,
+                Code { version: row.get(2)?, lineage: row.get(3)? },
+                from_json(&row, 4)?,
+            )?);
+        }
+        let mut backfill = Backfill::new(
+            graph,
+            id,
+            parsed(&row, 0)?,
+            from_json(&row, 1)?,
+            from_json(&row, 2)?,
+            parts,
+        );
+        self.replay_progress(&mut backfill, 0).await?;
+        Ok(backfill)
+    }
+
+    /// Brings its parts up to date from how they stood at `since`.
+    pub async fn catch_up_parts(&mut self, backfill: &mut Backfill, since: Revision) -> Result<()> {
+        let sql = "SELECT asset, code_version, lineage_version, usage FROM backfill_assets WHERE backfill_id = $1 AND revision > $2";
+        for row in self.fetch(sql, params![backfill.id, since]).await? {
+            if let Some(index) = backfill.part_named(&row.get::<String>(0)?) {
+                backfill.parts[index].code = Code { version: row.get(1)?, lineage: row.get(2)? };
+                backfill.parts[index].usage = from_json(&row, 3)?;
+            }
+        }
+        self.replay_progress(backfill, since).await
+    }
+
+    async fn replay_progress(&mut self, backfill: &mut Backfill, since: Revision) -> Result<()> {
+        let sql = "SELECT asset, entry FROM progress WHERE backfill_id = $1 AND revision > $2 ORDER BY revision";
+        let params = params![backfill.id, since];
+        self.for_each(sql, params, |row| {
+            backfill.replay(&row.get::<String>(0)?, &from_json(&row, 1)?)
+        })
+        .await
+    }
+
+    /// Each entry takes a revision of its own, so this moves `revision` on. It takes a statement for
+    /// each table, however many backfills have moved.
+    pub(super) async fn save_backfills(
+        &mut self,
+        backfills: Vec<&mut Backfill>,
+        revision: &mut Revision,
+    ) -> Result<()> {
+        let (mut standings, mut parts, mut progress) = (Vec::new(), Vec::new(), Vec::new());
+        for backfill in backfills {
+            let (id, (entries, is_summary)) = (backfill.id, backfill.take_entries());
+            for (asset, entry) in entries {
+                *revision += 1;
+                progress.push(params![*revision, id, asset, to_json(&entry)]);
+            }
+            match backfill.launch.take() {
+                Some(launch) => self.add_backfill(backfill, launch, *revision).await?,
+                None => standings.push(params![
+                    id,
+                    backfill.state.as_str(),
+                    to_json(&backfill.standing),
+                    *revision
+                ]),
+            }
+            for part in backfill.parts.iter_mut().filter(|part| part.is_unsaved) {
+                parts.push(params![
+                    id,
+                    &part.name,
+                    &part.code.version,
+                    &part.code.lineage,
+                    to_json(&part.usage),
+                    *revision
+                ]);
+                part.is_unsaved = false;
+            }
+            if is_summary {
+                self.execute("DELETE FROM progress WHERE backfill_id = $1", params![id]).await?;
+            }
+            backfill.is_unsaved = false;
+        }
+        let update =
+            "UPDATE backfills SET state = column2, standing = column3, revision = column4 FROM (";
+        self.with_values(update, standings, ") AS moved WHERE id = column1").await?;
+        let update = "UPDATE backfill_assets
+            SET code_version = column3, lineage_version = column4, usage = column5, revision = column6 FROM (";
+        self.with_values(
+            update,
+            parts,
+            ") AS moved WHERE backfill_id = column1 AND asset = column2",
+        )
+        .await?;
+        self.insert("progress", "", progress).await
+    }
+
+    async fn add_backfill(
+        &mut self,
+        backfill: &Backfill,
+        launch: Launched,
+        revision: Revision,
+    ) -> Result<()> {
+        let Backfill { id, state, origin, standing, parts, .. } = backfill;
+        let Launched { planned, digest, request_hash, idempotency_key } = launch;
+        let row = params![
+            *id,
+            state.as_str(),
+            to_json(origin),
+            to_json(standing),
+            digest,
+            request_hash,
+            idempotency_key,
+            revision
+        ];
+        self.insert("backfills", "", vec![row]).await?;
+        let rows = parts.iter().zip(&planned).map(|(part, planned)| {
+            params![
+                *id,
+                &part.name,
+                to_json(planned),
+                &part.code.version,
+                &part.code.lineage,
+                to_json(&part.usage),
+                revision
+            ]
+        });
+        self.insert("backfill_assets", "", rows.collect()).await
+    }
+
+    /// Newest first.
+    pub async fn list_backfills(&mut self, filter: &BackfillFilter) -> Result<Vec<wire::Backfill>> {
+        let states: Vec<&str> = filter.states.iter().map(|state| state.as_str()).collect();
+        let sql = "SELECT id, state, origin, standing FROM backfills
+            WHERE id < $1 AND ($2 = '' OR ',' || $2 || ',' LIKE '%,' || state || ',%')
+              AND ($3 IS NULL OR EXISTS (SELECT 1 FROM backfill_assets WHERE backfill_id = id AND asset = $3))
+            ORDER BY id DESC LIMIT $4";
+        let (before, limit) = (filter.before.unwrap_or(i64::MAX), filter.limit.unwrap_or(u32::MAX));
+        let rows =
+            self.fetch(sql, params![before, states.join(","), filter.asset.clone(), limit]).await?;
+        let summary = |row: &super::Row| {
+            let (origin, standing): (Origin, Standing) = (from_json(row, 2)?, from_json(row, 3)?);
+            Ok(standing.summary(Some(row.get(0)?), parsed(row, 1)?, &origin))
+        };
+        rows.iter().map(summary).collect()
+    }
+
+    pub async fn backfill_summary(&mut self, id: i64) -> Result<wire::Backfill> {
+        let filter = BackfillFilter {
+            before: Some(id.saturating_add(1)),
+            limit: Some(1),
+            ..Default::default()
+        };
+        let found =
+            self.list_backfills(&filter).await?.pop().filter(|backfill| backfill.id == Some(id));
+        found.ok_or_else(|| unknown_backfill(id))
+    }
+
+    /// Its id, and the hash of its request.
+    pub async fn backfill_with_idempotency_key(
+        &mut self,
+        key: &str,
+    ) -> Result<Option<(i64, String)>> {
+        let sql = "SELECT id, request_hash FROM backfills WHERE idempotency_key = $1";
+        self.fetch_first(sql, params![key])
+            .await?
+            .map(|row| Ok((row.get(0)?, row.get(1)?)))
+            .transpose()
+    }
+
+    pub async fn count_backfills(&mut self, state: BackfillState) -> Result<u64> {
+        let sql = "SELECT count(*) FROM backfills WHERE state = $1";
+        self.fetch_first(sql, params![state.as_str()]).await?.map_or(Ok(0), |row| row.get(0))
+    }
+
+    /// The latest running or paused backfill of this request, and with this digest if one is given.
+    pub async fn open_backfill_of(
+        &mut self,
+        request_hash: &str,
+        digest: Option<String>,
+    ) -> Result<Option<i64>> {
+        let sql =
+            "SELECT id FROM backfills WHERE state IN ('running', 'paused') AND request_hash = $1
+            AND ($2 IS NULL OR digest = $2) ORDER BY id DESC LIMIT 1";
+        self.fetch_first(sql, params![request_hash, digest])
+            .await?
+            .map(|row| row.get(0))
+            .transpose()
+    }
+
+    pub async fn recent_usage(
+        &mut self,
+        graph: &Graph,
+        assets: &[AssetId],
+    ) -> Result<HashMap<AssetId, Usage>> {
+        let sql =
+            "SELECT usage FROM backfill_assets WHERE asset = $1 ORDER BY backfill_id DESC LIMIT 50";
+        let mut all = HashMap::new();
+        for asset in assets {
+            let sum: &mut Usage = all.entry(*asset).or_default();
+            for row in self.fetch(sql, params![&graph.asset(*asset).spec.name]).await? {
+                if sum.runs < RUNS_FOR_AN_ESTIMATE {
+                    sum.add(&from_json(&row, 0)?);
+                }
+            }
+        }
+        Ok(all)
+    }
+}

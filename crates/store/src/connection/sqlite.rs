@@ -1,0 +1,158 @@
+//! What is particular to SQLite.
+
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use infill_wire::{Error, Result};
+use sqlx::SqlitePool;
+use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteSynchronous};
+use tokio::io::unix::AsyncFd;
+
+use super::tx::{Dialect, Inner};
+use super::{FULL, LOCK_WAIT, LOCKED};
+
+pub const DIALECT: Dialect = Dialect {
+    migrations: &[include_str!("../../migrations/sqlite/0001_initial.sql")],
+    list_tables: "SELECT name FROM sqlite_schema WHERE type = 'table'",
+    now_millis: "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
+    notify: "",
+    // Finding `$n` by its name takes SQLite longer the more of them there are.
+    placeholder: |_| "?".to_owned(),
+};
+
+const BUSY: i32 = 5;
+
+pub struct Sqlite {
+    path: PathBuf,
+    /// One connection, so that writers in this process queue here rather than poll the lock.
+    writer: SqlitePool,
+    readers: SqlitePool,
+}
+
+impl Sqlite {
+    pub fn open(path: &Path) -> Result<Self> {
+        let unusable = |error: std::io::Error| {
+            Error::system(format!(
+                "cannot open the store {}: {error}; check the path and its permissions",
+                path.display()
+            ))
+        };
+        if let Some(dir) = path.parent() {
+            std::fs::create_dir_all(dir).map_err(unusable)?;
+        }
+        // Made here, because a later connection must never start afresh when the file has gone.
+        if !path.exists() {
+            std::fs::File::options().create(true).append(true).open(path).map_err(unusable)?;
+        }
+        let path = path.canonicalize().map_err(unusable)?;
+        let options = SqliteConnectOptions::new()
+            .filename(&path)
+            .busy_timeout(LOCK_WAIT)
+            .synchronous(SqliteSynchronous::Full)
+            .row_buffer_size(1024)
+            .pragma("journal_size_limit", "67108864");
+        let pool = |size: u32| {
+            let pool = SqlitePoolOptions::new().max_connections(size).test_before_acquire(false);
+            pool.idle_timeout(None).max_lifetime(None).connect_lazy_with(options.clone())
+        };
+        let store = Self { writer: pool(1), readers: pool(4), path };
+        std::fs::create_dir_all(store.lease_dir()).map_err(unusable)?;
+        Ok(store)
+    }
+
+    pub fn name(&self) -> String {
+        self.path.display().to_string()
+    }
+
+    pub fn lease_dir(&self) -> PathBuf {
+        self.path.with_added_extension("workers")
+    }
+
+    pub async fn read(&self) -> sqlx::Result<Inner> {
+        self.readers.begin().await.map(Inner::Sqlite)
+    }
+
+    pub async fn write(&self) -> sqlx::Result<Inner> {
+        self.writer.begin_with("BEGIN IMMEDIATE").await.map(Inner::Sqlite)
+    }
+
+    /// The log's file stays for as long as this process has the store open.
+    #[cfg_attr(
+        target_os = "linux",
+        expect(unsafe_code, reason = "tokio has no safe way to watch this descriptor")
+    )]
+    pub fn writes(&self) -> Option<Writes> {
+        #[cfg(target_os = "linux")]
+        {
+            use rustix::fs::inotify::{CreateFlags, WatchFlags, add_watch, init};
+            let events = init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok()?;
+            let mut log = self.path.clone().into_os_string();
+            log.push("-wal");
+            add_watch(&events, log, WatchFlags::MODIFY).ok()?;
+            // SAFETY: an `OwnedFd` stays open, and the same, for as long as it lives.
+            unsafe { AsyncFd::register(events) }.ok().map(Writes)
+        }
+        #[cfg(not(target_os = "linux"))]
+        None
+    }
+
+    /// The mode is kept in the file. Changing it takes a lock that SQLite does not wait for.
+    pub async fn use_write_ahead_log(&self) -> sqlx::Result<()> {
+        let deadline = tokio::time::Instant::now() + LOCK_WAIT;
+        loop {
+            match sqlx::query("PRAGMA journal_mode = WAL").execute(&self.writer).await {
+                Err(error)
+                    if code(&error) == Some(BUSY) && tokio::time::Instant::now() < deadline =>
+                {
+                    tokio::time::sleep(Duration::from_millis(fastrand::u64(2..20))).await;
+                }
+                done => return done.map(drop),
+            }
+        }
+    }
+
+    pub async fn copy_to(&self, target: &Path) -> sqlx::Result<()> {
+        sqlx::query("VACUUM INTO $1")
+            .bind(target.to_string_lossy())
+            .execute(&self.readers)
+            .await
+            .map(drop)
+    }
+
+    /// Folds the write-ahead log into the file if this is the last process to use it.
+    pub async fn close(&self) {
+        self.readers.close().await;
+        self.writer.close().await;
+    }
+}
+
+/// Wakes when any process writes to the log, which is a little before its commit can be seen.
+pub struct Writes(AsyncFd<OwnedFd>);
+
+impl Writes {
+    pub async fn next(&mut self) {
+        let Ok(mut ready) = self.0.readable().await else { return std::future::pending().await };
+        ready.clear_ready();
+        while rustix::io::read(self.0.get_ref(), &mut [0; 1024]).is_ok() {}
+    }
+}
+
+/// The primary result code.
+fn code(error: &sqlx::Error) -> Option<i32> {
+    Some(error.as_database_error()?.code()?.parse::<i32>().ok()? & 0xFF)
+}
+
+pub fn problem(error: &sqlx::Error) -> &'static str {
+    match code(error) {
+        Some(BUSY | 6) => LOCKED,
+        None if matches!(error, sqlx::Error::PoolTimedOut) => LOCKED,
+        Some(13) => FULL,
+        Some(10) => "cannot be read or written; see whether the disk is full or failing",
+        Some(3 | 8 | 14) => {
+            "cannot be opened or written; check that it is there, and its permissions"
+        }
+        Some(11 | 26) => "is damaged, or is not a store; it is left as it is, so restore a backup",
+        _ => "failed",
+    }
+}

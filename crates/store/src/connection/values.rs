@@ -1,0 +1,96 @@
+//! The four kinds of value that go into and come out of either database.
+
+use infill_wire::Result;
+use sqlx::Row as _;
+use sqlx::postgres::PgRow;
+use sqlx::sqlite::SqliteRow;
+
+use crate::damaged;
+
+pub enum Row {
+    Sqlite(SqliteRow),
+    Postgres(PgRow),
+}
+
+/// A null has a type too, because PostgreSQL needs to know it.
+#[derive(Debug)]
+pub enum Param {
+    Integer(Option<i64>),
+    Real(Option<f64>),
+    Text(Option<String>),
+    Bytes(Vec<u8>),
+}
+
+macro_rules! params {
+    ($($value:expr),* $(,)?) => { vec![$($crate::connection::Param::from($value)),*] };
+}
+pub(crate) use params;
+
+pub trait Column: Sized {
+    fn read(row: &Row, column: usize) -> Result<Self>;
+}
+
+impl Row {
+    pub fn get<T: Column>(&self, column: usize) -> Result<T> {
+        T::read(self, column)
+    }
+}
+
+macro_rules! stored_columns {
+    ($($type:ty),*) => {
+        $(impl Column for $type {
+            fn read(row: &Row, column: usize) -> Result<Self> {
+                match row {
+                    Row::Sqlite(row) => row.try_get_unchecked(column).map_err(damaged),
+                    Row::Postgres(row) => row.try_get(column).map_err(damaged),
+                }
+            }
+        })*
+    };
+}
+stored_columns!(i64, String, Vec<u8>, Option<i64>, Option<f64>, Option<String>);
+
+macro_rules! unsigned_columns {
+    ($($type:ty),*) => {
+        $(impl Column for $type {
+            fn read(row: &Row, column: usize) -> Result<Self> {
+                row.get::<i64>(column)?.try_into().map_err(damaged)
+            }
+        })*
+    };
+}
+unsigned_columns!(u32, u64);
+
+impl Column for Option<u32> {
+    fn read(row: &Row, column: usize) -> Result<Self> {
+        row.get::<Option<i64>>(column)?.map(u32::try_from).transpose().map_err(damaged)
+    }
+}
+
+macro_rules! param_from {
+    ($($source:ty => |$value:ident| $param:expr;)*) => {
+        $(impl From<$source> for Param {
+            fn from($value: $source) -> Self {
+                $param
+            }
+        })*
+    };
+}
+
+param_from! {
+    i64 => |value| Self::Integer(Some(value));
+    u32 => |value| Self::Integer(Some(value.into()));
+    u64 => |value| Self::Integer(Some(value.try_into().unwrap_or(i64::MAX)));
+    Option<i64> => |value| Self::Integer(value);
+    Option<f64> => |value| Self::Real(value);
+    String => |value| Some(value).into();
+    &str => |value| value.to_owned().into();
+    &String => |value| value.clone().into();
+    Option<String> => |value| Self::Text(value.map(without_nul));
+    Vec<u8> => |value| Self::Bytes(value);
+}
+
+/// PostgreSQL refuses a NUL in text, and one in a command's error must not stall its worker for ever.
+fn without_nul(text: String) -> String {
+    if text.contains('\0') { text.replace('\0', "\u{FFFD}") } else { text }
+}

@@ -1,0 +1,49 @@
+//! The audit trail. Nothing ever changes or removes an entry.
+
+use infill_core::schedule::Event;
+use infill_core::time;
+use infill_wire as wire;
+use infill_wire::Result;
+
+use super::{Row, Tx, params, parsed};
+
+impl Tx {
+    /// Newest first.
+    pub async fn events(&mut self, before: Option<i64>, limit: u32) -> Result<Vec<wire::Event>> {
+        let sql = "SELECT revision, created_at, actor, via, address, action, backfill_id, detail
+            FROM events WHERE revision < $1 ORDER BY revision DESC LIMIT $2";
+        let event = |row: &Row| {
+            Ok(wire::Event {
+                id: row.get(0)?,
+                at: time::utc(row.get::<i64>(1)? / 1000),
+                actor: row.get(2)?,
+                via: parsed(row, 3)?,
+                address: row.get(4)?,
+                action: row.get(5)?,
+                backfill: row.get(6)?,
+                detail: row.get(7)?,
+            })
+        };
+        self.fetch(sql, params![before.unwrap_or(i64::MAX), limit])
+            .await?
+            .iter()
+            .map(event)
+            .collect()
+    }
+
+    pub(super) async fn save_events(&mut self, events: &[Event]) -> Result<()> {
+        let row = |it: &Event| {
+            params![
+                it.revision,
+                it.at,
+                &*it.actor.name,
+                it.actor.via.as_str(),
+                &it.actor.address,
+                it.action,
+                it.backfill,
+                &it.detail
+            ]
+        };
+        self.insert("events", "", events.iter().map(row).collect()).await
+    }
+}

@@ -1,0 +1,106 @@
+//! What has happened to one partition, and who did it.
+
+use infill_core::catalog::{Asset, AssetSets, Catalog};
+use infill_core::partition::{Partition, StoredSpan};
+use infill_core::status::{Marking, Revision};
+use infill_core::time;
+use infill_wire::{HistoryEntry, Mark, Metadata, Result};
+
+use super::{Row, Tx, damaged, params, parsed, to_json};
+
+impl Tx {
+    /// Attempts and marks, newest first.
+    pub async fn history(
+        &mut self,
+        asset: &Asset,
+        partition: Partition,
+    ) -> Result<Vec<(Revision, HistoryEntry)>> {
+        let StoredSpan(key, start, end) = asset.space.store(&partition.into());
+        let mut history = Vec::new();
+        let sql = "SELECT revision, outcome, results.error, data_version, metadata,
+                run_id, backfill_id, attempt, code_version, started_at, millis
+            FROM results JOIN runs ON runs.id = run_id
+            WHERE results.asset = $1 AND results.key = $2 AND results.window_start = $3 AND results.window_end = $4";
+        for row in self.fetch(sql, params![&asset.spec.name, &key, start, end]).await? {
+            let millis: i64 = row.get(10)?;
+            let entry = HistoryEntry {
+                at: time::utc((row.get::<i64>(9)? + millis) / 1000),
+                what: row.get(1)?,
+                by: None,
+                error: row.get(2)?,
+                data_version: row.get(3)?,
+                metadata: metadata(&row, 4)?,
+                run: row.get(5)?,
+                backfill: row.get(6)?,
+                attempt: row.get(7)?,
+                version: row.get(8)?,
+                seconds: Some(millis as f64 / 1000.0),
+            };
+            history.push((row.get(0)?, entry));
+        }
+        let sql = "SELECT revision, mark, actor, created_at, data_version, metadata, action
+            FROM marks JOIN events USING (revision)
+            WHERE asset = $1 AND key = $2 AND window_start <= $3 AND window_end >= $4 AND calendar = $5";
+        for row in
+            self.fetch(sql, params![&asset.spec.name, key, start, end, calendar(asset)]).await?
+        {
+            let (at, what) = (
+                time::utc(row.get::<i64>(3)? / 1000),
+                format!("marked {}", parsed::<Mark>(&row, 1)?),
+            );
+            history.push((
+                row.get(0)?,
+                HistoryEntry {
+                    at,
+                    what,
+                    by: Some(if row.get::<String>(6)? == "scan" {
+                        "a scan".to_owned()
+                    } else {
+                        row.get(2)?
+                    }),
+                    data_version: row.get(4)?,
+                    metadata: metadata(&row, 5)?,
+                    ..HistoryEntry::default()
+                },
+            ));
+        }
+        history.sort_by_key(|(revision, _): &(Revision, _)| -revision);
+        Ok(history)
+    }
+
+    pub(super) async fn save_marks(
+        &mut self,
+        catalog: &Catalog,
+        marks: &[(Revision, Marking, AssetSets)],
+    ) -> Result<()> {
+        let mut rows = Vec::new();
+        for (revision, marking, sets) in marks {
+            let metadata = (!marking.metadata.is_empty()).then(|| to_json(&marking.metadata));
+            for (asset, set) in sets.iter().map(|(id, set)| (&catalog.assets[id], set)) {
+                for StoredSpan(key, start, end) in asset.space.store_all(set) {
+                    rows.push(params![
+                        &asset.spec.name,
+                        key,
+                        start,
+                        end,
+                        *revision,
+                        calendar(asset),
+                        marking.mark.as_str(),
+                        marking.data_version.clone(),
+                        metadata.clone()
+                    ]);
+                }
+            }
+        }
+        self.insert("marks", "", rows).await
+    }
+}
+
+fn metadata(row: &Row, column: usize) -> Result<Metadata> {
+    let json = row.get::<Option<String>>(column)?;
+    json.map_or(Ok(Metadata::new()), |json| serde_json::from_str(&json).map_err(damaged))
+}
+
+fn calendar(asset: &Asset) -> String {
+    asset.spec.time.as_ref().map(|time| time.calendar.stored()).unwrap_or_default()
+}

@@ -1,0 +1,53 @@
+//! What runs print. It is kept in the store, so that every process can show it.
+
+use std::ops::Range;
+
+use futures_util::TryStreamExt;
+use infill_core::log::LogChunk;
+use infill_wire::Result;
+
+use super::{Tx, params};
+
+impl Tx {
+    /// Also removes the earlier chunks that start in `dropped`.
+    pub async fn append_log(
+        &mut self,
+        run: i64,
+        chunks: Vec<LogChunk>,
+        dropped: Range<u64>,
+    ) -> Result<()> {
+        if !dropped.is_empty() {
+            let sql = "DELETE FROM logs WHERE run_id = $1 AND position >= $2 AND position < $3";
+            self.execute(sql, params![run, dropped.start, dropped.end]).await?;
+        }
+        let rows =
+            chunks.into_iter().map(|chunk| params![run, chunk.position, chunk.bytes]).collect();
+        self.insert("logs", "ON CONFLICT DO NOTHING", rows).await
+    }
+
+    pub async fn clear_log(&mut self, run: i64) -> Result<()> {
+        self.execute("DELETE FROM logs WHERE run_id = $1", params![run]).await.map(drop)
+    }
+
+    /// The chunks that reach beyond `from`, in order, and whether any is left out past `enough` bytes.
+    pub async fn log(
+        &mut self,
+        run: i64,
+        from: u64,
+        enough: usize,
+    ) -> Result<(Vec<LogChunk>, bool)> {
+        let sql =
+            "SELECT position, bytes FROM logs WHERE run_id = $1 AND position + length(bytes) > $2
+            ORDER BY position";
+        let (mut rows, mut chunks, mut size) = (self.rows(sql, params![run, from]), Vec::new(), 0);
+        while let Some(row) = rows.try_next().await? {
+            if size >= enough {
+                return Ok((chunks, true));
+            }
+            let chunk = LogChunk { position: row.get(0)?, bytes: row.get(1)? };
+            size += chunk.bytes.len();
+            chunks.push(chunk);
+        }
+        Ok((chunks, false))
+    }
+}

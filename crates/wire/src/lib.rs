@@ -1,0 +1,71 @@
+//! The vocabulary that every layer shares and that crosses the wire as JSON.
+//!
+//! It also compiles for the browser, where it depends on serde alone. Field names are released
+//! interface: add to them, never rename.
+
+mod access;
+mod asset;
+mod backfill;
+mod error;
+mod lenient;
+mod partition;
+mod plan;
+mod request;
+mod run;
+
+pub mod words;
+
+pub use access::*;
+pub use asset::*;
+pub use backfill::*;
+pub use error::*;
+pub use partition::*;
+pub use plan::*;
+pub use request::*;
+pub use run::*;
+// `spelled_enum!` names this in the crates that call it, this one among them.
+#[doc(hidden)]
+pub use schemars;
+extern crate self as infill_wire;
+
+/// Declares an enum whose variants have one spelling in JSON, the store and messages.
+#[macro_export]
+macro_rules! spelled_enum {
+    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $text:literal),+ $(,)? }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Serialize, serde::Deserialize, $crate::schemars::JsonSchema)]
+        #[schemars(crate = "::infill_wire::schemars")]
+        pub enum $name {
+            $($(#[$doc])* #[serde(rename = $text)] $variant),+
+        }
+
+        impl $name {
+            pub const ALL: &[Self] = &[$(Self::$variant),+];
+
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $text),+
+                }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = $crate::Error;
+
+            fn from_str(text: &str) -> Result<Self, Self::Err> {
+                let found = Self::ALL.iter().find(|it| it.as_str().eq_ignore_ascii_case(text.trim()));
+                found.copied().ok_or_else(|| {
+                    let choices = [$($text),+].join(", ");
+                    $crate::Error::invalid(format!("`{text}` is not one of {choices}"))
+                })
+            }
+        }
+    };
+}
