@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use infill_wire::{BackfillState, Mark, Role, Status};
+use infill_wire::{BackfillId, BackfillState, Mark, Role, RunId, Status};
 
 use super::options::{PlanArgs, TuningArgs, selection};
 
@@ -157,14 +157,14 @@ pub enum Launching {
     #[command(mut_arg("assets", |assets| assets.required_unless_present("backfill")), after_help = PLAN_EXAMPLES.replace("plan", "run"))]
     Run(RunArgs),
     /// Wait until a backfill ends or pauses
-    Wait { id: i64 },
+    Wait { id: BackfillId },
 }
 
 #[derive(Subcommand)]
 pub enum Backfill {
     /// List the backfills, or show one
     Backfills {
-        id: Option<i64>,
+        id: Option<BackfillId>,
         /// Only those in these states
         #[arg(long, value_delimiter = ',', value_name = "STATES", conflicts_with = "id")]
         state: Vec<BackfillState>,
@@ -174,24 +174,24 @@ pub enum Backfill {
     },
     /// List a backfill's runs, newest first
     Runs {
-        id: i64,
+        id: BackfillId,
         /// Only the latest N
         #[arg(long, value_name = "N")]
         limit: Option<usize>,
     },
     /// Print a run's log
     Logs {
-        run: i64,
+        run: RunId,
         /// Keep printing until the run ends
         #[arg(short, long)]
         follow: bool,
     },
     /// Stop a backfill and its runs
-    Cancel { id: i64 },
+    Cancel { id: BackfillId },
     /// Take up a backfill's failed, blocked and cancelled partitions
     #[command(after_help = "Example:\n  infill retry 12 orders -p 2024-03")]
     Retry {
-        id: i64,
+        id: BackfillId,
         /// Only those of these assets
         assets: Vec<String>,
         /// Only these, and what they block
@@ -199,16 +199,16 @@ pub enum Backfill {
         partitions: Vec<String>,
     },
     /// Start no more runs of a backfill; those in flight finish
-    Pause { id: i64 },
+    Pause { id: BackfillId },
     /// Let a paused backfill go on, with the code as it is now
-    Resume { id: i64 },
+    Resume { id: BackfillId },
     /// Change a backfill's settings, even while it runs
     #[command(
         arg_required_else_help = true,
         after_help = "Example:\n  infill set 12 --concurrency 16 --budget 80"
     )]
     Set {
-        id: i64,
+        id: BackfillId,
         #[command(flatten)]
         tuning: TuningArgs,
     },
@@ -336,7 +336,7 @@ pub struct RunArgs {
     pub plan: PlanArgs,
     /// Resume or retry this backfill instead of launching one
     #[arg(long, value_name = "ID", conflicts_with_all = PlanArgs::OF_A_NEW_BACKFILL)]
-    pub backfill: Option<i64>,
+    pub backfill: Option<BackfillId>,
     /// Runs at once in this process [default: the backfill's concurrency]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub slots: Option<u32>,

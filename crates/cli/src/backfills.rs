@@ -1,6 +1,6 @@
 //! Looking at and steering backfills.
 
-use infill_wire::{Backfill, Result, RetryRequest, Run, RunState};
+use infill_wire::{Backfill, Result, RetryRequest, Run, RunId, RunState};
 
 use super::args::Backfill as Command;
 use super::target::{Control, Target, each_page};
@@ -43,7 +43,7 @@ pub async fn dispatch(context: &Context, target: Target<'_>, command: Command) -
 }
 
 /// As JSON, each piece of a followed log is an object on a line of its own.
-async fn logs(context: &Context, target: Target<'_>, run: i64, follow: bool) -> Result<Exit> {
+async fn logs(context: &Context, target: Target<'_>, run: RunId, follow: bool) -> Result<Exit> {
     let print = async {
         let mut from = 0;
         loop {

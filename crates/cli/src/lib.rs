@@ -24,6 +24,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use infill_config::{Config, Secrets, Watch};
 use infill_core::schedule::Actor;
+use infill_core::time::UnixSeconds;
 use infill_engine::service::Service;
 use infill_process::reaper;
 use infill_wire::{Error, ErrorKind, Result, Via};
@@ -51,7 +52,7 @@ struct Context {
     console: Console,
     /// Who is recorded as having acted.
     user: Actor,
-    pinned_now: Option<i64>,
+    pinned_now: Option<UnixSeconds>,
 }
 
 pub fn main() -> ExitCode {
@@ -131,8 +132,8 @@ async fn anywhere(context: &Context, target: Target<'_>, command: Anywhere) -> R
 }
 
 impl Context {
-    fn now(&self) -> i64 {
-        self.pinned_now.unwrap_or(infill_engine::clock::now_millis() / 1000)
+    fn now(&self) -> UnixSeconds {
+        self.pinned_now.unwrap_or(infill_engine::clock::now_millis().seconds())
     }
 
     fn load_config(&self) -> Result<Config> {
@@ -188,14 +189,14 @@ fn user() -> String {
     named.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()))
 }
 
-fn pinned_now() -> Result<Option<i64>> {
+fn pinned_now() -> Result<Option<UnixSeconds>> {
     let parse = |text: String| {
         let now = text.trim().parse::<jiff::Timestamp>().map_err(|_| {
             Error::invalid(format!(
                 "INFILL_NOW: `{text}` is not an instant; write one such as 2024-03-10T12:00:00Z"
             ))
         })?;
-        Ok(now.as_second())
+        Ok(now.into())
     };
     variable("INFILL_NOW").map(parse).transpose()
 }

@@ -4,8 +4,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 use infill_engine::WorkerOptions;
 use infill_engine::service::Service;
 use infill_wire::{
-    Backfill, BackfillState, Error, Launch, PauseKind, Preview, Request, Result, RetryRequest,
-    words,
+    Backfill, BackfillId, BackfillState, Error, Launch, PauseKind, Preview, Request, Result,
+    RetryRequest, words,
 };
 
 use super::args::{Launching, RunArgs};
@@ -34,7 +34,7 @@ pub async fn dispatch(context: &Context, target: Target<'_>, command: Launching)
     }
 }
 
-async fn wait(context: &Context, target: Target<'_>, id: i64) -> Result<Exit> {
+async fn wait(context: &Context, target: Target<'_>, id: BackfillId) -> Result<Exit> {
     let bar = progress_bar();
     target.wait(id, |backfill| advance(&bar, backfill)).await?;
     bar.finish_and_clear();
@@ -42,7 +42,7 @@ async fn wait(context: &Context, target: Target<'_>, id: i64) -> Result<Exit> {
 }
 
 /// Resumes or retries it, whichever applies, with any new settings.
-async fn take_up(target: Target<'_>, id: i64, args: &PlanArgs) -> Result<i64> {
+async fn take_up(target: Target<'_>, id: BackfillId, args: &PlanArgs) -> Result<BackfillId> {
     let control = match target.control(id, Control::Set(args.tuning.tuning())).await?.backfill.state
     {
         BackfillState::Running => return Ok(id),
@@ -180,7 +180,7 @@ fn show_preview(context: &Context, preview: &Preview) {
     }
 }
 
-async fn conclude(context: &Context, target: Target<'_>, id: i64) -> Result<Exit> {
+async fn conclude(context: &Context, target: Target<'_>, id: BackfillId) -> Result<Exit> {
     let detail = target.backfill(id).await?;
     context.console.result(&detail, show::backfill);
     Ok(match detail.backfill.state {

@@ -88,7 +88,7 @@ impl Target<'_> {
         }
     }
 
-    pub async fn events(self, before: Option<i64>, limit: u32) -> Result<Vec<Event>> {
+    pub async fn events(self, before: Option<EventId>, limit: u32) -> Result<Vec<Event>> {
         match self {
             Store(service, _) => service.events(before, limit).await,
             Server(client) => {
@@ -116,7 +116,7 @@ impl Target<'_> {
     pub async fn backfills(
         self,
         states: &[BackfillState],
-        before: Option<i64>,
+        before: Option<BackfillId>,
         limit: u32,
     ) -> Result<Vec<Backfill>> {
         match self {
@@ -145,14 +145,14 @@ impl Target<'_> {
         }
     }
 
-    pub async fn backfill(self, id: i64) -> Result<BackfillDetail> {
+    pub async fn backfill(self, id: BackfillId) -> Result<BackfillDetail> {
         match self {
             Store(service, _) => service.backfill(id).await,
             Server(client) => client.get(&format!("backfills/{id}"), &[]).await,
         }
     }
 
-    pub async fn runs(self, id: i64, before: Option<i64>, limit: u32) -> Result<Vec<Run>> {
+    pub async fn runs(self, id: BackfillId, before: Option<RunId>, limit: u32) -> Result<Vec<Run>> {
         match self {
             Store(service, _) => service.runs(id, before, limit).await,
             Server(client) => {
@@ -166,7 +166,7 @@ impl Target<'_> {
         }
     }
 
-    pub async fn log(self, run: i64, from: u64) -> Result<Log> {
+    pub async fn log(self, run: RunId, from: u64) -> Result<Log> {
         match self {
             Store(service, _) => service.log(run, from).await,
             Server(client) => {
@@ -175,7 +175,7 @@ impl Target<'_> {
         }
     }
 
-    pub async fn control(self, id: i64, control: Control) -> Result<BackfillDetail> {
+    pub async fn control(self, id: BackfillId, control: Control) -> Result<BackfillDetail> {
         match self {
             Store(service, by) => match control {
                 Control::Cancel => service.cancel(id, by).await,
@@ -222,7 +222,7 @@ impl Target<'_> {
     }
 
     /// Returns once the backfill has ended, or has paused and its runs have ended.
-    pub async fn wait(self, id: i64, mut watch: impl FnMut(&Backfill)) -> Result<()> {
+    pub async fn wait(self, id: BackfillId, mut watch: impl FnMut(&Backfill)) -> Result<()> {
         if let Store(service, _) = self {
             return service.following(service.wait(id, watch)).await;
         }
@@ -247,10 +247,10 @@ impl Target<'_> {
 }
 
 /// The latest `limit` items of a list that is paged by falling ids, a page at a time.
-pub async fn each_page<T>(
+pub async fn each_page<T, Id: Copy>(
     limit: Option<usize>,
-    id: fn(&T) -> Option<i64>,
-    fetch: impl AsyncFn(Option<i64>, u32) -> Result<Vec<T>>,
+    id: fn(&T) -> Option<Id>,
+    fetch: impl AsyncFn(Option<Id>, u32) -> Result<Vec<T>>,
     mut visit: impl FnMut(Vec<T>),
 ) -> Result<()> {
     let (mut before, mut left) = (None, limit.unwrap_or(usize::MAX));

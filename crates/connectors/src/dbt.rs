@@ -8,6 +8,7 @@ use infill_core::catalog::dbt::{DbtModel, Kind};
 use infill_core::partition::Window;
 use infill_core::status::Outcome;
 use infill_core::time;
+use infill_core::time::UnixSeconds;
 use infill_process::group;
 use infill_wire::{Error, Result, words};
 use serde::Deserialize;
@@ -150,10 +151,10 @@ fn built_partitions(job: &Job, result: &NodeResult) -> Vec<Value> {
         text.parse::<jiff::Timestamp>()
             .or_else(|_| format!("{text}Z").parse())
             .ok()
-            .map(|it| it.as_second())
+            .map(UnixSeconds::from)
     };
     let batches = result.batch_results.iter().flat_map(|it| &it.successful);
-    let built: rangemap::RangeSet<i64> = batches
+    let built: rangemap::RangeSet<UnixSeconds> = batches
         .filter_map(|[start, end]| Some(instant(start)?..instant(end)?))
         .filter(|it| !it.is_empty())
         .collect();

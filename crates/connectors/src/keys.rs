@@ -5,6 +5,7 @@ use std::time::Duration;
 use infill_config::Secrets;
 use infill_core::catalog::{AssetSpec, Command, check_size};
 use infill_core::partition::KeyAxis;
+use infill_core::time::UnixSeconds;
 use infill_wire::{Error, Result};
 
 use super::capture::capture;
@@ -15,7 +16,7 @@ const MAX_BYTES: u64 = 20_000_000;
 pub async fn list_keys(
     spec: &AssetSpec,
     command: &Command,
-    now: i64,
+    now: UnixSeconds,
     secrets: &Secrets,
 ) -> Result<KeyAxis> {
     let keys = parse(

@@ -9,6 +9,7 @@ use infill_core::partition::selection::{Target, select};
 use infill_core::partition::{Space, Span};
 use infill_core::schedule::PartitionReport;
 use infill_core::status::Outcome;
+use infill_core::time::UnixSeconds;
 use infill_wire::{Metadata, words};
 use serde_json::Value;
 
@@ -20,7 +21,7 @@ const MAX_COPIED_BYTES: u64 = 50_000_000;
 const MAX_ERROR_CHARS: usize = 1_000;
 
 /// Far enough ahead for every partition of a run to exist.
-const END_OF_TIME: i64 = 10_000_000_000;
+const END_OF_TIME: UnixSeconds = UnixSeconds(10_000_000_000);
 
 #[derive(Default)]
 pub struct Output {

@@ -4,7 +4,7 @@ use std::io;
 use std::time::Duration;
 
 use infill_config::Secrets;
-use infill_core::catalog::Builder;
+use infill_core::catalog::{Builder, Placement};
 use infill_core::schedule::{Ending, PartitionReport, Report};
 use infill_core::status::Outcome;
 use infill_process::Lease;
@@ -72,11 +72,11 @@ impl Run<'_> {
         if let Some(error) = job.refused_param() {
             return self.all_end(&self.fail(error));
         }
-        if let Some(namespace) = job.claim.namespace() {
-            return self.kubernetes_job(namespace).await;
+        if let Placement::Kubernetes { namespace } = &job.claim.placement {
+            return self.kubernetes_job(namespace.as_deref()).await;
         }
         // Most runs are commands, whose futures should not be the size of all the others.
-        match (&job.spec.builder, job.claim.remote.is_some()) {
+        match (&job.spec.builder, job.claim.placement.outlives_its_worker()) {
             (Some(Builder::Command(command)), false) => self.command(command, &job.span).await,
             (Some(Builder::Pipes(pipes)), false) => Box::pin(self.pipes(pipes)).await,
             (Some(Builder::Sql(sql)), false) => Box::pin(self.sql(sql)).await,

@@ -1,5 +1,7 @@
 //! Text as people save and mistype it.
 
+use std::num::NonZeroI64;
+
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use sha2::{Digest, Sha256};
 
@@ -55,12 +57,13 @@ impl Fingerprint {
     }
 
     /// Never 0, which the store uses for "unknown".
-    pub fn number(&mut self) -> i64 {
+    pub fn number(&mut self) -> NonZeroI64 {
         let hash = self.0.finalize_reset();
-        hash[..8].iter().fold(0_i64, |number, byte| number << 8 | i64::from(*byte)) | 1
+        const ONE: NonZeroI64 = NonZeroI64::new(1).expect("1 is not 0");
+        ONE | hash[..8].iter().fold(0_i64, |number, byte| number << 8 | i64::from(*byte))
     }
 
-    pub fn of(text: &str) -> i64 {
+    pub fn of(text: &str) -> NonZeroI64 {
         Self::default().add(text).number()
     }
 }

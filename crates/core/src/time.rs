@@ -1,32 +1,94 @@
-//! Instants as Unix seconds, and their spellings.
+//! Instants, and the ways to spell them. Nothing here reads a clock.
+
+use std::ops::{Add, Sub};
 
 use jiff::civil::{Date, DateTime};
 use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
 
 pub const DAY: i64 = 86_400;
 
 const EPOCH: Date = jiff::civil::date(1970, 1, 1);
 
-pub fn timestamp(seconds: i64) -> Timestamp {
+/// An instant as whole seconds since 1970-01-01T00:00Z. Partitions begin and end on these.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+#[serde(transparent)]
+pub struct UnixSeconds(pub i64);
+
+/// An instant as milliseconds since 1970-01-01T00:00Z. It says when something happened, and paces
+/// retries and rate limits. Clocks jump, so it never decides the order of two events.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+#[serde(transparent)]
+pub struct UnixMillis(pub i64);
+
+impl UnixMillis {
+    /// The second in which this falls.
+    pub fn seconds(self) -> UnixSeconds {
+        UnixSeconds(self.0 / 1000)
+    }
+}
+
+impl From<Timestamp> for UnixSeconds {
+    fn from(timestamp: Timestamp) -> Self {
+        Self(timestamp.as_second())
+    }
+}
+
+/// An instant moves by a number of its own units, and two instants are such a number apart.
+macro_rules! instant_arithmetic {
+    ($instant:ty) => {
+        impl Add<i64> for $instant {
+            type Output = Self;
+
+            fn add(self, units: i64) -> Self {
+                Self(self.0 + units)
+            }
+        }
+
+        impl Sub<i64> for $instant {
+            type Output = Self;
+
+            fn sub(self, units: i64) -> Self {
+                Self(self.0 - units)
+            }
+        }
+
+        impl Sub for $instant {
+            type Output = i64;
+
+            fn sub(self, earlier: Self) -> i64 {
+                self.0 - earlier.0
+            }
+        }
+    };
+}
+instant_arithmetic!(UnixSeconds);
+instant_arithmetic!(UnixMillis);
+
+pub fn timestamp(instant: UnixSeconds) -> Timestamp {
     let limit = Timestamp::MAX.as_second();
-    Timestamp::from_second(seconds.clamp(-limit, limit)).unwrap_or_default()
+    Timestamp::from_second(instant.0.clamp(-limit, limit)).unwrap_or_default()
 }
 
 /// RFC 3339 in UTC.
-pub fn utc(seconds: i64) -> String {
-    timestamp(seconds).to_string()
+pub fn utc(instant: UnixSeconds) -> String {
+    timestamp(instant).to_string()
 }
 
 /// RFC 3339 with the zone's offset.
-pub fn local(zone: &TimeZone, seconds: i64) -> String {
-    let offset = zone.to_offset(timestamp(seconds));
-    format!("{}{}", wall(zone, seconds).strftime("%Y-%m-%dT%H:%M:%S"), offset_text(offset))
+pub fn local(zone: &TimeZone, instant: UnixSeconds) -> String {
+    let offset = zone.to_offset(timestamp(instant));
+    format!("{}{}", wall(zone, instant).strftime("%Y-%m-%dT%H:%M:%S"), offset_text(offset))
 }
 
 /// What a clock in `zone` shows.
-pub fn wall(zone: &TimeZone, seconds: i64) -> DateTime {
-    zone.to_datetime(timestamp(seconds))
+pub fn wall(zone: &TimeZone, instant: UnixSeconds) -> DateTime {
+    zone.to_datetime(timestamp(instant))
 }
 
 /// `-04:00`, with seconds only for the old offsets that have them.

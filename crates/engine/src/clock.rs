@@ -1,5 +1,7 @@
 //! This machine's clock, which the rules never read for themselves.
 
-pub fn now_millis() -> i64 {
-    jiff::Timestamp::now().as_millisecond()
+use infill_core::time::UnixMillis;
+
+pub fn now_millis() -> UnixMillis {
+    UnixMillis(jiff::Timestamp::now().as_millisecond())
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use infill_config::{Config, Secrets, Watch};
+use infill_core::time::UnixSeconds;
 use infill_wire::Result;
 use tokio::task::JoinHandle;
 
@@ -30,7 +31,7 @@ pub struct LiveConfig {
 }
 
 impl LiveConfig {
-    pub fn load(file: &Path, now: i64, secrets: &Secrets) -> Result<Self> {
+    pub fn load(file: &Path, now: UnixSeconds, secrets: &Secrets) -> Result<Self> {
         let mut watch = Watch::default();
         let config = Arc::new(Config::load(file, now, &mut watch, secrets)?);
         Ok(Self {
@@ -58,7 +59,7 @@ impl LiveConfig {
     }
 
     /// Returns whether it read the files again.
-    pub async fn refresh(&mut self, now: i64) -> bool {
+    pub async fn refresh(&mut self, now: UnixSeconds) -> bool {
         let mut patience = Duration::ZERO;
         if self.reload.is_none() && self.has_changed() {
             let (file, secrets) = (self.file.clone(), self.secrets.clone());
@@ -90,7 +91,7 @@ impl LiveConfig {
     }
 }
 
-fn load_when_settled(file: &Path, now: i64, secrets: &Secrets) -> (Result<Config>, Watch) {
+fn load_when_settled(file: &Path, now: UnixSeconds, secrets: &Secrets) -> (Result<Config>, Watch) {
     let mut tries = 0;
     loop {
         let mut watch = Watch::default();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use infill_core::catalog::{AssetId, Catalog};
 use infill_core::schedule::{Board, Worker};
-use infill_wire::{Error, Result};
+use infill_wire::{Error, Result, WorkerId};
 
 use super::WorkerOptions;
 
@@ -44,7 +44,7 @@ impl WorkerOptions {
     }
 
     /// Keeps the worker's row true, and returns its id.
-    pub(super) fn introduce(&self, board: &mut Board, lease: &str, is_draining: bool) -> i64 {
+    pub(super) fn introduce(&self, board: &mut Board, lease: &str, is_draining: bool) -> WorkerId {
         let catalog = &board.graph().catalog;
         let taken = self.assets_taken(catalog).into_iter().map(|id| &catalog.assets[id]);
         let versions: BTreeMap<String, String> =
@@ -52,7 +52,7 @@ impl WorkerOptions {
         let known = board.workers.iter().find(|worker| worker.lease == lease);
         let me = Worker {
             // Revisions are never used twice, so neither is an id.
-            id: known.map_or(board.revision + 1, |known| known.id),
+            id: known.map_or(WorkerId(board.revision.next().number()), |known| known.id),
             lease: lease.to_owned(),
             host: rustix::system::uname().nodename().to_string_lossy().into_owned(),
             pid: std::process::id(),

@@ -33,6 +33,7 @@ impl Journal {
         for Run { id: run, backfill, asset, first: partition, state, seconds, error, .. } in
             self.runs
         {
+            let (run, backfill) = (run.0, backfill.0);
             match state {
                 RunState::Succeeded => {
                     tracing::debug!(target: JOURNAL, run, backfill, asset, partition, seconds, "run succeeded")
@@ -43,6 +44,7 @@ impl Journal {
             }
         }
         for Event { actor, action, backfill, detail, .. } in self.events {
+            let backfill = backfill.map(|id| id.0);
             let (name, via, address) =
                 (&*actor.name, actor.via.as_str(), Some(actor.address).filter(|it| !it.is_empty()));
             tracing::info!(target: JOURNAL, action, backfill, actor = name, via, address, "{}", infill_core::text::plain(&detail));

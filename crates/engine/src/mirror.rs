@@ -7,6 +7,7 @@ use infill_core::catalog::{AssetId, Catalog, Direction, Graph, KeyLists, Project
 use infill_core::partition::{KeyAxis, PartitionMap};
 use infill_core::schedule::Board;
 use infill_core::status::{Fact, Revision};
+use infill_core::time::UnixSeconds;
 use infill_store::{StoredKeys, Tx};
 use infill_wire::Result;
 
@@ -24,7 +25,7 @@ pub struct Mirror {
 }
 
 impl Mirror {
-    pub fn new(project: Arc<ProjectSpec>, now: i64) -> Self {
+    pub fn new(project: Arc<ProjectSpec>, now: UnixSeconds) -> Self {
         let graph = Graph::new(Arc::new(Catalog::new(project, &KeyLists::new())), now);
         Self {
             board: Board::new(graph),
@@ -58,7 +59,7 @@ impl Mirror {
         &mut self,
         tx: &mut Tx,
         project: &Arc<ProjectSpec>,
-        now: i64,
+        now: UnixSeconds,
     ) -> Result<()> {
         let counters = tx.counters().await?;
         let is_intact = !self.has_unsaved_changes() && self.board.revision <= counters.revision;
@@ -69,7 +70,8 @@ impl Mirror {
         match since {
             None => {
                 *self = Self { generation: self.generation, ..Self::new(project.clone(), now) };
-                self.key_lists = tx.key_lists_since(0).await?.into_iter().collect();
+                self.key_lists =
+                    tx.key_lists_since(Revision::EMPTY_STORE).await?.into_iter().collect();
                 must_rebuild = true;
             }
             Some(since) if since < counters.revision => {
@@ -136,7 +138,12 @@ impl Mirror {
     }
 
     /// Moves to a new catalog. Facts are read again only for assets whose partitions have changed.
-    async fn rebuild(&mut self, tx: &mut Tx, project: Arc<ProjectSpec>, now: i64) -> Result<()> {
+    async fn rebuild(
+        &mut self,
+        tx: &mut Tx,
+        project: Arc<ProjectSpec>,
+        now: UnixSeconds,
+    ) -> Result<()> {
         let mut key_lists = KeyLists::new();
         for (asset, list) in &self.key_lists {
             key_lists.insert(

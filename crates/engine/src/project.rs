@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use infill_config::{Config, Secrets, make_state_dir};
+use infill_core::time::UnixSeconds;
 use infill_process::LeaseFolder;
 use infill_store::{Store, Tx};
-use infill_wire::{Error, Result};
+use infill_wire::{Error, Result, WorkerId};
 use tokio::sync::{Mutex, OwnedMutexGuard, watch};
 
 use super::config::LiveConfig;
@@ -18,7 +19,7 @@ pub struct Project {
     pub store: Store,
     pub secrets: Secrets,
     leases: LeaseFolder,
-    pinned_now: Option<i64>,
+    pinned_now: Option<UnixSeconds>,
     config: Mutex<LiveConfig>,
     /// The same, for those who must not wait for a reload.
     in_force: watch::Sender<Arc<Config>>,
@@ -42,10 +43,10 @@ impl Project {
     pub async fn open(
         file: &Path,
         store: Option<&str>,
-        pinned_now: Option<i64>,
+        pinned_now: Option<UnixSeconds>,
         secrets: &Secrets,
     ) -> Result<Arc<Self>> {
-        let now = pinned_now.unwrap_or(crate::clock::now_millis() / 1000);
+        let now = pinned_now.unwrap_or(crate::clock::now_millis().seconds());
         let live = LiveConfig::load(file, now, secrets)?;
         let store = open_store(&live.config, store).await?;
         store.check_owner(live.config.name.as_deref()).await?;
@@ -65,8 +66,8 @@ impl Project {
     }
 
     /// The instant that decides which partitions exist.
-    pub fn now(&self) -> i64 {
-        self.pinned_now.unwrap_or(crate::clock::now_millis() / 1000)
+    pub fn now(&self) -> UnixSeconds {
+        self.pinned_now.unwrap_or(crate::clock::now_millis().seconds())
     }
 
     pub fn changes(&self) -> watch::Receiver<u64> {
@@ -166,7 +167,7 @@ impl Project {
         });
     }
 
-    fn ended_leases(&self, mirror: &Mirror) -> Vec<(i64, String)> {
+    fn ended_leases(&self, mirror: &Mirror) -> Vec<(WorkerId, String)> {
         let expired = self.expired_leases.borrow();
         let has_ended = |lease: &String| {
             expired.contains(lease) || self.leases.has_ended(lease, self.store.may_be_recovering())

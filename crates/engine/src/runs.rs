@@ -8,11 +8,12 @@ use infill_config::Secrets;
 use infill_connectors::{
     Halt, Job, LogBuffer, {self},
 };
+use infill_core::catalog::Placement;
 use infill_core::schedule::{Claim, Ending, Report};
 use infill_core::status::Outcome;
 use infill_process::Lease;
 use infill_store::Tx;
-use infill_wire::{Result, RunState};
+use infill_wire::{Result, RunId, RunState};
 use tokio::sync::watch;
 use tokio::task::{JoinError, JoinSet};
 use tokio::time::Instant;
@@ -24,7 +25,7 @@ const OVERFLOWING_LOG_EVERY: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
 pub struct Runs {
-    held: BTreeMap<i64, HeldRun>,
+    held: BTreeMap<RunId, HeldRun>,
     tasks: JoinSet<Report>,
     clean_ups: JoinSet<()>,
 }
@@ -73,7 +74,7 @@ impl Runs {
         self.held.is_empty()
     }
 
-    pub fn holds(&self, run: i64) -> bool {
+    pub fn holds(&self, run: RunId) -> bool {
         self.held.contains_key(&run)
     }
 
@@ -114,11 +115,11 @@ impl Runs {
     }
 
     /// A failed one is kept for a person to look at.
-    pub fn remote_successes(&self, is_recorded: impl Fn(i64) -> bool) -> Vec<Claim> {
+    pub fn remote_successes(&self, is_recorded: impl Fn(RunId) -> bool) -> Vec<Claim> {
         let succeeded = self.reports().filter(|(_, report)| report.state() == RunState::Succeeded);
         succeeded
             .map(|(claim, _)| claim)
-            .filter(|it| it.namespace().is_some() && is_recorded(it.id))
+            .filter(|it| matches!(it.placement, Placement::Kubernetes { .. }) && is_recorded(it.id))
             .cloned()
             .collect()
     }
@@ -132,7 +133,11 @@ impl Runs {
     }
 
     /// Returns whether there was anything to write.
-    pub async fn write_logs(&mut self, tx: &mut Tx, is_mine: impl Fn(i64) -> bool) -> Result<bool> {
+    pub async fn write_logs(
+        &mut self,
+        tx: &mut Tx,
+        is_mine: impl Fn(RunId) -> bool,
+    ) -> Result<bool> {
         let mut wrote = false;
         for (id, run) in &mut self.held {
             run.log_is_being_saved = run.log_is_due();

@@ -8,7 +8,7 @@ use infill_connectors::{Halt, Job};
 use infill_core::catalog::AssetId;
 use infill_core::schedule::{Board, Claim, Ending, Report};
 use infill_process::Lease;
-use infill_wire::{BackfillState, Result};
+use infill_wire::{BackfillId, BackfillState, Result, RunId, WorkerId};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
@@ -26,7 +26,7 @@ pub struct WorkerOptions {
     /// It takes only the assets that match both of these. Empty is any.
     pub assets: Vec<String>,
     pub pools: Vec<String>,
-    pub only_backfill: Option<i64>,
+    pub only_backfill: Option<BackfillId>,
     /// Ends once none of its backfills is running or cancelling.
     pub until_idle: bool,
 }
@@ -144,8 +144,8 @@ impl State {
         let Session { tx, mirror, .. } = &mut session;
         let board = &mut mirror.board;
         let mut id = board.workers.iter().find(|it| it.lease == self.lease.name).map(|it| it.id);
-        let is_mine = |board: &Board, run: i64, id: Option<i64>| {
-            board.runs.get(&run).is_some_and(|it| Some(it.worker) == id)
+        let is_mine = |board: &Board, run: RunId, id: Option<WorkerId>| {
+            board.runs.get(&run).is_some_and(|it| id.is_some() && it.worker == id)
         };
         // Readers go by the revision to know that a log has grown.
         if self.runs.write_logs(tx, |run| is_mine(board, run, id)).await? {
@@ -184,7 +184,7 @@ impl State {
             wake_at = Some(Instant::now());
         }
         self.runs.halt(|claim| match board.runs.get(&claim.id) {
-            Some(stored) if Some(stored.worker) != id => Some(Halt::Release),
+            Some(stored) if id.is_none() || stored.worker != id => Some(Halt::Release),
             Some(_) if !is_cancelled(board, claim) => None,
             _ => Some(Halt::Cancel),
         });
@@ -215,7 +215,7 @@ impl State {
         Ok(Pass { generation, wake_at, is_done })
     }
 
-    fn record_ends(&mut self, board: &mut Board, me: i64) {
+    fn record_ends(&mut self, board: &mut Board, me: WorkerId) {
         for (claim, report) in self.runs.reports() {
             if report.ending == Ending::NotStarted && !is_cancelled(board, claim) {
                 let error = report.error.as_deref().unwrap_or_default();
@@ -225,21 +225,23 @@ impl State {
             board.finish(me, claim.id, report.clone());
         }
         // A commit can go through and yet be reported as failed, leaving claims that were never acted on.
-        let strays = board.runs.values().filter(|run| run.worker == me && !self.runs.holds(run.id));
+        let strays =
+            board.runs.values().filter(|run| run.worker == Some(me) && !self.runs.holds(run.id));
         for run in strays.cloned().collect::<Vec<_>>() {
-            let ending = if run.remote.is_some() { Ending::Lost } else { Ending::NotStarted };
+            let ending =
+                if run.placement.outlives_its_worker() { Ending::Lost } else { Ending::NotStarted };
             board.finish(me, run.id, Report::without_results(ending, "it was never started"));
         }
     }
 }
 
-fn assets_in_play(board: &Board, only: Option<i64>) -> Vec<AssetId> {
+fn assets_in_play(board: &Board, only: Option<BackfillId>) -> Vec<AssetId> {
     let mine = board.backfills.values().filter(|it| only.is_none_or(|only| only == it.id));
     mine.filter(|it| it.state == BackfillState::Running).flat_map(|it| it.assets()).collect()
 }
 
 /// A worker for one backfill also sees out the runs that others still have of it.
-fn is_idle(board: &Board, only: Option<i64>) -> bool {
+fn is_idle(board: &Board, only: Option<BackfillId>) -> bool {
     let mine = board.backfills.values().filter(|it| only.is_none_or(|only| only == it.id));
     let is_active =
         |state: BackfillState| matches!(state, BackfillState::Running | BackfillState::Cancelling);

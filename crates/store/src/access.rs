@@ -1,6 +1,7 @@
 //! Tokens and sessions, each known only by its hash.
 
 use infill_core::time;
+use infill_core::time::UnixMillis;
 use infill_wire::{Result, Role, Token};
 
 use super::{Row, Tx, params, parsed};
@@ -45,13 +46,13 @@ impl Tx {
         name: &str,
         role: Role,
         by: &str,
-        at: i64,
+        at: UnixMillis,
     ) -> Result<()> {
         self.insert("tokens", "", vec![params![hash, name, role.as_str(), by, at, None::<i64>]])
             .await
     }
 
-    pub async fn revoke_token(&mut self, name: &str, at: i64) -> Result<()> {
+    pub async fn revoke_token(&mut self, name: &str, at: UnixMillis) -> Result<()> {
         let sql = "UPDATE tokens SET revoked_at = $2 WHERE name = $1 AND revoked_at IS NULL";
         self.execute(sql, params![name, at]).await.map(drop)
     }
@@ -64,8 +65,8 @@ impl Tx {
         &mut self,
         hash: &str,
         token_hash: &str,
-        now: i64,
-        expires_at: i64,
+        now: UnixMillis,
+        expires_at: UnixMillis,
     ) -> Result<()> {
         self.execute("DELETE FROM sessions WHERE expires_at <= $1", params![now]).await?;
         self.insert("sessions", "", vec![params![hash, token_hash, expires_at]]).await
@@ -77,6 +78,6 @@ impl Tx {
 }
 
 fn token(row: &Row) -> Result<Token> {
-    let created_at = time::utc(row.get::<i64>(3)? / 1000);
+    let created_at = time::utc(row.get::<UnixMillis>(3)?.seconds());
     Ok(Token { name: row.get(0)?, role: parsed(row, 1)?, created_by: row.get(2)?, created_at })
 }

@@ -7,7 +7,7 @@ use infill_core::plan::Usage;
 use infill_core::schedule::{Backfill, Code, Launched, Origin, Part, Standing, unknown_backfill};
 use infill_core::status::Revision;
 use infill_wire as wire;
-use infill_wire::{BackfillFilter, BackfillState, Result};
+use infill_wire::{BackfillFilter, BackfillId, BackfillState, Result};
 
 use super::{Tx, from_json, params, parsed, to_json};
 
@@ -17,7 +17,7 @@ const OPEN: &str = "state IN ('running', 'paused', 'cancelling')";
 const RUNS_FOR_AN_ESTIMATE: u64 = 20;
 
 impl Tx {
-    pub async fn open_backfills(&mut self) -> Result<Vec<i64>> {
+    pub async fn open_backfills(&mut self) -> Result<Vec<BackfillId>> {
         let rows = self.fetch(&format!("SELECT id FROM backfills WHERE {OPEN}"), params![]).await?;
         rows.iter().map(|row| row.get(0)).collect()
     }
@@ -25,7 +25,7 @@ impl Tx {
     pub async fn backfills_since(
         &mut self,
         revision: Revision,
-    ) -> Result<Vec<(i64, BackfillState, Standing)>> {
+    ) -> Result<Vec<(BackfillId, BackfillState, Standing)>> {
         let rows = self
             .fetch(
                 "SELECT id, state, standing FROM backfills WHERE revision > $1",
@@ -35,7 +35,7 @@ impl Tx {
         rows.iter().map(|row| Ok((row.get(0)?, parsed(row, 1)?, from_json(row, 2)?))).collect()
     }
 
-    pub async fn backfill(&mut self, graph: &Graph, id: i64) -> Result<Backfill> {
+    pub async fn backfill(&mut self, graph: &Graph, id: BackfillId) -> Result<Backfill> {
         let row = self
             .fetch_first("SELECT state, origin, standing FROM backfills WHERE id = $1", params![id])
             .await?;
@@ -60,7 +60,7 @@ impl Tx {
             from_json(&row, 2)?,
             parts,
         );
-        self.replay_progress(&mut backfill, 0).await?;
+        self.replay_progress(&mut backfill, Revision::EMPTY_STORE).await?;
         Ok(backfill)
     }
 
@@ -96,7 +96,7 @@ impl Tx {
         for backfill in backfills {
             let (id, (entries, is_summary)) = (backfill.id, backfill.take_entries());
             for (asset, entry) in entries {
-                *revision += 1;
+                *revision = revision.next();
                 progress.push(params![*revision, id, asset, to_json(&entry)]);
             }
             match backfill.launch.take() {
@@ -178,7 +178,8 @@ impl Tx {
             WHERE id < $1 AND ($2 = '' OR ',' || $2 || ',' LIKE '%,' || state || ',%')
               AND ($3 IS NULL OR EXISTS (SELECT 1 FROM backfill_assets WHERE backfill_id = id AND asset = $3))
             ORDER BY id DESC LIMIT $4";
-        let (before, limit) = (filter.before.unwrap_or(i64::MAX), filter.limit.unwrap_or(u32::MAX));
+        let (before, limit) =
+            (filter.before.unwrap_or(BackfillId(i64::MAX)), filter.limit.unwrap_or(u32::MAX));
         let rows =
             self.fetch(sql, params![before, states.join(","), filter.asset.clone(), limit]).await?;
         let summary = |row: &super::Row| {
@@ -188,12 +189,9 @@ impl Tx {
         rows.iter().map(summary).collect()
     }
 
-    pub async fn backfill_summary(&mut self, id: i64) -> Result<wire::Backfill> {
-        let filter = BackfillFilter {
-            before: Some(id.saturating_add(1)),
-            limit: Some(1),
-            ..Default::default()
-        };
+    pub async fn backfill_summary(&mut self, id: BackfillId) -> Result<wire::Backfill> {
+        let filter =
+            BackfillFilter { before: Some(id.next()), limit: Some(1), ..Default::default() };
         let found =
             self.list_backfills(&filter).await?.pop().filter(|backfill| backfill.id == Some(id));
         found.ok_or_else(|| unknown_backfill(id))
@@ -203,7 +201,7 @@ impl Tx {
     pub async fn backfill_with_idempotency_key(
         &mut self,
         key: &str,
-    ) -> Result<Option<(i64, String)>> {
+    ) -> Result<Option<(BackfillId, String)>> {
         let sql = "SELECT id, request_hash FROM backfills WHERE idempotency_key = $1";
         self.fetch_first(sql, params![key])
             .await?
@@ -221,7 +219,7 @@ impl Tx {
         &mut self,
         request_hash: &str,
         digest: Option<String>,
-    ) -> Result<Option<i64>> {
+    ) -> Result<Option<BackfillId>> {
         let sql =
             "SELECT id FROM backfills WHERE state IN ('running', 'paused') AND request_hash = $1
             AND ($2 IS NULL OR digest = $2) ORDER BY id DESC LIMIT 1";

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use futures_util::{StreamExt, TryStreamExt};
+use infill_core::status::Revision;
 use infill_core::text::Fingerprint;
 use infill_wire::{Error, Result};
 
@@ -33,7 +34,7 @@ impl Store {
         let tables = tables(&mut from).await?;
         let mut to = target.write().await?;
         let owners = [from.owner().await?, to.owner().await?];
-        if to.counters().await?.revision > 0
+        if to.counters().await?.revision > Revision::EMPTY_STORE
             || matches!(&owners, [ours, Some(theirs)] if ours.as_ref() != Some(theirs))
         {
             return Err(Error::invalid(format!(
@@ -133,6 +134,6 @@ impl Checksum {
             };
         }
         self.rows += 1;
-        self.sum = self.sum.wrapping_add(hash.number());
+        self.sum = self.sum.wrapping_add(hash.number().get());
     }
 }

@@ -1,7 +1,8 @@
 //! Reads that only the dashboard needs. Each is bounded by a limit or by an index range.
 
 use infill_core::partition::Window;
-use infill_wire::{Metadata, Result};
+use infill_core::time::UnixMillis;
+use infill_wire::{BackfillId, Metadata, Result, RunId};
 
 use super::{Row, Tx, params};
 
@@ -40,13 +41,16 @@ impl Tx {
         rows.iter().map(build_figures).collect()
     }
 
-    pub async fn latest_failed_run(&mut self, backfill: i64) -> Result<Option<i64>> {
+    pub async fn latest_failed_run(&mut self, backfill: BackfillId) -> Result<Option<RunId>> {
         let sql = "SELECT id FROM runs WHERE backfill_id = $1 AND state = 'failed' ORDER BY id DESC LIMIT 1";
         self.fetch(sql, params![backfill]).await?.first().map(|row| row.get(0)).transpose()
     }
 
     /// When a backfill's latest good runs ended, and how many partitions each built.
-    pub async fn latest_successes(&mut self, backfill: i64) -> Result<Vec<(i64, u64)>> {
+    pub async fn latest_successes(
+        &mut self,
+        backfill: BackfillId,
+    ) -> Result<Vec<(UnixMillis, u64)>> {
         let sql = "SELECT started_at + COALESCE(millis, 0), partitions FROM runs
                    WHERE backfill_id = $1 AND state = 'succeeded' ORDER BY id DESC LIMIT 1000";
         let rows = self.fetch(sql, params![backfill]).await?;

@@ -2,20 +2,25 @@
 
 use infill_core::schedule::Event;
 use infill_core::time;
+use infill_core::time::UnixMillis;
 use infill_wire as wire;
-use infill_wire::Result;
+use infill_wire::{EventId, Result};
 
 use super::{Row, Tx, params, parsed};
 
 impl Tx {
     /// Newest first.
-    pub async fn events(&mut self, before: Option<i64>, limit: u32) -> Result<Vec<wire::Event>> {
+    pub async fn events(
+        &mut self,
+        before: Option<EventId>,
+        limit: u32,
+    ) -> Result<Vec<wire::Event>> {
         let sql = "SELECT revision, created_at, actor, via, address, action, backfill_id, detail
             FROM events WHERE revision < $1 ORDER BY revision DESC LIMIT $2";
         let event = |row: &Row| {
             Ok(wire::Event {
                 id: row.get(0)?,
-                at: time::utc(row.get::<i64>(1)? / 1000),
+                at: time::utc(row.get::<UnixMillis>(1)?.seconds()),
                 actor: row.get(2)?,
                 via: parsed(row, 3)?,
                 address: row.get(4)?,
@@ -24,7 +29,7 @@ impl Tx {
                 detail: row.get(7)?,
             })
         };
-        self.fetch(sql, params![before.unwrap_or(i64::MAX), limit])
+        self.fetch(sql, params![before.unwrap_or(EventId(i64::MAX)), limit])
             .await?
             .iter()
             .map(event)

@@ -1,10 +1,14 @@
 //! The current facts about partitions.
 
+use std::num::NonZeroI64;
 use std::sync::Arc;
 
 use infill_core::catalog::Asset;
 use infill_core::partition::{PartitionMap, Span, StoredSpan, Window};
-use infill_core::status::{Fact, FactChange, Revision, Setbacks, Statuses};
+use infill_core::status::{
+    CodeHash, DataHash, Fact, FactChange, ParamsHash, Revision, Setbacks, Statuses,
+};
+use infill_core::time::UnixSeconds;
 use infill_wire::Result;
 
 use super::connection::Param;
@@ -19,6 +23,8 @@ const LINE: &str =
     "concat_ws('\t', key, window_start, window_end, built, began, changed, failed, wiped,
     marked_stale, interrupted, code_version, data_version, params, blind_reads)";
 const LINES_AT_ONCE: u32 = 5000;
+
+const BEFORE_ALL_TIME: UnixSeconds = UnixSeconds(i64::MIN);
 
 const REPLACE: &str = "ON CONFLICT (asset, key, window_start, window_end) DO UPDATE SET
     built = excluded.built, began = excluded.began, changed = excluded.changed,
@@ -38,7 +44,8 @@ impl Tx {
              WHERE asset = $1 AND (key, window_start, window_end) > ($2, $3, $4)
              ORDER BY key, window_start, window_end LIMIT {LINES_AT_ONCE}) AS page"
         );
-        let (mut map, mut after) = (PartitionMap::default(), (String::new(), i64::MIN, 0));
+        let (mut map, mut after) =
+            (PartitionMap::default(), (String::new(), BEFORE_ALL_TIME, UnixSeconds(0)));
         loop {
             let page = self
                 .fetch_first(&sql, params![&asset.spec.name, &after.0, after.1, after.2])
@@ -46,7 +53,7 @@ impl Tx {
             let Some(page) = page.map_or(Ok(None), |row| row.get::<Option<String>>(0))? else {
                 return Ok(map);
             };
-            let (mut facts, mut last) = (Vec::new(), ("", i64::MIN, 0));
+            let (mut facts, mut last) = (Vec::new(), ("", BEFORE_ALL_TIME, UnixSeconds(0)));
             for line in page.split('\n') {
                 let (key, window, fact) = read_line(line)?;
                 last = last.max((key, window.start, window.end));
@@ -88,12 +95,12 @@ impl Tx {
     pub(super) async fn fact_at(
         &mut self,
         asset: &str,
-        StoredSpan(key, start, end): &StoredSpan,
+        StoredSpan { key, window }: &StoredSpan,
     ) -> Result<Fact> {
         let sql = format!(
             "SELECT {LINE} FROM facts WHERE asset = $1 AND key = $2 AND window_start = $3 AND window_end = $4"
         );
-        let row = self.fetch_first(&sql, params![asset, key, *start, *end]).await?;
+        let row = self.fetch_first(&sql, params![asset, key, window.start, window.end]).await?;
         row.map_or(Ok(Fact::default()), |row| Ok(read_line(&row.get::<String>(0)?)?.2))
     }
 
@@ -129,14 +136,19 @@ fn push_fact(changes: &mut Vec<FactChange>, asset: usize, place: Option<Span>, f
 }
 
 fn read_line(line: &str) -> Result<(&str, Window, Fact)> {
+    // The store writes 0 for an event that never happened, and for a hash that is not known.
+    let revision = |number: i64| (number != 0).then(|| Revision::from(number));
     let mut fields = line.split('\t');
     let key = fields.next().unwrap_or_default();
     let mut number = || fields.next().unwrap_or_default().parse::<i64>().map_err(damaged);
-    let window = Window { start: number()?, end: number()? };
-    let (built, began, changed) = (number()?, number()?, number()?);
-    let (failed, wiped, marked_stale) = (number()?, number()?, number()?);
+    let window = Window { start: UnixSeconds(number()?), end: UnixSeconds(number()?) };
+    let (built, began, changed) = (revision(number()?), revision(number()?), revision(number()?));
+    let (failed, wiped, marked_stale) =
+        (revision(number()?), revision(number()?), revision(number()?));
     let interrupted = number()? != 0;
-    let (code_version, data_version, params) = (number()?, number()?, number()?);
+    let code_version = NonZeroI64::new(number()?).map(CodeHash);
+    let data_version = NonZeroI64::new(number()?).map(DataHash);
+    let params = NonZeroI64::new(number()?).map(ParamsHash);
     let blind_reads =
         fields.next().map(serde_json::from_str).transpose().map_err(damaged)?.map(Arc::new);
     let setbacks = Setbacks { failed, wiped, marked_stale, interrupted, blind_reads }.into();
@@ -145,25 +157,25 @@ fn read_line(line: &str) -> Result<(&str, Window, Fact)> {
 }
 
 fn fact_row(
-    (asset, StoredSpan(key, start, end), fact): (&str, StoredSpan, &Fact),
+    (asset, StoredSpan { key, window }, fact): (&str, StoredSpan, &Fact),
     revision: Revision,
 ) -> Vec<Param> {
-    let blind_reads = fact.setbacks.blind_reads.as_ref().map(to_json);
+    let blind_reads = fact.setbacks().blind_reads.as_ref().map(to_json);
     params![
         asset,
         key,
-        start,
-        end,
-        fact.built,
-        fact.began,
-        fact.changed,
-        fact.setbacks.failed,
-        fact.setbacks.wiped,
-        fact.setbacks.marked_stale,
-        i64::from(fact.setbacks.interrupted),
-        fact.code_version,
-        fact.data_version,
-        fact.params,
+        window.start,
+        window.end,
+        fact.built.unwrap_or(Revision::EMPTY_STORE),
+        fact.began.unwrap_or(Revision::EMPTY_STORE),
+        fact.changed.unwrap_or(Revision::EMPTY_STORE),
+        fact.setbacks().failed.unwrap_or(Revision::EMPTY_STORE),
+        fact.setbacks().wiped.unwrap_or(Revision::EMPTY_STORE),
+        fact.setbacks().marked_stale.unwrap_or(Revision::EMPTY_STORE),
+        i64::from(fact.setbacks().interrupted),
+        fact.code_version.map_or(0, |hash| hash.0.get()),
+        fact.data_version.map_or(0, |hash| hash.0.get()),
+        fact.params.map_or(0, |hash| hash.0.get()),
         blind_reads,
         revision
     ]

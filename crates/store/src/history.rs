@@ -1,9 +1,10 @@
 //! What has happened to one partition, and who did it.
 
 use infill_core::catalog::{Asset, AssetSets, Catalog};
-use infill_core::partition::{Partition, StoredSpan};
+use infill_core::partition::{Partition, StoredSpan, Window};
 use infill_core::status::{Marking, Revision};
 use infill_core::time;
+use infill_core::time::UnixMillis;
 use infill_wire::{HistoryEntry, Mark, Metadata, Result};
 
 use super::{Row, Tx, damaged, params, parsed, to_json};
@@ -15,7 +16,8 @@ impl Tx {
         asset: &Asset,
         partition: Partition,
     ) -> Result<Vec<(Revision, HistoryEntry)>> {
-        let StoredSpan(key, start, end) = asset.space.store(&partition.into());
+        let StoredSpan { key, window: Window { start, end } } =
+            asset.space.store(&partition.into());
         let mut history = Vec::new();
         let sql = "SELECT revision, outcome, results.error, data_version, metadata,
                 run_id, backfill_id, attempt, code_version, started_at, millis
@@ -24,7 +26,7 @@ impl Tx {
         for row in self.fetch(sql, params![&asset.spec.name, &key, start, end]).await? {
             let millis: i64 = row.get(10)?;
             let entry = HistoryEntry {
-                at: time::utc((row.get::<i64>(9)? + millis) / 1000),
+                at: time::utc((row.get::<UnixMillis>(9)? + millis).seconds()),
                 what: row.get(1)?,
                 by: None,
                 error: row.get(2)?,
@@ -45,7 +47,7 @@ impl Tx {
             self.fetch(sql, params![&asset.spec.name, key, start, end, calendar(asset)]).await?
         {
             let (at, what) = (
-                time::utc(row.get::<i64>(3)? / 1000),
+                time::utc(row.get::<UnixMillis>(3)?.seconds()),
                 format!("marked {}", parsed::<Mark>(&row, 1)?),
             );
             history.push((
@@ -64,7 +66,7 @@ impl Tx {
                 },
             ));
         }
-        history.sort_by_key(|(revision, _): &(Revision, _)| -revision);
+        history.sort_by_key(|(revision, _): &(Revision, _)| std::cmp::Reverse(*revision));
         Ok(history)
     }
 
@@ -77,7 +79,8 @@ impl Tx {
         for (revision, marking, sets) in marks {
             let metadata = (!marking.metadata.is_empty()).then(|| to_json(&marking.metadata));
             for (asset, set) in sets.iter().map(|(id, set)| (&catalog.assets[id], set)) {
-                for StoredSpan(key, start, end) in asset.space.store_all(set) {
+                for StoredSpan { key, window: Window { start, end } } in asset.space.store_all(set)
+                {
                     rows.push(params![
                         &asset.spec.name,
                         key,

@@ -1,6 +1,7 @@
 //! What each asset's `keys_from` printed.
 
 use infill_core::status::Revision;
+use infill_core::time::UnixMillis;
 use infill_wire::Result;
 
 use super::{Row, Tx, from_json, params, to_json};
@@ -10,7 +11,7 @@ pub struct StoredKeys {
     /// A hash of the command that printed them.
     pub command: String,
     pub keys: Vec<String>,
-    pub refreshed_at: Option<i64>,
+    pub refreshed_at: Option<UnixMillis>,
     pub error: Option<String>,
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use futures_util::TryStreamExt;
 use infill_core::log::LogChunk;
-use infill_wire::Result;
+use infill_wire::{Result, RunId};
 
 use super::{Tx, params};
 
@@ -12,7 +12,7 @@ impl Tx {
     /// Also removes the earlier chunks that start in `dropped`.
     pub async fn append_log(
         &mut self,
-        run: i64,
+        run: RunId,
         chunks: Vec<LogChunk>,
         dropped: Range<u64>,
     ) -> Result<()> {
@@ -25,14 +25,14 @@ impl Tx {
         self.insert("logs", "ON CONFLICT DO NOTHING", rows).await
     }
 
-    pub async fn clear_log(&mut self, run: i64) -> Result<()> {
+    pub async fn clear_log(&mut self, run: RunId) -> Result<()> {
         self.execute("DELETE FROM logs WHERE run_id = $1", params![run]).await.map(drop)
     }
 
     /// The chunks that reach beyond `from`, in order, and whether any is left out past `enough` bytes.
     pub async fn log(
         &mut self,
-        run: i64,
+        run: RunId,
         from: u64,
         enough: usize,
     ) -> Result<(Vec<LogChunk>, bool)> {

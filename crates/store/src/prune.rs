@@ -1,5 +1,6 @@
 //! Removes old history. It never touches facts, so it never changes a status.
 
+use infill_core::time::UnixMillis;
 use infill_wire::{Pruned, Result};
 
 use super::{Store, params};
@@ -22,7 +23,7 @@ const ITS_RESULTS: &str =
 impl Store {
     /// Keeps what explains the present: each partition's last good build and last change, and the
     /// result and log of a failure that still stands.
-    pub async fn prune(&self, ended_before: i64) -> Result<Pruned> {
+    pub async fn prune(&self, ended_before: UnixMillis) -> Result<Pruned> {
         let logs = format!(
             "DELETE FROM logs WHERE run_id IN (SELECT id FROM ({OLD_RUNS}) AS pruned
                 WHERE NOT EXISTS (SELECT 1 FROM {ITS_RESULTS} AND results.revision = facts.failed))
@@ -40,7 +41,7 @@ impl Store {
         );
         let mut pruned = Pruned::default();
         let last_run = self.read().await?.counters().await?.last_run;
-        for after in (0..last_run).step_by(RUNS_AT_ONCE as usize) {
+        for after in (0..last_run.0).step_by(RUNS_AT_ONCE as usize) {
             let range = || params![after, after + RUNS_AT_ONCE, ended_before];
             let mut tx = self.write().await?;
             let chunks = tx.fetch(&logs, range()).await?;

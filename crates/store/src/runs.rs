@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use infill_core::partition::StoredSpan;
+use infill_core::catalog::Placement;
+use infill_core::partition::{StoredSpan, Window};
 use infill_core::schedule::{Claim, EndedRun};
 use infill_core::status::Outcome;
-use infill_wire::{Error, Result, Run, RunState};
+use infill_wire::{BackfillId, Error, Result, Run, RunId, RunState, WorkerId};
 
 use super::connection::Param;
 use super::{Row, Tx, params, parsed, to_json};
@@ -21,22 +22,28 @@ const END: &str = "ON CONFLICT (id) DO UPDATE SET
 /// Bounds the work behind a backfill's list of failures.
 const LATEST_FAILURES: i64 = 20_000;
 
+/// Stands in `worker_id` for a remote run that waits to be adopted.
+const NO_WORKER: WorkerId = WorkerId(0);
+
+/// Stands in `remote` for work behind a web API. No Kubernetes namespace can be spelled so.
+const ON_THE_WEB: &str = "web:";
+
 pub struct Failure {
     pub asset: String,
     pub window: StoredSpan,
     pub error: String,
-    pub run: i64,
+    pub run: RunId,
 }
 
 impl Tx {
-    pub async fn running_runs(&mut self) -> Result<BTreeMap<i64, Claim>> {
+    pub async fn running_runs(&mut self) -> Result<BTreeMap<RunId, Claim>> {
         let rows = self
             .fetch(&format!("SELECT {COLUMNS} FROM runs WHERE state = 'running'"), params![])
             .await?;
         rows.iter().map(|row| read_claim(row).map(|claim| (claim.id, claim))).collect()
     }
 
-    pub async fn run(&mut self, id: i64) -> Result<Run> {
+    pub async fn run(&mut self, id: RunId) -> Result<Run> {
         let row = self
             .fetch_first(&format!("SELECT {COLUMNS} FROM runs WHERE id = $1"), params![id])
             .await?;
@@ -50,24 +57,25 @@ impl Tx {
     /// Newest first.
     pub async fn runs(
         &mut self,
-        backfill: i64,
-        before: Option<i64>,
+        backfill: BackfillId,
+        before: Option<RunId>,
         limit: u32,
     ) -> Result<Vec<Run>> {
         let sql = format!(
             "SELECT {COLUMNS} FROM runs WHERE backfill_id = $1 AND id < $2 ORDER BY id DESC LIMIT $3"
         );
-        let rows = self.fetch(&sql, params![backfill, before.unwrap_or(i64::MAX), limit]).await?;
+        let rows =
+            self.fetch(&sql, params![backfill, before.unwrap_or(RunId(i64::MAX)), limit]).await?;
         rows.iter().map(read_run).collect()
     }
 
     /// Newest first, and including attempts that a later one has made good.
-    pub async fn failures(&mut self, backfill: i64) -> Result<Vec<Failure>> {
+    pub async fn failures(&mut self, backfill: BackfillId) -> Result<Vec<Failure>> {
         let sql = "SELECT results.asset, results.key, results.window_start, results.window_end, results.error, run_id
             FROM results CROSS JOIN runs
             WHERE outcome = 'failed' AND runs.id = run_id AND backfill_id = $1 ORDER BY run_id DESC LIMIT $2";
         let failure = |row: &Row| {
-            let window = StoredSpan(row.get(1)?, row.get(2)?, row.get(3)?);
+            let window = read_span(row, 1)?;
             Ok(Failure { asset: row.get(0)?, window, error: row.get(4)?, run: row.get(5)? })
         };
         self.fetch(sql, params![backfill, LATEST_FAILURES]).await?.iter().map(failure).collect()
@@ -103,7 +111,7 @@ impl Tx {
                 let metadata = (!result.metadata.is_empty()).then(|| to_json(&result.metadata));
                 results.push(params![
                     &claim.asset,
-                    &claim.window.0,
+                    &claim.window.key,
                     window.start,
                     window.end,
                     *revision,
@@ -128,28 +136,53 @@ fn run_row(
     error: Option<String>,
     cost: Option<f64>,
 ) -> Vec<Param> {
-    let StoredSpan(key, start, end) = &claim.window;
+    let StoredSpan { key, window } = &claim.window;
     params![
         claim.id,
         claim.backfill,
         &claim.asset,
         key,
-        *start,
-        *end,
+        window.start,
+        window.end,
         &claim.first_key,
         &claim.last_key,
         claim.partitions,
         claim.attempt,
         &claim.version,
-        claim.worker,
+        claim.worker.unwrap_or(NO_WORKER),
         claim.began,
         claim.started_at,
         state.as_str(),
         millis,
         error,
         cost,
-        claim.remote.clone()
+        stored_placement(&claim.placement)
     ]
+}
+
+/// The `remote` column is null for local work, and otherwise [`ON_THE_WEB`] or a Job's namespace, which
+/// is empty for the worker's own.
+fn stored_placement(placement: &Placement) -> Option<String> {
+    match placement {
+        Placement::Local => None,
+        Placement::Web => Some(ON_THE_WEB.to_owned()),
+        Placement::Kubernetes { namespace } => Some(namespace.clone().unwrap_or_default()),
+    }
+}
+
+fn read_placement(remote: Option<String>) -> Placement {
+    match remote.as_deref() {
+        None => Placement::Local,
+        Some(ON_THE_WEB) => Placement::Web,
+        Some("") => Placement::Kubernetes { namespace: None },
+        Some(_) => Placement::Kubernetes { namespace: remote },
+    }
+}
+
+/// Reads a key, a start and an end, from `column` on.
+fn read_span(row: &Row, column: usize) -> Result<StoredSpan> {
+    let window = Window { start: row.get(column + 1)?, end: row.get(column + 2)? };
+    Ok(StoredSpan { key: row.get(column)?, window })
 }
 
 fn read_claim(row: &Row) -> Result<Claim> {
@@ -157,16 +190,16 @@ fn read_claim(row: &Row) -> Result<Claim> {
         id: row.get(0)?,
         backfill: row.get(1)?,
         asset: row.get(2)?,
-        window: StoredSpan(row.get(3)?, row.get(4)?, row.get(5)?),
+        window: read_span(row, 3)?,
         first_key: row.get(6)?,
         last_key: row.get(7)?,
         partitions: row.get(8)?,
         attempt: row.get(9)?,
         version: row.get(10)?,
-        worker: row.get(11)?,
+        worker: Some(row.get(11)?).filter(|worker| *worker != NO_WORKER),
         began: row.get(12)?,
         started_at: row.get(13)?,
-        remote: row.get(18)?,
+        placement: read_placement(row.get(18)?),
     })
 }
 

@@ -4,16 +4,17 @@ use infill_core::catalog::AssetSets;
 use infill_core::partition::Span;
 use infill_core::schedule::Board;
 use infill_core::status::Revision;
-use infill_wire::Result;
+use infill_core::time::UnixMillis;
+use infill_wire::{BackfillId, Result, RunId};
 
 use super::{Tx, damaged, params};
 
 pub struct Counters {
     pub revision: Revision,
-    pub last_run: i64,
-    pub last_backfill: i64,
+    pub last_run: RunId,
+    pub last_backfill: BackfillId,
     /// The database's, so that every process paces runs by the same one.
-    pub clock: i64,
+    pub clock: UnixMillis,
 }
 
 impl Tx {

@@ -2,7 +2,7 @@
 
 use infill_core::catalog::Asset;
 use infill_core::partition::{Partition, StoredSpan, Window};
-use infill_core::status::{Findings, Revision, Sightings};
+use infill_core::status::{Findings, Revision, Sighting, Sightings};
 use infill_wire::Result;
 
 use super::{Tx, params};
@@ -23,7 +23,10 @@ impl Tx {
             if let Some(span) =
                 asset.space.locate(&row.get::<String>(0)?, window).filter(|it| it.len() == 1)
             {
-                sightings.insert(span.first(), (row.get(3)?, row.get(4)?));
+                sightings.insert(
+                    span.first(),
+                    Sighting { fingerprint: row.get(3)?, recorded_at: row.get(4)? },
+                );
             }
             Ok(())
         })
@@ -44,7 +47,8 @@ impl Tx {
         revision: Revision,
     ) -> Result<()> {
         let place = |partition: Partition| {
-            let StoredSpan(key, start, end) = asset.space.store(&partition.into());
+            let StoredSpan { key, window: Window { start, end } } =
+                asset.space.store(&partition.into());
             params![&asset.spec.name, key, start, end]
         };
         let replace = "ON CONFLICT (asset, key, window_start, window_end)

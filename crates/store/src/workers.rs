@@ -1,7 +1,7 @@
 //! The workers that hold a lease.
 
 use infill_core::schedule::Worker;
-use infill_wire::Result;
+use infill_wire::{Result, WorkerId};
 
 use super::{Row, Tx, from_json, params, to_json};
 
@@ -25,7 +25,11 @@ impl Tx {
     }
 
     /// `None` removes it.
-    pub(super) async fn save_worker(&mut self, id: i64, worker: Option<&Worker>) -> Result<()> {
+    pub(super) async fn save_worker(
+        &mut self,
+        id: WorkerId,
+        worker: Option<&Worker>,
+    ) -> Result<()> {
         self.execute("DELETE FROM workers WHERE id = $1", params![id]).await?;
         let row = worker.map(|it| {
             params![

@@ -1,6 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::spelled_enum;
+use crate::{BackfillId, EventId};
 
 spelled_enum! {
     /// An operator may do all that a viewer may.
@@ -34,7 +35,7 @@ pub struct Token {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Event {
     /// Higher is later.
-    pub id: i64,
+    pub id: EventId,
     /// RFC 3339 in UTC.
     pub at: String,
     pub actor: String,
@@ -42,6 +43,6 @@ pub struct Event {
     /// The client's IP address, or the name of the machine that a command ran on.
     pub address: String,
     pub action: String,
-    pub backfill: Option<i64>,
+    pub backfill: Option<BackfillId>,
     pub detail: String,
 }

@@ -3,6 +3,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Blocker, Estimate, Run, Settings, spelled_enum, words};
+use crate::{BackfillId, RunId};
 
 spelled_enum! {
     BackfillState {
@@ -96,7 +97,7 @@ impl std::iter::Sum for Counts {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Backfill {
-    pub id: Option<i64>,
+    pub id: Option<BackfillId>,
     pub state: BackfillState,
     pub counts: Counts,
     pub assets: Vec<String>,
@@ -159,7 +160,7 @@ pub struct FailureGroup {
     pub partitions: u64,
     pub selection: String,
     /// The latest run among them.
-    pub run: i64,
+    pub run: RunId,
 }
 
 /// Planning `asset` and `selection` with downstream rebuilds it.
@@ -178,6 +179,6 @@ pub struct BackfillFilter {
     pub states: Vec<BackfillState>,
     pub asset: Option<String>,
     /// Only lower ids.
-    pub before: Option<i64>,
+    pub before: Option<BackfillId>,
     pub limit: Option<u32>,
 }

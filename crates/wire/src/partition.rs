@@ -1,6 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{spelled_enum, words};
+use crate::{BackfillId, RunId};
 
 /// What a command reported about a partition, such as its number of rows.
 pub type Metadata = serde_json::Map<String, serde_json::Value>;
@@ -87,7 +88,7 @@ pub struct CauseLink {
     pub selection: String,
     /// What is true of it, such as "was rebuilt by backfill 12".
     pub what: String,
-    pub backfill: Option<i64>,
+    pub backfill: Option<BackfillId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -109,8 +110,8 @@ pub struct HistoryEntry {
     pub what: String,
     /// Who made the mark.
     pub by: Option<String>,
-    pub backfill: Option<i64>,
-    pub run: Option<i64>,
+    pub backfill: Option<BackfillId>,
+    pub run: Option<RunId>,
     pub attempt: Option<u32>,
     pub version: Option<String>,
     pub seconds: Option<f64>,

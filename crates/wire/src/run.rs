@@ -1,6 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::spelled_enum;
+use crate::{BackfillId, RunId, WorkerId};
 
 spelled_enum! {
     RunState {
@@ -17,8 +18,8 @@ spelled_enum! {
 /// One execution of an asset's command, for adjacent partitions of one key.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Run {
-    pub id: i64,
-    pub backfill: i64,
+    pub id: RunId,
+    pub backfill: BackfillId,
     pub asset: String,
     /// The keys of its first and last partitions.
     pub first: String,
@@ -27,7 +28,7 @@ pub struct Run {
     pub attempt: u32,
     pub state: RunState,
     pub version: String,
-    pub worker: i64,
+    pub worker: WorkerId,
     /// RFC 3339 in UTC.
     pub started_at: String,
     /// Absent while it runs.
@@ -56,12 +57,12 @@ pub struct Pruned {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct WorkerStatus {
-    pub id: i64,
+    pub id: WorkerId,
     pub host: String,
     pub pid: u32,
     /// 0 while it drains.
     pub slots: u32,
     pub running: u32,
-    pub only_backfill: Option<i64>,
+    pub only_backfill: Option<BackfillId>,
     pub started_at: String,
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use infill_core::catalog::{AssetSpec, CodeFile, Dependency};
 use infill_core::partition::Calendars;
+use infill_core::time::UnixSeconds;
 use infill_wire::Result;
 use jiff::tz::TimeZone;
 
@@ -25,7 +26,7 @@ pub struct Surroundings<'a> {
     pub airflow: Table<'a>,
     pub timezone: TimeZone,
     pub pools: BTreeMap<String, u32>,
-    pub now: i64,
+    pub now: UnixSeconds,
     pub calendars: Calendars,
     pub warnings: Vec<String>,
     pub watch: &'a mut Watch,

@@ -44,7 +44,7 @@ pub fn read(node: Node, params: &Params, around: &mut Surroundings) -> Result<Ku
             Err(it.expected("a name of lower-case letters, digits and `-`"))
         }
     })?;
-    Ok(Kubernetes { namespace: namespace.unwrap_or_default(), command, template })
+    Ok(Kubernetes { namespace: namespace.filter(|name| !name.is_empty()), command, template })
 }
 
 /// A Pod or a Pod template, in YAML or JSON. Only its labels, annotations and spec are kept.

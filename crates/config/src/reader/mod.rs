@@ -22,6 +22,7 @@ use std::sync::Arc;
 
 use infill_core::catalog::{AssetSpec, ProjectSpec};
 use infill_core::partition::{Calendar, Calendars};
+use infill_core::time::UnixSeconds;
 use infill_wire::{Error, Result, words};
 use jiff::tz::TimeZone;
 pub use reference::json_schema;
@@ -38,19 +39,29 @@ const MAX_ASSETS: usize = 10_000;
 
 impl Config {
     /// `watch` learns of every file that was read, and `secrets` of every secret, even when this fails.
-    pub fn load(file: &Path, now: i64, watch: &mut Watch, secrets: &Secrets) -> Result<Self> {
+    pub fn load(
+        file: &Path,
+        now: UnixSeconds,
+        watch: &mut Watch,
+        secrets: &Secrets,
+    ) -> Result<Self> {
         let mut allowance = MAX_BYTES;
         let main = read(file, watch, &mut allowance, secrets)?;
         Self::from_source(&main, now, watch, allowance)
     }
 
     /// Reads `text` as if it were an `infill.toml` in the current folder, for tests and the fuzzer.
-    pub fn parse(text: &str, now: i64) -> Result<Self> {
+    pub fn parse(text: &str, now: UnixSeconds) -> Result<Self> {
         let main = Source::new(Path::new("infill.toml"), text.to_owned(), &Secrets::default());
         Self::from_source(&main, now, &mut Watch::default(), MAX_BYTES)
     }
 
-    fn from_source(main: &Source, now: i64, watch: &mut Watch, mut allowance: u64) -> Result<Self> {
+    fn from_source(
+        main: &Source,
+        now: UnixSeconds,
+        watch: &mut Watch,
+        mut allowance: u64,
+    ) -> Result<Self> {
         let document = main.parse()?;
         let root = main.root(&document).table(reference::ROOT)?;
         let project = root.subtable("project", reference::PROJECT)?;

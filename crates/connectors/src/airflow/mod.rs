@@ -10,6 +10,7 @@ use infill_core::partition::Window;
 use infill_core::status::Outcome;
 use infill_core::text::escape_for_url;
 use infill_core::time;
+use infill_core::time::UnixSeconds;
 use infill_wire::words;
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -101,11 +102,11 @@ impl DagRun<'_> {
             holder["queued_at"], holder["end_date"]
         );
         let note = holder["note"].as_str().unwrap_or_default();
-        let is_at = |field: &str, instant: i64| {
+        let is_at = |field: &str, instant: UnixSeconds| {
             holder[field]
                 .as_str()
                 .and_then(|it| it.parse::<jiff::Timestamp>().ok())
-                .is_some_and(|it| it.as_second() == instant)
+                .is_some_and(|it| UnixSeconds::from(it) == instant)
         };
         let is_same_work =
             window.is_some_and(|it| {
@@ -115,7 +116,7 @@ impl DagRun<'_> {
             self.attach(&id)
         } else if !is_same_work {
             // A cleared run keeps its conf and interval, and no two runs may share a logical date.
-            self.trigger(window, conf, job.claim.id % 999_999 + 1).await
+            self.trigger(window, conf, job.claim.id.0 % 999_999 + 1).await
         } else if has_ended(&holder) {
             let own_lines = note
                 .lines()

@@ -64,11 +64,11 @@ impl From<kube::Error> for Refusal {
 }
 
 impl Cluster {
-    /// By the kubeconfig, or else the Pod's service account. An empty namespace is theirs.
-    pub async fn connect(namespace: &str, job_name: String) -> Result<Self, Refusal> {
+    /// By the kubeconfig, or else the Pod's service account. Without a namespace it uses theirs.
+    pub async fn connect(namespace: Option<&str>, job_name: String) -> Result<Self, Refusal> {
         static CLIENT: OnceCell<Client> = OnceCell::const_new();
         let client = CLIENT.get_or_try_init(Client::try_default).await?;
-        let namespace = if namespace.is_empty() { client.default_namespace() } else { namespace };
+        let namespace = namespace.unwrap_or(client.default_namespace());
         let api = |kind: ApiResource| Api::namespaced_with(client.clone(), namespace, &kind);
         Ok(Self {
             job_name,

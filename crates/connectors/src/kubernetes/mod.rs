@@ -9,7 +9,7 @@ mod status;
 
 use std::time::Duration;
 
-use infill_core::catalog::Builder;
+use infill_core::catalog::{Builder, Placement};
 use infill_core::schedule::Claim;
 use infill_core::status::Outcome;
 use infill_process::group::until;
@@ -28,8 +28,8 @@ const MESSAGE_BYTES: usize = 4096;
 
 /// Deletes the Job of a run whose success is recorded. If this fails, the Job's own expiry does it.
 pub async fn clean_up(claim: Claim) {
-    if let Ok(cluster) =
-        Cluster::connect(claim.namespace().unwrap_or_default(), claim.remote_name()).await
+    if let Placement::Kubernetes { namespace } = &claim.placement
+        && let Ok(cluster) = Cluster::connect(namespace.as_deref(), claim.remote_name()).await
     {
         cluster.delete().await.ok();
     }
@@ -46,7 +46,7 @@ struct Seen {
 }
 
 impl Run<'_> {
-    pub async fn kubernetes_job(&mut self, namespace: &str) -> Built {
+    pub async fn kubernetes_job(&mut self, namespace: Option<&str>) -> Built {
         let mut seen = Seen::default();
         let mut released = self.stop.clone();
         let outcome = tokio::select! {
@@ -71,7 +71,7 @@ impl Run<'_> {
         )
     }
 
-    async fn see_through(&self, namespace: &str, seen: &mut Seen) -> Outcome {
+    async fn see_through(&self, namespace: Option<&str>, seen: &mut Seen) -> Outcome {
         let cluster = match self.reach(namespace, seen).await {
             Ok(cluster) => cluster,
             Err(cause) => return self.fail(format!("cannot use Kubernetes: {cause}")),
@@ -97,7 +97,7 @@ impl Run<'_> {
     }
 
     /// A new run fails if the cluster is out of reach. One that may have a Job already must wait for it.
-    async fn reach(&self, namespace: &str, seen: &mut Seen) -> Result<Cluster, String> {
+    async fn reach(&self, namespace: Option<&str>, seen: &mut Seen) -> Result<Cluster, String> {
         loop {
             let reached = async {
                 let cluster = Cluster::connect(namespace, self.job.claim.remote_name()).await?;

@@ -7,8 +7,9 @@ use infill_config::dbt::withheld_variables;
 use infill_core::catalog::dbt::DbtModel;
 use infill_core::catalog::{Asset, AssetSpec, Command, Scan};
 use infill_core::partition::{Partition, When};
-use infill_core::text::Fingerprint;
+use infill_core::status::ScanFingerprint;
 use infill_core::time;
+use infill_core::time::UnixSeconds;
 use jiff::tz::TimeZone;
 
 use super::{Found, MOST_PRINTED_BYTES};
@@ -27,7 +28,7 @@ type Line = (String, Option<[String; 3]>);
 pub async fn ask(
     models: &[(&Asset, &DbtModel)],
     scan: &Scan,
-    now: i64,
+    now: UnixSeconds,
     secrets: &Secrets,
 ) -> Result<HashMap<String, Found>, String> {
     let printed = call(models, scan, secrets).await?;
@@ -42,7 +43,11 @@ pub async fn ask(
         match batch {
             Some(batch) => add_batch(found, asset, &batch, now)?,
             None if asset.spec.is_partitioned() => found.omits_empty = true,
-            None => _ = found.fingerprints.insert(Partition { lane: 0, step: 0 }, 0),
+            None => {
+                _ = found
+                    .fingerprints
+                    .insert(Partition { lane: 0, step: 0 }, ScanFingerprint::default())
+            }
         }
     }
     Ok(all)
@@ -90,11 +95,11 @@ fn add_batch(
     found: &mut Found,
     asset: &Asset,
     [size, start, rows]: &[String; 3],
-    now: i64,
+    now: UnixSeconds,
 ) -> Result<(), String> {
     let Some(time) = &asset.space.time else { return Ok(()) };
     let instant = When::parse(start).map_err(|error| error.message)?.instant(&TimeZone::UTC);
-    if instant % if size == "hour" { 3600 } else { time::DAY } != 0 {
+    if instant.0 % if size == "hour" { 3600 } else { time::DAY } != 0 {
         return Err(format!(
             "the warehouse starts a batch of {} at {start}, and dbt's are in UTC; set the profile's time zone to UTC",
             asset.spec.name
@@ -105,7 +110,7 @@ fn add_batch(
         u32::try_from(time.step_at(instant)).ok().filter(|step| *step < time.len(now))
     {
         let sum = found.fingerprints.entry(Partition { lane: 0, step }).or_default();
-        *sum = sum.wrapping_add(Fingerprint::of(&format!("{instant} {rows}")));
+        sum.add_row(&format!("{} {rows}", instant.0));
     }
     Ok(())
 }

@@ -8,13 +8,15 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use infill_core::catalog::{Asset, Escape, Scan, ScanMethod, Template};
+use infill_core::status::ScanFingerprint;
 use infill_core::text::Fingerprint;
+use infill_core::time::UnixSeconds;
 use sha2::{Digest, Sha256};
 
 use super::{Found, too_slow};
 use crate::job::partition_variables;
 
-pub fn walk(asset: &Asset, scan: &Scan, now: i64) -> Result<Found, String> {
+pub fn walk(asset: &Asset, scan: &Scan, now: UnixSeconds) -> Result<Found, String> {
     let mut found = Found::default();
     let ScanMethod::Path { dir, template, reads_content } = &scan.method else { return Ok(found) };
     let (compiled, started) =
@@ -69,7 +71,7 @@ fn matches(pattern: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-fn fingerprint(dir: &Path, files: &[PathBuf], reads_content: bool) -> io::Result<i64> {
+fn fingerprint(dir: &Path, files: &[PathBuf], reads_content: bool) -> io::Result<ScanFingerprint> {
     let mut fingerprint = Fingerprint::default();
     for path in files {
         let file = path.metadata()?;
@@ -80,7 +82,7 @@ fn fingerprint(dir: &Path, files: &[PathBuf], reads_content: bool) -> io::Result
             fingerprint.add(format!("{} {} {}", file.size(), file.mtime(), file.mtime_nsec()));
         }
     }
-    Ok(fingerprint.number())
+    Ok(ScanFingerprint(fingerprint.number().get()))
 }
 
 fn hash_content(path: &Path) -> io::Result<Vec<u8>> {

@@ -9,6 +9,8 @@ use std::collections::HashMap;
 use infill_config::Secrets;
 use infill_core::catalog::{Asset, Builder, Database, Scan, ScanMethod};
 use infill_core::partition::Partition;
+use infill_core::status::ScanFingerprint;
+use infill_core::time::UnixSeconds;
 use infill_wire::{Error, Result, words};
 
 use self::rows::Rows;
@@ -19,7 +21,7 @@ const MOST_PRINTED_BYTES: u64 = 200_000_000;
 
 #[derive(Default)]
 pub struct Found {
-    pub fingerprints: HashMap<Partition, i64>,
+    pub fingerprints: HashMap<Partition, ScanFingerprint>,
     /// Rows for times or keys that the asset does not have.
     pub strays: u64,
     /// The folder that all its files are under is not there, as when a disk is not mounted.
@@ -29,7 +31,11 @@ pub struct Found {
 }
 
 /// One finding for each asset, in their order.
-pub async fn scan(assets: &[(Asset, Scan)], now: i64, secrets: &Secrets) -> Result<Vec<Found>> {
+pub async fn scan(
+    assets: &[(Asset, Scan)],
+    now: UnixSeconds,
+    secrets: &Secrets,
+) -> Result<Vec<Found>> {
     let failed = |scan: &Scan, what: &str, cause: String| {
         Error::system(format!(
             "{}: the scan of {what} failed, and changed nothing: {cause}",
@@ -62,7 +68,7 @@ pub async fn scan(assets: &[(Asset, Scan)], now: i64, secrets: &Secrets) -> Resu
 async fn scan_one(
     asset: &Asset,
     scan: &Scan,
-    now: i64,
+    now: UnixSeconds,
     secrets: &Secrets,
 ) -> Result<Found, String> {
     let mut rows = Rows::new(&asset.space, now);

@@ -1,7 +1,7 @@
 //! Reads rows that name a partition and then give its fingerprint.
 
 use infill_core::partition::{Partition, Space, When};
-use infill_core::text::Fingerprint;
+use infill_core::time::UnixSeconds;
 use infill_wire::words;
 
 use super::Found;
@@ -13,7 +13,7 @@ pub struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
-    pub fn new(space: &'a Space, now: i64) -> Self {
+    pub fn new(space: &'a Space, now: UnixSeconds) -> Self {
         Self { space, steps: space.len(now).into(), found: Found::default() }
     }
 
@@ -62,10 +62,9 @@ impl<'a> Rows<'a> {
             self.found.strays += 1;
             return Ok(());
         };
-        let fingerprint = Fingerprint::of(&serde_json::json!(columns[used..]).to_string());
-        // A sum, so that several rows for one partition may come in any order.
+
         let sum = self.found.fingerprints.entry(Partition { lane, step: step as u32 }).or_default();
-        *sum = sum.wrapping_add(fingerprint);
+        sum.add_row(&serde_json::json!(columns[used..]).to_string());
         Ok(())
     }
 

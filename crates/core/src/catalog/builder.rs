@@ -6,11 +6,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::Command;
 use super::dbt::DbtModel;
-
-/// Stands in a claim for work behind a web API. No Kubernetes namespace can be spelled so.
-pub const ON_THE_WEB: &str = "web:";
+use super::{Command, Placement};
 
 #[derive(Clone, Debug)]
 pub enum Builder {
@@ -33,8 +30,8 @@ pub struct Pipes {
 
 #[derive(Clone, Debug)]
 pub struct Kubernetes {
-    /// Empty for the worker's own.
-    pub namespace: String,
+    /// Absent for the worker's own.
+    pub namespace: Option<String>,
     pub command: Option<Command>,
     /// A Pod template, whose first container has the image.
     pub template: Value,
@@ -160,12 +157,13 @@ impl Builder {
         }
     }
 
-    /// Where its work goes on when its worker has died.
-    pub fn remote(&self) -> Option<String> {
+    pub fn placement(&self) -> Placement {
         match self {
-            Self::Kubernetes(kubernetes) => Some(kubernetes.namespace.clone()),
-            Self::Airflow(_) | Self::Http(_) => Some(ON_THE_WEB.to_owned()),
-            _ => None,
+            Self::Kubernetes(kubernetes) => {
+                Placement::Kubernetes { namespace: kubernetes.namespace.clone() }
+            }
+            Self::Airflow(_) | Self::Http(_) => Placement::Web,
+            _ => Placement::Local,
         }
     }
 

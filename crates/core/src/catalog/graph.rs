@@ -11,6 +11,7 @@ use crate::partition::selection::{
     Target, {self},
 };
 use crate::partition::{Partition, PartitionSet, Span};
+use crate::time::UnixSeconds;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Direction {
@@ -21,8 +22,8 @@ pub enum Direction {
 #[derive(Clone, Debug)]
 pub struct Graph {
     pub catalog: Arc<Catalog>,
-    /// Unix seconds.
-    pub now: i64,
+    /// The instant that decides which partitions exist.
+    pub now: UnixSeconds,
     lengths: Vec<u32>,
 }
 
@@ -33,7 +34,7 @@ pub struct Selected {
 }
 
 impl Graph {
-    pub fn new(catalog: Arc<Catalog>, now: i64) -> Self {
+    pub fn new(catalog: Arc<Catalog>, now: UnixSeconds) -> Self {
         let lengths = catalog.assets.iter().map(|asset| asset.space.len(now)).collect();
         Self { catalog, now, lengths }
     }
@@ -138,7 +139,7 @@ impl Graph {
         &self,
         edge: &Edge,
         set: &PartitionSet,
-    ) -> Option<(PartitionSet, i64)> {
+    ) -> Option<(PartitionSet, UnixSeconds)> {
         let (up, down) = (self.asset(edge.upstream), self.asset(edge.downstream));
         let (time, _) = (up.spec.time.as_ref()?, down.spec.time.as_ref()?);
         let next = i64::from(self.len(edge.upstream));

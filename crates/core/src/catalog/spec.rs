@@ -10,6 +10,7 @@ use jiff::tz::TimeZone;
 
 use super::{Builder, Command, Loop, Params, Scan};
 use crate::partition::{KeyAxis, MAX_PARTITIONS, TimeAxis};
+use crate::time::UnixSeconds;
 
 /// The part of the configuration that the rules go by.
 #[derive(Clone, Debug)]
@@ -107,7 +108,7 @@ impl AssetSpec {
     }
 }
 
-pub fn check_size(time: Option<&TimeAxis>, keys: usize, now: i64) -> Result<()> {
+pub fn check_size(time: Option<&TimeAxis>, keys: usize, now: UnixSeconds) -> Result<()> {
     let total = time.map_or(1, |time| u64::from(time.len(now))) * keys as u64;
     if total > MAX_PARTITIONS {
         return Err(Error::invalid(format!(

@@ -7,12 +7,13 @@ use jiff::tz::TimeZone;
 
 use super::{Calendar, Period};
 use crate::time;
+use crate::time::UnixSeconds;
 
-/// `[start, end)` in Unix seconds.
+/// A stretch of time that includes its start and excludes its end.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Window {
-    pub start: i64,
-    pub end: i64,
+    pub start: UnixSeconds,
+    pub end: UnixSeconds,
 }
 
 /// Step 0 is the asset's first partition. Steps before it and in the future have windows too, which
@@ -33,7 +34,12 @@ impl PartialEq for TimeAxis {
 }
 
 impl TimeAxis {
-    pub fn new(calendar: Arc<Calendar>, start: i64, end: Option<i64>, end_offset: i64) -> Self {
+    pub fn new(
+        calendar: Arc<Calendar>,
+        start: UnixSeconds,
+        end: Option<UnixSeconds>,
+        end_offset: i64,
+    ) -> Self {
         let first = calendar.ceil(start);
         let limit = end.map(|end| (calendar.floor(end) - first).max(0));
         Self { calendar, first, limit, end_offset }
@@ -65,20 +71,20 @@ impl TimeAxis {
     }
 
     /// How many steps exist at `now`.
-    pub fn len(&self, now: i64) -> u32 {
+    pub fn len(&self, now: UnixSeconds) -> u32 {
         (self.step_at(now) + self.end_offset).clamp(0, self.limit()) as u32
     }
 
     /// The instant from which `step` exists.
-    pub fn exists_from(&self, step: i64) -> i64 {
+    pub fn exists_from(&self, step: i64) -> UnixSeconds {
         self.boundary(step + 1 - self.end_offset)
     }
 
-    pub fn boundary(&self, step: i64) -> i64 {
+    pub fn boundary(&self, step: i64) -> UnixSeconds {
         self.calendar.boundary(self.first + step)
     }
 
-    pub fn step_at(&self, instant: i64) -> i64 {
+    pub fn step_at(&self, instant: UnixSeconds) -> i64 {
         self.calendar.floor(instant) - self.first
     }
 

@@ -8,7 +8,7 @@ use infill_wire::{Error, Result};
 use jiff::tz::TimeZone;
 
 use super::period::{Period, Ticks, YEARS};
-use crate::time::{DAY, day_of_date, timestamp};
+use crate::time::{DAY, UnixSeconds, day_of_date, timestamp};
 
 /// Between two changes of the zone's offset the boundaries are plain arithmetic, so the calendar is
 /// a table of those stretches and every look-up is one binary search.
@@ -93,32 +93,32 @@ impl Calendar {
         Self::new(&Period::from_stored(period)?, &Self::find_zone(zone)?).map(Arc::new)
     }
 
-    pub fn boundary(&self, ordinal: i64) -> i64 {
+    pub fn boundary(&self, ordinal: i64) -> UnixSeconds {
         let after = self.stretches.partition_point(|it| it.first_ordinal <= ordinal);
         let stretch = &self.stretches[after.saturating_sub(1)];
         let wall = self.ticks.at(stretch.first_tick + ordinal - stretch.first_ordinal);
         // A tick that the clock skipped falls at the end of the gap.
-        (wall - stretch.offset).max(stretch.from)
+        UnixSeconds((wall - stretch.offset).max(stretch.from))
     }
 
     /// The ordinal of the last boundary at or before `instant`.
-    pub fn floor(&self, instant: i64) -> i64 {
-        let after = self.stretches.partition_point(|it| it.from <= instant);
+    pub fn floor(&self, instant: UnixSeconds) -> i64 {
+        let after = self.stretches.partition_point(|it| it.from <= instant.0);
         let stretch = &self.stretches[after.saturating_sub(1)];
-        let ordinal =
-            stretch.first_ordinal + self.ticks.floor(instant + stretch.offset) - stretch.first_tick;
+        let ordinal = stretch.first_ordinal + self.ticks.floor(instant.0 + stretch.offset)
+            - stretch.first_tick;
         self.stretches.get(after).map_or(ordinal, |next| ordinal.min(next.first_ordinal - 1))
     }
 
     /// The ordinal of the first boundary at or after `instant`.
-    pub fn ceil(&self, instant: i64) -> i64 {
+    pub fn ceil(&self, instant: UnixSeconds) -> i64 {
         self.floor(instant - 1) + 1
     }
 
     /// The mean length of a window.
     pub fn typical_seconds(&self) -> i64 {
-        let first = self.floor(0);
-        let windows = (self.floor(28 * 365 * DAY) - first).max(1);
+        let first = self.floor(UnixSeconds(0));
+        let windows = (self.floor(UnixSeconds(28 * 365 * DAY)) - first).max(1);
         (self.boundary(first + windows) - self.boundary(first) + windows / 2) / windows
     }
 }
@@ -130,7 +130,7 @@ fn stretches(ticks: &Ticks, zone: &TimeZone) -> Vec<Stretch> {
     let new_year = |year: i16| day_of_date(jiff::civil::date(year, 1, 1)) * DAY;
     let first_at_or_after = |wall: i64| ticks.floor(wall - 1) + 1;
 
-    let start = timestamp(new_year(YEARS.start - 10));
+    let start = timestamp(UnixSeconds(new_year(YEARS.start - 10)));
     let offset = zone.to_offset(start).seconds().into();
     let mut all = Vec::new();
     let mut current = Stretch { from: i64::MIN, offset, first_tick: 0, first_ordinal: 0 };

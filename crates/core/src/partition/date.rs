@@ -7,7 +7,7 @@ use jiff::tz::{AmbiguousOffset, TimeZone};
 
 use super::Window;
 use super::period::YEARS;
-use crate::time::{offset_text, wall_seconds};
+use crate::time::{UnixSeconds, offset_text, wall_seconds};
 
 /// A year, month, day, hour, minute or second on the wall clock. It becomes a window once a zone
 /// is known.
@@ -69,9 +69,9 @@ impl When {
     }
 
     /// The first instant. A skipped time falls at the end of the gap, a repeated one is the later.
-    pub fn instant(&self, zone: &TimeZone) -> i64 {
+    pub fn instant(&self, zone: &TimeZone) -> UnixSeconds {
         match self.offset {
-            Some(offset) => wall_seconds(self.start) - offset,
+            Some(offset) => UnixSeconds(wall_seconds(self.start) - offset),
             None => resolve(self.start, zone),
         }
     }
@@ -88,8 +88,8 @@ impl When {
         };
         let end = self.start.saturating_add(length);
         let at_offset = |offset: i64| Window {
-            start: wall_seconds(self.start) - offset,
-            end: wall_seconds(end) - offset,
+            start: UnixSeconds(wall_seconds(self.start) - offset),
+            end: UnixSeconds(wall_seconds(end) - offset),
         };
         if self.fields <= 3 {
             return Ok(vec![Window { start: resolve(self.start, zone), end: resolve(end, zone) }]);
@@ -127,15 +127,15 @@ impl When {
     }
 }
 
-fn resolve(wall: DateTime, zone: &TimeZone) -> i64 {
+fn resolve(wall: DateTime, zone: &TimeZone) -> UnixSeconds {
     match zone.to_ambiguous_timestamp(wall).offset() {
         AmbiguousOffset::Unambiguous { offset } | AmbiguousOffset::Fold { after: offset, .. } => {
-            wall_seconds(wall) - i64::from(offset.seconds())
+            UnixSeconds(wall_seconds(wall)) - i64::from(offset.seconds())
         }
         AmbiguousOffset::Gap { after, .. } => {
-            let before_gap = wall_seconds(wall) - i64::from(after.seconds());
+            let before_gap = UnixSeconds(wall_seconds(wall)) - i64::from(after.seconds());
             let change = zone.following(crate::time::timestamp(before_gap)).next();
-            change.map_or(before_gap, |change| change.timestamp().as_second())
+            change.map_or(before_gap, |change| change.timestamp().into())
         }
     }
 }

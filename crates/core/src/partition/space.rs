@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{MAX_KEYS, Partition, PartitionSet, Span, TimeAxis, Window, quote};
 use crate::time;
+use crate::time::UnixSeconds;
 
 /// Longer selections are cut, and end in a term that no parser accepts.
 const MAX_SELECTION_TERMS: usize = 10_000;
@@ -57,7 +58,28 @@ impl KeyAxis {
 
 /// Partitions as the store keeps them: a key, and the start and end of a stretch of time.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct StoredSpan(pub String, pub i64, pub i64);
+#[serde(from = "StoredSpanArray", into = "StoredSpanArray")]
+pub struct StoredSpan {
+    /// Empty for an asset without keys.
+    pub key: String,
+    /// Starts and ends at 0 for an asset without time.
+    pub window: Window,
+}
+
+/// The store's JSON spells a span as `[key, start, end]`.
+type StoredSpanArray = (String, UnixSeconds, UnixSeconds);
+
+impl From<StoredSpanArray> for StoredSpan {
+    fn from((key, start, end): StoredSpanArray) -> Self {
+        Self { key, window: Window { start, end } }
+    }
+}
+
+impl From<StoredSpan> for StoredSpanArray {
+    fn from(StoredSpan { key, window }: StoredSpan) -> Self {
+        (key, window.start, window.end)
+    }
+}
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Space {
@@ -71,7 +93,7 @@ impl Space {
     }
 
     /// How many time steps exist at `now`.
-    pub fn len(&self, now: i64) -> u32 {
+    pub fn len(&self, now: UnixSeconds) -> u32 {
         self.time.as_ref().map_or(1, |time| time.len(now))
     }
 
@@ -114,7 +136,7 @@ impl Space {
 
     pub fn store(&self, span: &Span) -> StoredSpan {
         let window = self.span_window(span);
-        StoredSpan(self.lane_name(span.lane).to_owned(), window.start, window.end)
+        StoredSpan { key: self.lane_name(span.lane).to_owned(), window }
     }
 
     pub fn store_all(&self, set: &PartitionSet) -> Vec<StoredSpan> {
@@ -133,20 +155,20 @@ impl Space {
             .then(|| Span::new(lane, steps.start as u32..steps.end as u32))
     }
 
-    pub fn restore(&self, StoredSpan(key, start, end): &StoredSpan) -> Option<Span> {
-        self.locate(key, Window { start: *start, end: *end })
+    pub fn restore(&self, StoredSpan { key, window }: &StoredSpan) -> Option<Span> {
+        self.locate(key, *window)
     }
 
     /// Like [`Space::restore`], but rounds each end of the window to the nearest boundary.
-    pub fn restore_nearest(&self, StoredSpan(key, start, end): &StoredSpan) -> Option<Span> {
+    pub fn restore_nearest(&self, StoredSpan { key, window }: &StoredSpan) -> Option<Span> {
         let lane = self.lane_of(key)?;
         let Some(time) = &self.time else { return Some(Span::new(lane, 0..1)) };
-        let nearest = |instant: i64| {
+        let nearest = |instant: UnixSeconds| {
             let step = time.step_at(instant);
             let is_late = time.boundary(step + 1) - instant < instant - time.boundary(step);
             (step + i64::from(is_late)).clamp(0, time.limit()) as u32
         };
-        Some(Span::new(lane, nearest(*start)..nearest(*end)))
+        Some(Span::new(lane, nearest(window.start)..nearest(window.end)))
     }
 
     /// The selection that picks exactly `set`. It is empty for an unpartitioned asset.

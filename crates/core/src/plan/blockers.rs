@@ -7,6 +7,7 @@ use crate::catalog::{AssetSets, Edge, Graph};
 use crate::partition::PartitionSet;
 use crate::status::Statuses;
 use crate::time;
+use crate::time::UnixSeconds;
 
 /// `coming` is what the same backfill will still build.
 pub fn describe_blockers(
@@ -70,7 +71,7 @@ fn blocker(
     readers: &PartitionSet,
     inputs: &PartitionSet,
     problem: InputProblem,
-    until: Option<i64>,
+    until: Option<UnixSeconds>,
 ) -> Blocker {
     let (reader, input) = (graph.asset(edge.downstream), graph.asset(edge.upstream));
     let selection = input.space.selection(inputs);

@@ -20,6 +20,7 @@ use infill_wire::{Error, Request, Result, Settings};
 use self::scope::Scope;
 use self::trial::Trial;
 use crate::catalog::{AssetId, AssetSets, Catalog, Direction, Flow, Graph, Param};
+use crate::partition::StoredSpan;
 use crate::status::Statuses;
 use crate::text::Fingerprint;
 
@@ -111,8 +112,11 @@ impl Plan {
             for sets in [&self.work, &self.blocked, &self.scope.forced] {
                 digest.add([]);
                 for span in sets.get(*id).spans() {
-                    let span = asset.space.store(&span);
-                    digest.add(span.0).add(span.1.to_be_bytes()).add(span.2.to_be_bytes());
+                    let StoredSpan { key, window } = asset.space.store(&span);
+                    digest
+                        .add(key)
+                        .add(window.start.0.to_be_bytes())
+                        .add(window.end.0.to_be_bytes());
                 }
             }
         }
@@ -146,7 +150,8 @@ fn check_restatements(statuses: &Statuses, planned: &AssetSets, request: &Reques
     for (id, set) in planned.iter() {
         let asset = statuses.graph.asset(id);
         let Some(model) = asset.spec.needs_full_refresh() else { continue };
-        let was_built = set.partitions().any(|partition| statuses.fact(id, partition).built > 0);
+        let was_built =
+            set.partitions().any(|partition| statuses.fact(id, partition).built.is_some());
         let remedy = match (request.full_refresh, model.allows_full_refresh) {
             (true, true) => continue,
             (false, _) if !was_built => continue,

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 
 use infill_wire::{
-    Blocker, Estimate, Fix, InputProblem, Notice, PlannedAsset, Preview, Reason, StatusCounts,
-    words,
+    BackfillId, Blocker, Estimate, Fix, InputProblem, Notice, PlannedAsset, Preview, Reason,
+    StatusCounts, words,
 };
 
 use super::holes::left_stale_by;
@@ -20,7 +20,7 @@ impl Plan {
         &self,
         statuses: &Statuses,
         usage: &HashMap<AssetId, Usage>,
-        in_flight: &[(i64, &AssetSets)],
+        in_flight: &[(BackfillId, &AssetSets)],
     ) -> Preview {
         let graph = &statuses.graph;
         let assets: Vec<PlannedAsset> =
@@ -184,7 +184,10 @@ impl Plan {
         warnings
     }
 
-    fn overlap_warnings(&self, in_flight: &[(i64, &AssetSets)]) -> impl Iterator<Item = String> {
+    fn overlap_warnings(
+        &self,
+        in_flight: &[(BackfillId, &AssetSets)],
+    ) -> impl Iterator<Item = String> {
         let shared =
             in_flight.iter().map(|(id, theirs)| (id, self.work.intersection(theirs).len()));
         shared.filter(|(_, count)| *count > 0).map(|(id, count)| {

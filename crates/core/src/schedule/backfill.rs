@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use infill_wire as wire;
-use infill_wire::{BackfillState, Counts, Estimate, Pause, Result, Settings};
+use infill_wire::{BackfillId, BackfillState, Counts, Estimate, Pause, Result, Settings};
 use serde::{Deserialize, Serialize};
 
 use super::readiness::Readiness;
@@ -15,6 +15,7 @@ use crate::plan::{
 };
 use crate::status::Revision;
 use crate::time;
+use crate::time::UnixMillis;
 
 /// Entries beyond those that a summary would need, before they are replaced by one.
 const SPARE_ENTRIES: usize = 500;
@@ -32,7 +33,7 @@ pub struct Origin {
     /// The assets that its trial leaves out.
     pub untried: Vec<String>,
     pub created_by: String,
-    pub created_at: i64,
+    pub created_at: UnixMillis,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -44,17 +45,17 @@ pub struct Standing {
     pub spend: f64,
     pub in_trial: bool,
     pub failures_in_a_row: u32,
-    pub last_started_at: Option<i64>,
+    pub last_started_at: Option<UnixMillis>,
     /// When it was launched or last started a run. Among equals, the lowest goes next.
     pub last_turn: Revision,
-    pub ended_at: Option<i64>,
+    pub ended_at: Option<UnixMillis>,
     /// How many progress entries the store holds.
     pub entries: usize,
 }
 
 #[derive(Clone, Debug)]
 pub struct Backfill {
-    pub id: i64,
+    pub id: BackfillId,
     pub state: BackfillState,
     pub origin: Origin,
     pub standing: Standing,
@@ -80,7 +81,7 @@ pub struct Launched {
 impl Backfill {
     pub fn new(
         graph: &Graph,
-        id: i64,
+        id: BackfillId,
         state: BackfillState,
         origin: Origin,
         standing: Standing,
@@ -205,7 +206,12 @@ impl Backfill {
 }
 
 impl Standing {
-    pub fn summary(self, id: Option<i64>, state: BackfillState, origin: &Origin) -> wire::Backfill {
+    pub fn summary(
+        self,
+        id: Option<BackfillId>,
+        state: BackfillState,
+        origin: &Origin,
+    ) -> wire::Backfill {
         wire::Backfill {
             id,
             state,
@@ -217,8 +223,8 @@ impl Standing {
             pause: self.pause,
             spend: self.spend,
             created_by: origin.created_by.clone(),
-            created_at: time::utc(origin.created_at / 1000),
-            ended_at: self.ended_at.map(|at| time::utc(at / 1000)),
+            created_at: time::utc(origin.created_at.seconds()),
+            ended_at: self.ended_at.map(|at| time::utc(at.seconds())),
         }
     }
 }

@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use infill_wire::{BackfillState, Error, Pause, Result, RetryRequest, Status, Tuning, words};
+use infill_wire::{
+    BackfillId, BackfillState, Error, Pause, Result, RetryRequest, Status, Tuning, words,
+};
 
 use super::backfill::Launched;
 use super::{Actor, Backfill, Board, Code, Origin, Part, Planned, Stage, Standing};
@@ -14,6 +16,7 @@ use crate::partition::selection::{
 use crate::plan::{
     Plan, Usage, {self},
 };
+use crate::time::UnixSeconds;
 
 impl Board {
     pub fn launch(
@@ -22,7 +25,7 @@ impl Board {
         usage: &HashMap<AssetId, Usage>,
         request_hash: String,
         by: &Actor,
-    ) -> Result<i64> {
+    ) -> Result<BackfillId> {
         let graph = &self.statuses.graph;
         let (mut planned, mut parts) = (Vec::new(), Vec::new());
         for (id, set) in plan.scope.planned.iter() {
@@ -65,7 +68,7 @@ impl Board {
             last_turn: self.revision,
             ..Standing::default()
         };
-        let id = self.last_backfill + 1;
+        let id = self.last_backfill.next();
         let names = words::shorten(&origin.assets.join(", "), 200);
         let mut backfill =
             Backfill::new(graph, id, BackfillState::Running, origin, standing, parts);
@@ -84,7 +87,7 @@ impl Board {
         Ok(id)
     }
 
-    pub fn cancel(&mut self, id: i64, by: &Actor) -> Result<()> {
+    pub fn cancel(&mut self, id: BackfillId, by: &Actor) -> Result<()> {
         let backfill = self.backfill_mut(id)?;
         if !matches!(backfill.state, BackfillState::Running | BackfillState::Paused) {
             return Ok(());
@@ -99,7 +102,7 @@ impl Board {
     }
 
     /// Runs in flight go on to their end.
-    pub fn pause(&mut self, id: i64, pause: Pause, by: &Actor) -> Result<()> {
+    pub fn pause(&mut self, id: BackfillId, pause: Pause, by: &Actor) -> Result<()> {
         let backfill = self.backfill_mut(id)?;
         if backfill.state == BackfillState::Running {
             backfill.set_state(BackfillState::Paused);
@@ -109,7 +112,7 @@ impl Board {
         Ok(())
     }
 
-    pub fn resume(&mut self, id: i64, by: &Actor) -> Result<()> {
+    pub fn resume(&mut self, id: BackfillId, by: &Actor) -> Result<()> {
         let backfill = self.backfill_mut(id)?;
         match backfill.state {
             BackfillState::Running | BackfillState::Succeeded => return Ok(()),
@@ -129,7 +132,7 @@ impl Board {
     }
 
     /// Needs the facts of the backfill's assets.
-    pub fn retry(&mut self, id: i64, request: &RetryRequest, by: &Actor) -> Result<()> {
+    pub fn retry(&mut self, id: BackfillId, request: &RetryRequest, by: &Actor) -> Result<()> {
         let Self { backfills, statuses, .. } = self;
         let backfill = backfills.get_mut(&id).ok_or_else(|| unknown(id))?;
         let chosen = backfill.choose_for_retry(request, statuses.graph.now)?;
@@ -174,7 +177,7 @@ impl Board {
         self.reopen(id)
     }
 
-    pub fn tune(&mut self, id: i64, tuning: &Tuning, by: &Actor) -> Result<()> {
+    pub fn tune(&mut self, id: BackfillId, tuning: &Tuning, by: &Actor) -> Result<()> {
         let backfill = self.backfills.get_mut(&id).ok_or_else(|| unknown(id))?;
         let settings = backfill.standing.settings.tuned(tuning)?;
         if settings == backfill.standing.settings {
@@ -197,7 +200,7 @@ impl Board {
     }
 
     /// Sets it running with the code as it is now.
-    fn reopen(&mut self, id: i64) -> Result<()> {
+    fn reopen(&mut self, id: BackfillId) -> Result<()> {
         let backfill = self.backfills.get_mut(&id).ok_or_else(|| unknown(id))?;
         for part in &mut backfill.parts {
             let current = part.asset.map(|asset| Code::of(self.statuses.graph.asset(asset)));
@@ -213,12 +216,12 @@ impl Board {
         Ok(())
     }
 
-    fn backfill_mut(&mut self, id: i64) -> Result<&mut Backfill> {
+    fn backfill_mut(&mut self, id: BackfillId) -> Result<&mut Backfill> {
         self.backfills.get_mut(&id).ok_or_else(|| unknown(id))
     }
 }
 
-pub fn unknown(id: i64) -> Error {
+pub fn unknown(id: BackfillId) -> Error {
     Error::not_found(format!("there is no backfill {id}; `infill backfills` lists them"))
 }
 
@@ -233,7 +236,7 @@ impl Backfill {
     fn choose_for_retry(
         &self,
         request: &RetryRequest,
-        now: i64,
+        now: UnixSeconds,
     ) -> Result<Vec<(usize, PartitionSet)>> {
         let names: Vec<&str> = self.parts.iter().map(|part| &*part.name).collect();
         let mut parts: Vec<usize> =

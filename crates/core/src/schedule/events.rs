@@ -3,12 +3,13 @@
 use std::borrow::Cow;
 
 use infill_wire as wire;
-use infill_wire::Via;
+use infill_wire::{BackfillId, Via};
 use serde::{Deserialize, Serialize};
 
 use super::Board;
 use crate::catalog::Occasion;
 use crate::status::Revision;
+use crate::time::UnixMillis;
 
 /// Who did something, and from where.
 #[derive(Clone, Debug)]
@@ -26,10 +27,10 @@ pub const ENGINE: &Actor =
 #[derive(Clone, Debug)]
 pub struct Event {
     pub revision: Revision,
-    pub at: i64,
+    pub at: UnixMillis,
     pub actor: Actor,
     pub action: &'static str,
-    pub backfill: Option<i64>,
+    pub backfill: Option<BackfillId>,
     pub detail: String,
 }
 
@@ -37,7 +38,7 @@ pub struct Event {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct News {
     pub event: Revision,
-    pub at: i64,
+    pub at: UnixMillis,
     pub occasion: Occasion,
     pub backfill: wire::Backfill,
 }
@@ -47,7 +48,7 @@ impl Board {
         &mut self,
         actor: &Actor,
         action: &'static str,
-        backfill: Option<i64>,
+        backfill: Option<BackfillId>,
         detail: String,
     ) {
         let (revision, at, actor) = (self.next_revision(), self.clock, actor.clone());
@@ -55,7 +56,7 @@ impl Board {
     }
 
     /// For the event that was just logged.
-    pub(super) fn announce(&mut self, id: i64, occasion: Occasion) {
+    pub(super) fn announce(&mut self, id: BackfillId, occasion: Occasion) {
         if !self.graph().catalog.project.subscriptions.is_empty() {
             let backfill = self.backfills[&id].summary();
             self.changes.news.push(News {

@@ -1,14 +1,13 @@
 //! Records the end of a run.
 
-use infill_wire::{BackfillState, Metadata, PauseKind, RunState, words};
+use infill_wire::{BackfillState, Metadata, PauseKind, RunId, RunState, WorkerId, words};
 
 use super::part::{Part, Tries};
 use super::{Board, Claim, EndedRun, Stage};
 use crate::catalog::{AssetId, AssetSets, Direction, Graph};
 use crate::partition::{PartitionSet, Span};
 use crate::plan::Usage;
-use crate::status::{Build, Outcome};
-use crate::text::Fingerprint;
+use crate::status::{Build, CodeHash, Outcome, Revision};
 
 /// A partition whose worker was lost this often in a row runs with a worker to itself, so that if
 /// it is the cause, it takes no other run down with it.
@@ -74,12 +73,12 @@ impl From<Outcome> for PartitionReport {
 
 impl Board {
     /// Refuses, and returns false for, a result from a worker that no longer holds the run.
-    pub fn finish(&mut self, worker: i64, run: i64, mut report: Report) -> bool {
-        let Some(claim) = self.runs.get(&run).filter(|claim| claim.worker == worker).cloned()
+    pub fn finish(&mut self, worker: WorkerId, run: RunId, mut report: Report) -> bool {
+        let Some(claim) = self.runs.get(&run).filter(|claim| claim.worker == Some(worker)).cloned()
         else {
             return false;
         };
-        if claim.remote.is_some() && report.ending == Ending::Lost {
+        if claim.placement.outlives_its_worker() && report.ending == Ending::Lost {
             self.orphan(run);
             return true;
         }
@@ -141,15 +140,15 @@ impl Board {
         index: usize,
         span: &Span,
         report: &Report,
-        ended: i64,
+        ended: Revision,
     ) {
         let backfill = &self.backfills[&claim.backfill];
         let part = &backfill.parts[index];
         let build = Build {
             began: claim.began,
             ended,
-            code_version: Fingerprint::of(&claim.version),
-            params: part.params_hash,
+            code_version: CodeHash::of(&claim.version),
+            params: Some(part.params_hash),
             keep_downstream: backfill.origin.keep_downstream,
         };
         let outcomes = report.partitions.iter().map(|it| it.outcome.clone());
@@ -310,9 +309,9 @@ fn fail_endless_requeues(part: &Part, span: &Span, report: &mut Report) {
 }
 
 /// Doubles with each failure, give or take a quarter so that runs which failed together part ways.
-fn backoff(first_millis: f64, failures: u32, run: i64) -> i64 {
+fn backoff(first_millis: f64, failures: u32, run: RunId) -> i64 {
     let doubled = first_millis * 2_f64.powi(failures.min(30) as i32 - 1);
-    let jitter = 0.75 + fastrand::Rng::with_seed(run as u64).f64() / 2.0;
+    let jitter = 0.75 + fastrand::Rng::with_seed(run.0 as u64).f64() / 2.0;
     (doubled.min(MAX_BACKOFF_MILLIS.max(first_millis)) * jitter) as i64
 }
 

@@ -1,13 +1,13 @@
 //! Ends a backfill that has nothing left to do, and pauses one that should not go on.
 
-use infill_wire::{BackfillState, Pause, PauseKind, words};
+use infill_wire::{BackfillId, BackfillState, Pause, PauseKind, words};
 
 use super::{Backfill, Board, ENGINE, Part, Worker};
 use crate::catalog::{Graph, Occasion};
 
 impl Board {
     /// Called after anything that changes a backfill's progress or settings.
-    pub(super) fn review(&mut self, id: i64) {
+    pub(super) fn review(&mut self, id: BackfillId) {
         let Some(backfill) = self.backfills.get_mut(&id).filter(|it| !it.state.has_ended()) else {
             return;
         };
@@ -36,7 +36,7 @@ impl Board {
     }
 
     /// Does nothing if there is nothing left to hold back.
-    pub(super) fn pause_itself(&mut self, id: i64, pause: Option<(PauseKind, String)>) {
+    pub(super) fn pause_itself(&mut self, id: BackfillId, pause: Option<(PauseKind, String)>) {
         let has_queue = self
             .backfills
             .get(&id)
@@ -50,7 +50,7 @@ impl Board {
 
     /// Only a worker that takes the asset judges this: its own versions are current, whereas another's
     /// may be about to be updated.
-    pub(super) fn pause_if_code_is_gone(&mut self, id: i64, judge: &Worker) {
+    pub(super) fn pause_if_code_is_gone(&mut self, id: BackfillId, judge: &Worker) {
         let is_gone = |part: &&Part| {
             judge.versions.contains_key(&part.name)
                 && !self.workers.iter().any(|it| it.takes(id) && it.has_code_for(part))

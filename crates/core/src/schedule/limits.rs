@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 
-use infill_wire::words;
+use infill_wire::{BackfillId, WorkerId, words};
 
 use super::guards::reaches;
 use super::{Backfill, Board, Part};
 use crate::catalog::{AssetId, AssetSets, Direction, Graph};
-use crate::partition::{PartitionSet, Span, StoredSpan, Window};
+use crate::partition::{PartitionSet, Span, StoredSpan};
 use crate::status::Statuses;
+use crate::time::UnixMillis;
 
 #[derive(Default)]
 pub struct Occupancy {
@@ -16,8 +17,8 @@ pub struct Occupancy {
     pub busy: AssetSets,
     by_asset: HashMap<AssetId, u32>,
     by_pool: HashMap<String, u32>,
-    by_worker: HashMap<i64, u32>,
-    by_backfill: HashMap<i64, InFlight>,
+    by_worker: HashMap<WorkerId, u32>,
+    by_backfill: HashMap<BackfillId, InFlight>,
 }
 
 #[derive(Default)]
@@ -32,7 +33,7 @@ struct InFlight {
 pub enum Limit {
     Concurrency(u32),
     /// Until this instant.
-    Rate(i64),
+    Rate(UnixMillis),
     Budget,
     FirstCost,
     Pool {
@@ -72,7 +73,9 @@ impl Occupancy {
     ) {
         let id = graph.catalog.id_of(&part.name);
         let cost_per_hour = id.and_then(|id| graph.asset(id).spec.cost_per_hour);
-        *self.by_worker.entry(run.worker).or_default() += 1;
+        if let Some(worker) = run.worker {
+            *self.by_worker.entry(worker).or_default() += 1;
+        }
         let in_flight = self.by_backfill.entry(backfill.id).or_default();
         in_flight.runs += 1;
         let so_far = cost_per_hour.unwrap_or(0.0) * age_millis as f64 / 3_600_000.0;
@@ -96,15 +99,15 @@ impl Occupancy {
         self.busy.add(id, &written);
     }
 
-    pub fn runs_of_worker(&self, worker: i64) -> u32 {
+    pub fn runs_of_worker(&self, worker: WorkerId) -> u32 {
         self.by_worker.get(&worker).copied().unwrap_or(0)
     }
 
-    pub fn runs_of_backfill(&self, backfill: i64) -> u32 {
+    pub fn runs_of_backfill(&self, backfill: BackfillId) -> u32 {
         self.by_backfill.get(&backfill).map_or(0, |it| it.runs)
     }
 
-    pub fn backfill_limit(&self, backfill: &Backfill, clock: i64) -> Option<Limit> {
+    pub fn backfill_limit(&self, backfill: &Backfill, clock: UnixMillis) -> Option<Limit> {
         let (standing, settings) = (&backfill.standing, &backfill.standing.settings);
         if self.runs_of_backfill(backfill.id) >= settings.concurrency {
             return Some(Limit::Concurrency(settings.concurrency));
@@ -148,7 +151,7 @@ impl Occupancy {
 }
 
 pub struct Held<'a> {
-    pub worker: i64,
+    pub worker: Option<WorkerId>,
     pub window: &'a StoredSpan,
     pub partitions: u64,
 }
@@ -157,12 +160,12 @@ pub struct Held<'a> {
 fn written_by(
     graph: &Graph,
     asset: AssetId,
-    StoredSpan(key, start, end): &StoredSpan,
+    StoredSpan { key, window }: &StoredSpan,
 ) -> PartitionSet {
     let (space, len) = (&graph.asset(asset).space, graph.len(asset));
     let steps = match &space.time {
-        Some(time) if start < end => {
-            let steps = time.overlapping(Window { start: *start, end: *end });
+        Some(time) if window.start < window.end => {
+            let steps = time.overlapping(*window);
             steps.start.clamp(0, len.into()) as u32..steps.end.clamp(0, len.into()) as u32
         }
         _ => 0..len,

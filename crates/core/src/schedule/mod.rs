@@ -21,27 +21,28 @@ pub use backfill::{Backfill, Launched, Origin, Standing};
 pub use controls::unknown as unknown_backfill;
 pub use events::{Actor, ENGINE, Event, News};
 pub use finish::{Ending, PartitionReport, Report};
-use infill_wire::{Run, RunState};
+use infill_wire::{BackfillId, Run, RunId, RunState, WorkerId};
 pub use part::{Code, Entry, Part, Planned, Stage};
 
-use crate::catalog::{AssetId, AssetSets, Graph};
+use crate::catalog::{AssetId, AssetSets, Graph, Placement};
 use crate::partition::{PartitionSet, StoredSpan, Window};
 use crate::status::{Build, FactChange, Marking, Outcome, Revision, Statuses};
 use crate::time;
+use crate::time::{UnixMillis, UnixSeconds};
 
 /// Everything that is in play.
 #[derive(Debug)]
 pub struct Board {
     pub revision: Revision,
-    pub last_run: i64,
-    pub last_backfill: i64,
-    /// Unix milliseconds. It paces and labels things, and never orders them.
-    pub clock: i64,
+    pub last_run: RunId,
+    pub last_backfill: BackfillId,
+    /// The store's clock. It paces and labels things, and never orders them.
+    pub clock: UnixMillis,
     pub statuses: Statuses,
     /// The open ones.
-    pub backfills: BTreeMap<i64, Backfill>,
+    pub backfills: BTreeMap<BackfillId, Backfill>,
     /// The running ones.
-    pub runs: BTreeMap<i64, Claim>,
+    pub runs: BTreeMap<RunId, Claim>,
     pub workers: Vec<Worker>,
     pub changes: Changes,
 }
@@ -49,9 +50,10 @@ pub struct Board {
 /// A worker's right to execute one run, which lasts as long as that worker's lease.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Claim {
-    pub id: i64,
-    pub backfill: i64,
-    pub worker: i64,
+    pub id: RunId,
+    pub backfill: BackfillId,
+    /// Absent while the run waits for another worker to adopt it.
+    pub worker: Option<WorkerId>,
     pub asset: String,
     pub window: StoredSpan,
     pub first_key: String,
@@ -60,25 +62,24 @@ pub struct Claim {
     pub attempt: u32,
     pub version: String,
     pub began: Revision,
-    pub started_at: i64,
-    /// For work that outlives its worker: `ON_THE_WEB`, or a Job's namespace, empty for the default.
-    pub remote: Option<String>,
+    pub started_at: UnixMillis,
+    pub placement: Placement,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Worker {
-    pub id: i64,
+    pub id: WorkerId,
     pub lease: String,
     pub host: String,
     pub pid: u32,
     /// 0 while it drains.
     pub slots: u32,
-    pub only_backfill: Option<i64>,
+    pub only_backfill: Option<BackfillId>,
     /// The lineage version of each asset that it takes.
     pub versions: BTreeMap<String, String>,
     /// The open backfills that do not fit its configuration.
-    pub misfits: Vec<i64>,
-    pub started_at: i64,
+    pub misfits: Vec<BackfillId>,
+    pub started_at: UnixMillis,
 }
 
 /// What has happened to a board since it was last saved. Each backfill tracks its own changes.
@@ -93,7 +94,7 @@ pub struct Changes {
     pub events: Vec<Event>,
     pub news: Vec<News>,
     pub marks: Vec<(Revision, Marking, AssetSets)>,
-    pub workers: Vec<i64>,
+    pub workers: Vec<WorkerId>,
 }
 
 #[derive(Debug)]
@@ -109,10 +110,10 @@ pub struct EndedRun {
 impl Board {
     pub fn new(graph: Graph) -> Self {
         Self {
-            revision: 0,
-            last_run: 0,
-            last_backfill: 0,
-            clock: 0,
+            revision: Revision::EMPTY_STORE,
+            last_run: RunId::default(),
+            last_backfill: BackfillId::default(),
+            clock: UnixMillis::default(),
             statuses: Statuses::new(graph),
             backfills: BTreeMap::new(),
             runs: BTreeMap::new(),
@@ -126,7 +127,7 @@ impl Board {
     }
 
     /// Returns whether the partitions that exist have changed.
-    pub fn set_now(&mut self, now: i64) -> bool {
+    pub fn set_now(&mut self, now: UnixSeconds) -> bool {
         let resized = self.statuses.set_now(now);
         if resized {
             self.backfills.values_mut().for_each(Backfill::forget_readiness);
@@ -152,7 +153,7 @@ impl Board {
     }
 
     pub fn next_revision(&mut self) -> Revision {
-        self.revision += 1;
+        self.revision = self.revision.next();
         self.revision
     }
 
@@ -169,7 +170,7 @@ impl Board {
         self.changes.marks.push((self.revision, marking, marked));
     }
 
-    pub fn worker(&self, id: i64) -> Option<&Worker> {
+    pub fn worker(&self, id: WorkerId) -> Option<&Worker> {
         self.workers.iter().find(|worker| worker.id == id)
     }
 
@@ -182,9 +183,9 @@ impl Board {
     }
 
     /// Ends a worker's lease. Its processes must be gone, because its runs may now start elsewhere.
-    pub fn end_lease(&mut self, worker: i64) {
-        let lost: Vec<i64> =
-            self.runs.values().filter(|run| run.worker == worker).map(|run| run.id).collect();
+    pub fn end_lease(&mut self, worker: WorkerId) {
+        let lost: Vec<RunId> =
+            self.runs.values().filter(|run| run.worker == Some(worker)).map(|run| run.id).collect();
         if let Some(Worker { host, pid, .. }) = self.worker(worker).filter(|_| !lost.is_empty()) {
             let runs = infill_wire::words::count(lost.len() as u64, "run");
             self.log_event(
@@ -214,13 +215,9 @@ impl Claim {
         let mut hash = crate::text::Fingerprint::default();
         hash.add(&self.asset)
             .add(&self.first_key)
-            .add(self.began.to_be_bytes())
-            .add(self.started_at.to_be_bytes());
+            .add(self.began.number().to_be_bytes())
+            .add(self.started_at.0.to_be_bytes());
         format!("infill-{}-{}", self.id, hash.hex(5))
-    }
-
-    pub fn namespace(&self) -> Option<&str> {
-        self.remote.as_deref().filter(|it| *it != crate::catalog::ON_THE_WEB)
     }
 }
 
@@ -236,8 +233,9 @@ impl From<&Claim> for Run {
             attempt: claim.attempt,
             state: RunState::Running,
             version: claim.version.clone(),
-            worker: claim.worker,
-            started_at: time::utc(claim.started_at / 1000),
+            // The API gives 0 for a run that no worker holds.
+            worker: claim.worker.unwrap_or_default(),
+            started_at: time::utc(claim.started_at.seconds()),
             seconds: None,
             error: None,
             cost: None,
@@ -246,11 +244,11 @@ impl From<&Claim> for Run {
 }
 
 impl Worker {
-    pub fn takes(&self, backfill: i64) -> bool {
+    pub fn takes(&self, backfill: BackfillId) -> bool {
         self.slots > 0 && self.only_backfill.is_none_or(|only| only == backfill)
     }
 
-    fn can_start(&self, backfill: i64) -> bool {
+    fn can_start(&self, backfill: BackfillId) -> bool {
         self.takes(backfill) && !self.misfits.contains(&backfill)
     }
 

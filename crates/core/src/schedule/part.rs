@@ -11,7 +11,8 @@ use crate::partition::{
     Calendar, KeyAxis, PartitionMap, PartitionSet, Space, StoredSpan, TimeAxis,
 };
 use crate::plan::{Batching, Usage};
-use crate::text::Fingerprint;
+use crate::status::ParamsHash;
+use crate::time::UnixMillis;
 
 spelled_enum! {
     Stage {
@@ -73,7 +74,7 @@ pub struct Tries {
     /// The runs in a row that gave it no result, because they were lost, stopped or never started.
     #[serde(skip_serializing_if = "is_zero")]
     pub requeues: u32,
-    pub failed_at: i64,
+    pub failed_at: UnixMillis,
     pub delay_millis: i64,
 }
 
@@ -101,7 +102,7 @@ pub struct Part {
     pub params: BTreeMap<String, String>,
     pub usage: Usage,
     pub(super) earlier_usage: Usage,
-    pub(super) params_hash: i64,
+    pub(super) params_hash: ParamsHash,
     pub(super) forced: PartitionSet,
     pub(super) trial: PartitionSet,
     pub(super) batching: Batching,
@@ -134,10 +135,7 @@ impl Part {
             Some(id) => catalog.assets[id].space.clone(),
             None => Arc::new(planned.own_space()?),
         };
-        let mut params_hash = Fingerprint::default();
-        for (name, value) in &planned.params {
-            params_hash.add(name).add(value);
-        }
+
         Ok(Self {
             name: name.to_owned(),
             asset,
@@ -149,7 +147,7 @@ impl Part {
             params: planned.params.clone(),
             usage,
             earlier_usage: planned.earlier_usage,
-            params_hash: params_hash.number(),
+            params_hash: ParamsHash::of(&planned.params),
             batching: Batching::of(planned.batch),
             tries: PartitionMap::default(),
             stages: Default::default(),
@@ -249,12 +247,12 @@ fn restore(space: &Space, spans: &[StoredSpan]) -> Result<PartitionSet> {
 
 impl Planned {
     fn own_space(&self) -> Result<Space> {
-        let start = self.partitions.iter().map(|span| span.1).min().unwrap_or(0);
+        let start = self.partitions.iter().map(|span| span.window.start).min().unwrap_or_default();
         let axis = |calendar: Arc<Calendar>| {
             let start = calendar.boundary(calendar.floor(start));
             TimeAxis::new(calendar, start, None, 0)
         };
-        let keys = || KeyAxis::from_names(self.partitions.iter().map(|span| &*span.0));
+        let keys = || KeyAxis::from_names(self.partitions.iter().map(|span| &*span.key));
         Ok(Space {
             time: self.calendar.as_deref().map(Calendar::from_stored).transpose()?.map(axis),
             keys: self.has_keys.then(keys).transpose()?.map(Arc::new),

@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
+use infill_wire::BackfillId;
+
 use super::frontier::Frontier;
 use super::limits::{Limit, Occupancy};
 use super::{Backfill, Part, Stage, Worker};
@@ -10,6 +12,7 @@ use crate::catalog::{AssetId, AssetSets};
 use crate::partition::{Partition, PartitionSet, Span};
 use crate::plan;
 use crate::status::Statuses;
+use crate::time::UnixMillis;
 
 /// Where the search stands in each asset of one backfill. Assets that are used up are dropped.
 pub type Frontiers = Vec<(usize, Frontier)>;
@@ -26,11 +29,12 @@ impl Search<'_> {
     pub fn next_run(
         &self,
         backfill: &mut Backfill,
-        clock: i64,
-        all_frontiers: &mut HashMap<i64, Frontiers>,
-        wake_at: &mut Option<i64>,
+        clock: UnixMillis,
+        all_frontiers: &mut HashMap<BackfillId, Frontiers>,
+        wake_at: &mut Option<UnixMillis>,
     ) -> Option<(usize, Span)> {
-        let mut wake = |at: i64| *wake_at = Some(wake_at.map_or(at, |earlier| earlier.min(at)));
+        let mut wake =
+            |at: UnixMillis| *wake_at = Some(wake_at.map_or(at, |earlier| earlier.min(at)));
         let frontiers = all_frontiers.entry(backfill.id).or_insert_with(|| {
             if self.is_mine {
                 backfill.end_backoffs(clock).map(&mut wake);
@@ -169,16 +173,16 @@ impl Backfill {
         let space = &self.parts[*index].space;
         let instant =
             match frontier.head().filter(|_| space.time.is_some()).map(|head| space.window(head)) {
-                Some(window) if self.standing.settings.newest_first => -window.start,
-                Some(window) => window.end,
+                Some(window) if self.standing.settings.newest_first => -window.start.0,
+                Some(window) => window.end.0,
                 None => i64::MIN,
             };
         (instant, Reverse(*index))
     }
 
     /// Requeues the partitions whose wait is over, and returns when the next wait ends.
-    fn end_backoffs(&mut self, clock: i64) -> Option<i64> {
-        let mut next: Option<i64> = None;
+    fn end_backoffs(&mut self, clock: UnixMillis) -> Option<UnixMillis> {
+        let mut next: Option<UnixMillis> = None;
         for index in 0..self.parts.len() {
             let part = &self.parts[index];
             let mut due = PartitionSet::default();

@@ -3,14 +3,16 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
 
-use infill_wire::BackfillState;
+use infill_wire::{BackfillId, BackfillState, WorkerId};
 
 use super::finish::LOSSES_BEFORE_ISOLATION;
 use super::limits::{Held, Occupancy};
 use super::search::{Frontiers, Search};
 use super::{Backfill, Board, Claim, Part, Stage, Worker};
-use crate::catalog::{AssetSets, Builder};
+use crate::catalog::{AssetSets, Builder, Placement};
 use crate::partition::{PartitionSet, Span};
+use crate::status::Revision;
+use crate::time::UnixMillis;
 
 #[derive(Debug, Default)]
 pub struct Started {
@@ -18,12 +20,12 @@ pub struct Started {
     /// Remote runs that another worker started.
     pub adopted: Vec<Claim>,
     /// When time alone will make more work startable.
-    pub wake_at: Option<i64>,
+    pub wake_at: Option<UnixMillis>,
 }
 
 impl Board {
     /// Needs the facts of the assets in the backfills that this worker takes.
-    pub fn start_runs(&mut self, worker: i64) -> Started {
+    pub fn start_runs(&mut self, worker: WorkerId) -> Started {
         let mut started = Started::default();
         let Some(index) = self.workers.iter().position(|it| it.id == worker) else {
             return started;
@@ -36,12 +38,12 @@ impl Board {
         }
         started.adopted = self.adopt_orphans(me);
         let mut occupancy = Occupancy::of(self);
-        if self.runs.values().any(|run| run.worker == worker && self.is_isolated(run)) {
+        if self.runs.values().any(|run| run.worker == Some(worker) && self.is_isolated(run)) {
             return started;
         }
 
         // Higher priority first, then whoever holds fewer slots, then whoever has waited longer.
-        let rank = |backfill: &Backfill, occupancy: &Occupancy, turn: i64| {
+        let rank = |backfill: &Backfill, occupancy: &Occupancy, turn: Revision| {
             let running = occupancy.runs_of_backfill(backfill.id);
             (backfill.standing.settings.priority, Reverse((running, turn, backfill.id)))
         };
@@ -49,7 +51,7 @@ impl Board {
             (self.running_backfills().iter().map(|id| &self.backfills[id]))
                 .map(|backfill| rank(backfill, &occupancy, backfill.standing.last_turn))
                 .collect();
-        let mut frontiers: HashMap<i64, Frontiers> = HashMap::new();
+        let mut frontiers: HashMap<BackfillId, Frontiers> = HashMap::new();
         while let Some((_, Reverse((_, _, id)))) = queue.pop() {
             let has_room = |it: &&Worker| occupancy.runs_of_worker(it.id) < it.slots;
             if !has_room(&me) {
@@ -80,10 +82,10 @@ impl Board {
                 if search.is_mine { break } else { continue }
             }
             let window = backfill.parts[part].space.store(&span);
-            let held = Held { worker: taker.id, window: &window, partitions: span.len() };
+            let held = Held { worker: Some(taker.id), window: &window, partitions: span.len() };
             occupancy.hold(&self.statuses.graph, backfill, &backfill.parts[part], held, 0);
             let may_take_more = taker.id == worker || backfill.standing.settings.rate.is_none();
-            queue.extend(may_take_more.then(|| rank(backfill, &occupancy, self.revision + 1)));
+            queue.extend(may_take_more.then(|| rank(backfill, &occupancy, self.revision.next())));
             if taker.id == worker {
                 started.claims.extend(self.claim(id, part, span, worker));
                 if alone {
@@ -94,7 +96,7 @@ impl Board {
         started
     }
 
-    fn running_backfills(&self) -> Vec<i64> {
+    fn running_backfills(&self) -> Vec<BackfillId> {
         self.backfills
             .values()
             .filter(|it| it.state == BackfillState::Running)
@@ -109,7 +111,13 @@ impl Board {
         })
     }
 
-    fn claim(&mut self, id: i64, index: usize, span: Span, worker: i64) -> Option<Claim> {
+    fn claim(
+        &mut self,
+        id: BackfillId,
+        index: usize,
+        span: Span,
+        worker: WorkerId,
+    ) -> Option<Claim> {
         let began = self.next_revision();
         let backfill = self.backfills.get_mut(&id)?;
         let set = PartitionSet::from(span.clone());
@@ -117,11 +125,11 @@ impl Board {
         backfill.standing.last_started_at = Some(self.clock);
         backfill.standing.last_turn = began;
         let part = &backfill.parts[index];
-        self.last_run += 1;
+        self.last_run = self.last_run.next();
         let claim = Claim {
             id: self.last_run,
             backfill: id,
-            worker,
+            worker: Some(worker),
             asset: part.name.clone(),
             window: part.space.store(&span),
             first_key: part.space.key(span.first()),
@@ -131,14 +139,14 @@ impl Board {
             version: part.code.version.clone(),
             began,
             started_at: self.clock,
-            remote: self
+            placement: self
                 .statuses
                 .graph
                 .asset(part.asset?)
                 .spec
                 .builder
                 .as_ref()
-                .and_then(Builder::remote),
+                .map_or(Placement::Local, Builder::placement),
         };
         self.changes
             .facts

@@ -3,6 +3,7 @@
 use super::{AssetState, Fact, FactChange, Statuses};
 use crate::catalog::{AssetId, AssetSets, Direction, Edge, Graph};
 use crate::partition::{PartitionMap, PartitionSet};
+use crate::time::UnixSeconds;
 
 impl Statuses {
     /// Brings in assets with their facts. All their inputs must be among them, or loaded already.
@@ -32,7 +33,7 @@ impl Statuses {
     }
 
     /// Moves to another instant. Returns whether the partitions that exist have changed.
-    pub fn set_now(&mut self, now: i64) -> bool {
+    pub fn set_now(&mut self, now: UnixSeconds) -> bool {
         if now == self.graph.now {
             return false;
         }
@@ -171,19 +172,22 @@ impl AssetState {
         }
         for (span, fact) in self.facts.within(set) {
             let latest_blind_read =
-                if fact.setbacks.blind_reads.is_some() { fact.built } else { 0 };
-            self.quiet_since =
-                self.quiet_since.max(fact.changed).max(fact.setbacks.failed).max(latest_blind_read);
-            if fact.setbacks.blind_reads.as_ref().is_some_and(|reads| reads.is_open()) {
+                if fact.setbacks().blind_reads.is_some() { fact.built } else { None };
+            self.quiet_since = self
+                .quiet_since
+                .max(fact.changed)
+                .max(fact.setbacks().failed)
+                .max(latest_blind_read);
+            if fact.setbacks().blind_reads.as_ref().is_some_and(|reads| reads.is_open()) {
                 being_read_blind.insert(span.clone());
             }
-            if fact.setbacks.failed > 0 {
+            if fact.setbacks().failed.is_some() {
                 failed.insert(span);
             } else if fact.is_built() {
                 if fact.flaw(self.code_version).is_some() {
                     flawed.insert(span.clone());
                 }
-                if fact.code_version != self.code_version {
+                if fact.code_version != Some(self.code_version) {
                     other_code.insert(span.clone());
                 }
                 built.insert(span);

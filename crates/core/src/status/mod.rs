@@ -4,19 +4,22 @@ mod blind_reads;
 mod chain;
 mod derive;
 mod fact;
+mod hashes;
 mod record;
+mod revision;
 mod sightings;
 
 pub use blind_reads::BlindReads;
 pub use chain::{Root, Trace};
-pub use fact::{Build, Fact, Revision, Setbacks};
+pub use fact::{Build, Fact, Setbacks};
+pub use hashes::{CodeHash, DataHash, ParamsHash, ScanFingerprint};
 use infill_wire::{Cause, Status, StatusCounts};
 pub use record::{FactChange, Marking, Outcome};
-pub use sightings::{Findings, Sightings};
+pub use revision::Revision;
+pub use sightings::{Findings, Sighting, Sightings};
 
 use crate::catalog::{AssetId, Graph};
 use crate::partition::{Partition, PartitionMap, PartitionSet, Span};
-use crate::text::Fingerprint;
 
 /// The facts of the loaded assets, and the statuses that follow from them.
 #[derive(Clone, Debug)]
@@ -26,7 +29,7 @@ pub struct Statuses {
 }
 
 /// The sets hold only partitions that exist.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct AssetState {
     /// Materialized or stale.
     pub built: PartitionSet,
@@ -41,16 +44,26 @@ pub struct AssetState {
     /// Partitions with blind reads that have not been closed.
     being_read_blind: PartitionSet,
     /// No fact here can outdate a run that began at this revision or later.
-    quiet_since: Revision,
-    code_version: i64,
+    quiet_since: Option<Revision>,
+    /// The asset's code as it is now.
+    code_version: CodeHash,
     is_loaded: bool,
 }
 
 impl Statuses {
     pub fn new(graph: Graph) -> Self {
         let state = |asset: &crate::catalog::Asset| AssetState {
-            code_version: Fingerprint::of(&asset.spec.version),
-            ..AssetState::default()
+            built: PartitionSet::default(),
+            stale: PartitionSet::default(),
+            failed: PartitionSet::default(),
+            flawed: PartitionSet::default(),
+            other_code: PartitionSet::default(),
+            outdated: PartitionSet::default(),
+            facts: PartitionMap::default(),
+            being_read_blind: PartitionSet::default(),
+            quiet_since: None,
+            code_version: CodeHash::of(&asset.spec.version),
+            is_loaded: false,
         };
         Self { assets: graph.catalog.assets.iter().map(state).collect(), graph }
     }
@@ -122,11 +135,11 @@ impl Statuses {
     }
 
     /// The partitions of `within` that need no run: materialized, and not built with other parameters.
-    pub fn fresh(&self, asset: AssetId, within: &PartitionSet, params: i64) -> PartitionSet {
+    pub fn fresh(&self, asset: AssetId, within: &PartitionSet, params: ParamsHash) -> PartitionSet {
         let materialized = self.having(asset, Status::Materialized, within);
         let facts = self.assets[asset].facts.within(&materialized);
         facts
-            .filter(|(_, fact)| fact.params == 0 || fact.params == params)
+            .filter(|(_, fact)| fact.params.is_none_or(|built_with| built_with == params))
             .map(|(span, _)| span)
             .collect()
     }

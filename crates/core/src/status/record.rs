@@ -7,7 +7,7 @@ use infill_wire::{Mark, Metadata, Status};
 use super::{Build, Fact, Revision, Statuses};
 use crate::catalog::{AssetId, AssetSets};
 use crate::partition::{PartitionSet, Span};
-use crate::text::Fingerprint;
+use crate::status::DataHash;
 
 #[derive(Clone, Debug)]
 pub struct FactChange {
@@ -48,9 +48,9 @@ impl Fact {
     pub fn after(&self, outcome: &Outcome, build: &Build) -> Self {
         match outcome {
             Outcome::Materialized { data_version } => {
-                self.built_by(build, data_version.as_deref().map_or(0, Fingerprint::of))
+                self.built_by(build, data_version.as_deref().map(DataHash::of))
             }
-            Outcome::Failed { .. } => self.with_setbacks(|it| it.failed = build.ended),
+            Outcome::Failed { .. } => self.with_setbacks(|it| it.failed = Some(build.ended)),
             Outcome::Interrupted => self.with_setbacks(|it| it.interrupted = true),
         }
     }
@@ -73,10 +73,15 @@ impl Statuses {
             // Without a data version its next build is a change in any case.
             let blind = self.unsound(asset, read).difference(&state.being_read_blind);
             for (span, fact) in
-                state.facts.within(&blind).filter(|(_, fact)| fact.data_version != 0)
+                state.facts.within(&blind).filter(|(_, fact)| fact.data_version.is_some())
             {
-                let reads =
-                    fact.setbacks.blind_reads.as_deref().cloned().unwrap_or_default().opened(began);
+                let reads = fact
+                    .setbacks()
+                    .blind_reads
+                    .as_deref()
+                    .cloned()
+                    .unwrap_or_default()
+                    .opened(began);
                 let fact = fact.with_setbacks(|it| it.blind_reads = Some(Arc::new(reads)));
                 changes.push(FactChange { asset, span, fact });
             }
@@ -87,7 +92,7 @@ impl Statuses {
             );
             for (span, fact) in state.facts.within(&healed) {
                 let blind_reads =
-                    fact.setbacks.blind_reads.as_ref().map(|reads| Arc::new(reads.closed(began)));
+                    fact.setbacks().blind_reads.as_ref().map(|reads| Arc::new(reads.closed(began)));
                 changes.push(FactChange {
                     asset,
                     span,
@@ -144,11 +149,11 @@ impl Statuses {
         revision: Revision,
     ) -> impl Iterator<Item = FactChange> {
         let Marking { mark, keep_downstream, .. } = *marking;
-        let data_version = marking.data_version.as_deref().map_or(0, Fingerprint::of);
+        let data_version = marking.data_version.as_deref().map(DataHash::of);
         let state = &self.assets[asset];
         let code_version = state.code_version;
         let build =
-            Build { began: revision, ended: revision, code_version, params: 0, keep_downstream };
+            Build { began: revision, ended: revision, code_version, params: None, keep_downstream };
         let facts = state.facts.covering(set).into_iter();
         facts.map(move |(span, fact)| FactChange {
             asset,

@@ -5,9 +5,16 @@ use std::collections::HashMap;
 use super::{Revision, Statuses};
 use crate::catalog::AssetId;
 use crate::partition::{Partition, PartitionSet};
+use crate::status::ScanFingerprint;
 
-/// A partition's fingerprint, and when it was recorded.
-pub type Sightings = HashMap<Partition, (i64, Revision)>;
+/// What the last scan that found a partition saw of it.
+#[derive(Clone, Copy, Debug)]
+pub struct Sighting {
+    pub fingerprint: ScanFingerprint,
+    pub recorded_at: Revision,
+}
+
+pub type Sightings = HashMap<Partition, Sighting>;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Findings {
@@ -15,7 +22,7 @@ pub struct Findings {
     pub changed: PartitionSet,
     pub vanished: PartitionSet,
     /// The fingerprints to record, and those to forget.
-    pub seen: Vec<(Partition, i64)>,
+    pub seen: Vec<(Partition, ScanFingerprint)>,
     pub gone: Vec<Partition>,
 }
 
@@ -25,7 +32,7 @@ impl Statuses {
     pub fn findings(
         &self,
         asset: AssetId,
-        found: &HashMap<Partition, i64>,
+        found: &HashMap<Partition, ScanFingerprint>,
         omits_empty: bool,
         before: &Sightings,
         began: Revision,
@@ -35,26 +42,26 @@ impl Statuses {
         // What the scan saw of these may be out of date already, or half written.
         let is_settled = |partition: Partition| {
             let fact = self.fact(asset, partition);
-            let last_sighting = before.get(&partition).map_or(0, |it| it.1);
+            let last_sighting = before.get(&partition).map(|it| it.recorded_at);
             !busy.contains(partition)
                 && [
                     fact.built,
-                    fact.setbacks.failed,
-                    fact.setbacks.wiped,
-                    fact.setbacks.marked_stale,
+                    fact.setbacks().failed,
+                    fact.setbacks().wiped,
+                    fact.setbacks().marked_stale,
                     last_sighting,
                 ]
                 .iter()
-                .all(|at| *at <= began)
+                .all(|at| *at <= Some(began))
         };
         let mut findings = Findings::default();
         for (&partition, &fingerprint) in found.iter().filter(|(it, _)| is_settled(**it)) {
             let (fact, earlier) = (self.fact(asset, partition), before.get(&partition));
-            let differs = earlier.is_none_or(|it| it.0 != fingerprint);
-            let was_built_since = earlier.is_none_or(|it| fact.built > it.1);
+            let differs = earlier.is_none_or(|it| it.fingerprint != fingerprint);
+            let was_built_since = earlier.is_none_or(|it| fact.built > Some(it.recorded_at));
             // A mark begins and ends at one revision, and a run does not.
             let was_run_since = was_built_since && fact.began != fact.built;
-            if fact.setbacks.failed > 0 || fact.setbacks.interrupted {
+            if fact.setbacks().failed.is_some() || fact.setbacks().interrupted {
                 continue;
             } else if !state.built.contains(partition) {
                 // The same data that someone has marked missing stays so.
@@ -75,7 +82,10 @@ impl Statuses {
         let is_gone =
             |partition: &Partition| !found.contains_key(partition) && is_settled(*partition);
         let had_data = |it: &Partition| {
-            !omits_empty || before.get(it).is_some_and(|seen| seen.1 >= self.fact(asset, *it).built)
+            !omits_empty
+                || before
+                    .get(it)
+                    .is_some_and(|seen| Some(seen.recorded_at) >= self.fact(asset, *it).built)
         };
         findings.vanished =
             state.built.partitions().filter(is_gone).filter(had_data).map(Into::into).collect();

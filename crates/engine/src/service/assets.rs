@@ -32,10 +32,10 @@ impl Service {
             host: worker.host.clone(),
             pid: worker.pid,
             slots: worker.slots,
-            running: mirror.board.runs.values().filter(|run| run.worker == worker.id).count()
+            running: mirror.board.runs.values().filter(|run| run.worker == Some(worker.id)).count()
                 as u32,
             only_backfill: worker.only_backfill,
-            started_at: time::utc(worker.started_at / 1000),
+            started_at: time::utc(worker.started_at.seconds()),
         };
         Ok(mirror.board.workers.iter().map(status).collect())
     }

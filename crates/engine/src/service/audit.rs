@@ -1,6 +1,6 @@
 //! Reading and exporting the audit trail.
 
-use infill_wire::{Event, Result};
+use infill_wire::{Event, EventId, Result};
 
 use super::Service;
 
@@ -8,7 +8,7 @@ pub const CSV_HEADER: &str = "id,at,actor,via,address,action,backfill,detail\r\n
 
 impl Service {
     /// Newest first.
-    pub async fn events(&self, before: Option<i64>, limit: u32) -> Result<Vec<Event>> {
+    pub async fn events(&self, before: Option<EventId>, limit: u32) -> Result<Vec<Event>> {
         self.store().read().await?.events(before, limit).await
     }
 }

@@ -9,7 +9,8 @@ use infill_core::schedule::{Backfill, Part, Stage};
 use infill_store::Tx;
 use infill_wire as wire;
 use infill_wire::{
-    AssetProgress, BackfillDetail, BackfillFilter, FailureGroup, Outdated, Result, Run,
+    AssetProgress, BackfillDetail, BackfillFilter, BackfillId, FailureGroup, Outdated, Result, Run,
+    RunId,
 };
 
 use super::{Service, assets_of, no_assets};
@@ -23,25 +24,30 @@ impl Service {
         self.store().read().await?.list_backfills(filter).await
     }
 
-    pub async fn summary(&self, id: i64) -> Result<wire::Backfill> {
+    pub async fn summary(&self, id: BackfillId) -> Result<wire::Backfill> {
         self.store().read().await?.backfill_summary(id).await
     }
 
     /// Newest first.
-    pub async fn runs(&self, backfill: i64, before: Option<i64>, limit: u32) -> Result<Vec<Run>> {
+    pub async fn runs(
+        &self,
+        backfill: BackfillId,
+        before: Option<RunId>,
+        limit: u32,
+    ) -> Result<Vec<Run>> {
         let mut tx = self.store().read().await?;
         tx.backfill_summary(backfill).await?;
         tx.runs(backfill, before, limit).await
     }
 
-    pub async fn run(&self, id: i64) -> Result<Run> {
+    pub async fn run(&self, id: RunId) -> Result<Run> {
         self.store().read().await?.run(id).await
     }
 
     /// Like [`Service::read`], with one backfill, which may have ended.
     pub async fn with_backfill<T>(
         &self,
-        id: i64,
+        id: BackfillId,
         look: impl FnOnce(&Mirror, &Backfill) -> T,
     ) -> Result<T> {
         let Session { mut tx, mirror, .. } = self.project.read(&no_assets).await?;
@@ -49,7 +55,7 @@ impl Service {
         Ok(look(&mirror, &backfill))
     }
 
-    pub async fn backfill(&self, id: i64) -> Result<BackfillDetail> {
+    pub async fn backfill(&self, id: BackfillId) -> Result<BackfillDetail> {
         let needs = assets_of(self.summary(id).await?);
         let Session { mut tx, mirror, .. } = self.project.read(&needs).await?;
         let backfill = find(&mut tx, &mirror, id).await?;
@@ -91,7 +97,7 @@ impl Service {
     }
 
     /// Returns once it has ended, or has paused and its runs have ended. Needs [`Service::following`].
-    pub async fn wait(&self, id: i64, mut watch: impl FnMut(&wire::Backfill)) -> Result<()> {
+    pub async fn wait(&self, id: BackfillId, mut watch: impl FnMut(&wire::Backfill)) -> Result<()> {
         let mut changes = self.changes();
         let mut backfill = self.summary(id).await?;
         loop {
@@ -107,7 +113,7 @@ impl Service {
     }
 }
 
-async fn find<'a>(tx: &mut Tx, mirror: &'a Mirror, id: i64) -> Result<Cow<'a, Backfill>> {
+async fn find<'a>(tx: &mut Tx, mirror: &'a Mirror, id: BackfillId) -> Result<Cow<'a, Backfill>> {
     match mirror.board.backfills.get(&id) {
         Some(open) => Ok(Cow::Borrowed(open)),
         None => tx.backfill(mirror.board.graph(), id).await.map(Cow::Owned),
@@ -121,7 +127,7 @@ async fn failure_groups(tx: &mut Tx, backfill: &Backfill) -> Result<Vec<FailureG
     }
     let mut unexplained: Vec<PartitionSet> =
         backfill.parts.iter().map(|part| part.at(Stage::Failed).clone()).collect();
-    let mut groups: BTreeMap<(usize, String), (i64, PartitionSet)> = BTreeMap::new();
+    let mut groups: BTreeMap<(usize, String), (RunId, PartitionSet)> = BTreeMap::new();
     for failure in tx.failures(backfill.id).await? {
         let Some(index) = backfill.part_named(&failure.asset) else { continue };
         let Some(span) = backfill.parts[index].space.restore(&failure.window) else { continue };
@@ -137,7 +143,7 @@ async fn failure_groups(tx: &mut Tx, backfill: &Backfill) -> Result<Vec<FailureG
     }
     let mut groups: Vec<_> = groups.into_iter().collect();
     groups.sort_by_key(|(_, (_, set))| std::cmp::Reverse(set.len()));
-    let group = |((index, error), (run, set)): ((usize, String), (i64, PartitionSet))| {
+    let group = |((index, error), (run, set)): ((usize, String), (RunId, PartitionSet))| {
         let Part { name, space, .. } = &backfill.parts[index];
         FailureGroup {
             asset: name.clone(),

@@ -1,23 +1,23 @@
 //! Cancel, pause, resume, retry and tune. Each returns as soon as it is stored.
 
 use infill_core::schedule::{Actor, Board};
-use infill_wire::{BackfillDetail, Pause, PauseKind, Result, RetryRequest, Tuning};
+use infill_wire::{BackfillDetail, BackfillId, Pause, PauseKind, Result, RetryRequest, Tuning};
 
 use super::{Service, assets_of, no_assets};
 use crate::Needs;
 
 impl Service {
-    pub async fn cancel(&self, id: i64, by: &Actor) -> Result<BackfillDetail> {
+    pub async fn cancel(&self, id: BackfillId, by: &Actor) -> Result<BackfillDetail> {
         self.control(id, &no_assets, |board| board.cancel(id, by)).await
     }
 
-    pub async fn pause(&self, id: i64, by: &Actor) -> Result<BackfillDetail> {
+    pub async fn pause(&self, id: BackfillId, by: &Actor) -> Result<BackfillDetail> {
         let pause = Pause { kind: PauseKind::Person, message: format!("{} paused it", by.name) };
         self.control(id, &no_assets, |board| board.pause(id, pause, by)).await
     }
 
     /// The pause that repeating the same `infill run` lifts.
-    pub async fn interrupt(&self, id: i64, by: &Actor) -> Result<BackfillDetail> {
+    pub async fn interrupt(&self, id: BackfillId, by: &Actor) -> Result<BackfillDetail> {
         let pause = Pause {
             kind: PauseKind::Interrupted,
             message: "`infill run` was interrupted".to_owned(),
@@ -25,13 +25,13 @@ impl Service {
         self.control(id, &no_assets, |board| board.pause(id, pause, by)).await
     }
 
-    pub async fn resume(&self, id: i64, by: &Actor) -> Result<BackfillDetail> {
+    pub async fn resume(&self, id: BackfillId, by: &Actor) -> Result<BackfillDetail> {
         self.control(id, &no_assets, |board| board.resume(id, by)).await
     }
 
     pub async fn retry(
         &self,
-        id: i64,
+        id: BackfillId,
         request: &RetryRequest,
         by: &Actor,
     ) -> Result<BackfillDetail> {
@@ -39,7 +39,12 @@ impl Service {
         self.control(id, &needs, |board| board.retry(id, request, by)).await
     }
 
-    pub async fn tune(&self, id: i64, tuning: &Tuning, by: &Actor) -> Result<BackfillDetail> {
+    pub async fn tune(
+        &self,
+        id: BackfillId,
+        tuning: &Tuning,
+        by: &Actor,
+    ) -> Result<BackfillDetail> {
         self.control(id, &no_assets, |board| {
             super::secrets::refuse_in_tuning(tuning, self.secrets())?;
             board.tune(id, tuning, by)
@@ -49,7 +54,7 @@ impl Service {
 
     async fn control(
         &self,
-        id: i64,
+        id: BackfillId,
         needs: Needs<'_>,
         change: impl FnOnce(&mut Board) -> Result<()>,
     ) -> Result<BackfillDetail> {

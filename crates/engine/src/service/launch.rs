@@ -10,7 +10,8 @@ use infill_core::schedule::{Actor, Board, Origin, Standing};
 use infill_core::text::Fingerprint;
 use infill_wire as wire;
 use infill_wire::{
-    BackfillState, Error, ErrorKind, Launch, Launched, PauseKind, Preview, Request, Result,
+    BackfillId, BackfillState, Error, ErrorKind, Launch, Launched, PauseKind, Preview, Request,
+    Result,
 };
 
 use super::Service;
@@ -117,7 +118,7 @@ async fn already_launched(
     session: &mut Session,
     request: &Request,
     request_hash: &str,
-) -> Result<Option<i64>> {
+) -> Result<Option<BackfillId>> {
     if let Some(key) = idempotency_key(request)
         && let Some((id, its_request)) = session.tx.backfill_with_idempotency_key(&key).await?
     {

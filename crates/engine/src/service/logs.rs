@@ -1,6 +1,6 @@
 //! A run's log as text.
 
-use infill_wire::{Log, Result, RunState, words};
+use infill_wire::{Log, Result, RunId, RunState, words};
 
 use super::Service;
 
@@ -8,16 +8,16 @@ use super::Service;
 const PIECE_BYTES: usize = 256 * 1024;
 
 impl Service {
-    pub async fn whole_log(&self, run: i64) -> Result<Log> {
+    pub async fn whole_log(&self, run: RunId) -> Result<Log> {
         self.read_log(run, 0, usize::MAX).await
     }
 
     /// The next piece from the position `from` on.
-    pub async fn log(&self, run: i64, from: u64) -> Result<Log> {
+    pub async fn log(&self, run: RunId, from: u64) -> Result<Log> {
         self.read_log(run, from, PIECE_BYTES).await
     }
 
-    async fn read_log(&self, run: i64, from: u64, enough: usize) -> Result<Log> {
+    async fn read_log(&self, run: RunId, from: u64, enough: usize) -> Result<Log> {
         let mut tx = self.store().read().await?;
         let run = tx.run(run).await?;
         let (mut bytes, mut next) = (Vec::new(), from);

@@ -66,7 +66,7 @@ impl Service {
             metrics.add_one(
                 "runs_started_total",
                 "Runs started by any worker.",
-                board.last_run as f64,
+                board.last_run.0 as f64,
             );
             metrics.add_one("workers", "Workers that hold a lease.", board.workers.len() as f64);
             // `infill run` has as many as its backfill may use.

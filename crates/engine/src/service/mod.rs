@@ -21,6 +21,7 @@ use std::sync::Arc;
 use infill_config::{Config, Secrets};
 use infill_core::catalog::AssetId;
 use infill_core::schedule::Board;
+use infill_core::time::UnixSeconds;
 use infill_store::Store;
 use infill_wire::{Backfill, Result};
 use tokio::sync::watch;
@@ -39,7 +40,7 @@ impl Service {
     pub async fn open(
         config: &Path,
         store: Option<&str>,
-        pinned_now: Option<i64>,
+        pinned_now: Option<UnixSeconds>,
         secrets: &Secrets,
     ) -> Result<Self> {
         Ok(Self { project: Project::open(config, store, pinned_now, secrets).await? })

@@ -258,7 +258,9 @@ fn count_turning_stale(board: &Board, judged: &[Judged]) -> u64 {
         return 0;
     }
     let mut after = board.statuses.clone();
-    for (revision, (sets, marking, _)) in (board.revision + 1..).zip(&marks) {
+    let mut revision = board.revision;
+    for (sets, marking, _) in &marks {
+        revision = revision.next();
         after.record_mark(sets, marking, revision);
     }
     let assets = 0..board.graph().catalog.assets.len();

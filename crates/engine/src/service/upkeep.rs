@@ -7,6 +7,7 @@ use std::time::Duration;
 use infill_core::catalog::Asset;
 use infill_core::schedule::Actor;
 use infill_core::time;
+use infill_core::time::UnixMillis;
 use infill_store::Store;
 use infill_wire::{Error, KeyList, Pruned, Result, words};
 
@@ -32,7 +33,9 @@ impl Service {
             Some(KeyList {
                 asset: asset.spec.name.clone(),
                 keys: asset.space.keys.as_ref()?.names().to_vec(),
-                refreshed_at: stored.and_then(|it| it.refreshed_at).map(|at| time::utc(at / 1000)),
+                refreshed_at: stored
+                    .and_then(|it| it.refreshed_at)
+                    .map(|at| time::utc(at.seconds())),
                 error: stored.and_then(|it| it.error.clone()),
             })
         };
@@ -46,7 +49,10 @@ impl Service {
 
     pub async fn prune(&self, older_than: Duration, by: &Actor) -> Result<Pruned> {
         let age = older_than.as_millis().try_into().unwrap_or(i64::MAX);
-        let pruned = self.store().prune(crate::clock::now_millis().saturating_sub(age)).await?;
+        let pruned = self
+            .store()
+            .prune(UnixMillis(crate::clock::now_millis().0.saturating_sub(age)))
+            .await?;
         if pruned != Pruned::default() {
             let (runs, logs) = (words::count(pruned.runs, "run"), words::count(pruned.logs, "log"));
             let mut session = self.project.write(&no_assets).await?;

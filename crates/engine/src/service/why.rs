@@ -4,7 +4,9 @@ use infill_core::catalog::{AssetId, AssetSets, Direction, Graph};
 use infill_core::partition::{Partition, PartitionSet};
 use infill_core::schedule::Board;
 use infill_core::status::{Revision, Root, Statuses, Trace};
-use infill_wire::{Cause, CauseLink, HistoryEntry, Neighbours, Result, Status, Why, words};
+use infill_wire::{
+    BackfillId, Cause, CauseLink, HistoryEntry, Neighbours, Result, Status, Why, words,
+};
 
 use super::Service;
 use super::partitions::row;
@@ -35,13 +37,13 @@ impl Service {
             chain = links(graph, &trace, &tx.history(graph.asset(root_asset), root).await?);
         }
         let happened =
-            |revision: Revision| at(&history, revision).map(describe).unwrap_or_default();
+            |revision: Option<Revision>| at(&history, revision).map(describe).unwrap_or_default();
         let explanation = match (statuses.status(id, partition), &chain[..]) {
             (Status::Stale, [itself]) => format!("stale because it {}", itself.what),
             (Status::Stale, [.., root]) => format!("stale because {} {}", label(root), root.what),
-            (Status::Failed, _) => format!("it {}", happened(fact.setbacks.failed)),
-            (Status::Missing, _) if fact.setbacks.wiped > 0 && fact.built > 0 => {
-                format!("missing because it {}", happened(fact.setbacks.wiped))
+            (Status::Failed, _) => format!("it {}", happened(fact.setbacks().failed)),
+            (Status::Missing, _) if fact.setbacks().wiped.is_some() && fact.built.is_some() => {
+                format!("missing because it {}", happened(fact.setbacks().wiped))
             }
             (Status::Missing, _) => "missing because it was never built".to_owned(),
             _ => format!("materialized: it {}", happened(fact.built)),
@@ -80,9 +82,9 @@ fn links(graph: &Graph, trace: &Trace, root_history: &History) -> Vec<CauseLink>
     (0..=last).filter(is_shown).map(link).collect()
 }
 
-fn describe_root(root: &Root, history: &History, version: &str) -> (String, Option<i64>) {
+fn describe_root(root: &Root, history: &History, version: &str) -> (String, Option<BackfillId>) {
     let entry = match root {
-        Root::Changed(revision) => at(history, *revision),
+        Root::Changed(revision) => at(history, Some(*revision)),
         Root::Flawed(Cause::Interrupted) => latest(history, "interrupted"),
         Root::Flawed(Cause::Marked) => latest(history, "marked stale"),
         Root::Flawed(_) => {
@@ -124,8 +126,8 @@ fn label(link: &CauseLink) -> String {
     format!("{} {}", link.asset, link.key).trim_end().to_owned()
 }
 
-fn at(history: &History, revision: Revision) -> Option<&HistoryEntry> {
-    history.iter().find(|(at, _)| *at == revision).map(|(_, entry)| entry)
+fn at(history: &History, revision: Option<Revision>) -> Option<&HistoryEntry> {
+    history.iter().find(|(at, _)| Some(*at) == revision).map(|(_, entry)| entry)
 }
 
 fn latest<'a>(history: &'a History, what: &str) -> Option<&'a HistoryEntry> {

@@ -22,7 +22,7 @@ pub fn request(config: &Config, webhook: &Webhook, news: &News) -> Result<Reques
         WebhookFormat::Json => json!({
             "id": news.event,
             "event": format!("backfill.{}", news.occasion),
-            "at": time::utc(news.at / 1000),
+            "at": time::utc(news.at.seconds()),
             "project": config.project.title,
             "url": link,
             "backfill": news.backfill,
@@ -31,12 +31,12 @@ pub fn request(config: &Config, webhook: &Webhook, news: &News) -> Result<Reques
     .to_string();
     let mut request = net::request(Method::POST, webhook.url.clone())?
         .header(CONTENT_TYPE, "application/json")
-        .header("Infill-Delivery", news.event);
+        .header("Infill-Delivery", news.event.number());
     if let Some(mut mac) =
         webhook.secret.as_ref().and_then(|it| Hmac::<Sha256>::new_from_slice(it.as_bytes()).ok())
     {
         // With the time in it, a receiver can refuse a replay.
-        let now = crate::clock::now_millis() / 1000;
+        let now = crate::clock::now_millis().seconds().0;
         mac.update(format!("{now}.{body}").as_bytes());
         request = request.header(
             "Infill-Signature",

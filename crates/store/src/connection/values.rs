@@ -1,6 +1,8 @@
 //! The four kinds of value that go into and come out of either database.
 
-use infill_wire::Result;
+use infill_core::status::{Revision, ScanFingerprint};
+use infill_core::time::{UnixMillis, UnixSeconds};
+use infill_wire::{BackfillId, EventId, Result, RunId, WorkerId};
 use sqlx::Row as _;
 use sqlx::postgres::PgRow;
 use sqlx::sqlite::SqliteRow;
@@ -61,6 +63,34 @@ macro_rules! unsigned_columns {
 }
 unsigned_columns!(u32, u64);
 
+/// Lets each type that wraps an integer be bound and read as that integer.
+macro_rules! wrapped_integers {
+    ($($type:ident),*) => {
+        $(impl Column for $type {
+            fn read(row: &Row, column: usize) -> Result<Self> {
+                row.get(column).map($type)
+            }
+        }
+
+        impl Column for Option<$type> {
+            fn read(row: &Row, column: usize) -> Result<Self> {
+                Ok(row.get::<Option<i64>>(column)?.map($type))
+            }
+        }
+
+        param_from! {
+            $type => |value| value.0.into();
+            Option<$type> => |value| value.map(|wrapped| wrapped.0).into();
+        })*
+    };
+}
+
+impl Column for Revision {
+    fn read(row: &Row, column: usize) -> Result<Self> {
+        row.get::<i64>(column).map(Self::from)
+    }
+}
+
 impl Column for Option<u32> {
     fn read(row: &Row, column: usize) -> Result<Self> {
         row.get::<Option<i64>>(column)?.map(u32::try_from).transpose().map_err(damaged)
@@ -82,6 +112,7 @@ param_from! {
     u32 => |value| Self::Integer(Some(value.into()));
     u64 => |value| Self::Integer(Some(value.try_into().unwrap_or(i64::MAX)));
     Option<i64> => |value| Self::Integer(value);
+    Revision => |value| value.number().into();
     Option<f64> => |value| Self::Real(value);
     String => |value| Some(value).into();
     &str => |value| value.to_owned().into();
@@ -89,6 +120,8 @@ param_from! {
     Option<String> => |value| Self::Text(value.map(without_nul));
     Vec<u8> => |value| Self::Bytes(value);
 }
+
+wrapped_integers!(BackfillId, EventId, RunId, WorkerId, ScanFingerprint, UnixMillis, UnixSeconds);
 
 /// PostgreSQL refuses a NUL in text, and one in a command's error must not stall its worker for ever.
 fn without_nul(text: String) -> String {

@@ -9,6 +9,7 @@ pub use syntax::quote;
 use self::syntax::{KeyPattern, Term};
 use self::time::TimeRange;
 use super::{Partition, PartitionSet, Space, Span};
+use crate::time::UnixSeconds;
 
 /// The key of an unpartitioned asset, as a selection.
 pub const EMPTY_KEY: &str = "\"\"";
@@ -24,7 +25,7 @@ pub struct Target<'a> {
 pub fn select(
     text: &str,
     targets: &[Target],
-    now: i64,
+    now: UnixSeconds,
 ) -> Result<(Vec<PartitionSet>, Vec<String>)> {
     let terms = syntax::parse(text)?;
     if terms.is_empty() {
@@ -40,7 +41,7 @@ pub fn select(
 }
 
 /// The one partition that `text` names. A key is taken as it is, without quotes.
-pub fn select_one(text: &str, target: Target, now: i64) -> Result<Partition> {
+pub fn select_one(text: &str, target: Target, now: UnixSeconds) -> Result<Partition> {
     let space = target.space;
     let literal = match (&space.time, text.split_once('|')) {
         (Some(_), Some((time, key))) => {
@@ -65,7 +66,7 @@ pub fn select_one(text: &str, target: Target, now: i64) -> Result<Partition> {
 fn apply(
     term: &Term,
     targets: &[Target],
-    now: i64,
+    now: UnixSeconds,
     sets: &mut [PartitionSet],
     warnings: &mut Vec<String>,
 ) -> Result<()> {
@@ -166,7 +167,7 @@ fn unknown_key(pattern: &KeyPattern, targets: &[Target]) -> Error {
     Error::invalid(format!("no chosen asset has the key `{key}`; {hint}"))
 }
 
-fn existing(target: &Target, now: i64) -> String {
+fn existing(target: &Target, now: UnixSeconds) -> String {
     match (&target.space.time, i64::from(target.space.len(now))) {
         (Some(axis), len @ 1..) => {
             format!("{} has {}..{}", target.name, axis.label(0), axis.label(len - 1))

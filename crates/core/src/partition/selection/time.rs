@@ -6,6 +6,7 @@ use infill_wire::{Error, Result, words};
 
 use crate::partition::{TimeAxis, When, Window};
 use crate::time;
+use crate::time::UnixSeconds;
 
 #[derive(Debug, PartialEq)]
 pub enum TimeRange {
@@ -37,14 +38,14 @@ impl TimeRange {
     }
 
     /// The existing steps that overlap the range, and whether it reached beyond them.
-    pub fn steps(&self, axis: &TimeAxis, now: i64) -> Result<(Range<u32>, bool)> {
+    pub fn steps(&self, axis: &TimeAxis, now: UnixSeconds) -> Result<(Range<u32>, bool)> {
         let len = i64::from(axis.len(now));
         let wanted = match self {
             Self::Last(length) => {
                 let start = time::timestamp(now)
                     .to_zoned_datetime(axis.zone().clone())
                     .checked_sub(length.0);
-                let start = start.map_or(axis.boundary(-1), |start| start.timestamp().as_second());
+                let start = start.map_or(axis.boundary(-1), |start| start.timestamp().into());
                 let steps = axis.overlapping(Window { start, end: now });
                 // The window that is still open was never asked for.
                 steps.start..steps.end.min(len.max(steps.start))

@@ -1,0 +1,51 @@
+//! The hashes that facts keep in place of texts, so that every fact is small and of one size.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroI64;
+
+use crate::text::Fingerprint;
+
+/// The hash of the code version that built a partition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CodeHash(pub NonZeroI64);
+
+/// The hash of the data version that a build reported. The same hash twice means the same data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DataHash(pub NonZeroI64);
+
+/// The hash of the parameters that a partition was built with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ParamsHash(pub NonZeroI64);
+
+/// What a scan saw of a partition's data. It differs between two scans only if the data does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ScanFingerprint(pub i64);
+
+impl CodeHash {
+    pub fn of(code_version: &str) -> Self {
+        Self(Fingerprint::of(code_version))
+    }
+}
+
+impl DataHash {
+    pub fn of(data_version: &str) -> Self {
+        Self(Fingerprint::of(data_version))
+    }
+}
+
+impl ParamsHash {
+    pub fn of(params: &BTreeMap<String, String>) -> Self {
+        let mut hash = Fingerprint::default();
+        for (name, value) in params {
+            hash.add(name).add(value);
+        }
+        Self(hash.number())
+    }
+}
+
+impl ScanFingerprint {
+    /// Takes in one of a partition's rows. It keeps a sum, so the rows may come in any order.
+    pub fn add_row(&mut self, row: &str) {
+        self.0 = self.0.wrapping_add(Fingerprint::of(row).get());
+    }
+}
