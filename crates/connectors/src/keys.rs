@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use infill_config::Secrets;
 use infill_core::catalog::{AssetSpec, Command, check_size};
+use infill_core::decode::{NotText, decode};
 use infill_core::partition::KeyAxis;
 use infill_core::time::UnixSeconds;
 use infill_wire::{Error, Result};
@@ -28,11 +29,12 @@ pub async fn list_keys(
 }
 
 fn parse(bytes: &[u8], secrets: &Secrets) -> Result<KeyAxis> {
-    let text = infill_core::text::decode(bytes)
-        .map_err(|line| Error::invalid(format!("line {line} is not UTF-8; make it print UTF-8")))?;
+    let decoded = decode(bytes).checked().map_err(|NotText { line }| {
+        Error::invalid(format!("line {line} is not UTF-8; make it print UTF-8"))
+    })?;
     let mut keys = KeyAxis::default();
-    for (number, line) in (1..).zip(text.lines()) {
-        let key = line.trim_start_matches('\u{FEFF}').trim();
+    for (number, line) in decoded.numbered_lines() {
+        let key = line.trim();
         if secrets.is_in(key) {
             return Err(Error::invalid(format!(
                 "line {number} holds a secret, and keys are stored and shown"

@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::Path;
 
 use infill_config::Secrets;
+use infill_core::decode::decode;
 use infill_core::partition::selection::{Target, select};
 use infill_core::partition::{Space, Span};
 use infill_core::schedule::PartitionReport;
@@ -91,16 +92,14 @@ impl Output {
     ) -> Self {
         let mut output =
             Self { partitions: vec![Said::default(); span.len() as usize], ..Self::default() };
-        let text = infill_core::text::decode(bytes)
-            .unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned());
-        if text.is_empty() {
+        let decoded = decode(bytes);
+        if decoded.text.is_empty() {
             return output;
         }
         let keys: HashMap<String, usize> =
             span.partitions().map(|it| space.key(it)).zip(0..).collect();
-        for (number, whole_line) in (1..).zip(text.split_inclusive('\n')) {
-            // Each append from some Windows tools starts with a byte-order mark of its own.
-            let line = whole_line.trim_start_matches('\u{FEFF}').trim();
+        for (number, whole_line) in decoded.numbered_lines() {
+            let line = whole_line.trim();
             if line.is_empty() {
                 continue;
             }

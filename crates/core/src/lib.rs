@@ -6,6 +6,7 @@
 //! the code to that. The crate is internal to infill, and its interface may change in any release.
 
 pub mod catalog;
+pub mod decode;
 pub mod log;
 pub mod partition;
 pub mod plan;

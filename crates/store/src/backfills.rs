@@ -4,7 +4,9 @@ use std::collections::HashMap;
 
 use infill_core::catalog::{AssetId, Graph};
 use infill_core::plan::Usage;
-use infill_core::schedule::{Backfill, Code, Launched, Origin, Part, Standing, unknown_backfill};
+use infill_core::schedule::{
+    Backfill, Code, Launched, Origin, Part, Standing, UnsavedProgress, unknown_backfill,
+};
 use infill_core::status::Revision;
 use infill_wire as wire;
 use infill_wire::{BackfillFilter, BackfillId, BackfillState, Result};
@@ -94,7 +96,8 @@ impl Tx {
     ) -> Result<()> {
         let (mut standings, mut parts, mut progress) = (Vec::new(), Vec::new(), Vec::new());
         for backfill in backfills {
-            let (id, (entries, is_summary)) = (backfill.id, backfill.take_entries());
+            let id = backfill.id;
+            let UnsavedProgress { entries, is_summary } = backfill.take_entries();
             for (asset, entry) in entries {
                 *revision = revision.next();
                 progress.push(params![*revision, id, asset, to_json(&entry)]);

@@ -1,8 +1,9 @@
 //! What has happened to one partition, and who did it.
 
-use infill_core::catalog::{Asset, AssetSets, Catalog};
+use infill_core::catalog::{Asset, Catalog};
 use infill_core::partition::{Partition, StoredSpan, Window};
-use infill_core::status::{Marking, Revision};
+use infill_core::schedule::RecordedMark;
+use infill_core::status::Revision;
 use infill_core::time;
 use infill_core::time::UnixMillis;
 use infill_wire::{HistoryEntry, Mark, Metadata, Result};
@@ -73,12 +74,12 @@ impl Tx {
     pub(super) async fn save_marks(
         &mut self,
         catalog: &Catalog,
-        marks: &[(Revision, Marking, AssetSets)],
+        marks: &[RecordedMark],
     ) -> Result<()> {
         let mut rows = Vec::new();
-        for (revision, marking, sets) in marks {
+        for RecordedMark { revision, marking, partitions } in marks {
             let metadata = (!marking.metadata.is_empty()).then(|| to_json(&marking.metadata));
-            for (asset, set) in sets.iter().map(|(id, set)| (&catalog.assets[id], set)) {
+            for (asset, set) in partitions.iter().map(|(id, set)| (&catalog.assets[id], set)) {
                 for StoredSpan { key, window: Window { start, end } } in asset.space.store_all(set)
                 {
                     rows.push(params![

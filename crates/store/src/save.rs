@@ -2,7 +2,7 @@
 
 use infill_core::catalog::AssetSets;
 use infill_core::partition::Span;
-use infill_core::schedule::Board;
+use infill_core::schedule::{Board, StrayResult};
 use infill_core::status::Revision;
 use infill_core::time::UnixMillis;
 use infill_wire::{BackfillId, Result, RunId};
@@ -51,9 +51,9 @@ impl Tx {
             });
             self.put_facts(&mut rows, revision).await?;
         }
-        for (asset, window, outcome, build) in &changes.stray_results {
-            let fact = self.fact_at(asset, window).await?.after(outcome, build);
-            self.put_facts(&mut std::iter::once((&**asset, window.clone(), &fact)), revision)
+        for StrayResult { asset, partition, outcome, build } in &changes.stray_results {
+            let fact = self.fact_at(asset, partition).await?.after(outcome, build);
+            self.put_facts(&mut std::iter::once((&**asset, partition.clone(), &fact)), revision)
                 .await?;
         }
         self.save_runs(&changes.started, &changes.ended).await?;

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use infill_core::catalog::Command;
 use infill_core::catalog::dbt::DbtProject;
+use infill_core::decode::decode;
 use infill_core::text::Fingerprint;
 use infill_wire::words;
 use regex::bytes::Regex;
@@ -42,9 +43,10 @@ pub(crate) fn open(
         format!("its dbt_project.yml cannot be read ({error}); name the folder that holds it")
     })?;
     // If this is not YAML, dbt says so better.
-    let settings = infill_core::text::decode(&bytes)
+    let settings = decode(&bytes)
+        .checked()
         .ok()
-        .and_then(|text| serde_saphyr::from_str(&text).ok())
+        .and_then(|decoded| serde_saphyr::from_str(&decoded.text).ok())
         .unwrap_or_default();
     let (base, cache) = (base.to_owned(), base.join(".infill/dbt"));
     let project =

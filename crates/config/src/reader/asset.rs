@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use infill_core::catalog::{AssetSpec, CodeFile, Dependency};
+use infill_core::catalog::{AssetSpec, CodeFile, Dependency, Offsets};
 use infill_core::partition::Calendars;
 use infill_core::time::UnixSeconds;
 use infill_wire::Result;
@@ -175,7 +175,7 @@ fn read_dependency(node: Node) -> Result<Dependency> {
     };
     let offsets = table.read("offsets", |it| {
         match it.items().iter().map(Node::offset).collect::<Result<Vec<_>>>()?[..] {
-            [first, last] if first <= last => Ok((first, last)),
+            [first, last] if first <= last => Ok(Offsets { first, last }),
             _ => Err(it.expected("[first, last] with the earlier first, such as [-6, 0]")),
         }
     })?;
@@ -187,7 +187,7 @@ fn read_dependency(node: Node) -> Result<Dependency> {
         })?;
     Ok(Dependency {
         asset: asset.trim().to_owned(),
-        offsets: offsets.unwrap_or((0, 0)),
+        offsets: offsets.unwrap_or_default(),
         all_keys: all_keys.unwrap_or(false),
         stales: table.read("stales", |it| it.flag())?.unwrap_or(true),
         place: node.place(),

@@ -2,6 +2,7 @@
 
 use infill_core::catalog::template::VARIABLES;
 use infill_core::catalog::{AssetSpec, Builder, Command, Database, Pipes, Sql, param_variable};
+use infill_core::decode::{NotText, decode};
 use infill_wire::{Error, Result};
 
 use super::asset::Surroundings;
@@ -98,8 +99,10 @@ fn read_sql(node: Node, table: &Table, spec: &AssetSpec, around: &mut Surroundin
     if bytes.len() as u64 > MAX_SQL_BYTES {
         return Err(problem("is over the limit of 1 MB".to_owned()));
     }
-    let text = infill_core::text::decode(&bytes)
-        .map_err(|line| problem(format!("is not UTF-8 at line {line}")))?;
+    let text = decode(&bytes)
+        .checked()
+        .map_err(|NotText { line }| problem(format!("is not UTF-8 at line {line}")))?
+        .text;
     let params: Vec<String> = spec.params.keys().map(|name| param_variable(name)).collect();
     let names = VARIABLES.into_iter().filter(|name| !matches!(*name, "output" | "partitions_file"));
     let names: Vec<&str> = names.chain(params.iter().map(String::as_str)).collect();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use infill_core::catalog::dbt::{DbtModel, DbtProject, Kind};
 use infill_core::catalog::template::PARTITION_VARIABLES;
 use infill_core::catalog::{
-    AssetSpec, Builder, Command, Dependency, Scan, check_size, param_variable,
+    AssetSpec, Builder, Command, Dependency, Offsets, Scan, check_size, param_variable,
 };
 use infill_core::partition::{Period, TimeAxis, When};
 use infill_wire::{Error, Result};
@@ -289,7 +289,7 @@ impl<'a> Reader<'a> {
             if !spec.depends_on.iter().any(|it| it.asset == its.name) {
                 spec.depends_on.push(Dependency {
                     asset: its.name.clone(),
-                    offsets: (0, 0),
+                    offsets: Offsets::default(),
                     all_keys: false,
                     stales,
                     place: self.node.place(),

@@ -1,6 +1,7 @@
 //! An asset's `kubernetes` table.
 
 use infill_core::catalog::{Kubernetes, Params};
+use infill_core::decode::{NotText, decode};
 use infill_wire::{Error, Result};
 use k8s_openapi::api::core::v1::PodTemplateSpec;
 use serde_json::{Value, json};
@@ -52,8 +53,10 @@ fn parse(bytes: &[u8]) -> Result<Value, String> {
     if bytes.len() as u64 > MAX_TEMPLATE_BYTES {
         return Err("is over the limit of 1 MB".to_owned());
     }
-    let text =
-        infill_core::text::decode(bytes).map_err(|line| format!("is not UTF-8 at line {line}"))?;
+    let text = decode(bytes)
+        .checked()
+        .map_err(|NotText { line }| format!("is not UTF-8 at line {line}"))?
+        .text;
     let first_line =
         |error: &dyn ToString| error.to_string().lines().next().unwrap_or_default().to_owned();
     let pod: Value = serde_saphyr::from_str(&text)

@@ -21,6 +21,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use infill_core::catalog::{AssetSpec, ProjectSpec};
+use infill_core::decode::{NotText, decode};
 use infill_core::partition::{Calendar, Calendars};
 use infill_core::time::UnixSeconds;
 use infill_wire::{Error, Result, words};
@@ -136,10 +137,10 @@ fn read(path: &Path, watch: &mut Watch, allowance: &mut u64, secrets: &Secrets) 
             "{name}: the limit is 10 MB of configuration; use `keys_from` for long lists"
         ))
     })?;
-    let text = infill_core::text::decode(&bytes).map_err(|line| {
+    let decoded = decode(&bytes).checked().map_err(|NotText { line }| {
         Error::invalid(format!("{name}:{line}: this is not UTF-8 text; save the file as UTF-8"))
     })?;
-    Ok(Source::new(path, text, secrets))
+    Ok(Source::new(path, decoded.text, secrets))
 }
 
 fn read_pools(files: &[Table]) -> Result<BTreeMap<String, u32>> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use http::Method;
 use http::header::HeaderName;
-use infill_core::catalog::{Airflow, Http, HttpRequest, Pace, Params, RemoteState};
+use infill_core::catalog::{Airflow, Http, HttpRequest, Login, Pace, Params, RemoteState};
 use infill_wire::Result;
 use serde_json::json;
 
@@ -40,7 +40,8 @@ pub fn read_airflow<'a>(node: Node<'a>, shared: &Table<'a>, params: &Params) -> 
     };
     let login = match table.read("username", |it| it.private_text())? {
         Some(username) => {
-            Some((username, needed("password").and(secret("password"))?.unwrap_or_default()))
+            let password = needed("password").and(secret("password"))?.unwrap_or_default();
+            Some(Login { username, password })
         }
         None => None,
     };

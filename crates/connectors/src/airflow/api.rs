@@ -1,6 +1,6 @@
 //! Airflow 3's REST API, with a token that is renewed when it is refused.
 
-use infill_core::catalog::Airflow;
+use infill_core::catalog::{Airflow, Login};
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
@@ -37,7 +37,7 @@ impl Api<'_> {
         let mut is_fresh = false;
         loop {
             if self.token.is_none()
-                && let Some((username, password)) = &self.airflow.login
+                && let Some(Login { username, password }) = &self.airflow.login
             {
                 self.token = Some(self.sign_in(username, password, purpose).await?);
                 is_fresh = true;

@@ -1,5 +1,6 @@
 //! Reads rows that name a partition and then give its fingerprint.
 
+use infill_core::decode::{NotText, decode};
 use infill_core::partition::{Partition, Space, When};
 use infill_core::time::UnixSeconds;
 use infill_wire::words;
@@ -18,15 +19,12 @@ impl<'a> Rows<'a> {
     }
 
     pub fn add_lines(&mut self, printed: &[u8]) -> Result<(), String> {
-        let text = infill_core::text::decode(printed)
-            .map_err(|line| format!("line {line} is not UTF-8"))?;
-        for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()) {
-            let columns: Vec<_> = line
-                .trim_start_matches('\u{FEFF}')
-                .trim_end()
-                .split('\t')
-                .map(|it| Some(unquoted(it.trim())))
-                .collect();
+        let decoded = decode(printed)
+            .checked()
+            .map_err(|NotText { line }| format!("line {line} is not UTF-8"))?;
+        for (number, line) in decoded.numbered_lines().filter(|(_, line)| !line.trim().is_empty()) {
+            let columns: Vec<_> =
+                line.trim_end().split('\t').map(|it| Some(unquoted(it.trim()))).collect();
             let has_other_separator = columns.len() == 1 && line.contains([',', ';']);
             let hint = if has_other_separator { "; put tabs between the columns" } else { "" };
             self.add(&columns).map_err(|cause| format!("line {number}: {cause}{hint}"))?;

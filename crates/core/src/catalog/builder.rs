@@ -72,12 +72,18 @@ pub struct Airflow {
     /// An `http://` or `https://` address, which the reader of the configuration has checked.
     pub url: String,
     pub dag: String,
-    pub login: Option<(String, String)>,
+    pub login: Option<Login>,
     pub token: Option<String>,
     /// Its strings are templates.
     pub conf: Value,
     pub pace: Pace,
     pub written: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Login {
+    pub username: String,
+    pub password: String,
 }
 
 #[derive(Clone, Debug)]

@@ -8,7 +8,7 @@ use infill_wire::{Error, Result};
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::spec::Dependency;
-use super::{AssetId, AssetSpec, unknown_asset};
+use super::{AssetId, AssetSpec, Offsets, unknown_asset};
 use crate::partition::TimeAxis;
 
 /// Weekdays and leap years repeat after 28 years, and two years of hours hold every clock change.
@@ -95,7 +95,7 @@ fn link(specs: &[AssetSpec]) -> Result<Vec<Link<'_>>> {
                 Error::invalid(error.message).at(&dependency.place)
             })?;
             let untimed = [spec, &specs[input]].into_iter().find(|it| it.time.is_none());
-            if let Some(untimed) = untimed.filter(|_| dependency.offsets != (0, 0)) {
+            if let Some(untimed) = untimed.filter(|_| dependency.offsets != Offsets::default()) {
                 return Err(Error::invalid(format!(
                     "{}: `offsets` need a time axis at both ends, and {} has none; remove them",
                     dependency.place, untimed.name
@@ -176,7 +176,7 @@ fn return_trip<'a>(
             let (from, trip) = &furthest[&link.reader];
             let read = match (&specs[link.reader].time, &specs[link.input].time) {
                 (Some(reader), Some(input)) if is_timed => {
-                    let (first, last) = link.dependency.offsets;
+                    let Offsets { first, last } = link.dependency.offsets;
                     let read = reader.translate(from + first..from + last + 1, input);
                     if flow == Flow::Past { read.end - 1 } else { read.start }
                 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use infill_wire::Result;
 
-use super::{Asset, AssetId, AssetSets, Catalog, Edge};
+use super::{Asset, AssetId, AssetSets, Catalog, Edge, Offsets};
 use crate::partition::selection::{
     Target, {self},
 };
@@ -110,7 +110,7 @@ impl Graph {
         let (up, down) =
             (&self.asset(edge.upstream).spec.time, &self.asset(edge.downstream).spec.time);
         let (Some(up), Some(down)) = (up, down) else { return 0..i64::MAX };
-        let (first, last) = edge.offsets;
+        let Offsets { first, last } = edge.offsets;
         match direction {
             Direction::Up => down.translate(steps.start + first..steps.end + last, up),
             Direction::Down => {
@@ -179,7 +179,7 @@ impl Graph {
                 let admit_new =
                     |set: PartitionSet| admit(edge, set.difference(reached.get(target)));
                 let mut found = admit_new(self.follow(edge, direction, &set));
-                if edge.upstream == edge.downstream && edge.offsets.1 == -1 {
+                if edge.upstream == edge.downstream && edge.offsets.last == -1 {
                     found = self.run_along_chain(target, found, direction, admit_new);
                 }
                 reached.add(target, &found);

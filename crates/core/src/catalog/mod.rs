@@ -25,7 +25,9 @@ use infill_wire::{Error, Result, words};
 pub use params::{Param, ParamType, Params};
 pub use placement::Placement;
 pub use sets::AssetSets;
-pub use spec::{AssetSpec, CodeFile, Dependency, Occasion, ProjectSpec, Subscription, check_size};
+pub use spec::{
+    AssetSpec, CodeFile, Dependency, Occasion, Offsets, ProjectSpec, Subscription, check_size,
+};
 pub use template::{Escape, Template, param_variable, render};
 
 use crate::partition::{KeyAxis, Space};
@@ -59,8 +61,7 @@ pub struct Asset {
 pub struct Edge {
     pub upstream: AssetId,
     pub downstream: AssetId,
-    /// The first and last downstream step, relative to a partition, whose window it reads.
-    pub offsets: (i64, i64),
+    pub offsets: Offsets,
     pub all_keys: bool,
     pub stales: bool,
 }

@@ -81,11 +81,19 @@ pub struct AssetSpec {
 #[derive(Clone, Debug)]
 pub struct Dependency {
     pub asset: String,
-    pub offsets: (i64, i64),
+    pub offsets: Offsets,
     pub all_keys: bool,
     pub stales: bool,
     /// Its file and line.
     pub place: String,
+}
+
+/// The first and last of a reader's own partitions, counted from the one being built, whose windows it
+/// reads of an input. `[-6, 0]` is the last seven, and the default is the partition's own window.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Offsets {
+    pub first: i64,
+    pub last: i64,
 }
 
 impl AssetSpec {

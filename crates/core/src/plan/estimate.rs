@@ -71,7 +71,7 @@ pub fn estimate(graph: &Graph, loads: &[Load], settings: &Settings) -> Estimate 
         estimate.runs += usage.runs;
         total += seconds;
         let is_chain =
-            graph.catalog.inputs(*id).any(|edge| edge.upstream == *id && edge.offsets.1 == -1);
+            graph.catalog.inputs(*id).any(|edge| edge.upstream == *id && edge.offsets.last == -1);
         let widths = [asset.spec.concurrency, is_chain.then(|| asset.space.lanes())];
         let width = widths.into_iter().flatten().map(u64::from).fold(*runs, u64::min);
         slowest = slowest.max(seconds / width as f64);

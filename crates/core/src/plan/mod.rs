@@ -171,7 +171,8 @@ fn check_restatements(statuses: &Statuses, planned: &AssetSets, request: &Reques
 pub fn check_newest_first(graph: &Graph, work: &AssetSets) -> Result<()> {
     for cycle in graph.catalog.project.loops.iter().filter(|it| it.flow == Flow::Past) {
         let edges = cycle.assets.clone().flat_map(|asset| graph.catalog.inputs(asset));
-        for edge in edges.filter(|edge| cycle.assets.contains(&edge.upstream) && edge.offsets.0 < 0)
+        for edge in
+            edges.filter(|edge| cycle.assets.contains(&edge.upstream) && edge.offsets.first < 0)
         {
             if !graph.reading(edge, work.get(edge.downstream), work.get(edge.upstream)).is_empty() {
                 let name = &graph.asset(edge.downstream).spec.name;

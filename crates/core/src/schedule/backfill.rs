@@ -78,6 +78,14 @@ pub struct Launched {
     pub idempotency_key: Option<String>,
 }
 
+/// The progress that a backfill has made since it was last saved.
+pub struct UnsavedProgress {
+    /// An entry for each asset that has moved, with that asset's name.
+    pub entries: Vec<(String, Entry)>,
+    /// The entries describe every partition, and so replace all the earlier ones.
+    pub is_summary: bool,
+}
+
 impl Backfill {
     pub fn new(
         graph: &Graph,
@@ -188,8 +196,7 @@ impl Backfill {
         Ok(())
     }
 
-    /// The entries to store, and whether they replace all earlier ones.
-    pub fn take_entries(&mut self) -> (Vec<(String, Entry)>, bool) {
+    pub fn take_entries(&mut self) -> UnsavedProgress {
         let needed: usize = self.parts.iter().map(Part::span_count).sum();
         let is_summary = self.state.has_ended() || self.standing.entries > needed + SPARE_ENTRIES;
         if is_summary {
@@ -201,7 +208,7 @@ impl Backfill {
             self.parts.iter_mut().filter_map(entry).map(|(it, name)| (name, it)).collect();
         self.standing.entries += entries.len();
         self.standing.counts = self.counts();
-        (entries, is_summary)
+        UnsavedProgress { entries, is_summary }
     }
 }
 

@@ -3,7 +3,7 @@
 use infill_wire::{BackfillState, Metadata, PauseKind, RunId, RunState, WorkerId, words};
 
 use super::part::{Part, Tries};
-use super::{Board, Claim, EndedRun, Stage};
+use super::{Board, Claim, EndedRun, Stage, StrayResult};
 use crate::catalog::{AssetId, AssetSets, Direction, Graph};
 use crate::partition::{PartitionSet, Span};
 use crate::plan::Usage;
@@ -159,9 +159,12 @@ impl Board {
             }
             None => {
                 let stored = span.partitions().map(|partition| part.space.store(&partition.into()));
-                let strays = stored
-                    .zip(outcomes)
-                    .map(|(it, outcome)| (claim.asset.clone(), it, outcome, build));
+                let strays = stored.zip(outcomes).map(|(partition, outcome)| StrayResult {
+                    asset: claim.asset.clone(),
+                    partition,
+                    outcome,
+                    build,
+                });
                 self.changes.stray_results.extend(strays);
             }
         }

@@ -17,7 +17,7 @@ mod waiting;
 
 use std::collections::BTreeMap;
 
-pub use backfill::{Backfill, Launched, Origin, Standing};
+pub use backfill::{Backfill, Launched, Origin, Standing, UnsavedProgress};
 pub use controls::unknown as unknown_backfill;
 pub use events::{Actor, ENGINE, Event, News};
 pub use finish::{Ending, PartitionReport, Report};
@@ -87,14 +87,31 @@ pub struct Worker {
 pub struct Changes {
     pub facts: Vec<FactChange>,
     /// Results for partitions whose facts are not in memory, such as those of a removed asset.
-    pub stray_results: Vec<(String, StoredSpan, Outcome, Build)>,
+    pub stray_results: Vec<StrayResult>,
     /// Also those that have changed hands.
     pub started: Vec<Claim>,
     pub ended: Vec<EndedRun>,
     pub events: Vec<Event>,
     pub news: Vec<News>,
-    pub marks: Vec<(Revision, Marking, AssetSets)>,
+    pub marks: Vec<RecordedMark>,
     pub workers: Vec<WorkerId>,
+}
+
+/// The result for one partition whose fact is not in memory, which the store applies to its own row.
+#[derive(Debug)]
+pub struct StrayResult {
+    pub asset: String,
+    pub partition: StoredSpan,
+    pub outcome: Outcome,
+    pub build: Build,
+}
+
+/// A mark, as the history of each marked partition keeps it.
+#[derive(Debug)]
+pub struct RecordedMark {
+    pub revision: Revision,
+    pub marking: Marking,
+    pub partitions: AssetSets,
 }
 
 #[derive(Debug)]
@@ -167,7 +184,11 @@ impl Board {
     ) {
         self.log_event(by, action, None, detail);
         self.changes.facts.extend(self.statuses.record_mark(&marked, &marking, self.revision));
-        self.changes.marks.push((self.revision, marking, marked));
+        self.changes.marks.push(RecordedMark {
+            revision: self.revision,
+            marking,
+            partitions: marked,
+        });
     }
 
     pub fn worker(&self, id: WorkerId) -> Option<&Worker> {
