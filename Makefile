@@ -30,20 +30,19 @@ check-installs: dist
 test: test-rust test-postgres test-browser
 
 test-rust:
-	scripts/with-servers scripts/with-python $(CARGO) test --locked -- --include-ignored --test-threads 4
+	scripts/with-servers scripts/with-python $(CARGO) test --locked --workspace -- --include-ignored --test-threads 4
 
 # The same tests of the engine again, but for those that never open a store or that choose their own.
 test-postgres:
-	INFILL_TEST_STORE=postgres scripts/with-servers $(CARGO) test --locked --test it -- --test-threads 4 \
+	INFILL_TEST_STORE=postgres scripts/with-servers $(CARGO) test --locked --workspace --test it -- --test-threads 4 \
 		$(addprefix --skip ,bad_input:: compatibility:: faults:: input_limits:: kubernetes:: manual:: terminal:: weather::)
 
 test-browser: build
 	INFILL="$(DEBUG)" scripts/with-python scripts/with-browser playwright test
 
 lint:
-	$(CARGO) fmt --check
-	scripts/with-rust rustfmt --check --edition 2024 fuzz/src/bin/*.rs
-	$(CARGO) clippy --locked --all-targets -- -D warnings
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
 	$(CARGO) clippy --locked --all-targets --no-default-features --features engine -- -D warnings
 	$(CARGO) clippy --locked --lib --no-default-features --features hydrate --target wasm32-unknown-unknown -- -D warnings
 	scripts/lint-shell

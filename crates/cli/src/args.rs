@@ -1,4 +1,4 @@
-//! The commands and their arguments.
+//! The commands and their arguments. The doc comments on commands and arguments are the text of `--help`.
 
 use std::path::PathBuf;
 
@@ -87,9 +87,9 @@ pub enum Command {
     /// Execute runs
     Worker(WorkerArgs),
     #[command(flatten)]
-    Anywhere(Anywhere),
+    StoreOrServer(StoreOrServerCommand),
     #[command(flatten)]
-    Upkeep(Upkeep),
+    Upkeep(UpkeepCommand),
     /// Give and take away access to the server
     #[command(subcommand)]
     Token(TokenCommand),
@@ -100,19 +100,19 @@ pub enum Command {
 
 /// The commands that also work with `--server`.
 #[derive(Subcommand)]
-pub enum Anywhere {
+pub enum StoreOrServerCommand {
     #[command(flatten)]
-    Inspect(Inspect),
+    Inspect(InspectCommand),
     #[command(flatten)]
-    Launching(Box<Launching>),
+    Launch(Box<LaunchCommand>),
     #[command(flatten)]
-    Backfill(Backfill),
+    Backfill(BackfillCommand),
     #[command(flatten)]
-    Record(Record),
+    Record(RecordCommand),
 }
 
 #[derive(Subcommand)]
-pub enum Inspect {
+pub enum InspectCommand {
     /// Count each asset's partitions by status
     Status {
         /// Names, globs or tag:NAME [default: all]
@@ -146,7 +146,7 @@ pub enum Inspect {
 }
 
 #[derive(Subcommand)]
-pub enum Launching {
+pub enum LaunchCommand {
     /// Preview a backfill
     #[command(mut_arg("assets", |assets| assets.required(true)), after_help = PLAN_EXAMPLES)]
     Plan(PlanArgs),
@@ -161,7 +161,7 @@ pub enum Launching {
 }
 
 #[derive(Subcommand)]
-pub enum Backfill {
+pub enum BackfillCommand {
     /// List the backfills, or show one
     Backfills {
         id: Option<BackfillId>,
@@ -215,7 +215,7 @@ pub enum Backfill {
 }
 
 #[derive(Subcommand)]
-pub enum Record {
+pub enum RecordCommand {
     /// Record that partitions were built, spoiled or wiped elsewhere
     #[command(after_help = "Example:\n  infill mark orders -p ..2023 --as materialized")]
     Mark {
@@ -257,7 +257,7 @@ pub enum Record {
 }
 
 #[derive(Subcommand)]
-pub enum Upkeep {
+pub enum UpkeepCommand {
     /// Prune old logs and runs; no status changes
     Gc {
         #[arg(long, default_value = "30d", value_name = "DURATION")]
@@ -335,7 +335,7 @@ pub struct RunArgs {
     #[command(flatten)]
     pub plan: PlanArgs,
     /// Resume or retry this backfill instead of launching one
-    #[arg(long, value_name = "ID", conflicts_with_all = PlanArgs::OF_A_NEW_BACKFILL)]
+    #[arg(long, value_name = "ID", conflicts_with_all = PlanArgs::FIXED_AT_LAUNCH)]
     pub backfill: Option<BackfillId>,
     /// Runs at once in this process [default: the backfill's concurrency]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]

@@ -1,4 +1,4 @@
-//! A server's REST API, for `--server`.
+//! The client of a server's REST API, which commands use with `--server`.
 
 use std::time::Duration;
 
@@ -14,9 +14,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-/// A first plan over millions of partitions takes a while.
-const PATIENCE: Duration = Duration::from_secs(300);
-const MOST_BYTES: usize = 256_000_000;
+/// This is long because a server's first plan over millions of partitions takes a while.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(300);
+const MAX_REPLY_BYTES: usize = 256_000_000;
+/// How often a request that is safe to repeat is sent, when its answer is lost.
 const TRIES: u32 = 3;
 
 pub struct Client {
@@ -25,7 +26,7 @@ pub struct Client {
     secrets: Secrets,
 }
 
-/// Empty values are left out.
+/// The parameters of a request. Those with an empty value are left out.
 pub type Query<'a> = &'a [(&'a str, String)];
 
 impl Client {
@@ -43,29 +44,30 @@ impl Client {
         self.read(&self.send(TRIES, || self.request(Method::GET, path, query)).await?)
     }
 
+    /// Gets a page of partitions, whose cursor and warnings come in headers.
     pub async fn listing(&self, path: &str, query: Query<'_>) -> Result<Listing> {
         let reply = self.send(TRIES, || self.request(Method::GET, path, query)).await?;
         let next = reply
             .header(LINK)
             .and_then(|link| link.rsplit_once("cursor=")?.1.split('>').next()?.parse().ok());
-        let warnings = reply.headers.get_all(net::WARNING_HEADER).iter().map(|it| {
+        let warnings = reply.headers.get_all(net::WARNING_HEADER).iter().map(|warning| {
             infill_core::text::plain(
-                &percent_encoding::percent_decode(it.as_bytes()).decode_utf8_lossy(),
+                &percent_encoding::percent_decode(warning.as_bytes()).decode_utf8_lossy(),
             )
         });
         Ok(Listing { rows: self.read(&reply)?, next, warnings: warnings.collect() })
     }
 
     pub async fn post<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T> {
-        self.read(&self.send(1, || self.request_with(path, body)).await?)
+        self.read(&self.send(1, || self.post_request(path, body)).await?)
     }
 
-    /// The key makes it safe to ask again when an answer is lost.
+    /// Sends an `Idempotency-Key`, which makes it safe to ask again when the answer is lost.
     pub async fn launch(&self, request: &Request) -> Result<Launch> {
         let key = format!("{:032x}", fastrand::u128(..));
         let reply = self
             .send(TRIES, || {
-                Ok(self.request_with("backfills", request)?.header("Idempotency-Key", &key))
+                Ok(self.post_request("backfills", request)?.header("Idempotency-Key", &key))
             })
             .await?;
         let mut answer: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
@@ -81,11 +83,11 @@ impl Client {
         url.query_pairs_mut()
             .clear()
             .extend_pairs(query.iter().filter(|(_, value)| !value.is_empty()));
-        let request = net::request(method, url).map_err(|it| Error::system(it.cause))?;
+        let request = net::request(method, url).map_err(|failure| Error::system(failure.cause))?;
         Ok(self.token.iter().fold(request, |request, token| request.bearer_auth(token.trim())))
     }
 
-    fn request_with(&self, path: &str, body: &impl Serialize) -> Result<RequestBuilder> {
+    fn post_request(&self, path: &str, body: &impl Serialize) -> Result<RequestBuilder> {
         let body = serde_json::json!(body).to_string();
         Ok(self
             .request(Method::POST, path, &[])?
@@ -100,21 +102,22 @@ impl Client {
     ) -> Result<Reply> {
         loop {
             tries -= 1;
-            match net::send(request()?, PATIENCE, MOST_BYTES).await {
+            match net::send(request()?, REQUEST_TIMEOUT, MAX_REPLY_BYTES).await {
                 Ok(reply) => return Ok(reply),
-                Err(silence) if tries > 0 && silence.may_have_arrived => {}
-                Err(silence) => {
+                Err(failure) if tries > 0 && failure.may_have_arrived => {}
+                Err(failure) => {
                     return Err(Error::system(format!(
                         "--server: {}; check the address, and that `infill serve` is running",
-                        silence.cause
+                        failure.cause
                     )));
                 }
             }
         }
     }
 
+    /// Reads a successful reply's JSON, and turns any other reply into an error.
     fn read<T: DeserializeOwned>(&self, reply: &Reply) -> Result<T> {
-        let foreign = || {
+        let not_infill = || {
             let origin = self.url.origin().ascii_serialization();
             Error::system(format!(
                 "--server: {origin} did not answer as infill does ({}); check the address",
@@ -122,10 +125,10 @@ impl Client {
             ))
         };
         if reply.status.is_success() {
-            return serde_json::from_slice(&reply.body).map_err(|_| foreign());
+            return serde_json::from_slice(&reply.body).map_err(|_| not_infill());
         }
         let problem: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
-        let detail = infill_core::text::plain(problem["detail"].as_str().ok_or_else(foreign)?);
+        let detail = infill_core::text::plain(problem["detail"].as_str().ok_or_else(not_infill)?);
         Err(match reply.status {
             StatusCode::UNAUTHORIZED => Error::new(
                 ErrorKind::SignedOut,

@@ -1,4 +1,5 @@
-//! Only the result goes to stdout; everything else goes to stderr.
+//! What a command prints. Only its result goes to stdout, so that it can be piped, and everything else
+//! goes to stderr.
 
 use std::io::{
     IsTerminal, Write, {self},
@@ -9,18 +10,20 @@ use serde::Serialize;
 
 #[derive(Clone)]
 pub struct Console {
+    /// Masked in all that goes to stderr.
     pub secrets: Secrets,
+    /// The result is printed as JSON.
     pub json: bool,
     pub colour: bool,
 }
 
 impl Console {
     pub fn new(json: bool, secrets: Secrets) -> Self {
-        let colour = io::stdout().is_terminal() && super::variable("NO_COLOR").is_none();
+        let colour = io::stdout().is_terminal() && crate::context::variable("NO_COLOR").is_none();
         Self { secrets, json, colour }
     }
 
-    /// Unlike `eprintln!`, this survives a closed or full stderr.
+    /// Prints a line to stderr. Unlike `eprintln!`, it does not panic when stderr is closed or full.
     pub fn tell(&self, message: impl AsRef<str>) {
         let message = self.secrets.hide(message.as_ref());
         if super::logging::is_json() {
@@ -73,7 +76,7 @@ impl JsonList {
     }
 }
 
-/// A reader that has gone, as `head` does, ends the command quietly.
+/// Prints to stdout. If the reader has gone, as `head` does once it has enough, the command ends quietly.
 pub fn print(text: &str) {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
@@ -88,6 +91,7 @@ pub fn print(text: &str) {
     }
 }
 
+/// Whether there is a person who can be asked a question.
 pub fn is_interactive() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
 }

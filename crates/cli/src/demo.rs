@@ -1,4 +1,5 @@
-//! `demo`: the weather example, partly built by real runs so that every status shows.
+//! The `demo` command. It serves the weather example, after building part of it with real runs so that
+//! every status shows.
 
 use std::path::Path;
 
@@ -16,7 +17,7 @@ macro_rules! example_files {
     };
 }
 
-/// The configuration comes last, so that a folder which has it has everything.
+/// The configuration is written last, so that a folder which has it has all the other files too.
 const FILES: [(&str, &[u8]); 9] = example_files![
     "README.md",
     "readings.csv",
@@ -29,17 +30,34 @@ const FILES: [(&str, &[u8]); 9] = example_files![
     "infill.toml"
 ];
 
-/// A name, the assets, the selection, and whether to rebuild what is there. The first meets the
-/// impossible wind speed, and the second leaves its dependants stale.
-const FIRST_BACKFILLS: [(&str, &str, &str, bool); 2] = [
-    ("First half of 2013", "*", "2013-01..2013-06", false),
-    ("Reload early April", "hourly_readings", "2013-04-01..2013-04-14", true),
+struct DemoBackfill {
+    name: &'static str,
+    assets: &'static str,
+    partitions: &'static str,
+    rebuilds: bool,
+}
+
+/// The first fails on a day whose readings hold an impossible wind speed, and the second leaves its
+/// dependants stale.
+const FIRST_BACKFILLS: [DemoBackfill; 2] = [
+    DemoBackfill {
+        name: "First half of 2013",
+        assets: "*",
+        partitions: "2013-01..2013-06",
+        rebuilds: false,
+    },
+    DemoBackfill {
+        name: "Reload early April",
+        assets: "hourly_readings",
+        partitions: "2013-04-01..2013-04-14",
+        rebuilds: true,
+    },
 ];
 
 pub async fn demo(context: &Context, args: DemoArgs) -> Result<Exit> {
     let listener = serve::bind(&args.serve.listen).await?;
     unpack(&args.dir)?;
-    // Always its own store, so that INFILL_STORE cannot lead it into a real one.
+    // The demo ignores INFILL_STORE, so that it can never write to a real project's store.
     let service = Service::open(
         &args.dir.join(CONFIG_FILE),
         None,
@@ -55,12 +73,14 @@ pub async fn demo(context: &Context, args: DemoArgs) -> Result<Exit> {
             .console
             .tell(format!("Building part of the weather example in {} …", args.dir.display()));
     }
-    for (name, assets, partitions, all) in FIRST_BACKFILLS.into_iter().skip(stored) {
+    for DemoBackfill { name, assets, partitions, rebuilds } in
+        FIRST_BACKFILLS.into_iter().skip(stored)
+    {
         let tuning = Tuning { name: Some(name.to_owned()), ..Tuning::default() };
         let request = Request {
             assets: vec![assets.to_owned()],
             partitions: partitions.to_owned(),
-            all,
+            all: rebuilds,
             tuning,
             ..Request::default()
         };
@@ -75,7 +95,8 @@ pub async fn demo(context: &Context, args: DemoArgs) -> Result<Exit> {
     exit
 }
 
-/// A demo that is there already is used as it is, edits and all. Anything else is never touched.
+/// Writes the example's files. A demo that is there already is used as it is, with any edits, and a
+/// folder that has other files of the same names is refused.
 fn unpack(dir: &Path) -> Result<()> {
     if FILES.iter().all(|(name, _)| dir.join(name).exists()) {
         return Ok(());

@@ -1,69 +1,89 @@
-//! `status`, `partitions`, `why` and `activity`.
+//! The commands that only look: `status`, `partitions`, `why` and `activity`.
 
 use infill_engine::service::audit;
-use infill_wire::{Event, Result};
+use infill_wire::{Event, Result, Status};
 
-use super::args::Inspect;
-use super::console::JsonList;
-use super::target::{Target, each_page};
+use super::args::InspectCommand;
+use super::console::{Console, JsonList};
+use super::target::{Target, for_each_page};
 use super::{Context, Exit, console, show};
 
-pub async fn dispatch(context: &Context, target: Target<'_>, command: Inspect) -> Result<Exit> {
+pub async fn dispatch(
+    context: &Context,
+    target: Target<'_>,
+    command: InspectCommand,
+) -> Result<Exit> {
     let console = &context.console;
-    let mut list = JsonList::default();
     match command {
-        Inspect::Status { assets } => {
-            console.result(&target.status(&assets, !console.json).await?, |all| {
-                show::status(all, console.colour)
-            });
-            return Ok(Exit::Done);
+        InspectCommand::Status { assets } => {
+            let statuses = target.status(&assets, !console.json).await?;
+            console.result(&statuses, |statuses| show::status(statuses, console.colour));
         }
-        Inspect::Why { asset, key } => {
+        InspectCommand::Why { asset, key } => {
             console.result(&target.why(&asset, &key.unwrap_or_default()).await?, show::why);
-            return Ok(Exit::Done);
         }
-        Inspect::Partitions { asset, partitions, only } => {
-            let mut next = Some(0);
-            while let Some(cursor) = next {
-                let page = target.partitions(&asset, &partitions.join(","), &only, cursor).await?;
-                match console.json {
-                    true => list.print(&page.rows),
-                    false => console::print(
-                        &page
-                            .rows
-                            .iter()
-                            .map(|row| show::partition(row, console.colour))
-                            .collect::<String>(),
-                    ),
-                }
-                next = page.next;
-                if next.is_none() {
-                    context.console.warn(&page.warnings);
-                }
-            }
+        InspectCommand::Partitions { asset, partitions, only } => {
+            print_partitions(console, target, &asset, &partitions.join(","), &only).await?;
         }
-        Inspect::Activity { limit, csv } => {
-            let mut header = audit::CSV_HEADER;
-            let print = |events: Vec<Event>| match (console.json, csv) {
-                (true, _) => list.print(&events),
-                (_, true) => console::print(&format!(
-                    "{}{}",
-                    std::mem::take(&mut header),
-                    audit::csv_rows(&events)
-                )),
-                _ => console::print(&events.iter().map(show::event).collect::<String>()),
-            };
-            each_page(
-                limit,
-                |it: &Event| Some(it.id),
-                async |before, size| target.events(before, size).await,
-                print,
-            )
-            .await?;
+        InspectCommand::Activity { limit, csv } => {
+            print_activity(console, target, limit, csv).await?
+        }
+    }
+    Ok(Exit::Done)
+}
+
+/// Prints a page at a time, since an asset may have millions of partitions.
+async fn print_partitions(
+    console: &Console,
+    target: Target<'_>,
+    asset: &str,
+    selection: &str,
+    only: &[Status],
+) -> Result<()> {
+    let mut json_list = JsonList::default();
+    let mut next_cursor = Some(0);
+    while let Some(cursor) = next_cursor {
+        let page = target.partitions(asset, selection, only, cursor).await?;
+        if console.json {
+            json_list.print(&page.rows);
+        } else {
+            let lines = page.rows.iter().map(|row| show::partition(row, console.colour));
+            console::print(&lines.collect::<String>());
+        }
+        next_cursor = page.next;
+        // Every page has the same warnings, so only the last one's are shown.
+        if next_cursor.is_none() {
+            console.warn(&page.warnings);
         }
     }
     if console.json {
-        list.end();
+        json_list.end();
     }
-    Ok(Exit::Done)
+    Ok(())
+}
+
+async fn print_activity(
+    console: &Console,
+    target: Target<'_>,
+    limit: Option<usize>,
+    as_csv: bool,
+) -> Result<()> {
+    let mut json_list = JsonList::default();
+    let mut unprinted_header = audit::CSV_HEADER;
+    let print = |events: Vec<Event>| {
+        if console.json {
+            json_list.print(&events);
+        } else if as_csv {
+            let header = std::mem::take(&mut unprinted_header);
+            console::print(&format!("{header}{}", audit::csv_rows(&events)));
+        } else {
+            console::print(&events.iter().map(show::event).collect::<String>());
+        }
+    };
+    let fetch = async |before, size| target.events(before, size).await;
+    for_each_page(limit, |event: &Event| Some(event.id), fetch, print).await?;
+    if console.json {
+        json_list.end();
+    }
+    Ok(())
 }

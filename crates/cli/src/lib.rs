@@ -1,13 +1,19 @@
-//! The command line: a thin door onto the service.
+//! The command line. Each command calls the service, or a server's API with `--server`, and prints the
+//! answer for people or as JSON.
+//!
+//! It knows no page: `main` is handed the function that serves the dashboard. The crate is internal to
+//! infill, and its interface may change in any release.
 
 mod args;
 mod backfills;
 mod client;
 mod console;
+mod context;
 mod demo;
 mod inspect;
 mod logging;
 mod options;
+mod progress;
 mod record;
 mod run;
 mod serve;
@@ -29,33 +35,31 @@ use infill_engine::service::Service;
 use infill_process::reaper;
 use infill_wire::{Error, ErrorKind, Result, Via};
 
-use self::args::{Anywhere, Cli, Command};
+use self::args::{Cli, Command, StoreOrServerCommand};
 use self::client::Client;
 use self::console::Console;
+use self::context::Context;
+pub use self::serve::{ServeDashboard, Serving, Shutdown};
 use self::target::Target;
 
 const CONFIG_FILE: &str = "infill.toml";
 
+/// The exit codes, which are part of the released interface.
 #[derive(Clone, Copy, PartialEq)]
 enum Exit {
     Done = 0,
     /// The backfill failed or was cancelled.
     Unsuccessful = 1,
     BadInput = 2,
+    /// The backfill is paused, and needs someone to resume it.
     Paused = 3,
+    /// The store or the system failed, and the same command may work later.
     Fault = 4,
 }
 
-/// What every command starts from.
-struct Context {
-    config: Option<PathBuf>,
-    console: Console,
-    /// Who is recorded as having acted.
-    user: Actor,
-    pinned_now: Option<UnixSeconds>,
-}
-
-pub fn main() -> ExitCode {
+/// Runs the command line. Without `dashboard`, `infill serve` only executes runs.
+pub fn main(dashboard: Option<ServeDashboard>) -> ExitCode {
+    // A worker starts its reaper as this same program, under the reaper's name.
     if std::env::args_os().next().is_some_and(|name| name == reaper::NAME) {
         return ExitCode::from(u8::from(reaper::main().is_err()));
     }
@@ -66,7 +70,7 @@ pub fn main() -> ExitCode {
     let runtime = tokio::runtime::Runtime::new()
         .map_err(|error| Error::system(format!("cannot start: {error}")));
     let exit = runtime
-        .and_then(|runtime| runtime.block_on(dispatch(cli, console.clone())))
+        .and_then(|runtime| runtime.block_on(dispatch(cli, console.clone(), dashboard)))
         .unwrap_or_else(|error| {
             console.fail(&error);
             if error.kind == ErrorKind::System { Exit::Fault } else { Exit::BadInput }
@@ -74,22 +78,17 @@ pub fn main() -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
-async fn dispatch(cli: Cli, console: Console) -> Result<Exit> {
-    let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
-    let context = &Context {
-        config: cli.config,
-        console,
-        user: Actor { name: user().into(), via: Via::CommandLine, address: host },
-        pinned_now: pinned_now()?,
-    };
+async fn dispatch(cli: Cli, console: Console, dashboard: Option<ServeDashboard>) -> Result<Exit> {
+    let context = &Context::new(cli.config, console, dashboard)?;
     if let Some(url) = cli.server {
-        let Command::Anywhere(command) = cli.command else {
+        let Command::StoreOrServer(command) = cli.command else {
             return Err(Error::invalid(
                 "--server: this command needs the project's own files or store; run it where they are",
             ));
         };
-        let client = Client::new(&url, variable("INFILL_TOKEN"), &context.console.secrets)?;
-        return anywhere(context, Target::Server(&client), command).await;
+        let client =
+            Client::new(&url, context::variable("INFILL_TOKEN"), &context.console.secrets)?;
+        return dispatch_to(context, Target::Server(&client), command).await;
     }
     match cli.command {
         Command::Init { dbt } => setup::init(context, dbt.as_deref()),
@@ -100,103 +99,47 @@ async fn dispatch(cli: Cli, console: Console) -> Result<Exit> {
         Command::Demo(args) => demo::demo(context, args).await,
         Command::Serve(args) => serve::serve(context, args).await,
         Command::Worker(args) => {
-            context.using(async |it| serve::worker(context, it, args).await).await
+            context.with_service(async |service| serve::worker(context, service, args).await).await
         }
         Command::Upkeep(command) => {
-            context.using(async |it| upkeep::dispatch(context, it, command).await).await
+            context
+                .with_service(async |service| upkeep::dispatch(context, service, command).await)
+                .await
         }
         Command::Token(command) => {
-            context.using_stored_keys(async |it| tokens::dispatch(context, it, command).await).await
+            context
+                .with_service_and_stored_keys(async |service| {
+                    tokens::dispatch(context, service, command).await
+                })
+                .await
         }
-        Command::Anywhere(command) => {
-            let needs_keys = !matches!(command, Anywhere::Backfill(_));
+        Command::StoreOrServer(command) => {
+            // Commands such as `cancel` must work even while a `keys_from` hangs.
+            let needs_keys = !matches!(command, StoreOrServerCommand::Backfill(_));
             let task = async |service: &Service| {
-                anywhere(context, Target::Store(service, &context.user), command).await
+                dispatch_to(context, Target::Store(service, &context.user), command).await
             };
             if needs_keys {
-                context.using(task).await
+                context.with_service(task).await
             } else {
-                context.using_stored_keys(task).await
+                context.with_service_and_stored_keys(task).await
             }
         }
     }
 }
 
-async fn anywhere(context: &Context, target: Target<'_>, command: Anywhere) -> Result<Exit> {
+/// Runs one of the commands that work both on the store and through a server.
+async fn dispatch_to(
+    context: &Context,
+    target: Target<'_>,
+    command: StoreOrServerCommand,
+) -> Result<Exit> {
     match command {
-        Anywhere::Inspect(command) => inspect::dispatch(context, target, command).await,
-        Anywhere::Launching(command) => run::dispatch(context, target, *command).await,
-        Anywhere::Backfill(command) => backfills::dispatch(context, target, command).await,
-        Anywhere::Record(command) => record::dispatch(context, target, command).await,
-    }
-}
-
-impl Context {
-    fn now(&self) -> UnixSeconds {
-        self.pinned_now.unwrap_or(infill_engine::clock::now_millis().seconds())
-    }
-
-    fn load_config(&self) -> Result<Config> {
-        Config::load(&self.config_file()?, self.now(), &mut Watch::default(), &self.console.secrets)
-    }
-
-    fn config_file(&self) -> Result<PathBuf> {
-        if let Some(given) = &self.config {
-            return Ok(if given.is_dir() { given.join(CONFIG_FILE) } else { given.clone() });
+        StoreOrServerCommand::Inspect(command) => inspect::dispatch(context, target, command).await,
+        StoreOrServerCommand::Launch(command) => run::dispatch(context, target, *command).await,
+        StoreOrServerCommand::Backfill(command) => {
+            backfills::dispatch(context, target, command).await
         }
-        let here = std::env::current_dir().unwrap_or_default();
-        here.ancestors().map(|dir| dir.join(CONFIG_FILE)).find(|file| file.exists()).ok_or_else(|| {
-            Error::invalid(format!(
-                "there is no {CONFIG_FILE} here or in a folder above; run `infill init`, or pass --config FILE"
-            ))
-        })
+        StoreOrServerCommand::Record(command) => record::dispatch(context, target, command).await,
     }
-
-    /// Opens the project for `task`, and closes it after.
-    async fn using(&self, task: impl AsyncFnOnce(&Service) -> Result<Exit>) -> Result<Exit> {
-        self.using_stored_keys(async |service| {
-            service.list_new_keys().await?;
-            task(service).await
-        })
-        .await
-    }
-
-    /// For a command such as `cancel`, which must not wait for a `keys_from` that hangs.
-    async fn using_stored_keys(
-        &self,
-        task: impl AsyncFnOnce(&Service) -> Result<Exit>,
-    ) -> Result<Exit> {
-        let store = variable("INFILL_STORE");
-        let service = Service::open(
-            &self.config_file()?,
-            store.as_deref(),
-            self.pinned_now,
-            &self.console.secrets,
-        )
-        .await?;
-        let exit = task(&service).await;
-        service.store().close().await;
-        exit
-    }
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
-}
-
-fn user() -> String {
-    let named = ["INFILL_USER", "USER", "LOGNAME"].into_iter().find_map(variable);
-    named.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()))
-}
-
-fn pinned_now() -> Result<Option<UnixSeconds>> {
-    let parse = |text: String| {
-        let now = text.trim().parse::<jiff::Timestamp>().map_err(|_| {
-            Error::invalid(format!(
-                "INFILL_NOW: `{text}` is not an instant; write one such as 2024-03-10T12:00:00Z"
-            ))
-        })?;
-        Ok(now.into())
-    };
-    variable("INFILL_NOW").map(parse).transpose()
 }

@@ -1,4 +1,4 @@
-//! The options that describe a backfill.
+//! The options that describe a backfill. The doc comments on them are the text of `--help`.
 
 use clap::Args;
 use infill_core::partition::selection::EMPTY_KEY;
@@ -80,8 +80,8 @@ pub struct TuningArgs {
 }
 
 impl PlanArgs {
-    /// The arguments that cannot change after a launch.
-    pub const OF_A_NEW_BACKFILL: [&str; 13] = [
+    /// The arguments that cannot change after a launch, and that `run --backfill` therefore refuses.
+    pub const FIXED_AT_LAUNCH: [&str; 13] = [
         "assets",
         "partitions",
         "only",
@@ -132,7 +132,8 @@ impl TuningArgs {
     }
 }
 
-/// An empty one is usually a variable that was never set, and must not select everything.
+/// Reads the value of `-p`. An empty value is usually a shell variable that was never set, so it must
+/// not select everything, as leaving `-p` out does.
 pub fn selection(text: &str) -> Result<String, std::convert::Infallible> {
     Ok(if text.trim().is_empty() { EMPTY_KEY } else { text }.to_owned())
 }

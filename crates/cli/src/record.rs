@@ -1,45 +1,41 @@
-//! `mark`, `scan` and `keys`, which record what is true elsewhere.
+//! The commands that record what has happened outside infill: `mark`, `scan` and `keys`.
 
-use infill_wire::{Error, KeyList, MarkRequest, Result, ScanRequest, words};
+use infill_wire::{Error, KeyList, MarkRequest, Result, ScanRequest, Scanned, words};
 
-use super::args::Record;
+use super::args::RecordCommand;
+use super::console::Console;
 use super::target::Target;
 use super::{Context, Exit, console, show};
 
-pub async fn dispatch(context: &Context, target: Target<'_>, command: Record) -> Result<Exit> {
+pub async fn dispatch(
+    context: &Context,
+    target: Target<'_>,
+    command: RecordCommand,
+) -> Result<Exit> {
     let console = &context.console;
     match command {
-        Record::Mark { assets, partitions, mark, keep_downstream } => {
+        RecordCommand::Mark { assets, partitions, mark, keep_downstream } => {
             let request =
                 MarkRequest { assets, partitions: partitions.join(","), mark, keep_downstream };
             let marked = target.mark(&request).await?;
-            context.console.warn(&marked.warnings);
-            console.result(&marked, |it| {
-                let (count, stale) = (
-                    words::count(it.partitions, "partition"),
-                    words::count(it.leaves_stale, "dependant"),
-                );
+            console.warn(&marked.warnings);
+            console.result(&marked, |marked| {
+                let count = words::count(marked.partitions, "partition");
+                let stale = words::count(marked.leaves_stale, "dependant");
                 format!("Marked {count} as {mark}, which leaves {stale} stale.")
             });
         }
-        Record::Scan { assets, dry_run, expect, yes } => {
-            let asks = !(dry_run || yes || expect.is_some()) && console::is_interactive();
-            let mut request = ScanRequest { assets, dry_run: dry_run || asks, expect };
-            let mut scanned = target.scan(&request).await?;
-            if asks {
-                if scanned.has_news() {
-                    context.console.tell(show::scanned(&scanned));
-                    if !console::confirm("Record this?") {
-                        return Err(Error::invalid("nothing was recorded"));
-                    }
-                }
-                (request.dry_run, request.expect) = (false, Some(scanned.digest));
-                scanned = target.scan(&request).await?;
-            }
-            context.console.warn(&scanned.warnings);
+        RecordCommand::Scan { assets, dry_run, expect, yes } => {
+            let should_ask = !(dry_run || yes || expect.is_some()) && console::is_interactive();
+            let scanned = if should_ask {
+                scan_after_asking(console, target, assets).await?
+            } else {
+                target.scan(&ScanRequest { assets, dry_run, expect }).await?
+            };
+            console.warn(&scanned.warnings);
             console.result(&scanned, show::scanned);
         }
-        Record::Keys { assets, refresh } => {
+        RecordCommand::Keys { assets, refresh } => {
             let lists = target.keys(&assets, refresh).await?;
             let lines = |list: &KeyList| {
                 list.keys.iter().map(|key| format!("{}\t{key}\n", list.asset)).collect::<String>()
@@ -49,8 +45,25 @@ pub async fn dispatch(context: &Context, target: Target<'_>, command: Record) ->
             if refresh && !errors.is_empty() {
                 return Err(Error::system(errors.join("\n")));
             }
-            context.console.warn(&errors);
+            console.warn(&errors);
         }
     }
     Ok(Exit::Done)
+}
+
+/// Shows what a scan would record, and then records exactly that if the user agrees.
+async fn scan_after_asking(
+    console: &Console,
+    target: Target<'_>,
+    assets: Vec<String>,
+) -> Result<Scanned> {
+    let dry_run = ScanRequest { assets, dry_run: true, expect: None };
+    let preview = target.scan(&dry_run).await?;
+    if preview.has_news() {
+        console.tell(show::scanned(&preview));
+        if !console::confirm("Record this?") {
+            return Err(Error::invalid("nothing was recorded"));
+        }
+    }
+    target.scan(&ScanRequest { dry_run: false, expect: Some(preview.digest), ..dry_run }).await
 }

@@ -1,50 +1,59 @@
-//! `plan`, `launch`, `run` and `wait`.
+//! The commands that preview, launch and see through a backfill: `plan`, `launch`, `run` and `wait`.
 
-use indicatif::{ProgressBar, ProgressStyle};
-use infill_engine::WorkerOptions;
 use infill_engine::service::Service;
+use infill_engine::{Order, WorkerOptions};
 use infill_wire::{
     Backfill, BackfillId, BackfillState, Error, Launch, PauseKind, Preview, Request, Result,
     RetryRequest, words,
 };
+use tokio::sync::watch;
 
-use super::args::{Launching, RunArgs};
+use super::args::{LaunchCommand, RunArgs};
 use super::options::PlanArgs;
 use super::target::{Control, Target};
-use super::{Context, Exit, console, show, signals};
+use super::{Context, Exit, console, progress, show, signals};
 
-pub async fn dispatch(context: &Context, target: Target<'_>, command: Launching) -> Result<Exit> {
+pub async fn dispatch(
+    context: &Context,
+    target: Target<'_>,
+    command: LaunchCommand,
+) -> Result<Exit> {
     match command {
-        Launching::Plan(args) => {
+        LaunchCommand::Plan(args) => {
             show_preview(context, &target.preview(&args.request()).await?);
             Ok(Exit::Done)
         }
-        Launching::Launch(args) => {
-            let request = confirmed(context, target, &args).await?;
-            context
-                .console
-                .result(&launched(context, target.launch(&request).await?)?, show::launched);
+        LaunchCommand::Launch(args) => {
+            let request = confirm_request(context, target, &args).await?;
+            let backfill = backfill_of_launch(context, target.launch(&request).await?)?;
+            context.console.result(&backfill, show::launched);
             Ok(Exit::Done)
         }
-        Launching::Run(args) => match target {
-            Target::Store(service, _) => service.notifying(run_here(context, service, args)).await,
-            Target::Server(_) => run_there(context, target, args).await,
+        LaunchCommand::Run(args) => match target {
+            Target::Store(service, _) => {
+                service.notifying(run_locally(context, service, args)).await
+            }
+            Target::Server(_) => run_on_server(context, target, args).await,
         },
-        Launching::Wait { id } => wait(context, target, id).await,
+        LaunchCommand::Wait { id } => wait(context, target, id).await,
     }
 }
 
 async fn wait(context: &Context, target: Target<'_>, id: BackfillId) -> Result<Exit> {
-    let bar = progress_bar();
-    target.wait(id, |backfill| advance(&bar, backfill)).await?;
+    let bar = progress::new_bar();
+    target.wait(id, |backfill| progress::update(&bar, backfill)).await?;
     bar.finish_and_clear();
-    conclude(context, target, id).await
+    report_outcome(context, target, id).await
 }
 
-/// Resumes or retries it, whichever applies, with any new settings.
-async fn take_up(target: Target<'_>, id: BackfillId, args: &PlanArgs) -> Result<BackfillId> {
-    let control = match target.control(id, Control::Set(args.tuning.tuning())).await?.backfill.state
-    {
+/// Gives a backfill any new settings, and then resumes or retries it, whichever applies.
+async fn resume_or_retry(
+    target: Target<'_>,
+    id: BackfillId,
+    args: &PlanArgs,
+) -> Result<BackfillId> {
+    let tuned = target.control(id, Control::Set(args.tuning.tuning())).await?;
+    let control = match tuned.backfill.state {
         BackfillState::Running => return Ok(id),
         BackfillState::Paused => Control::Resume,
         _ => Control::Retry(RetryRequest::default()),
@@ -52,20 +61,18 @@ async fn take_up(target: Target<'_>, id: BackfillId, args: &PlanArgs) -> Result<
     target.control(id, control).await.map(|_| id)
 }
 
-/// The server's workers execute it, so leaving only stops the watching.
-async fn run_there(context: &Context, target: Target<'_>, args: RunArgs) -> Result<Exit> {
+/// `run` with `--server`. The server's workers execute the backfill, so Ctrl-C only stops the watching.
+async fn run_on_server(context: &Context, target: Target<'_>, args: RunArgs) -> Result<Exit> {
     if args.slots.is_some() {
         return Err(Error::invalid(
             "--slots: with --server the runs are its workers' to execute; use --concurrency",
         ));
     }
     let id = match args.backfill {
-        Some(id) => take_up(target, id, &args.plan).await?,
+        Some(id) => resume_or_retry(target, id, &args.plan).await?,
         None => {
-            match launched(
-                context,
-                target.launch(&confirmed(context, target, &args.plan).await?).await?,
-            )? {
+            let request = confirm_request(context, target, &args.plan).await?;
+            match backfill_of_launch(context, target.launch(&request).await?)? {
                 Backfill { id: Some(id), .. } => id,
                 nothing => return Ok(nothing_to_do(context, &nothing)),
             }
@@ -80,11 +87,12 @@ fn nothing_to_do(context: &Context, nothing: &Backfill) -> Exit {
     Exit::Done
 }
 
-async fn run_here(context: &Context, service: &Service, args: RunArgs) -> Result<Exit> {
+/// `run` on the store. This process is the backfill's worker, and a signal pauses the backfill.
+async fn run_locally(context: &Context, service: &Service, args: RunArgs) -> Result<Exit> {
     let user = &context.user;
     let target = Target::Store(service, user);
     let earlier = match args.backfill {
-        Some(id) => Some(take_up(target, id, &args.plan).await?),
+        Some(id) => Some(resume_or_retry(target, id, &args.plan).await?),
         None => service.continue_attended(&args.plan.request(), user).await?.and_then(|backfill| {
             context.console.tell(format!(
                 "Continuing backfill {}, which the same command launched.",
@@ -94,52 +102,76 @@ async fn run_here(context: &Context, service: &Service, args: RunArgs) -> Result
         }),
     };
     let request = if earlier.is_none() {
-        confirmed(context, target, &args.plan).await?
+        confirm_request(context, target, &args.plan).await?
     } else {
         Request::default()
     };
-    let orders = signals::orders(&context.console)?;
+    // Signals are caught only from here on, so that Ctrl-C at the question above just exits.
+    let orders = signals::listen(&context.console)?;
     let id = match earlier {
         Some(id) => id,
-        None => match launched(context, service.launch_attended(&request, user).await?)? {
-            Backfill { id: Some(id), .. } => id,
-            nothing => return Ok(nothing_to_do(context, &nothing)),
-        },
+        None => {
+            match backfill_of_launch(context, service.launch_attended(&request, user).await?)? {
+                Backfill { id: Some(id), .. } => id,
+                nothing => return Ok(nothing_to_do(context, &nothing)),
+            }
+        }
     };
 
-    let bar = progress_bar();
+    execute_backfill(context, service, id, args.slots, orders).await?;
+    report_outcome(context, target, id).await
+}
+
+/// Works on one backfill until it ends or pauses. A signal pauses it.
+async fn execute_backfill(
+    context: &Context,
+    service: &Service,
+    id: BackfillId,
+    slots: Option<u32>,
+    orders: watch::Receiver<Order>,
+) -> Result<()> {
+    let user = &context.user;
+    let bar = progress::new_bar();
     let options = WorkerOptions {
-        slots: args.slots.unwrap_or(u32::MAX),
+        slots: slots.unwrap_or(u32::MAX),
         only_backfill: Some(id),
         until_idle: true,
         ..WorkerOptions::default()
     };
-    let watch = async {
+    let show_progress = async {
         let pause_on_signal = async {
             signals::until_told_to_stop(orders.clone()).await;
             service.interrupt(id, user).await
         };
-        // Faults are the worker's to report, and it decides when this is over.
-        let _ = tokio::join!(service.wait(id, |backfill| advance(&bar, backfill)), pause_on_signal);
+        // The worker reports a failing store and decides when the work is over, so errors are dropped here.
+        let _ = tokio::join!(
+            service.wait(id, |backfill| progress::update(&bar, backfill)),
+            pause_on_signal
+        );
         std::future::pending().await
     };
     let work = async {
         tokio::select! {
             worked = service.work(options, orders.clone()) => worked,
-            never = watch => never,
+            never = show_progress => never,
         }
     };
     service.following(work).await?;
     bar.finish_and_clear();
     // A worker with nothing in flight may have ended before the pause was stored.
-    if *orders.borrow() != infill_engine::Order::Work {
+    if *orders.borrow() != Order::Work {
         service.interrupt(id, user).await?;
     }
-    conclude(context, target, id).await
+    Ok(())
 }
 
-/// The request, bound to the plan that the user has seen if they were asked.
-async fn confirmed(context: &Context, target: Target<'_>, args: &PlanArgs) -> Result<Request> {
+/// Asks the user before a large backfill. The request then carries the digest of the plan that they saw,
+/// so that nothing else can be launched.
+async fn confirm_request(
+    context: &Context,
+    target: Target<'_>,
+    args: &PlanArgs,
+) -> Result<Request> {
     let mut request = args.request();
     if args.yes || request.expect.is_some() || !console::is_interactive() {
         return Ok(request);
@@ -156,7 +188,8 @@ async fn confirmed(context: &Context, target: Target<'_>, args: &PlanArgs) -> Re
     Ok(request)
 }
 
-fn launched(context: &Context, launch: Launch) -> Result<Backfill> {
+/// Prints a launch's warnings, and fails with the new plan if that is not the one that was expected.
+fn backfill_of_launch(context: &Context, launch: Launch) -> Result<Backfill> {
     match launch {
         Launch::Launched(launched) => {
             context.console.warn(&launched.warnings);
@@ -180,7 +213,8 @@ fn show_preview(context: &Context, preview: &Preview) {
     }
 }
 
-async fn conclude(context: &Context, target: Target<'_>, id: BackfillId) -> Result<Exit> {
+/// Prints how the backfill stands, and gives the exit code for that.
+async fn report_outcome(context: &Context, target: Target<'_>, id: BackfillId) -> Result<Exit> {
     let detail = target.backfill(id).await?;
     context.console.result(&detail, show::backfill);
     Ok(match detail.backfill.state {
@@ -190,7 +224,7 @@ async fn conclude(context: &Context, target: Target<'_>, id: BackfillId) -> Resu
         }
         BackfillState::Paused | BackfillState::Running => {
             let was_interrupted =
-                detail.backfill.pause.is_some_and(|it| it.kind == PauseKind::Interrupted);
+                detail.backfill.pause.is_some_and(|pause| pause.kind == PauseKind::Interrupted);
             let alternative = if was_interrupted { ", or repeat the same command" } else { "" };
             context.console.tell(format!(
                 "Backfill {id} is paused. To resume it here: infill run --backfill {id}{alternative}"
@@ -198,20 +232,4 @@ async fn conclude(context: &Context, target: Target<'_>, id: BackfillId) -> Resu
             Exit::Paused
         }
     })
-}
-
-/// It draws only on a terminal.
-fn progress_bar() -> ProgressBar {
-    let style = ProgressStyle::with_template("{prefix} {wide_bar} {human_pos}/{human_len} {msg}");
-    ProgressBar::new(0).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
-}
-
-fn advance(bar: &ProgressBar, backfill: &Backfill) {
-    let counts = backfill.counts;
-    bar.set_prefix(format!("Backfill {}", backfill.id.unwrap_or_default()));
-    bar.set_length(counts.total);
-    bar.set_position(counts.total - counts.pending - counts.running);
-    let notable =
-        [(counts.running, "running"), (counts.failed, "failed"), (counts.blocked, "blocked")];
-    bar.set_message(show::list_counts(&notable));
 }

@@ -1,6 +1,7 @@
-//! `serve` and `worker`.
+//! The commands that keep running: `serve` and `worker`.
 
 use std::net::SocketAddr;
+use std::pin::Pin;
 
 use infill_engine::service::Service;
 use infill_engine::{Order, WorkerOptions};
@@ -13,12 +14,21 @@ use super::{Context, Exit, signals};
 
 const CREATE_TOKEN: &str = "infill token create NAME --role operator";
 
+/// Serves the dashboard and the REST API on a listener. The program hands this to the command line,
+/// which therefore depends on no HTTP server and no page.
+pub type ServeDashboard = fn(Service, TcpListener, Shutdown) -> Serving;
+/// Resolves when the server should stop.
+pub type Shutdown = Pin<Box<dyn Future<Output = ()>>>;
+/// Resolves when the server has stopped.
+pub type Serving = Pin<Box<dyn Future<Output = std::io::Result<()>>>>;
+
 pub async fn serve(context: &Context, args: ServeArgs) -> Result<Exit> {
     let listener = bind(&args.listen).await?;
-    // A store that is not there holds no token, and a refusal should not leave one behind.
+    // A store that does not exist yet has no token. Refusing before it is opened avoids creating it.
     if !is_loopback(&listener) {
         let config = context.load_config()?;
-        let names_a_store = config.store.is_some() || super::variable("INFILL_STORE").is_some();
+        let names_a_store =
+            config.store.is_some() || crate::context::variable("INFILL_STORE").is_some();
         if !names_a_store && config.server.sso.is_none() && !config.dir.join(".infill").exists() {
             return Err(no_access(&listener));
         }
@@ -27,9 +37,10 @@ pub async fn serve(context: &Context, args: ServeArgs) -> Result<Exit> {
         check_access(service, &listener).await?;
         serve_on(context, service, listener, args.slots).await
     };
-    context.using(serve).await
+    context.with_service(serve).await
 }
 
+/// Refuses to listen beyond loopback unless access has been set up.
 pub async fn check_access(service: &Service, listener: &TcpListener) -> Result<()> {
     let config = service.config();
     let is_shared = !is_loopback(listener) || config.server.is_shared();
@@ -49,23 +60,24 @@ fn is_loopback(listener: &TcpListener) -> bool {
 }
 
 fn no_access(listener: &TcpListener) -> Error {
-    let address = listener.local_addr().map(|it| it.ip().to_string()).unwrap_or_default();
+    let address = listener.local_addr().map(|address| address.ip().to_string()).unwrap_or_default();
     Error::invalid(format!(
         "--listen: {address} is not a loopback address, and no access is set up, so anyone could start \
          commands; run `{CREATE_TOKEN}` first, set up [server.sso], or listen on 127.0.0.1"
     ))
 }
 
+/// Runs the server, its worker and the repeating scans until a signal stops them.
 pub async fn serve_on(
     context: &Context,
     service: &Service,
     listener: TcpListener,
     slots: u32,
 ) -> Result<Exit> {
-    let orders = signals::orders(&context.console)?;
+    let orders = signals::listen(&context.console)?;
     let address = listener.local_addr().map_err(|error| Error::system(error.to_string()))?;
     let url = format!("http://{address}");
-    // On one line, because whoever started this reads it while it goes on.
+    // The JSON is on one line, because whoever started the server reads it while the server runs.
     let line = if context.console.json {
         json!({ "url": url }).to_string()
     } else {
@@ -73,7 +85,7 @@ pub async fn serve_on(
     };
     super::console::print(&format!("{line}\n"));
 
-    // The pages stay up while the worker drains.
+    // The pages stay up until the worker has finished the runs in flight.
     let (has_ended, ended) = tokio::sync::oneshot::channel::<()>();
     let work = async {
         let _signal_on_drop = has_ended;
@@ -83,9 +95,10 @@ pub async fn serve_on(
         }
         service.work(WorkerOptions { slots, ..WorkerOptions::default() }, orders).await
     };
+    let shutdown = Box::pin(async { drop(ended.await) });
     let pages = async {
         tokio::select! {
-            served = pages(service, listener, async { drop(ended.await) }) => served,
+            served = serve_dashboard(context, service, listener, shutdown) => served,
             never = service.keep_scanning() => match never {},
         }
     };
@@ -93,15 +106,25 @@ pub async fn serve_on(
     Ok(Exit::Done)
 }
 
-async fn pages(_: &Service, _: TcpListener, end: impl Future<Output = ()>) -> Result<()> {
-    tracing::warn!(
-        "this build has no dashboard, so it only executes runs; build with the default features"
-    );
-    end.await;
-    Ok(())
+async fn serve_dashboard(
+    context: &Context,
+    service: &Service,
+    listener: TcpListener,
+    shutdown: Shutdown,
+) -> Result<()> {
+    let Some(serve) = context.dashboard else {
+        tracing::warn!(
+            "this build has no dashboard, so it only executes runs; build with the default features"
+        );
+        shutdown.await;
+        return Ok(());
+    };
+    let served = serve(service.clone(), listener, shutdown).await;
+    served.map_err(|error| Error::system(format!("the dashboard failed: {error}")))
 }
 
-/// Done before anything else, so that a bad address leaves nothing behind.
+/// Listens on an address, or on a port of loopback. Commands do this first, so that a bad address leaves
+/// no files behind.
 pub async fn bind(listen: &str) -> Result<TcpListener> {
     let port = listen.trim().trim_start_matches(':').parse::<u16>();
     let address = match port {
@@ -126,7 +149,7 @@ pub async fn bind(listen: &str) -> Result<TcpListener> {
 }
 
 pub async fn worker(context: &Context, service: &Service, args: WorkerArgs) -> Result<Exit> {
-    let orders = signals::orders(&context.console)?;
+    let orders = signals::listen(&context.console)?;
     let options = WorkerOptions {
         slots: args.slots,
         assets: args.assets,

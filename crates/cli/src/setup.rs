@@ -1,4 +1,4 @@
-//! `init`, `check`, `schema` and `completions`, none of which opens a store.
+//! The commands that open no store: `init`, `check`, `schema` and `completions`.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -13,6 +13,7 @@ use super::{CONFIG_FILE, Context, Exit, console};
 
 const STARTER: &str = include_str!("starter.toml");
 const DBT_STARTER: &str = include_str!("starter-dbt.toml");
+/// The starter project's partitions begin this many days ago.
 const STARTER_DAYS: i64 = 30;
 
 pub fn init(context: &Context, dbt: Option<&Path>) -> Result<Exit> {
@@ -24,7 +25,7 @@ pub fn init(context: &Context, dbt: Option<&Path>) -> Result<Exit> {
     let start =
         time::wall(&jiff::tz::TimeZone::UTC, context.now() - STARTER_DAYS * time::DAY).date();
     let text = match dbt {
-        Some(dir) => DBT_STARTER.replace("DIR", &json!(seen_from(&file, dir)).to_string()),
+        Some(dir) => DBT_STARTER.replace("DIR", &json!(relative_to_config(&file, dir)).to_string()),
         None => STARTER.replace("START_DATE", &start.to_string()),
     };
     std::fs::File::create_new(&file).and_then(|mut file| file.write_all(text.as_bytes())).map_err(
@@ -37,6 +38,7 @@ pub fn init(context: &Context, dbt: Option<&Path>) -> Result<Exit> {
             )),
         },
     )?;
+    // A file that does not load, as when dbt cannot parse its project, is not left behind.
     let loaded =
         Config::load(&file, context.now(), &mut Watch::default(), &context.console.secrets);
     let assets =
@@ -51,11 +53,16 @@ pub fn init(context: &Context, dbt: Option<&Path>) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-/// `dir` as the configuration `file` has to name it.
-fn seen_from(file: &Path, dir: &Path) -> String {
-    let [file, whole] =
+/// The path by which the configuration `file` has to name `dir`: relative to the file's folder if it is
+/// inside that, and otherwise absolute.
+fn relative_to_config(file: &Path, dir: &Path) -> String {
+    let [file, absolute_dir] =
         [file, dir].map(|path| std::path::absolute(path).unwrap_or(path.to_owned()));
-    match whole.strip_prefix(file.parent().unwrap_or(&file)).unwrap_or(&whole).to_string_lossy() {
+    match absolute_dir
+        .strip_prefix(file.parent().unwrap_or(&file))
+        .unwrap_or(&absolute_dir)
+        .to_string_lossy()
+    {
         same if same.is_empty() => ".".to_owned(),
         path => path.into_owned(),
     }
@@ -65,11 +72,9 @@ pub fn check(context: &Context) -> Result<Exit> {
     let config = context.load_config()?;
     config.project.specs.iter().try_for_each(|spec| check_programs(spec))?;
     context.console.warn(&config.warnings);
-    let assets = config
-        .project
-        .specs
-        .iter()
-        .map(|it| json!({ "asset": it.name, "version": it.version, "source": it.is_source() }));
+    let assets = config.project.specs.iter().map(
+        |spec| json!({ "asset": spec.name, "version": spec.version, "source": spec.is_source() }),
+    );
     let result = json!({ "project": config.project.title, "assets": assets.collect::<Vec<_>>(), "warnings": config.warnings });
     context.console.result(&result, |_| {
         format!(

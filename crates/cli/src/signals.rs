@@ -1,4 +1,5 @@
-//! The first SIGTERM or Ctrl-C drains, the second stops the runs in flight, and the third exits.
+//! Turns signals into orders for a worker. The first SIGTERM or Ctrl-C lets the runs in flight finish,
+//! the second stops them, and the third exits at once.
 
 use infill_engine::Order;
 use infill_wire::{Error, Result};
@@ -7,12 +8,13 @@ use tokio::sync::watch;
 
 use super::console::Console;
 
-pub fn orders(console: &Console) -> Result<watch::Receiver<Order>> {
-    let listen = |kind| {
+/// Starts catching signals, and returns the order that they add up to.
+pub fn listen(console: &Console) -> Result<watch::Receiver<Order>> {
+    let catch = |kind| {
         signal(kind).map_err(|error| Error::system(format!("cannot listen for signals: {error}")))
     };
     let (mut terminate, mut interrupt) =
-        (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
+        (catch(SignalKind::terminate())?, catch(SignalKind::interrupt())?);
     let (sender, receiver) = watch::channel(Order::Work);
     let console = console.clone();
     tokio::spawn(async move {
@@ -31,7 +33,8 @@ pub fn orders(console: &Console) -> Result<watch::Receiver<Order>> {
             sender.send_replace(order);
             console.tell(message);
         }
-        // For a store or a cluster that does not answer. This is as safe as any other kill.
+        // Stopping can hang on a store or a cluster that does not answer. Exiting here loses nothing,
+        // because infill recovers from being killed at any moment.
         next_signal().await;
         std::process::exit(super::Exit::Fault as i32);
     });

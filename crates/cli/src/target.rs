@@ -1,4 +1,5 @@
-//! What a command works on: the store itself, or a server. Both give the same answers.
+//! What a command works on: the store itself, or a server's API. Both give the same answers, so each
+//! command is written once.
 
 use std::time::Duration;
 
@@ -15,12 +16,14 @@ const POLL_EVERY: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy)]
 pub enum Target<'a> {
+    /// The project's own store, and the user in whose name it is changed.
     Store(&'a Service, &'a Actor),
     Server(&'a Client),
 }
 
 use self::Target::{Server, Store};
 
+/// A way to steer a backfill.
 pub enum Control {
     Cancel,
     Pause,
@@ -29,12 +32,12 @@ pub enum Control {
     Set(Tuning),
 }
 
-fn list(items: &[impl ToString]) -> String {
+fn comma_separated(items: &[impl ToString]) -> String {
     items.iter().map(ToString::to_string).collect::<Vec<_>>().join(",")
 }
 
-fn text(value: Option<impl ToString>) -> String {
-    value.map(|it| it.to_string()).unwrap_or_default()
+fn text_or_empty(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
 }
 
 impl Target<'_> {
@@ -43,7 +46,10 @@ impl Target<'_> {
             Store(service, _) => service.status(assets, strips).await,
             Server(client) => {
                 client
-                    .get("assets", &[("assets", list(assets)), ("strips", strips.to_string())])
+                    .get(
+                        "assets",
+                        &[("assets", comma_separated(assets)), ("strips", strips.to_string())],
+                    )
                     .await
             }
         }
@@ -63,7 +69,7 @@ impl Target<'_> {
             Server(client) => {
                 let query = [
                     ("partitions", selection.to_owned()),
-                    ("only", list(only)),
+                    ("only", comma_separated(only)),
                     ("cursor", cursor.to_string()),
                     ("limit", MOST_PAGE_ITEMS.to_string()),
                 ];
@@ -93,7 +99,10 @@ impl Target<'_> {
             Store(service, _) => service.events(before, limit).await,
             Server(client) => {
                 client
-                    .get("events", &[("cursor", text(before)), ("limit", limit.to_string())])
+                    .get(
+                        "events",
+                        &[("cursor", text_or_empty(before)), ("limit", limit.to_string())],
+                    )
                     .await
             }
         }
@@ -135,8 +144,8 @@ impl Target<'_> {
                     .get(
                         "backfills",
                         &[
-                            ("state", list(states)),
-                            ("cursor", text(before)),
+                            ("state", comma_separated(states)),
+                            ("cursor", text_or_empty(before)),
                             ("limit", limit.to_string()),
                         ],
                     )
@@ -159,7 +168,7 @@ impl Target<'_> {
                 client
                     .get(
                         &format!("backfills/{id}/runs"),
-                        &[("cursor", text(before)), ("limit", limit.to_string())],
+                        &[("cursor", text_or_empty(before)), ("limit", limit.to_string())],
                     )
                     .await
             }
@@ -217,7 +226,7 @@ impl Target<'_> {
             Server(client) if refresh => {
                 client.post("keys/refresh", &json!({ "assets": assets })).await
             }
-            Server(client) => client.get("keys", &[("assets", list(assets))]).await,
+            Server(client) => client.get("keys", &[("assets", comma_separated(assets))]).await,
         }
     }
 
@@ -229,27 +238,28 @@ impl Target<'_> {
         let (mut backfill, mut faults) = (self.backfill(id).await?.backfill, FaultLog::default());
         while !backfill.is_at_rest() {
             watch(&backfill);
-            self.rest().await;
-            // A server that is restarting will come back.
+            self.wait_before_polling().await;
+            // A server that cannot be reached may only be restarting, so the wait goes on.
             match self.backfill(id).await {
                 Err(error) if error.kind != ErrorKind::System => return Err(error),
-                answer => backfill = faults.note(answer).map_or(backfill, |it| it.backfill),
+                answer => backfill = faults.note(answer).map_or(backfill, |detail| detail.backfill),
             }
         }
         Ok(())
     }
 
-    /// Between two looks at something that is changing.
-    pub async fn rest(self) {
+    /// Pauses between two reads of something that is changing. The store is cheaper to ask than a server.
+    pub async fn wait_before_polling(self) {
         tokio::time::sleep(if matches!(self, Store(..)) { POLL_EVERY / 5 } else { POLL_EVERY })
             .await;
     }
 }
 
-/// The latest `limit` items of a list that is paged by falling ids, a page at a time.
-pub async fn each_page<T, Id: Copy>(
+/// Visits the latest `limit` items of a list that is newest first, a page at a time. `fetch` is given the
+/// id that its page must come before, and the page's size.
+pub async fn for_each_page<T, Id: Copy>(
     limit: Option<usize>,
-    id: fn(&T) -> Option<Id>,
+    id_of: fn(&T) -> Option<Id>,
     fetch: impl AsyncFn(Option<Id>, u32) -> Result<Vec<T>>,
     mut visit: impl FnMut(Vec<T>),
 ) -> Result<()> {
@@ -257,8 +267,8 @@ pub async fn each_page<T, Id: Copy>(
     while left > 0 {
         let size = left.min(MOST_PAGE_ITEMS as usize);
         let page = fetch(before, size as u32).await?;
-        (before, left) =
-            (page.last().and_then(id), if page.len() < size { 0 } else { left - size });
+        before = page.last().and_then(id_of);
+        left = if page.len() < size { 0 } else { left - size };
         visit(page);
     }
     Ok(())

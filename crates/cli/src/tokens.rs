@@ -1,4 +1,4 @@
-//! `token`.
+//! The `token` commands, which give and take away access to the server.
 
 use infill_engine::service::Service;
 use infill_wire::{Result, words};
@@ -14,16 +14,16 @@ pub async fn dispatch(context: &Context, service: &Service, command: TokenComman
             let token = service.create_token(&name, role, user).await?;
             console
                 .result(&json!({ "token": token, "name": name, "role": role }), |_| token.clone());
-            context.console.tell(format!(
+            console.tell(format!(
                 "That is the {role} token {name}. Keep it now: it is not shown again."
             ));
         }
         TokenCommand::List => console.result(&service.tokens().await?, |all| show::tokens(all)),
         TokenCommand::Revoke { name } => {
             let token = service.revoke_token(&name, user).await?;
-            console.result(&token, |it| format!("Revoked the {} token {name}.", it.role));
+            console.result(&token, |token| format!("Revoked the {} token {name}.", token.role));
             if service.tokens().await?.is_empty() {
-                context.console.tell(
+                console.tell(
                     "That was the last, and the server stays locked. `infill token reset` opens it on loopback.",
                 );
             }

@@ -1,30 +1,34 @@
-//! `gc`, `backup` and `store`.
+//! The commands that look after the store: `gc`, `backup` and `store`.
 
 use infill_engine::service::Service;
 use infill_wire::{Error, Result, words};
 use serde_json::json;
 
-use super::args::{StoreCommand, Upkeep};
+use super::args::{StoreCommand, UpkeepCommand};
 use super::{Context, Exit};
 
-pub async fn dispatch(context: &Context, service: &Service, command: Upkeep) -> Result<Exit> {
+pub async fn dispatch(
+    context: &Context,
+    service: &Service,
+    command: UpkeepCommand,
+) -> Result<Exit> {
     let (console, user) = (&context.console, &context.user);
     match command {
-        Upkeep::Gc { older_than } => {
+        UpkeepCommand::Gc { older_than } => {
             let age = infill_core::text::duration(&older_than).ok_or_else(|| {
                 Error::invalid(format!(
                     "--older-than: `{older_than}` is not a duration; write one such as 30d or 12h"
                 ))
             })?;
-            console.result(&service.prune(age, user).await?, |it| {
+            console.result(&service.prune(age, user).await?, |pruned| {
                 format!(
                     "Pruned {} and {}.",
-                    words::count(it.runs, "run"),
-                    words::count(it.logs, "log")
+                    words::count(pruned.runs, "run"),
+                    words::count(pruned.logs, "log")
                 )
             });
         }
-        Upkeep::Backup { file } => {
+        UpkeepCommand::Backup { file } => {
             let (bytes, name) = (service.back_up(&file).await?, file.display().to_string());
             console.result(&json!({ "file": name, "bytes": bytes }), |_| {
                 format!("Copied the store to {name} ({}).", words::count(bytes, "byte"))
@@ -39,7 +43,8 @@ pub async fn store(context: &Context, command: StoreCommand) -> Result<Exit> {
         StoreCommand::Adopt => {
             let config = context.load_config()?;
             let store =
-                Service::adopt_store(&config, super::variable("INFILL_STORE").as_deref()).await?;
+                Service::adopt_store(&config, crate::context::variable("INFILL_STORE").as_deref())
+                    .await?;
             context.console.result(&json!({ "store": store, "project": config.name }), |_| {
                 format!("The store {store} now belongs to {}.", config.project.title)
             });
@@ -54,7 +59,7 @@ pub async fn store(context: &Context, command: StoreCommand) -> Result<Exit> {
                 });
                 Ok(Exit::Done)
             };
-            context.using_stored_keys(copy).await
+            context.with_service_and_stored_keys(copy).await
         }
     }
 }

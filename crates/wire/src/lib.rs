@@ -10,6 +10,7 @@ mod error;
 mod id;
 mod lenient;
 mod partition;
+pub mod paths;
 mod plan;
 mod request;
 mod run;

@@ -1,3 +1,5 @@
+//! The libFuzzer target for [`infill_fuzz::configuration`].
+
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| infill::fuzz::configuration(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| infill_fuzz::configuration(bytes));

@@ -1,3 +1,5 @@
+//! The libFuzzer target for [`infill_fuzz::output`].
+
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| infill::fuzz::output(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| infill_fuzz::output(bytes));

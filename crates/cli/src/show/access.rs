@@ -1,3 +1,5 @@
+//! Tokens and the audit trail as text.
+
 use infill_core::text::plain;
 use infill_wire::{Event, Token, Via};
 
@@ -8,8 +10,13 @@ pub fn tokens(all: &[Token]) -> String {
         return "There is no token. Make one with: infill token create NAME --role operator"
             .to_owned();
     }
-    let row = |it: &Token| {
-        [it.name.clone(), it.role.to_string(), it.created_at.clone(), plain(&it.created_by)]
+    let row = |token: &Token| {
+        [
+            token.name.clone(),
+            token.role.to_string(),
+            token.created_at.clone(),
+            plain(&token.created_by),
+        ]
     };
     table(["TOKEN", "ROLE", "CREATED", "BY"], all.iter().map(row))
 }

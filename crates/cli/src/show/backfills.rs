@@ -1,3 +1,5 @@
+//! Backfills and their runs as text.
+
 use infill_core::text::plain;
 use infill_wire::words::{amount, count, duration, number, shorten};
 use infill_wire::{AssetProgress, Backfill, BackfillDetail, BackfillState, Run};
@@ -16,22 +18,24 @@ pub fn launched(backfill: &Backfill) -> String {
 }
 
 pub fn backfills(all: &[Backfill]) -> String {
-    let row = |it: &Backfill| {
+    let row = |backfill: &Backfill| {
         let done = format!(
             "{}/{}",
-            number(it.counts.succeeded + it.counts.skipped),
-            number(it.counts.total)
+            number(backfill.counts.succeeded + backfill.counts.skipped),
+            number(backfill.counts.total)
         );
-        let (id, name) =
-            (it.id.unwrap_or_default().to_string(), it.settings.name.clone().unwrap_or_default());
+        let (id, name) = (
+            backfill.id.unwrap_or_default().to_string(),
+            backfill.settings.name.clone().unwrap_or_default(),
+        );
         [
             id,
-            it.state.to_string(),
+            backfill.state.to_string(),
             done,
-            number(it.counts.failed),
-            it.created_at.clone(),
+            number(backfill.counts.failed),
+            backfill.created_at.clone(),
             name,
-            shorten(&it.assets.join(", "), 80),
+            shorten(&backfill.assets.join(", "), 80),
         ]
     };
     table([">ID", "STATE", ">DONE", ">FAILED", "LAUNCHED", "NAME", "ASSETS"], all.iter().map(row))
@@ -54,22 +58,22 @@ pub fn backfill(detail: &BackfillDetail) -> String {
             settings.budget.map(|budget| format!(" of {}", amount(budget))).unwrap_or_default();
         text += &format!("Spent {}{budget}.\n", amount(*spend));
     }
-    let progress = |it: &AssetProgress| format!("{}: {}", it.asset, it.counts.describe());
+    let progress = |asset: &AssetProgress| format!("{}: {}", asset.asset, asset.counts.describe());
     text += &section(
         "Assets",
         detail.progress.iter().filter(|_| detail.progress.len() > 1).map(progress),
     );
-    let failures = detail.failures.iter().map(|it| {
+    let failures = detail.failures.iter().map(|failure| {
         format!(
             "{} {}: {} (infill logs {})",
-            it.asset,
-            shorten(&it.selection, 80),
-            it.error,
-            it.run
+            failure.asset,
+            shorten(&failure.selection, 80),
+            failure.error,
+            failure.run
         )
     });
     text += &section("Failed", failures);
-    text += &section("Blocked", detail.blockers.iter().map(|it| it.message.clone()));
+    text += &section("Blocked", detail.blockers.iter().map(|blocker| blocker.message.clone()));
     text += &section(
         "Running",
         detail
@@ -80,14 +84,18 @@ pub fn backfill(detail: &BackfillDetail) -> String {
     let waiting = detail.waiting.iter().filter(|_| *state == BackfillState::Running);
     text += &section(
         "Waiting",
-        waiting.map(|it| {
-            format!("{} of {}, for {}", count(it.partitions, "partition"), it.asset, it.reason)
+        waiting.map(|wait| {
+            format!(
+                "{} of {}, for {}",
+                count(wait.partitions, "partition"),
+                wait.asset,
+                wait.reason
+            )
         }),
     );
-    let outdated = detail
-        .outdated
-        .iter()
-        .map(|it| format!("infill plan {} --downstream", arguments(&it.asset, &it.selection)));
+    let outdated = detail.outdated.iter().map(|outdated| {
+        format!("infill plan {} --downstream", arguments(&outdated.asset, &outdated.selection))
+    });
     text += &section("Built with code that has changed since; to rebuild", outdated);
     if matches!(state, BackfillState::Failed | BackfillState::Cancelled) {
         text += &format!("\nTo retry what is unfinished: infill run --backfill {id}");

@@ -11,7 +11,7 @@ use infill_wire::words;
 pub use partitions::{partition, scanned, status, why};
 pub use plan::preview;
 
-/// `3 failed, 8 blocked`, leaving out the zeros.
+/// Lists counts as in `3 failed, 8 blocked`, leaving out the zeros.
 pub fn list_counts(counts: &[(u64, &str)]) -> String {
     let present = counts.iter().filter(|(count, _)| *count > 0);
     present
@@ -20,7 +20,7 @@ pub fn list_counts(counts: &[(u64, &str)]) -> String {
         .join(", ")
 }
 
-/// A heading that starts with `>` aligns its column to the right. The last column is not padded.
+/// Lays rows out in columns. A heading that starts with `>` aligns its column to the right. The last column is not padded.
 fn table<const N: usize>(
     headings: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
@@ -47,7 +47,7 @@ fn section(title: &str, lines: impl IntoIterator<Item = String>) -> String {
     if lines.is_empty() { lines } else { format!("\n{title}\n{lines}") }
 }
 
-/// The arguments that pick `selection` of `asset`.
+/// The command-line arguments that pick `selection` of `asset`.
 fn arguments(asset: &str, selection: &str) -> String {
     if selection.is_empty() {
         asset.to_owned()

@@ -1,3 +1,5 @@
+//! Statuses, partitions and the findings of scans as text.
+
 use infill_wire::words::{count, duration, number};
 use infill_wire::{
     AssetStatus, HistoryEntry, Neighbours, PartitionRow, Scanned, ScannedAsset, Status,
@@ -27,11 +29,11 @@ fn paint(text: &str, status: Status, colour: bool) -> String {
 
 pub fn status(assets: &[AssetStatus], colour: bool) -> String {
     let mark = |status: &Status| paint(symbol(*status), *status, colour);
-    let row = |it: &AssetStatus| {
-        let StatusCounts { total, materialized, stale, failed, missing } = it.counts;
-        let strip = it.strip.iter().map(mark).collect();
+    let row = |asset: &AssetStatus| {
+        let StatusCounts { total, materialized, stale, failed, missing } = asset.counts;
+        let strip = asset.strip.iter().map(mark).collect();
         [
-            it.asset.clone(),
+            asset.asset.clone(),
             number(total),
             number(materialized),
             number(stale),
@@ -59,7 +61,7 @@ pub fn why(why: &Why) -> String {
     if why.chain.len() > 2 {
         text += &section(
             "Chain",
-            why.chain.iter().map(|it| format!("{} {} {}", it.asset, it.key, it.what)),
+            why.chain.iter().map(|link| format!("{} {} {}", link.asset, link.key, link.what)),
         );
     }
     text +=
@@ -69,22 +71,22 @@ pub fn why(why: &Why) -> String {
     text + &section("History", why.history.iter().map(history))
 }
 
-fn neighbours(it: &Neighbours) -> String {
-    let (Some(first), Some(last)) = (&it.first, &it.last) else {
-        return format!("{}: none", it.asset);
+fn neighbours(neighbours: &Neighbours) -> String {
+    let (Some(first), Some(last)) = (&neighbours.first, &neighbours.last) else {
+        return format!("{}: none", neighbours.asset);
     };
-    let keys = match it.count {
+    let keys = match neighbours.count {
         1 => first.clone(),
-        _ => format!("{}, {first} to {last}", count(it.count, "partition")),
+        _ => format!("{}, {first} to {last}", count(neighbours.count, "partition")),
     };
-    let StatusCounts { materialized, stale, failed, missing, .. } = it.statuses;
+    let StatusCounts { materialized, stale, failed, missing, .. } = neighbours.statuses;
     let statuses = list_counts(&[
         (materialized, "materialized"),
         (stale, "stale"),
         (failed, "failed"),
         (missing, "missing"),
     ]);
-    format!("{}: {keys} ({statuses})", it.asset)
+    format!("{}: {keys} ({statuses})", neighbours.asset)
 }
 
 fn history(entry: &HistoryEntry) -> String {
@@ -105,16 +107,16 @@ fn history(entry: &HistoryEntry) -> String {
 }
 
 pub fn scanned(scanned: &Scanned) -> String {
-    let row = |it: &ScannedAsset| {
+    let row = |asset: &ScannedAsset| {
         let [found, new, changed, vanished] =
-            [it.found, it.new, it.changed, it.vanished].map(infill_wire::words::number);
+            [asset.found, asset.new, asset.changed, asset.vanished].map(infill_wire::words::number);
         [
-            it.asset.clone(),
+            asset.asset.clone(),
             found,
             new,
             changed,
             vanished,
-            infill_wire::words::shorten(&it.selection, 80),
+            infill_wire::words::shorten(&asset.selection, 80),
         ]
     };
     table(

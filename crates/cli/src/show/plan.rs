@@ -1,3 +1,5 @@
+//! The preview of a plan as text.
+
 use infill_wire::words::{count, number, shorten};
 use infill_wire::{PlannedAsset, Preview};
 
@@ -12,16 +14,17 @@ pub fn preview(preview: &Preview) -> String {
             number(selected.materialized)
         );
     }
-    let row = |it: &PlannedAsset| {
+    let row = |asset: &PlannedAsset| {
         [
-            it.asset.clone(),
-            number(it.partitions),
-            number(it.runs),
-            number(it.blocked),
-            shorten(&it.selection, 100),
+            asset.asset.clone(),
+            number(asset.partitions),
+            number(asset.runs),
+            number(asset.blocked),
+            shorten(&asset.selection, 100),
         ]
     };
-    let window = |it: &PlannedAsset| Some(format!("{}: {}", it.asset, it.window.as_ref()?));
+    let window =
+        |asset: &PlannedAsset| Some(format!("{}: {}", asset.asset, asset.window.as_ref()?));
     let mut text = table(
         ["ASSET", ">PARTITIONS", ">RUNS", ">BLOCKED", "SELECTION"],
         preview.assets.iter().map(row),

@@ -1,4 +1,5 @@
-//! The REST API: a thin door onto the service, which answers with the command line's JSON.
+//! The REST API. Each handler calls one method of the service, and answers with the same JSON that the
+//! command line prints with `--json`.
 
 mod assets;
 mod backfills;
@@ -11,19 +12,21 @@ mod routes;
 use axum::Router;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
+use infill_core::schedule::Actor;
+use infill_engine::service::Service;
+use infill_wire::{Caller, Via};
 
 pub use self::problem::{Problem, status_of};
 use self::routes::Routes;
-use crate::schedule::Actor;
-use crate::service::Service;
-use crate::wire::{Caller, Via};
 
 const PREFIX: &str = "/api/v1";
 
-/// It is a POST only because its question does not fit in an address.
+/// A viewer may post here. A preview changes nothing, and is a POST only because its request does not
+/// fit in an address.
 pub const PLANS_PATH: &str = "/api/v1/plans";
 
-/// Who has been let in. The server puts one on each request that needs it.
+/// The sender of a request that has been let in. The server adds one to the extensions of every request
+/// that needs a role.
 #[derive(Clone, Debug)]
 pub struct Visitor {
     pub caller: Caller,
@@ -31,12 +34,14 @@ pub struct Visitor {
 }
 
 impl Visitor {
+    /// How the audit trail records this visitor.
     pub fn actor(&self, via: Via) -> Actor {
         let name = self.caller.name.clone().unwrap_or_else(|| via.to_string());
         Actor { name: name.into(), via, address: self.address.to_string() }
     }
 }
 
+/// Every route of the API, and its OpenAPI document.
 pub fn router<State: Clone + Send + Sync + 'static>(service: Service) -> Router<State> {
     let mut routes = Routes::default();
     assets::add(&mut routes);

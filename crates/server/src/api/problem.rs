@@ -3,10 +3,9 @@
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
+use infill_wire::{Error, ErrorKind, Preview};
 use schemars::JsonSchema;
 use serde::Serialize;
-
-use crate::wire::{Error, ErrorKind, Preview};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Problem {
@@ -21,6 +20,7 @@ pub struct Problem {
     plan: Option<Box<Preview>>,
 }
 
+/// The HTTP status that answers an error of this kind.
 pub fn status_of(kind: ErrorKind) -> StatusCode {
     match kind {
         ErrorKind::Invalid => StatusCode::BAD_REQUEST,
@@ -36,14 +36,18 @@ impl Problem {
     pub const MEDIA_TYPE: &str = "application/problem+json";
 
     pub fn new(status: StatusCode, detail: &str) -> Self {
-        let (title, detail) = (
-            status.canonical_reason().unwrap_or_default(),
-            crate::secrets::hide(detail).into_owned(),
-        );
+        let title = status.canonical_reason().unwrap_or_default();
+        let detail = detail.to_owned();
         Self { kind: "about:blank", title, status: status.as_u16(), detail, plan: None }
     }
 
-    pub(super) fn changed(plan: Box<Preview>) -> Self {
+    /// An error may quote a request or the configuration, so this is applied before one is sent.
+    pub(super) fn without_secrets(mut self, secrets: &Secrets) -> Self {
+        secrets.hide_in(&mut self.detail);
+        self
+    }
+
+    pub(super) fn plan_changed(plan: Box<Preview>) -> Self {
         let detail = "the plan has changed since it was previewed, so nothing was launched; `plan` is the new one";
         Self { plan: Some(plan), ..Self::new(StatusCode::CONFLICT, detail) }
     }

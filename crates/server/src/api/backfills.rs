@@ -1,15 +1,15 @@
-//! Plans, backfills and runs, and who is at work on them.
+//! The routes for plans, backfills and runs, for the workers and for the audit trail.
 
 use axum::http::Method;
+use infill_wire::*;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
 use super::Problem;
-use super::input::{Nothing, list};
+use super::input::{Nothing, comma_separated};
 use super::paging::Limit;
 use super::routes::{Answer, Call, Reply, Routes};
-use crate::wire::*;
 
 const IDEMPOTENCY_KEY: &str = "Idempotency-Key";
 
@@ -41,8 +41,13 @@ pub fn add(routes: &mut Routes) {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Id {
-    id: i64,
+struct BackfillPath {
+    id: BackfillId,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct RunPath {
+    id: RunId,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -51,27 +56,27 @@ struct BackfillsQuery {
     state: Option<String>,
     /// Only those that build this asset.
     asset: Option<String>,
-    cursor: Option<i64>,
+    cursor: Option<BackfillId>,
     limit: Option<Limit>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 struct RunsQuery {
-    id: i64,
-    cursor: Option<i64>,
+    id: BackfillId,
+    cursor: Option<RunId>,
     limit: Option<Limit>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 struct LogQuery {
-    id: i64,
+    id: RunId,
     /// The `next` of the piece before.
     from: Option<u64>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 struct EventsQuery {
-    cursor: Option<i64>,
+    cursor: Option<EventId>,
     limit: Option<Limit>,
 }
 
@@ -81,61 +86,86 @@ async fn preview(call: Call, _: Nothing, request: Request) -> Answer<Preview> {
 
 async fn launch(call: Call, _: Nothing, mut request: Request) -> Answer<Launched> {
     let key = call.headers.get(IDEMPOTENCY_KEY).map(|key| key.as_bytes());
-    request.idempotency_key = key.map(crate::text::hex);
+    request.idempotency_key = key.map(infill_core::text::hex);
     match call.service.launch(&request, &call.by).await? {
-        Launch::Launched(it) => Ok(Reply {
-            created: it.backfill.id.map(|id| format!("/backfills/{id}")),
-            ..(*it).into()
+        Launch::Launched(launched) => Ok(Reply {
+            created: launched.backfill.id.map(|id| format!("/backfills/{id}")),
+            ..(*launched).into()
         }),
-        Launch::Changed(plan) => Err(Problem::changed(plan)),
+        Launch::Changed(plan) => Err(Problem::plan_changed(plan)),
     }
 }
 
 async fn list_backfills(call: Call, query: BackfillsQuery, _: Nothing) -> Answer<Vec<Backfill>> {
-    let states = list(&query.state.unwrap_or_default()).map(str::parse).collect::<Result<_>>();
-    let (states, limit) =
-        (states.map_err(|error| error.at("`state`"))?, query.limit.unwrap_or_default());
+    let states =
+        comma_separated(&query.state.unwrap_or_default()).map(str::parse).collect::<Result<_>>();
+    let states = states.map_err(|error| error.at("`state`"))?;
+    let limit = query.limit.unwrap_or_default();
     let filter = BackfillFilter {
         states,
         asset: query.asset,
         before: query.cursor,
-        limit: Some(limit.and_one()),
+        limit: Some(limit.with_lookahead()),
     };
-    Ok(limit.page_by_id(call.service.backfills(&filter).await?, |it| it.id))
+    Ok(limit
+        .page_by_id(call.service.backfills(&filter).await?, |backfill| backfill.id.map(|id| id.0)))
 }
 
-async fn get_backfill(call: Call, Id { id }: Id, _: Nothing) -> Answer<BackfillDetail> {
+async fn get_backfill(
+    call: Call,
+    BackfillPath { id }: BackfillPath,
+    _: Nothing,
+) -> Answer<BackfillDetail> {
     Ok(call.service.backfill(id).await?.into())
 }
 
 async fn list_runs(call: Call, query: RunsQuery, _: Nothing) -> Answer<Vec<Run>> {
     let limit = query.limit.unwrap_or_default();
-    Ok(limit.page_by_id(call.service.runs(query.id, query.cursor, limit.and_one()).await?, |it| {
-        Some(it.id)
-    }))
+    let runs = call.service.runs(query.id, query.cursor, limit.with_lookahead()).await?;
+    Ok(limit.page_by_id(runs, |run| Some(run.id.0)))
 }
 
-async fn cancel(call: Call, Id { id }: Id, _: Nothing) -> Answer<BackfillDetail> {
+async fn cancel(
+    call: Call,
+    BackfillPath { id }: BackfillPath,
+    _: Nothing,
+) -> Answer<BackfillDetail> {
     Ok(call.service.cancel(id, &call.by).await?.into())
 }
 
-async fn pause(call: Call, Id { id }: Id, _: Nothing) -> Answer<BackfillDetail> {
+async fn pause(
+    call: Call,
+    BackfillPath { id }: BackfillPath,
+    _: Nothing,
+) -> Answer<BackfillDetail> {
     Ok(call.service.pause(id, &call.by).await?.into())
 }
 
-async fn resume(call: Call, Id { id }: Id, _: Nothing) -> Answer<BackfillDetail> {
+async fn resume(
+    call: Call,
+    BackfillPath { id }: BackfillPath,
+    _: Nothing,
+) -> Answer<BackfillDetail> {
     Ok(call.service.resume(id, &call.by).await?.into())
 }
 
-async fn retry(call: Call, Id { id }: Id, request: RetryRequest) -> Answer<BackfillDetail> {
+async fn retry(
+    call: Call,
+    BackfillPath { id }: BackfillPath,
+    request: RetryRequest,
+) -> Answer<BackfillDetail> {
     Ok(call.service.retry(id, &request, &call.by).await?.into())
 }
 
-async fn set(call: Call, Id { id }: Id, tuning: Tuning) -> Answer<BackfillDetail> {
+async fn set(
+    call: Call,
+    BackfillPath { id }: BackfillPath,
+    tuning: Tuning,
+) -> Answer<BackfillDetail> {
     Ok(call.service.tune(id, &tuning, &call.by).await?.into())
 }
 
-async fn get_run(call: Call, Id { id }: Id, _: Nothing) -> Answer<Run> {
+async fn get_run(call: Call, RunPath { id }: RunPath, _: Nothing) -> Answer<Run> {
     Ok(call.service.run(id).await?.into())
 }
 
@@ -149,8 +179,8 @@ async fn list_workers(call: Call, _: Nothing, _: Nothing) -> Answer<Vec<WorkerSt
 
 async fn list_events(call: Call, query: EventsQuery, _: Nothing) -> Answer<Vec<Event>> {
     let limit = query.limit.unwrap_or_default();
-    Ok(limit
-        .page_by_id(call.service.events(query.cursor, limit.and_one()).await?, |it| Some(it.id)))
+    let events = call.service.events(query.cursor, limit.with_lookahead()).await?;
+    Ok(limit.page_by_id(events, |event| Some(event.id.0)))
 }
 
 async fn get_caller(call: Call, _: Nothing, _: Nothing) -> Answer<Caller> {

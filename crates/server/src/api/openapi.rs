@@ -7,8 +7,9 @@ use serde_json::{Map, Value, json};
 
 use super::{PLANS_PATH, Problem};
 
+/// The errors that any route may answer with.
 const PROBLEMS: [(u16, &str); 9] = [
-    (400, "The request cannot be carried out as it is written."),
+    (400, "The request cannot be carried output as it is written."),
     (401, "It needs a token that has not been revoked."),
     (403, "The caller's role, the Host or the Origin does not allow it."),
     (404, "What it names is not there."),
@@ -19,15 +20,17 @@ const PROBLEMS: [(u16, &str); 9] = [
     (503, "The store or the system failed. It may work later."),
 ];
 
+/// The document while routes are being added to it.
 pub struct Document {
     paths: Value,
-    /// A field with a default is optional coming in, and always there going out.
-    incoming: SchemaGenerator,
-    outgoing: SchemaGenerator,
+    /// Requests and responses need a generator each, because a field with a default is optional in a
+    /// request and always present in a response.
+    request_schemas: SchemaGenerator,
+    response_schemas: SchemaGenerator,
 }
 
-/// What a request may hold.
-pub struct Names {
+/// The names that a request to one route may use.
+pub struct KnownNames {
     pub parameters: Vec<String>,
     pub fields: Vec<String>,
 }
@@ -36,41 +39,42 @@ impl Default for Document {
     fn default() -> Self {
         let settings = || {
             SchemaSettings::draft2020_12()
-                .with(|it| it.definitions_path = "/components/schemas".into())
+                .with(|settings| settings.definitions_path = "/components/schemas".into())
         };
         Self {
             paths: json!({}),
-            incoming: settings().for_deserialize().into_generator(),
-            outgoing: settings().for_serialize().into_generator(),
+            request_schemas: settings().for_deserialize().into_generator(),
+            response_schemas: settings().for_serialize().into_generator(),
         }
     }
 }
 
 impl Document {
-    pub fn add<Params: JsonSchema, Body: JsonSchema, Out: JsonSchema>(
+    /// Adds a route, and returns its entry with the names that its requests may use.
+    pub fn add<Params: JsonSchema, Body: JsonSchema, Output: JsonSchema>(
         &mut self,
         method: &Method,
         path: &str,
         name: &str,
         summary: &str,
-    ) -> (&mut Value, Names) {
-        let params = Params::json_schema(&mut self.incoming).to_value();
-        let body = Body::json_schema(&mut self.incoming).to_value();
-        let out = self.outgoing.subschema_for::<Out>().to_value();
+    ) -> (&mut Value, KnownNames) {
+        let params = Params::json_schema(&mut self.request_schemas).to_value();
+        let body = Body::json_schema(&mut self.request_schemas).to_value();
+        let output = self.response_schemas.subschema_for::<Output>().to_value();
         let role =
             if method == Method::GET || path == PLANS_PATH { "a viewer" } else { "an operator" };
-        let mut operation = operation(path, &params, &body, out);
+        let mut operation = operation(path, &params, &body, output);
         operation["operationId"] = json!(name);
         operation["summary"] = json!(summary);
         operation["description"] = json!(format!("Needs {role}."));
         let entry = &mut self.paths[path][method.as_str().to_lowercase()];
         *entry = operation;
         let names = |schema: &Value| properties(schema).into_iter().map(|(name, _)| name).collect();
-        (entry, Names { parameters: names(&params), fields: names(&body) })
+        (entry, KnownNames { parameters: names(&params), fields: names(&body) })
     }
 
     pub fn finish(&mut self) -> Value {
-        let problem = self.outgoing.subschema_for::<Problem>();
+        let problem = self.response_schemas.subschema_for::<Problem>();
         let responses: Map<String, Value> = PROBLEMS
             .iter()
             .map(|(status, meaning)| {
@@ -78,8 +82,8 @@ impl Document {
                 (format!("Problem{status}"), json!({ "description": meaning, "content": content }))
             })
             .collect();
-        let mut schemas = self.incoming.take_definitions(true);
-        schemas.extend(self.outgoing.take_definitions(true));
+        let mut schemas = self.request_schemas.take_definitions(true);
+        schemas.extend(self.response_schemas.take_definitions(true));
         json!({
             "openapi": "3.1.0",
             "info": { "title": "infill", "version": env!("CARGO_PKG_VERSION"), "license": { "name": env!("CARGO_PKG_LICENSE") } },
@@ -94,9 +98,9 @@ impl Document {
     }
 }
 
-fn operation(path: &str, params: &Value, body: &Value, out: Value) -> Value {
+fn operation(path: &str, params: &Value, body: &Value, output: Value) -> Value {
     let parameter = |(name, mut schema): (String, Value)| {
-        // An address has no null; a parameter is just left out.
+        // An address cannot spell null, so an optional parameter has only its plain type.
         if let Some(types) = schema["type"].as_array() {
             schema["type"] = types[0].clone();
         }
@@ -105,7 +109,7 @@ fn operation(path: &str, params: &Value, body: &Value, out: Value) -> Value {
         json!({ "name": name, "in": place, "required": is_in_path, "schema": schema })
     };
     let mut success =
-        json!({ "description": "Done.", "content": { "application/json": { "schema": out } } });
+        json!({ "description": "Done.", "content": { "application/json": { "schema": output } } });
     if params["properties"].get("cursor").is_some() {
         success["headers"] = json!({ "Link": { "description": "The next page, if there is one.", "schema": { "type": "string" } } });
     }

@@ -14,29 +14,31 @@ use rustix::process::{Resource, getrlimit};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Semaphore, watch};
 
-const MOST_CONNECTIONS: u64 = 2048;
-/// For a request's line and headers, and for the part of a response that waits to be sent.
+const MAX_CONNECTIONS: u64 = 2048;
+/// The buffer for a request's line and headers, and for the part of a response that waits to be sent.
 const BUFFER_BYTES: usize = 64 * 1024;
-/// For a client to send its headers, or to take any more of a response.
-const STALL: Duration = Duration::from_secs(30);
+/// How long a client may take to send its headers, or to accept any more of a response.
+const STALL_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long requests in flight may hold up a shutdown.
-const DRAIN: Duration = Duration::from_secs(2);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// Serves until `stopping` turns true, and then gives the open connections a moment to finish.
 pub async fn serve(listener: TcpListener, router: Router, stopping: watch::Receiver<bool>) {
-    // The other half of the process's files are left to its runs and its store.
-    let most =
-        (getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX) / 2).min(MOST_CONNECTIONS) as u32;
-    let places = Arc::new(Semaphore::new(most as usize));
+    // Half of the files that the process may open are left for its runs and its store.
+    let max_connections =
+        (getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX) / 2).min(MAX_CONNECTIONS) as u32;
+    let connection_slots = Arc::new(Semaphore::new(max_connections as usize));
     let accept = async {
-        while let Ok(place) = places.clone().acquire_owned().await {
+        while let Ok(slot) = connection_slots.clone().acquire_owned().await {
             let Ok((socket, peer)) = listener.accept().await else {
+                // Accepting fails while the process is out of files, and must not spin until that passes.
                 tokio::time::sleep(Duration::from_millis(50)).await;
                 continue;
             };
-            let talk = talk(socket, peer, router.clone(), stopping.clone());
+            let connection = serve_connection(socket, peer, router.clone(), stopping.clone());
             tokio::spawn(async move {
-                talk.await;
-                drop(place);
+                connection.await;
+                drop(slot);
             });
         }
     };
@@ -45,10 +47,10 @@ pub async fn serve(listener: TcpListener, router: Router, stopping: watch::Recei
         () = until_stopping(stopping.clone()) => {}
     }
     drop(listener);
-    tokio::time::timeout(DRAIN, places.acquire_many(most)).await.ok();
+    tokio::time::timeout(DRAIN_TIMEOUT, connection_slots.acquire_many(max_connections)).await.ok();
 }
 
-async fn talk(
+async fn serve_connection(
     socket: TcpStream,
     peer: SocketAddr,
     router: Router,
@@ -56,14 +58,14 @@ async fn talk(
 ) {
     socket.set_nodelay(true).ok();
     #[cfg(target_os = "linux")]
-    rustix::net::sockopt::set_tcp_user_timeout(&socket, STALL.as_millis() as u32).ok();
+    rustix::net::sockopt::set_tcp_user_timeout(&socket, STALL_TIMEOUT.as_millis() as u32).ok();
     let router = TowerToHyperService::new(router);
     let service = service_fn(move |mut request: hyper::Request<hyper::body::Incoming>| {
         request.extensions_mut().insert(ConnectInfo(peer));
         router.call(request)
     });
     let mut builder = http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(STALL).max_buf_size(BUFFER_BYTES);
+    builder.timer(TokioTimer::new()).header_read_timeout(STALL_TIMEOUT).max_buf_size(BUFFER_BYTES);
     let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(socket), service));
     tokio::select! {
         _ = connection.as_mut() => return,

@@ -1,4 +1,4 @@
-//! What operators watch: liveness, readiness, metrics and a line for each request.
+//! What the people who run a server watch: liveness, readiness, metrics and a log line for each request.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -10,46 +10,55 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
 use super::Site;
-use super::refusal::refuse_with;
 
 pub const LIVE_PATH: &str = "/healthz";
 pub const READY_PATH: &str = "/healthz/ready";
 
-const READY_WAIT: Duration = Duration::from_secs(2);
+const READY_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// Counts what this server has answered since it started.
 #[derive(Default)]
 pub struct Traffic {
-    /// By the first digit of their status, from 2.
+    /// How many responses had a 2xx, 3xx, 4xx and 5xx status.
     responses: [AtomicU64; 4],
-    micros: AtomicU64,
-    /// Each open event stream holds a clone.
+    /// The time that all responses took to begin, added up.
+    response_micros: AtomicU64,
+    /// Each open event stream holds a clone of this, so its reference count is the number of streams.
     pub streams: Arc<()>,
 }
 
-pub async fn observe(State(site): State<Arc<Site>>, request: Request, next: Next) -> Response {
-    let (method, path, started) =
-        (request.method().clone(), request.uri().path().to_owned(), Instant::now());
+/// The middleware that counts and logs each request.
+pub async fn record_request(
+    State(site): State<Arc<Site>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let method = request.method().clone();
+    let path = request.uri().path().to_owned();
+    let started = Instant::now();
     let response = next.run(request).await;
     let (status, took) = (response.status().as_u16(), started.elapsed());
     site.traffic.responses[usize::from(status / 100).clamp(2, 5) - 2]
         .fetch_add(1, Ordering::Relaxed);
-    site.traffic.micros.fetch_add(took.as_micros() as u64, Ordering::Relaxed);
+    site.traffic.response_micros.fetch_add(took.as_micros() as u64, Ordering::Relaxed);
     tracing::debug!(%method, path, status, seconds = took.as_secs_f64(), "request");
     response
 }
 
+/// The server is ready when it can read its store.
 pub async fn readiness(State(site): State<Arc<Site>>) -> (StatusCode, &'static str) {
-    let look = async { site.service.store().read().await?.counters().await };
-    match tokio::time::timeout(READY_WAIT, look).await {
+    let read_store = async { site.service.store().read().await?.counters().await };
+    match tokio::time::timeout(READY_TIMEOUT, read_store).await {
         Ok(Ok(_)) => (StatusCode::OK, "ready\n"),
         _ => (StatusCode::SERVICE_UNAVAILABLE, "the store cannot be read\n"),
     }
 }
 
+/// The project's metrics and this server's own, in Prometheus' text format.
 pub async fn metrics(State(site): State<Arc<Site>>) -> Response {
     let mut metrics = match site.service.metrics().await {
         Ok(metrics) => metrics,
-        Err(error) => return refuse_with("/metrics", &error),
+        Err(error) => return site.refuse_with("/metrics", &error),
     };
     let read = |count: &AtomicU64| count.load(Ordering::Relaxed) as f64;
     let responses = (2..)
@@ -59,7 +68,7 @@ pub async fn metrics(State(site): State<Arc<Site>>) -> Response {
     metrics.add_one(
         "http_response_seconds_total",
         "The time that they took to begin.",
-        read(&site.traffic.micros) / 1e6,
+        read(&site.traffic.response_micros) / 1e6,
     );
     metrics.add_one(
         "event_streams",

@@ -1,18 +1,17 @@
 //! Reads a request's parameters and body. A field that is not known is refused: a misspelt
 //! `partitions` would otherwise mean all of them.
 
+use infill_wire::{Error, Result, words};
 use schemars::JsonSchema;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
-use crate::wire::{Error, Result, words};
-
-/// For an endpoint without parameters, or without a body.
+/// Stands for the parameters or the body of an endpoint that has none.
 #[derive(Deserialize, JsonSchema)]
 pub struct Nothing {}
 
-/// Those in the path come first, and the query may not repeat them.
+/// Reads the parameters in the path together with those in the query, which may not repeat any.
 pub fn parameters<T: DeserializeOwned>(
     in_path: &[(String, String)],
     query: &str,
@@ -28,13 +27,11 @@ pub fn parameters<T: DeserializeOwned>(
         }
         pairs.push((name.into_owned(), value.into_owned()));
     }
-    read_naming_the_culprit(&pairs, |pairs| {
-        let text = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
-        serde_urlencoded::from_str(&text).map_err(|error| error.to_string())
-    })
+    let encoded = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
+    deserialize(serde_urlencoded::Deserializer::new(form_urlencoded::parse(encoded.as_bytes())))
 }
 
-/// No body is the same as `{}`.
+/// Reads a JSON body. A request without one is read as `{}`.
 pub fn body<T: DeserializeOwned>(bytes: &[u8], known: &[String]) -> Result<T> {
     let fields: Map<String, Value> = match bytes {
         [] => Map::new(),
@@ -43,38 +40,34 @@ pub fn body<T: DeserializeOwned>(bytes: &[u8], known: &[String]) -> Result<T> {
         })?,
     };
     fields.keys().try_for_each(|name| check_name("field", name, known))?;
-    read_naming_the_culprit(&Vec::from_iter(fields), |fields| {
-        serde_json::from_value(fields.iter().cloned().collect()).map_err(|error| error.to_string())
-    })
+    deserialize(Value::Object(fields))
 }
 
 /// The items of a parameter that has commas between them.
-pub fn list(text: &str) -> impl Iterator<Item = &str> {
+pub fn comma_separated(text: &str) -> impl Iterator<Item = &str> {
     text.split(',').filter(|item| !item.trim().is_empty())
 }
 
 fn check_name(noun: &str, name: &str, known: &[String]) -> Result<()> {
-    if known.iter().any(|it| it == name) {
+    if known.iter().any(|known_name| known_name == name) {
         return Ok(());
     }
-    let hint = crate::text::suggest(name, known.iter().map(String::as_str));
+    let hint = infill_core::text::suggest(name, known.iter().map(String::as_str));
     Err(Error::invalid(format!("`{}` is not a {noun} here; {hint}", words::shorten(name, 80))))
 }
 
-/// serde does not say which field is wrong, but it is the one that gives the same error alone.
-fn read_naming_the_culprit<V, T>(
-    fields: &[(String, V)],
-    read: impl Fn(&[(String, V)]) -> Result<T, String>,
-) -> Result<T> {
-    read(fields).map_err(|error| {
-        let is_culprit = |field: &&[(String, V)]| read(field).err().as_ref() == Some(&error);
-        match fields.chunks(1).find(is_culprit).filter(|_| !error.starts_with("missing field")) {
-            Some(field) => Error::invalid(format!("`{}`: {}", field[0].0, brief(&error))),
-            None => Error::invalid(brief(&error)),
+/// An error names the field whose value is wrong.
+fn deserialize<'de, T: Deserialize<'de>>(source: impl Deserializer<'de>) -> Result<T> {
+    serde_path_to_error::deserialize(source).map_err(|error| {
+        let cause = brief(&error.inner().to_string());
+        match error.path().iter().next() {
+            Some(field) => Error::invalid(format!("`{field}`: {cause}")),
+            None => Error::invalid(cause),
         }
     })
 }
 
+/// serde's errors quote the wrong value, which may be very long.
 fn brief(error: &str) -> String {
     words::shorten(error, 300)
 }

@@ -1,13 +1,14 @@
-//! Assets, their partitions and keys, and what happened to them elsewhere.
+//! The routes for assets, their partitions and their keys, and for recording what happened to them
+//! outside infill.
 
 use axum::http::Method;
+use infill_wire::*;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::input::{Nothing, list};
-use super::paging::{Limit, page_by_place};
+use super::input::{Nothing, comma_separated};
+use super::paging::{Limit, page_by_position};
 use super::routes::{Answer, Call, Reply, Routes};
-use crate::wire::*;
 
 pub fn add(routes: &mut Routes) {
     routes.add(Method::GET, "/assets", "Count each asset's partitions by status", list_assets);
@@ -81,12 +82,13 @@ struct Assets {
 }
 
 fn patterns(assets: Option<String>) -> Vec<String> {
-    list(&assets.unwrap_or_default()).map(str::to_owned).collect()
+    comma_separated(&assets.unwrap_or_default()).map(str::to_owned).collect()
 }
 
 async fn list_assets(call: Call, query: StatusQuery, _: Nothing) -> Answer<Vec<AssetStatus>> {
-    let all = call.service.status(&patterns(query.assets), query.strips.unwrap_or(false)).await?;
-    Ok(page_by_place(all, query.cursor, query.limit))
+    let statuses =
+        call.service.status(&patterns(query.assets), query.strips.unwrap_or(false)).await?;
+    Ok(page_by_position(statuses, query.cursor, query.limit))
 }
 
 async fn get_asset(call: Call, path: AssetPath, _: Nothing) -> Answer<AssetDefinition> {
@@ -98,13 +100,14 @@ async fn list_partitions(
     query: PartitionsQuery,
     _: Nothing,
 ) -> Answer<Vec<PartitionRow>> {
-    let only =
-        list(&query.only.unwrap_or_default()).map(str::parse).collect::<Result<Vec<Status>>>();
-    let (only, selection) =
-        (only.map_err(|error| error.at("`only`"))?, query.partitions.unwrap_or_default());
+    let only = comma_separated(&query.only.unwrap_or_default())
+        .map(str::parse)
+        .collect::<Result<Vec<Status>>>();
+    let only = only.map_err(|error| error.at("`only`"))?;
+    let selection = query.partitions.unwrap_or_default();
     let (cursor, limit) = (query.cursor.unwrap_or(0), query.limit.unwrap_or_default().0 as usize);
     let page = call.service.partitions(&query.asset, &selection, &only, cursor, limit).await?;
-    Ok(Reply { next: page.next, warnings: page.warnings, ..page.rows.into() })
+    Ok(Reply { next_cursor: page.next, warnings: page.warnings, ..page.rows.into() })
 }
 
 async fn explain_partition(call: Call, query: WhyQuery, _: Nothing) -> Answer<Why> {
@@ -112,7 +115,7 @@ async fn explain_partition(call: Call, query: WhyQuery, _: Nothing) -> Answer<Wh
 }
 
 async fn list_lineage(call: Call, query: AssetsQuery, _: Nothing) -> Answer<Vec<AssetDefinition>> {
-    Ok(page_by_place(
+    Ok(page_by_position(
         call.service.definitions(&patterns(query.assets)).await?,
         query.cursor,
         query.limit,
@@ -120,7 +123,7 @@ async fn list_lineage(call: Call, query: AssetsQuery, _: Nothing) -> Answer<Vec<
 }
 
 async fn list_keys(call: Call, query: AssetsQuery, _: Nothing) -> Answer<Vec<KeyList>> {
-    Ok(page_by_place(
+    Ok(page_by_position(
         call.service.keys(&patterns(query.assets), None).await?,
         query.cursor,
         query.limit,
