@@ -1,3 +1,5 @@
+//! Assets and their parameters, as the configuration defines them.
+
 use serde::{Deserialize, Serialize};
 
 /// What the configuration says of an asset.
@@ -6,23 +8,29 @@ pub struct AssetDefinition {
     pub asset: String,
     pub description: Option<String>,
     pub tags: Vec<String>,
-    /// Its axes, in words.
+    /// Its axes in words, such as "daily × 3 keys".
     pub partitions: String,
+    /// The IANA zone of its time axis.
     pub timezone: Option<String>,
+    /// Its current code version.
     pub version: String,
-    /// It is never run.
+    /// True for an asset that has no way to be built, and so is never run.
     pub source: bool,
+    /// The assets that it reads.
     pub upstream: Vec<String>,
+    /// The assets that read it.
     pub downstream: Vec<String>,
     pub params: Vec<Parameter>,
 }
 
+/// A value that a backfill may set for the assets that declare it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Parameter {
     pub name: String,
+    /// Its value in a backfill that sets none.
     pub default: String,
     pub description: Option<String>,
-    /// Empty unless it is restricted to some.
+    /// The values that it may take. Empty unless it is restricted to a list.
     pub choices: Vec<String>,
     /// What a value must be, in words. Absent if it may be anything.
     pub rule: Option<String>,

@@ -1,3 +1,5 @@
+//! Backfills that have been launched: their state, their progress and what holds them up.
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -6,6 +8,8 @@ use super::{Blocker, Estimate, Run, Settings, spelled_enum, words};
 use crate::{BackfillId, RunId};
 
 spelled_enum! {
+    /// Where a backfill is in its life. It is `cancelling` until the runs that it had going have
+    /// ended.
     BackfillState {
         Running = "running",
         Paused = "paused",
@@ -23,6 +27,9 @@ impl BackfillState {
 }
 
 spelled_enum! {
+    /// Why a backfill is paused: a `person` paused it, it was `interrupted`, its `trial` is over,
+    /// it had too many `failures` in a row, it reached its `budget`, it has a budget and a run had
+    /// an `unknown_cost`, an asset's `code` changed, or the `config` no longer matches its plan.
     PauseKind {
         Person = "person",
         /// `infill run` was stopped by a signal.
@@ -36,28 +43,35 @@ spelled_enum! {
     }
 }
 
+/// Why a backfill is paused.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Pause {
     pub kind: PauseKind,
+    /// The reason in words.
     pub message: String,
 }
 
-/// Partitions. The other fields always add up to `total`.
+/// How many of a backfill's partitions are at each stage. The other fields always add up to
+/// `total`.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema,
 )]
 pub struct Counts {
     pub total: u64,
     pub succeeded: u64,
+    /// Partitions that no longer needed building when their turn came.
     pub skipped: u64,
     pub failed: u64,
+    /// Partitions that cannot be built, because of a problem with an input.
     pub blocked: u64,
     pub cancelled: u64,
     pub running: u64,
+    /// Partitions that have yet to run.
     pub pending: u64,
 }
 
 impl Counts {
+    /// Each stage's name and count, in the order in which they are shown.
     pub fn by_stage(&self) -> [(&'static str, u64); 7] {
         [
             ("succeeded", self.succeeded),
@@ -70,7 +84,7 @@ impl Counts {
         ]
     }
 
-    /// `3 failed, 8 blocked`, leaving out the zeros.
+    /// The counts in words, such as `3 failed, 8 blocked`, leaving out the zeros.
     pub fn describe(&self) -> String {
         let present = self.by_stage().into_iter().filter(|(_, count)| *count > 0);
         present
@@ -82,21 +96,23 @@ impl Counts {
 
 impl std::iter::Sum for Counts {
     fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
-        all.fold(Self::default(), |sum, it| Self {
-            total: sum.total + it.total,
-            succeeded: sum.succeeded + it.succeeded,
-            skipped: sum.skipped + it.skipped,
-            failed: sum.failed + it.failed,
-            blocked: sum.blocked + it.blocked,
-            cancelled: sum.cancelled + it.cancelled,
-            running: sum.running + it.running,
-            pending: sum.pending + it.pending,
+        all.fold(Self::default(), |sum, counts| Self {
+            total: sum.total + counts.total,
+            succeeded: sum.succeeded + counts.succeeded,
+            skipped: sum.skipped + counts.skipped,
+            failed: sum.failed + counts.failed,
+            blocked: sum.blocked + counts.blocked,
+            cancelled: sum.cancelled + counts.cancelled,
+            running: sum.running + counts.running,
+            pending: sum.pending + counts.pending,
         })
     }
 }
 
+/// A plan that was launched, and how far it has got.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Backfill {
+    /// Absent only in the answer to a launch that found nothing to do.
     pub id: Option<BackfillId>,
     pub state: BackfillState,
     pub counts: Counts,
@@ -107,15 +123,17 @@ pub struct Backfill {
     #[serde(flatten)]
     pub settings: Settings,
     pub pause: Option<Pause>,
+    /// What its runs have cost so far, in whatever unit the commands report.
     pub spend: f64,
     pub created_by: String,
     /// RFC 3339 in UTC.
     pub created_at: String,
+    /// RFC 3339 in UTC. Absent until it has ended.
     pub ended_at: Option<String>,
 }
 
 impl Backfill {
-    /// Nothing more will happen to it until someone acts.
+    /// Whether nothing more will happen to it until someone acts.
     pub fn is_at_rest(&self) -> bool {
         self.state.has_ended() || (self.state == BackfillState::Paused && self.counts.running == 0)
     }
@@ -127,7 +145,7 @@ pub struct BackfillDetail {
     #[serde(flatten)]
     pub backfill: Backfill,
     pub progress: Vec<AssetProgress>,
-    /// For the pending partitions.
+    /// The time and cost of the partitions that are still pending.
     pub estimate: Estimate,
     pub running: Vec<Run>,
     pub waiting: Vec<Waiting>,
@@ -137,18 +155,22 @@ pub struct BackfillDetail {
     pub outdated: Vec<Outdated>,
 }
 
+/// How far a backfill has got with one asset.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct AssetProgress {
     pub asset: String,
     pub counts: Counts,
+    /// The code version that the backfill builds it with.
     pub version: String,
 }
 
+/// Partitions of one asset that are not running yet, and why.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Waiting {
     pub asset: String,
     pub partitions: u64,
-    /// Completes "waits for", as in "the pool `warehouse` (8 of 8 in use)".
+    /// What they wait for, in words that follow "waits for", such as "the pool `warehouse` (8 of 8
+    /// in use)".
     pub reason: String,
 }
 
@@ -158,12 +180,14 @@ pub struct FailureGroup {
     pub asset: String,
     pub error: String,
     pub partitions: u64,
+    /// Those partitions, as a selection.
     pub selection: String,
     /// The latest run among them.
     pub run: RunId,
 }
 
-/// Planning `asset` and `selection` with downstream rebuilds it.
+/// Partitions that a backfill built with code that has changed since. To rebuild them, plan `asset`
+/// and `selection` with `downstream`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Outdated {
     pub asset: String,
@@ -175,10 +199,12 @@ pub struct Outdated {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct BackfillFilter {
-    /// Empty is any.
+    /// Only backfills in one of these states. Empty means any state.
     pub states: Vec<BackfillState>,
+    /// Only backfills that include this asset.
     pub asset: Option<String>,
-    /// Only lower ids.
+    /// Only backfills with a lower id than this.
     pub before: Option<BackfillId>,
+    /// The most backfills to return.
     pub limit: Option<u32>,
 }

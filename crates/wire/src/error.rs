@@ -1,3 +1,5 @@
+//! The one error type that every layer of infill returns.
+
 use serde::{Deserialize, Serialize};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -10,16 +12,19 @@ pub struct Error {
     pub message: String,
 }
 
+/// What sort of failure it is, which decides the HTTP status and the exit code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ErrorKind {
     /// Bad arguments or configuration.
     Invalid,
+    /// The request names something, such as an asset or a backfill, that does not exist.
     NotFound,
     /// The request contradicts an earlier one.
     Conflict,
-    /// It needs a token, or a better one.
+    /// The request needs a token, and has none that is valid.
     SignedOut,
+    /// The caller is not allowed to do this.
     Forbidden,
     /// The store or the system failed; the same request may work later.
     System,
@@ -42,7 +47,7 @@ impl Error {
         Self { kind: ErrorKind::System, message: message.into() }
     }
 
-    /// Says where the failure happened.
+    /// Puts `place`, such as a file and line or an asset's name, in front of the message.
     pub fn at(self, place: impl std::fmt::Display) -> Self {
         Self { kind: self.kind, message: format!("{place}: {}", self.message) }
     }

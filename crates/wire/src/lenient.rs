@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer};
 
+/// A string, a number or a boolean, all of which are read as text.
 #[derive(Deserialize, schemars::JsonSchema)]
 #[serde(untagged, expecting = "expected a string, a number or a boolean")]
 pub enum Scalar {
@@ -22,10 +23,12 @@ impl Scalar {
     }
 }
 
+/// Reads an optional scalar as text. It is for `#[serde(deserialize_with)]`.
 pub fn text<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
     Ok(Option::<Scalar>::deserialize(from)?.map(Scalar::into_text))
 }
 
+/// Reads an object of scalars as text. It is for `#[serde(deserialize_with)]`.
 pub fn texts<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, String>, D::Error> {
     let scalars = BTreeMap::<String, Scalar>::deserialize(from)?;
     Ok(scalars.into_iter().map(|(name, value)| (name, value.into_text())).collect())

@@ -1,7 +1,9 @@
-//! The vocabulary that every layer shares and that crosses the wire as JSON.
+//! The types that every layer of infill shares, and that cross the wire as JSON.
 //!
-//! It also compiles for the browser, where it depends on serde alone. Field names are released
-//! interface: add to them, never rename.
+//! This crate also compiles for the browser, so it does no I/O and knows no other part of infill.
+//! JSON names are released interface: add to them, and never rename one. The doc comment of a type
+//! or field that derives `JsonSchema` becomes its description in the OpenAPI document, so write it
+//! for a user of the API.
 
 mod access;
 mod asset;
@@ -13,6 +15,7 @@ mod partition;
 mod plan;
 mod request;
 mod run;
+mod settings;
 
 pub mod words;
 
@@ -25,12 +28,17 @@ pub use partition::*;
 pub use plan::*;
 pub use request::*;
 pub use run::*;
-// `spelled_enum!` names this in the crates that call it, this one among them.
+pub use settings::*;
+// `spelled_enum!` expands to paths under `::infill_wire::schemars`. These two items make that path
+// resolve in every crate that calls the macro, including this one.
 #[doc(hidden)]
 pub use schemars;
 extern crate self as infill_wire;
 
 /// Declares an enum whose variants have one spelling in JSON, the store and messages.
+///
+/// A doc comment on a variant changes the enum's schema from a list of strings to a `oneOf`. To
+/// leave a released schema as it is, explain the variants in the comment on the enum.
 #[macro_export]
 macro_rules! spelled_enum {
     ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $text:literal),+ $(,)? }) => {
@@ -62,7 +70,7 @@ macro_rules! spelled_enum {
             type Err = $crate::Error;
 
             fn from_str(text: &str) -> Result<Self, Self::Err> {
-                let found = Self::ALL.iter().find(|it| it.as_str().eq_ignore_ascii_case(text.trim()));
+                let found = Self::ALL.iter().find(|variant| variant.as_str().eq_ignore_ascii_case(text.trim()));
                 found.copied().ok_or_else(|| {
                     let choices = [$($text),+].join(", ");
                     $crate::Error::invalid(format!("`{text}` is not one of {choices}"))

@@ -1,3 +1,5 @@
+//! The statuses of partitions, the reasons for them, and the results of marks and scans.
+
 use serde::{Deserialize, Serialize};
 
 use super::{spelled_enum, words};
@@ -7,18 +9,25 @@ use crate::{BackfillId, RunId};
 pub type Metadata = serde_json::Map<String, serde_json::Value>;
 
 spelled_enum! {
+    /// A partition is `materialized` if it is built and up to date, `stale` if it is built and
+    /// needs a rebuild, `failed` if its latest finished attempt failed, and `missing` if it was never built
+    /// or was wiped.
     Status { Materialized = "materialized", Stale = "stale", Failed = "failed", Missing = "missing" }
 }
 
 spelled_enum! {
-    /// Why a partition is stale. The first that applies is the one shown.
+    /// Why a partition is stale: a rebuild was `interrupted`, someone `marked` it stale, it was
+    /// built with other `code`, or an input `upstream` changed or is stale. The first that applies
+    /// is the one shown.
     Cause { Interrupted = "interrupted", Marked = "marked", Code = "code", Upstream = "upstream" }
 }
 
 spelled_enum! {
+    /// A status that is given to partitions without running anything.
     Mark { Materialized = "materialized", Stale = "stale", Missing = "missing" }
 }
 
+/// How many partitions have each status. The other fields add up to `total`.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema,
 )]
@@ -40,28 +49,34 @@ impl std::ops::AddAssign for StatusCounts {
     }
 }
 
+/// How many of an asset's partitions have each status.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct AssetStatus {
     pub asset: String,
     #[serde(flatten)]
     pub counts: StatusCounts,
-    /// The asset from oldest to newest in equal steps, each with the worst status in it.
+    /// The asset from oldest to newest in equal steps, each with the worst status in asset.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub strip: Vec<Status>,
 }
 
+/// One partition and its status.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct PartitionRow {
     pub key: String,
-    /// RFC 3339 in UTC; absent without a time axis.
+    /// The start of its window, in RFC 3339 in UTC. Absent without a time axis.
     pub start: Option<String>,
+    /// The end of its window, which is excluded, in the same form.
     pub end: Option<String>,
     pub status: Status,
+    /// Why it is stale. Absent unless it is.
     pub cause: Option<Cause>,
 }
 
 /// Everything known about one partition.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename = "Why")]
+// RENAME: PartitionExplanation
 pub struct Why {
     pub asset: String,
     #[serde(flatten)]
@@ -72,14 +87,17 @@ pub struct Why {
     pub explanation: String,
     /// From this partition to the root cause of its staleness; empty unless it is stale.
     pub chain: Vec<CauseLink>,
-    /// That of the last good build.
+    /// The metadata of its last good build.
     pub metadata: Metadata,
+    /// The partitions that it reads.
     pub upstream: Vec<Neighbours>,
+    /// The partitions that read it.
     pub downstream: Vec<Neighbours>,
-    /// Newest first.
+    /// Its attempts and marks, newest first.
     pub history: Vec<HistoryEntry>,
 }
 
+/// One partition on the way from a stale partition to the root cause of its staleness.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct CauseLink {
     pub asset: String,
@@ -91,17 +109,21 @@ pub struct CauseLink {
     pub backfill: Option<BackfillId>,
 }
 
+/// The partitions of one asset that a partition reads, or is read by.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Neighbours {
     pub asset: String,
     pub count: u64,
+    /// The key of the first of them.
     pub first: Option<String>,
+    /// The key of the last of them.
     pub last: Option<String>,
+    /// All of them, as a selection.
     pub selection: String,
     pub statuses: StatusCounts,
 }
 
-/// An attempt to build a partition, or a mark on it.
+/// An attempt to build a partition, or a mark on asset.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct HistoryEntry {
     /// RFC 3339 in UTC.
@@ -113,15 +135,23 @@ pub struct HistoryEntry {
     pub backfill: Option<BackfillId>,
     pub run: Option<RunId>,
     pub attempt: Option<u32>,
+    /// The code version.
     pub version: Option<String>,
+    /// How long the run took.
     pub seconds: Option<f64>,
     pub error: Option<String>,
+    /// The version of the data, if one was reported. A rebuild that reports the same one leaves
+    /// dependants fresh.
     pub data_version: Option<String>,
     pub metadata: Metadata,
 }
 
+/// What a mark did.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename = "Marked")]
+// RENAME: MarkResult
 pub struct Marked {
+    /// How many partitions were marked.
     pub partitions: u64,
     /// Dependants of the marked partitions that are stale afterwards.
     pub leaves_stale: u64,
@@ -139,50 +169,58 @@ pub struct KeyList {
     pub error: Option<String>,
 }
 
+/// What a scan found.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename = "Scanned")]
+// RENAME: ScanResult
 pub struct Scanned {
+    /// A hash of the findings. Send it as `expect` to record only what a dry run showed.
     pub digest: String,
     /// False for a dry run.
     pub recorded: bool,
     pub assets: Vec<ScannedAsset>,
-    /// Dependants that are fresh before it and stale after.
+    /// How many dependants are fresh before the scan is recorded and stale after.
     pub leaves_stale: u64,
     pub warnings: Vec<String>,
 }
 
+/// What a scan found of one asset, in numbers of partitions.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct ScannedAsset {
     pub asset: String,
+    /// All the partitions that are there.
     pub found: u64,
-    /// Missing until now.
+    /// Those that were missing until now.
     pub new: u64,
-    /// Their fingerprints differ from the last scan's.
+    /// Those whose fingerprints differ from the last scan's.
     pub changed: u64,
+    /// Those that were there, and are no longer.
     pub vanished: u64,
-    /// All of the last three, as a selection.
+    /// The new, changed and vanished partitions, as a selection.
     pub selection: String,
 }
 
 impl Scanned {
+    /// Whether any partition is new, changed or vanished.
+    // RENAME: has_changes
     pub fn has_news(&self) -> bool {
-        self.assets.iter().any(|it| it.new + it.changed + it.vanished > 0)
+        self.assets.iter().any(|asset| asset.new + asset.changed + asset.vanished > 0)
     }
 
-    /// One sentence.
+    /// The findings in words, for the command line and the dashboard.
     pub fn summary(&self) -> String {
         let sum = |count: fn(&ScannedAsset) -> u64| self.assets.iter().map(count).sum();
-        let found = words::count(sum(|it| it.found), "partition");
+        let found = words::count(sum(|asset| asset.found), "partition");
         let [new, changed, vanished] =
-            [sum(|it| it.new), sum(|it| it.changed), sum(|it| it.vanished)].map(words::number);
-        let (verb, stale) = (
-            if self.recorded { "That leaves" } else { "Recording that would leave" },
-            words::count(self.leaves_stale, "dependant"),
-        );
-        match self.has_news() {
-            true => format!(
-                "Found {found}: {new} new, {changed} changed and {vanished} vanished. {verb} {stale} stale."
-            ),
-            false => format!("Found {found}, and no change."),
+            [sum(|asset| asset.new), sum(|asset| asset.changed), sum(|asset| asset.vanished)]
+                .map(words::number);
+        if !self.has_news() {
+            return format!("Found {found}, and no change.");
         }
+        let verb = if self.recorded { "That leaves" } else { "Recording that would leave" };
+        let stale = words::count(self.leaves_stale, "dependant");
+        format!(
+            "Found {found}: {new} new, {changed} changed and {vanished} vanished. {verb} {stale} stale."
+        )
     }
 }

@@ -1,3 +1,5 @@
+//! What a request would do, and what comes of launching it.
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -7,12 +9,14 @@ use super::{Backfill, StatusCounts, spelled_enum};
 /// Exactly what a launch would do.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Preview {
+    /// A hash of the planned work. Send it as `expect` to launch only what was previewed.
     pub digest: String,
     /// The selected partitions by status, before any filter.
     pub selected: StatusCounts,
-    /// Leaves out the blocked.
+    /// How many partitions would be built. Blocked ones are not counted.
     pub partitions: u64,
     pub runs: u64,
+    /// How many partitions cannot be built, because of a problem with an input.
     pub blocked: u64,
     /// Built dependants that this backfill would not bring up to date.
     pub leaves_stale: u64,
@@ -27,7 +31,7 @@ pub struct Preview {
 }
 
 impl Preview {
-    /// A person who launches it is asked once more.
+    /// Whether it is so much work that a person who launches it is asked to confirm once more.
     pub fn is_large(&self) -> bool {
         self.runs > 1000
             || self.estimate.seconds.is_some_and(|seconds| seconds >= 3600.0)
@@ -35,6 +39,7 @@ impl Preview {
     }
 }
 
+/// The part of a plan that concerns one asset.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct PlannedAsset {
     pub asset: String,
@@ -47,7 +52,9 @@ pub struct PlannedAsset {
     pub window: Option<String>,
     /// How many partitions are there for each reason.
     pub reasons: BTreeMap<Reason, u64>,
+    /// The code version that would build them.
     pub version: String,
+    /// The most partitions in one run.
     pub batch: u32,
 }
 
@@ -56,9 +63,11 @@ spelled_enum! {
     Reason { Selected = "selected", Downstream = "downstream", Upstream = "upstream" }
 }
 
+/// A warning about a plan.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Notice {
     pub message: String,
+    /// The option that would answer it, if there is one.
     pub fix: Option<Fix>,
 }
 
@@ -70,17 +79,23 @@ spelled_enum! {
 /// Inputs that keep partitions of one asset from being built.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Blocker {
+    /// The asset whose partitions are blocked.
     pub asset: String,
+    /// How many of its partitions are blocked.
     pub blocked: u64,
+    /// The asset that they read.
     pub input: String,
+    /// How many partitions of `input` have the problem.
     pub inputs: u64,
     /// The inputs, as a selection.
     pub selection: String,
     pub problem: InputProblem,
+    /// All of this in words.
     pub message: String,
 }
 
 spelled_enum! {
+    /// What is wrong with an input that blocks its readers.
     InputProblem {
         Missing = "missing",
         Failed = "failed",
@@ -93,9 +108,12 @@ spelled_enum! {
     }
 }
 
+/// The time and cost of some work, judged by earlier runs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Estimate {
+    /// How long it would take. Absent if that is not known.
     pub seconds: Option<f64>,
+    /// What it would cost, in whatever unit the commands report. Absent if that is not known.
     pub cost: Option<f64>,
     /// How many earlier runs it rests on.
     pub runs: u64,
@@ -105,7 +123,10 @@ pub struct Estimate {
     pub summary: String,
 }
 
+/// The backfill that a launch made. Its `id` is absent when there was nothing to do.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename = "Launched")]
+// RENAME: LaunchedBackfill
 pub struct Launched {
     /// Its `id` is absent when there was nothing to do.
     #[serde(flatten)]
@@ -113,7 +134,9 @@ pub struct Launched {
     pub warnings: Vec<String>,
 }
 
+/// What came of a request to launch.
 #[derive(Clone, Debug, PartialEq)]
+// RENAME: LaunchResult
 pub enum Launch {
     Launched(Box<Launched>),
     /// The work differs from the expected digest, so nothing was stored.

@@ -1,13 +1,15 @@
+//! What a client can ask for: a plan, a mark, a scan or a retry.
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 use super::words::shell_word;
-use super::{Error, Mark, Metadata, Result, Status, lenient};
+use super::{Mark, Metadata, Status, Tuning, lenient};
 
+/// The most items that one page of a list may hold.
+// RENAME: MAX_PAGE_ITEMS
 pub const MOST_PAGE_ITEMS: u32 = 10_000;
-pub const DEFAULT_CONCURRENCY: u32 = 4;
-pub const DEFAULT_MAX_FAILURES: u32 = 25;
 
 /// What to preview or launch.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -17,17 +19,26 @@ pub struct Request {
     pub assets: Vec<String>,
     /// A selection; empty is everything.
     pub partitions: String,
-    /// Missing, failed and stale when absent.
+    /// Plans only the selected partitions with these statuses. The default is missing, failed and
+    /// stale.
     pub only: Option<Vec<Status>>,
+    /// Plans the selected partitions whatever their status, and never skips them.
     pub all: bool,
+    /// Adds the inputs that are not materialized, or that the plan would leave stale.
     pub upstream: bool,
+    /// Adds all that depends on the planned partitions, even outside the selection.
     pub downstream: bool,
+    /// Blocks nothing, whatever the status of its inputs.
     pub ignore_upstream: bool,
+    /// Counts none of its builds as a change, so that dependants stay fresh.
     pub keep_downstream: bool,
     /// Rebuilds dbt's ordinary incremental models from scratch.
     pub full_refresh: bool,
+    /// The most partitions in one run, in place of each asset's own `batch`.
     pub batch: Option<u32>,
+    /// Pauses after this many runs of each asset, and the inputs that they need.
     pub trial: Option<u32>,
+    /// Values for the parameters that the planned assets declare.
     #[serde(deserialize_with = "lenient::texts")]
     #[schemars(with = "BTreeMap<String, lenient::Scalar>")]
     pub params: BTreeMap<String, String>,
@@ -41,7 +52,9 @@ pub struct Request {
 }
 
 impl Request {
-    /// The command line's arguments for it, but for the assets. Each is quoted for a shell.
+    /// The command line's options that make the same request, each quoted for a shell. The assets
+    /// are left out.
+    // RENAME: command_line_options
     pub fn options(&self) -> Vec<String> {
         let Tuning { concurrency, newest_first, priority, rate, max_failures, budget, name } =
             &self.tuning;
@@ -57,156 +70,50 @@ impl Request {
         let only = self
             .only
             .as_ref()
-            .map(|only| only.iter().map(|it| it.as_str()).collect::<Vec<_>>().join(","));
-        let text = |number: Option<u32>| number.map(|it| it.to_string());
+            .map(|only| only.iter().map(|status| status.as_str()).collect::<Vec<_>>().join(","));
+        let text = |number: Option<u32>| number.map(|number| number.to_string());
         let values = [
             ("--concurrency", text(*concurrency)),
             ("--batch", text(self.batch)),
-            ("--priority", priority.map(|it| it.to_string())),
+            ("--priority", priority.map(|priority| priority.to_string())),
             ("--rate", rate.clone()),
             ("--trial", text(self.trial)),
             ("--max-failures", text(*max_failures)),
             ("--budget", budget.clone()),
             ("--name", name.clone()),
         ];
-        // Joined by `=`, a value may start with a dash.
-        let option = |(flag, value): (&str, Option<String>)| {
-            let value = value.filter(|value| !value.trim().is_empty())?;
-            Some(format!(
-                "{flag}{}{}",
-                if value.starts_with('-') { "=" } else { " " },
-                shell_word(&value)
-            ))
-        };
         let params =
             self.params.iter().map(|(name, value)| ("--param", Some(format!("{name}={value}"))));
         let mut options: Vec<String> = [("-p", Some(self.partitions.clone())), ("--only", only)]
             .into_iter()
-            .filter_map(option)
+            .filter_map(option_with_value)
             .collect();
         options.extend(
             switches.iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| (*flag).to_owned()),
         );
-        options.extend(values.into_iter().chain(params).filter_map(option));
+        options.extend(values.into_iter().chain(params).filter_map(option_with_value));
         options
     }
 }
 
-/// Changes to the settings that can move while a backfill runs. Absent fields stay as they are.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(default)]
-pub struct Tuning {
-    pub concurrency: Option<u32>,
-    pub newest_first: Option<bool>,
-    pub priority: Option<i32>,
-    /// `30/min`, `2/s`, `100/h` or `none`.
-    #[serde(deserialize_with = "lenient::text")]
-    #[schemars(with = "Option<lenient::Scalar>")]
-    pub rate: Option<String>,
-    /// 0 turns the breaker off.
-    pub max_failures: Option<u32>,
-    /// An amount, or `none`.
-    #[serde(deserialize_with = "lenient::text")]
-    #[schemars(with = "Option<lenient::Scalar>")]
-    pub budget: Option<String>,
-    pub name: Option<String>,
+/// Spells a flag and its value for a shell, or returns `None` if the value is absent or blank.
+fn option_with_value((flag, value): (&str, Option<String>)) -> Option<String> {
+    let value = value.filter(|value| !value.trim().is_empty())?;
+    // After a space, a value that starts with a dash would be taken for another flag.
+    let separator = if value.starts_with('-') { "=" } else { " " };
+    Some(format!("{flag}{separator}{}", shell_word(&value)))
 }
 
-/// The settings in force for a backfill.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(default)]
-pub struct Settings {
-    pub concurrency: u32,
-    pub newest_first: bool,
-    pub priority: i32,
-    /// Runs started a minute.
-    pub rate: Option<f64>,
-    pub max_failures: u32,
-    pub budget: Option<f64>,
-    pub name: Option<String>,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            concurrency: DEFAULT_CONCURRENCY,
-            newest_first: false,
-            priority: 0,
-            rate: None,
-            max_failures: DEFAULT_MAX_FAILURES,
-            budget: None,
-            name: None,
-        }
-    }
-}
-
-impl Settings {
-    pub fn tuned(&self, tuning: &Tuning) -> Result<Self> {
-        if tuning.concurrency == Some(0) {
-            return Err(Error::invalid(
-                "--concurrency must be at least 1; to start nothing, pause the backfill",
-            ));
-        }
-        let name = tuning.name.as_deref().map(str::trim);
-        if name.is_some_and(|name| name.len() > 200 || name.contains(char::is_control)) {
-            return Err(Error::invalid("--name must be one line of at most 200 bytes"));
-        }
-        Ok(Self {
-            concurrency: tuning.concurrency.unwrap_or(self.concurrency),
-            newest_first: tuning.newest_first.unwrap_or(self.newest_first),
-            priority: tuning.priority.unwrap_or(self.priority),
-            rate: tuning.rate.as_deref().map_or(Ok(self.rate), parse_rate)?,
-            max_failures: tuning.max_failures.unwrap_or(self.max_failures),
-            budget: tuning.budget.as_deref().map_or(Ok(self.budget), parse_budget)?,
-            name: match name {
-                Some(name) => (!name.is_empty()).then(|| name.to_owned()),
-                None => self.name.clone(),
-            },
-        })
-    }
-}
-
-fn is_none(text: &str) -> bool {
-    text.trim().is_empty() || text.trim().eq_ignore_ascii_case("none")
-}
-
-fn positive(text: &str) -> Option<f64> {
-    text.trim().parse().ok().filter(|number: &f64| (1e-6..1e15).contains(number))
-}
-
-fn parse_rate(text: &str) -> Result<Option<f64>> {
-    if is_none(text) {
-        return Ok(None);
-    }
-    let (number, unit) = text.split_once('/').unwrap_or((text, "min"));
-    let rate = match unit.trim().to_ascii_lowercase().as_str() {
-        "s" | "sec" | "second" => positive(number).map(|rate| rate * 60.0),
-        "m" | "min" | "minute" => positive(number),
-        "h" | "hour" => positive(number).map(|rate| rate / 60.0),
-        _ => None,
-    };
-    rate.map(Some).ok_or_else(|| {
-        Error::invalid(format!("--rate: `{text}` is not a rate; write 30/min, 2/s, 100/h or none"))
-    })
-}
-
-fn parse_budget(text: &str) -> Result<Option<f64>> {
-    if is_none(text) {
-        return Ok(None);
-    }
-    positive(text.trim().trim_start_matches('$')).map(Some).ok_or_else(|| {
-        Error::invalid(format!(
-            "--budget: `{text}` is not an amount above zero; write 50, 0.25 or none"
-        ))
-    })
-}
-
+/// Gives partitions a status without running anything.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct MarkRequest {
+    /// Names, globs or `tag:NAME`.
     pub assets: Vec<String>,
+    /// A selection.
     pub partitions: String,
     #[serde(rename = "as")]
     pub mark: Mark,
+    /// Does not count the mark as a change, so that dependants stay fresh.
     #[serde(default)]
     pub keep_downstream: bool,
 }
@@ -218,19 +125,20 @@ pub struct Materialization {
     /// A key or a selection. Only an unpartitioned asset may leave it out.
     #[serde(default)]
     pub partitions: String,
-    /// If it equals the last one, dependants stay fresh.
+    /// The version of the data. If it equals the last one, dependants stay fresh.
     #[serde(default)]
     pub data_version: Option<String>,
     #[serde(default)]
     pub metadata: Metadata,
 }
 
+/// Asks for assets to be scanned, to find which of their partitions are there.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct ScanRequest {
     /// Names, globs or `tag:NAME`. The default is all that have a `scan`.
     pub assets: Vec<String>,
-    /// Only says what it would record.
+    /// Only says what the scan would record.
     pub dry_run: bool,
     /// A dry run's digest. Nothing is recorded if the findings now differ.
     pub expect: Option<String>,
@@ -240,6 +148,8 @@ pub struct ScanRequest {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct RetryRequest {
+    /// Retries only these assets.
     pub assets: Vec<String>,
+    /// Retries only this selection.
     pub partitions: String,
 }

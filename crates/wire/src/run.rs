@@ -1,9 +1,12 @@
+//! Runs, their logs, and the workers that carry them out.
+
 use serde::{Deserialize, Serialize};
 
 use super::spelled_enum;
 use crate::{BackfillId, RunId, WorkerId};
 
 spelled_enum! {
+    /// Whether a run is still going, or how it ended.
     RunState {
         Running = "running",
         Succeeded = "succeeded",
@@ -21,19 +24,24 @@ pub struct Run {
     pub id: RunId,
     pub backfill: BackfillId,
     pub asset: String,
-    /// The keys of its first and last partitions.
+    /// The key of its first partition.
     pub first: String,
+    /// The key of its last partition.
     pub last: String,
+    /// How many partitions it builds.
     pub partitions: u64,
+    /// 1 for a first attempt, and higher for a retry.
     pub attempt: u32,
     pub state: RunState,
+    /// The code version that it runs.
     pub version: String,
     pub worker: WorkerId,
     /// RFC 3339 in UTC.
     pub started_at: String,
-    /// Absent while it runs.
+    /// How long it took. Absent while it runs.
     pub seconds: Option<f64>,
     pub error: Option<String>,
+    /// What it cost, in whatever unit the commands report. Absent if that is not known.
     pub cost: Option<f64>,
 }
 
@@ -44,25 +52,32 @@ pub struct Log {
     pub text: String,
     /// The position to ask for next.
     pub next: u64,
-    /// More has been printed already than fits in one answer.
+    /// True if more has been printed already than fits in one answer.
     pub has_more: bool,
 }
 
-/// What `gc` removed.
+/// How many runs and logs `gc` removed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename = "Pruned")]
+// RENAME: PruneResult
 pub struct Pruned {
     pub runs: u64,
     pub logs: u64,
 }
 
+/// A process that carries out runs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct WorkerStatus {
     pub id: WorkerId,
     pub host: String,
     pub pid: u32,
-    /// 0 while it drains.
+    /// The most runs that it takes at once. It is 0 while the worker drains, which means that it
+    /// finishes its runs and starts no more.
     pub slots: u32,
+    /// How many runs it has now.
     pub running: u32,
+    /// The one backfill that it works for. Absent if it works for any.
     pub only_backfill: Option<BackfillId>,
+    /// RFC 3339 in UTC.
     pub started_at: String,
 }

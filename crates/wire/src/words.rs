@@ -1,6 +1,6 @@
-//! Numbers as people read them.
+//! Numbers, durations and text, spelled the same way for people in every part of infill.
 
-/// `1234567` as `1,234,567`.
+/// Groups the digits in thousands, so that `1234567` becomes `1,234,567`.
 pub fn number(value: u64) -> String {
     let digits = value.to_string();
     let mut text = String::new();
@@ -13,11 +13,12 @@ pub fn number(value: u64) -> String {
     text
 }
 
-/// `1 run`, `2 runs`.
+/// A number with its noun, as in `1 run` and `2 runs`. The plural must be made with an `s`.
 pub fn count(value: u64, noun: &str) -> String {
     format!("{} {noun}{}", number(value), if value == 1 { "" } else { "s" })
 }
 
+/// A length of time in the unit that suits it, as in `40 ms`, `2.5 s` or `12 min`.
 pub fn duration(seconds: f64) -> String {
     match seconds {
         ..0.1 => format!("{:.0} ms", seconds * 1000.0),
@@ -42,10 +43,11 @@ pub fn shorten(text: &str, limit: usize) -> String {
     }
 }
 
-/// `text` as one word of a POSIX shell command.
+/// Quotes `text`, if that is needed, to be one word of a POSIX shell command.
 pub fn shell_word(text: &str) -> String {
-    let plain = |c: char| c.is_ascii_alphanumeric() || "_-.,:/=+@".contains(c);
-    if !text.is_empty() && text.chars().all(plain) {
+    let is_literal =
+        |character: char| character.is_ascii_alphanumeric() || "_-.,:/=+@".contains(character);
+    if !text.is_empty() && text.chars().all(is_literal) {
         text.to_owned()
     } else {
         format!("'{}'", text.replace('\'', r"'\''"))
