@@ -1,13 +1,16 @@
-//! Text as people save and mistype it.
+//! Small tools for text: hints for mistyped names, stable hashes, durations, and making text safe
+//! for a terminal or a URL.
 
 use std::num::NonZeroI64;
 
+use anstyle_parse::{DefaultCharAccumulator, Parser, Perform};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use sha2::{Digest, Sha256};
 
-/// "did you mean `x`?" if one of `known` is close to `typed`, and otherwise a list of them.
+/// The hint that ends an error about an unknown name: "did you mean `x`?" if one of `known` is
+/// close to `typed`, and otherwise a list of the choices.
 pub fn suggest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    const LISTED: usize = 20;
+    const MAX_LISTED: usize = 20;
     let known: Vec<&str> = known.into_iter().collect();
     let typed: String = typed.to_lowercase().chars().take(100).collect();
     let distance = |name: &&str| strsim::osa_distance(&name.to_lowercase(), &typed);
@@ -17,63 +20,127 @@ pub fn suggest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Str
             format!("did you mean `{name}`?")
         }
         Some(_) => {
-            let more = if known.len() > LISTED { ", …" } else { "" };
-            format!("the choices are {}{more}", known[..known.len().min(LISTED)].join(", "))
+            let more = if known.len() > MAX_LISTED { ", …" } else { "" };
+            format!("the choices are {}{more}", known[..known.len().min(MAX_LISTED)].join(", "))
         }
         None => "there are none".to_owned(),
     }
 }
 
-/// A hash of a sequence of byte strings that is the same on every machine and in every release.
+/// Hashes a sequence of byte strings, with the same result on every machine and in every release.
+/// The store keeps these hashes, so the method must never change.
 #[derive(Default)]
+// RENAME: StableHasher
 pub struct Fingerprint(Sha256);
 
 impl Fingerprint {
+    /// Adds one part. Its length is hashed too, so that `"ab", "c"` differs from `"a", "bc"`.
     pub fn add(&mut self, part: impl AsRef<[u8]>) -> &mut Self {
         self.0.update((part.as_ref().len() as u64).to_be_bytes());
         self.0.update(part);
         self
     }
 
+    /// Returns the first `bytes` bytes of the hash (32 at most) in hexadecimal, and resets the
+    /// hasher.
+    // RENAME: finish_hex
     pub fn hex(&mut self, bytes: usize) -> String {
         hex(&self.0.finalize_reset()[..bytes])
     }
 
-    /// Never 0, which the store uses for "unknown".
+    /// Returns the hash as a number, and resets the hasher. The lowest bit is always set, because
+    /// the store uses 0 for "unknown".
+    // RENAME: finish_number
     pub fn number(&mut self) -> NonZeroI64 {
         let hash = self.0.finalize_reset();
         const ONE: NonZeroI64 = NonZeroI64::new(1).expect("1 is not 0");
         ONE | hash[..8].iter().fold(0_i64, |number, byte| number << 8 | i64::from(*byte))
     }
 
+    /// The hash of one string, as a number.
+    // RENAME: number_of
     pub fn of(text: &str) -> NonZeroI64 {
         Self::default().add(text).number()
     }
 }
 
+/// Spells `bytes` in lower-case hexadecimal.
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// Reads `90s`, `1h 30m` or `7d`. A day is 24 hours.
+/// Reads a length of time such as `90s`, `1h 30m` or `7d`, where a day is 24 hours. Returns `None`
+/// for a negative length, and for months and years, whose length varies.
+// RENAME: parse_duration
 pub fn duration(text: &str) -> Option<std::time::Duration> {
     let span: jiff::Span = text.trim().to_ascii_lowercase().parse().ok()?;
     span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
 }
 
-/// `text` on one line, without colour codes or anything else that could steer a terminal.
+/// Returns `text` on one line, with nothing in it that could steer a terminal. Escape sequences are
+/// dropped, and every other control character becomes a space.
 pub fn plain(text: &str) -> String {
-    let mut pieces = text.split("\u{1B}[");
-    let first = pieces.next().unwrap_or_default();
-    let after_code =
-        |piece| str::split_once(piece, |c| ('@'..='~').contains(&c)).map_or("", |it| it.1);
-    let uncoloured = std::iter::once(first).chain(pieces.map(after_code));
-    uncoloured.flat_map(str::chars).map(|c| if c.is_control() { ' ' } else { c }).collect()
+    strip_ansi(text).replace(char::is_control, " ")
 }
 
-/// `text` as one segment of a URL's path, or one value of its query.
+/// Drops a terminal's escape sequences, such as colour codes, from `text`. Everything else stays,
+/// including tabs and line breaks.
+pub fn strip_ansi(text: &str) -> String {
+    const ESCAPE: char = '\u{1B}';
+    if !text.contains(ESCAPE) {
+        return text.to_owned();
+    }
+    let mut parser = Parser::<DefaultCharAccumulator>::new();
+    let mut kept = TextOutsideEscapes(String::with_capacity(text.len()));
+    for byte in text.bytes() {
+        parser.advance(&mut kept, byte);
+    }
+    kept.0
+}
+
+/// Collects the characters that the parser finds outside escape sequences.
+struct TextOutsideEscapes(String);
+
+impl Perform for TextOutsideEscapes {
+    fn print(&mut self, character: char) {
+        self.0.push(character);
+    }
+
+    fn execute(&mut self, control: u8) {
+        // A higher byte is what is left of a character that a broken sequence cut in two.
+        if control.is_ascii() {
+            self.0.push(control.into());
+        }
+    }
+}
+
+/// Percent-encodes `text` for use as one segment of a URL's path, or one value of its query.
 pub fn escape_for_url(text: &str) -> String {
     const RESERVED: &AsciiSet =
         &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
     utf8_percent_encode(text, RESERVED).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{plain, strip_ansi};
+
+    #[test]
+    fn plain_text_has_no_colour_codes() {
+        assert_eq!(plain("\u{1B}[1;31merror\u{1B}[0m: café"), "error: café");
+        assert_eq!(plain("cut short\u{1B}[1;3"), "cut short");
+    }
+
+    #[test]
+    fn plain_text_has_a_space_for_each_control_character() {
+        assert_eq!(plain("a\r\nb\tc\u{7}d\u{7F}e\u{9B}f"), "a  b c d e f");
+        assert_eq!(plain("\u{1B}[ma\r\nb\tc\u{7}d\u{7F}e\u{9B}f"), "a  b c d e f");
+    }
+
+    #[test]
+    fn stripping_drops_escape_sequences_and_nothing_else() {
+        assert_eq!(strip_ansi("\u{1B}[32ma\u{1B}[2K\té\r\n"), "a\té\r\n");
+        assert_eq!(strip_ansi("\u{1B}]0;a window's title\u{7}text"), "text");
+        assert_eq!(strip_ansi("a\t[31m\n"), "a\t[31m\n");
+    }
 }

@@ -7,6 +7,8 @@ use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+/// The seconds in a day on which the clocks do not change.
+// RENAME: SECONDS_PER_DAY
 pub const DAY: i64 = 86_400;
 
 const EPOCH: Date = jiff::civil::date(1970, 1, 1);
@@ -70,28 +72,32 @@ macro_rules! instant_arithmetic {
 instant_arithmetic!(UnixSeconds);
 instant_arithmetic!(UnixMillis);
 
+/// Converts to jiff's type. An instant beyond jiff's range becomes the nearest one within it.
 pub fn timestamp(instant: UnixSeconds) -> Timestamp {
     let limit = Timestamp::MAX.as_second();
     Timestamp::from_second(instant.0.clamp(-limit, limit)).unwrap_or_default()
 }
 
-/// RFC 3339 in UTC.
+/// Spells `instant` in RFC 3339 in UTC, as in `2013-03-10T05:00:00Z`.
+// RENAME: format_utc
 pub fn utc(instant: UnixSeconds) -> String {
     timestamp(instant).to_string()
 }
 
-/// RFC 3339 with the zone's offset.
+/// Spells `instant` in RFC 3339 with the offset of `zone`, as in `2013-03-10T00:00:00-05:00`.
+// RENAME: format_local
 pub fn local(zone: &TimeZone, instant: UnixSeconds) -> String {
     let offset = zone.to_offset(timestamp(instant));
     format!("{}{}", wall(zone, instant).strftime("%Y-%m-%dT%H:%M:%S"), offset_text(offset))
 }
 
-/// What a clock in `zone` shows.
+/// What a clock in `zone` shows at `instant`.
+// RENAME: wall_clock
 pub fn wall(zone: &TimeZone, instant: UnixSeconds) -> DateTime {
     zone.to_datetime(timestamp(instant))
 }
 
-/// `-04:00`, with seconds only for the old offsets that have them.
+/// Spells an offset from UTC as `-04:00`, with seconds only for historical offsets that have them.
 pub fn offset_text(offset: Offset) -> String {
     let sign = if offset.is_negative() { '-' } else { '+' };
     let total = offset.seconds().abs();
@@ -99,10 +105,12 @@ pub fn offset_text(offset: Offset) -> String {
     if total % 60 == 0 { text } else { format!("{text}:{:02}", total % 60) }
 }
 
+/// The day number of `date`, where 1970-01-01 is day 0.
 pub(crate) fn day_of_date(date: Date) -> i64 {
     date.duration_since(EPOCH).as_secs() / DAY
 }
 
+/// The date of a day number, or the nearest date that jiff can hold.
 pub(crate) fn date_of_day(day: i64) -> Date {
     EPOCH.saturating_add(SignedDuration::from_secs(day.saturating_mul(DAY)))
 }
