@@ -1,16 +1,14 @@
-//! The ways to build an asset, and to find what there is of it.
-
-use std::collections::BTreeMap;
-use std::path::PathBuf;
-use std::time::Duration;
+//! The ways to build an asset, as the configuration describes them. The connectors carry them out.
 
 use serde_json::Value;
 
 use super::dbt::DbtModel;
-use super::{Command, Placement};
+use super::{Airflow, Command, Http, Placement, Sql};
 
+/// How an asset's partitions are built.
 #[derive(Clone, Debug)]
 pub enum Builder {
+    /// A program on the worker's machine.
     Command(Command),
     Pipes(Pipes),
     Kubernetes(Kubernetes),
@@ -20,137 +18,25 @@ pub enum Builder {
     Http(Box<Http>),
 }
 
+/// A command that reports its results through the Dagster Pipes protocol.
 #[derive(Clone, Debug)]
 pub struct Pipes {
     pub command: Command,
+    /// The name by which the script knows the asset.
     pub asset_key: String,
-    /// For `strftime`, in place of Dagster's default for the period.
+    /// The `strftime` format of the partition keys that the script is given, in place of Dagster's
+    /// default for the period.
     pub key_format: Option<String>,
 }
 
+/// A Kubernetes Job for each run.
 #[derive(Clone, Debug)]
 pub struct Kubernetes {
-    /// Absent for the worker's own.
+    /// Where the Job is made. `None` means the worker's own namespace.
     pub namespace: Option<String>,
     pub command: Option<Command>,
     /// A Pod template, whose first container has the image.
     pub template: Value,
-}
-
-#[derive(Clone, Debug)]
-pub enum Database {
-    Postgres(String),
-    Sqlite(PathBuf),
-    /// Its variable is not set on this machine, which need not be one that builds it.
-    Unset,
-}
-
-#[derive(Clone, Debug)]
-pub struct Sql {
-    pub database: Database,
-    pub file: String,
-    pub text: String,
-    pub statements: Vec<Statement>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Statement {
-    pub line: usize,
-    /// Its first word after any `WITH` clause, in upper case.
-    pub verb: String,
-    pub pieces: Vec<Piece>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Piece {
-    Sql(String),
-    Bound(String),
-}
-
-#[derive(Clone, Debug)]
-pub struct Airflow {
-    /// An `http://` or `https://` address, which the reader of the configuration has checked.
-    pub url: String,
-    pub dag: String,
-    pub login: Option<Login>,
-    pub token: Option<String>,
-    /// Its strings are templates.
-    pub conf: Value,
-    pub pace: Pace,
-    pub written: String,
-}
-
-#[derive(Clone, Debug)]
-pub struct Login {
-    pub username: String,
-    pub password: String,
-}
-
-#[derive(Clone, Debug)]
-pub struct Http {
-    pub trigger: HttpRequest,
-    /// Without a URL it follows the trigger's `Location`.
-    pub poll: Option<HttpRequest>,
-    pub cancel: Option<HttpRequest>,
-    pub headers: Vec<(String, String)>,
-    pub idempotency_header: String,
-    /// These three are JSON pointers into a reply.
-    pub status: Option<String>,
-    pub error: Option<String>,
-    pub results: Option<String>,
-    /// What each value of `status` means, in lower case.
-    pub states: BTreeMap<String, RemoteState>,
-    pub pace: Pace,
-    pub written: String,
-}
-
-#[derive(Clone, Debug)]
-pub struct HttpRequest {
-    /// In upper case.
-    pub method: String,
-    pub url: Option<String>,
-    pub json: Option<Value>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum RemoteState {
-    Running,
-    Succeeded,
-    Failed,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Pace {
-    pub poll_every: Duration,
-    pub request_timeout: Duration,
-    /// For a request that starts work.
-    pub tries: u32,
-}
-
-#[derive(Clone, Debug)]
-pub struct Scan {
-    pub method: ScanMethod,
-    pub every: Option<Duration>,
-    pub timeout: Duration,
-    /// Fingerprints taken in two ways cannot be compared, so this tells the ways apart.
-    pub identity: String,
-    pub place: String,
-}
-
-#[derive(Clone, Debug)]
-pub enum ScanMethod {
-    Path {
-        dir: PathBuf,
-        template: String,
-        reads_content: bool,
-    },
-    Sql {
-        database: Database,
-        query: String,
-    },
-    Command(Command),
-    /// Of a dbt model, through its project's connection.
-    Dbt,
 }
 
 impl Builder {
@@ -163,6 +49,7 @@ impl Builder {
         }
     }
 
+    /// Where its runs do their work.
     pub fn placement(&self) -> Placement {
         match self {
             Self::Kubernetes(kubernetes) => {
@@ -173,12 +60,14 @@ impl Builder {
         }
     }
 
-    /// What its code version is a hash of. No credential or variable's value is among it.
+    /// The strings that the asset's code version is a hash of. They hold no credential and no
+    /// environment variable's value, so that changing a password makes nothing stale.
+    // RENAME: code_parts
     pub fn code(&self) -> Vec<String> {
         match self {
             Self::Command(command) | Self::Pipes(Pipes { command, .. }) => command.written.clone(),
             Self::Kubernetes(Kubernetes { command, template, .. }) => {
-                let words = command.iter().flat_map(|it| it.written.clone());
+                let words = command.iter().flat_map(|command| command.written.clone());
                 words.chain([canonical(template.clone())]).collect()
             }
             Self::Sql(sql) => vec![sql.text.trim_end().to_owned()],
@@ -189,7 +78,8 @@ impl Builder {
     }
 }
 
-/// The same text for the same JSON, whatever the order of its keys.
+/// Spells `json` with its keys sorted, so that equal values hash alike.
+// RENAME: canonical_json
 pub fn canonical(mut json: Value) -> String {
     json.sort_all_objects();
     json.to_string()

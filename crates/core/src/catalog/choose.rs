@@ -4,17 +4,22 @@ use std::collections::BTreeSet;
 
 use infill_wire::{Error, Result};
 
-use super::{AssetId, Catalog, unknown_asset};
+use super::{AssetId, Catalog, Direction, unknown_asset};
 
+/// The assets that a list of patterns names.
+// RENAME: ChosenAssets
 pub struct Chosen {
-    /// In dependency order.
+    /// In dependency order, and without any that a `+` would add.
     pub assets: Vec<AssetId>,
-    /// Some pattern had a `+` before it.
+    /// Some pattern had a `+` before it, which asks for inputs too.
     pub upstream: bool,
+    /// Some pattern had a `+` after it, which asks for dependants too.
     pub downstream: bool,
 }
 
 impl Catalog {
+    /// Finds the assets that `patterns` name. Each is a name, a glob or `tag:NAME`, and one string
+    /// may hold several, separated by commas or spaces. A pattern that matches nothing is an error.
     pub fn choose(&self, patterns: &[String]) -> Result<Chosen> {
         let mut assets = BTreeSet::new();
         let (mut upstream, mut downstream) = (false, false);
@@ -27,7 +32,7 @@ impl Catalog {
             } else if let Some(id) = self.id_of(pattern) {
                 assets.insert(id);
             } else if !pattern.is_empty() {
-                let names: Vec<&str> = self.assets.iter().map(|it| &*it.spec.name).collect();
+                let names: Vec<&str> = self.assets.iter().map(|asset| &*asset.spec.name).collect();
                 assets.extend(match_names(pattern, &names)?);
             }
         }
@@ -39,7 +44,9 @@ impl Catalog {
         Ok(Chosen { assets: assets.into_iter().collect(), upstream, downstream })
     }
 
-    /// For commands that do not plan, where `+` means whole assets. No pattern means all of them.
+    /// Chooses assets for a command that makes no plan. There a `+` adds whole assets, where a plan
+    /// would add only the partitions that it needs. With no patterns, every asset is chosen.
+    // RENAME: choose_whole_assets
     pub fn choose_whole(&self, patterns: &[String]) -> Result<Vec<AssetId>> {
         if patterns.is_empty() {
             return Ok((0..self.assets.len()).collect());
@@ -47,20 +54,20 @@ impl Catalog {
         let chosen = self.choose(patterns)?;
         let mut assets: BTreeSet<AssetId> = chosen.assets.iter().copied().collect();
         if chosen.upstream {
-            assets.extend(self.lineage(&chosen.assets, super::Direction::Up));
+            assets.extend(self.lineage(&chosen.assets, Direction::Up));
         }
         if chosen.downstream {
-            assets.extend(self.lineage(&chosen.assets, super::Direction::Down));
+            assets.extend(self.lineage(&chosen.assets, Direction::Down));
         }
         Ok(assets.into_iter().collect())
     }
 
     fn tagged(&self, tag: &str) -> Result<Vec<AssetId>> {
-        let has_tag = |id: &AssetId| self.assets[*id].spec.tags.iter().any(|it| it == tag);
+        let has_tag = |id: &AssetId| self.assets[*id].spec.tags.iter().any(|own| own == tag);
         let found: Vec<AssetId> = (0..self.assets.len()).filter(has_tag).collect();
         if found.is_empty() {
             let tags: BTreeSet<&str> =
-                self.assets.iter().flat_map(|it| &it.spec.tags).map(|it| &**it).collect();
+                self.assets.iter().flat_map(|asset| &asset.spec.tags).map(String::as_str).collect();
             let hint = crate::text::suggest(tag, tags);
             return Err(Error::not_found(format!("no asset has the tag `{tag}`; {hint}")));
         }
@@ -68,7 +75,7 @@ impl Catalog {
     }
 }
 
-/// The positions of the names that a name or glob matches, of which there must be some.
+/// The positions in `names` that a name or glob matches. It is an error if there are none.
 pub fn match_names(pattern: &str, names: &[&str]) -> Result<Vec<usize>> {
     let glob = glob::Pattern::new(pattern).ok();
     let matches = |index: &usize| glob.as_ref().is_some_and(|glob| glob.matches(names[*index]));

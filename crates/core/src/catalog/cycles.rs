@@ -1,115 +1,73 @@
-//! Puts assets in dependency order, and proves that no partition can come to depend on itself.
+//! Proves that no partition can come to depend on itself, although assets may.
+//!
+//! Say that `balance` reads yesterday's `interest`, and `interest` reads today's `balance`. The
+//! assets form a loop, but every trip round it ends a day before it began, so the partitions can be
+//! built oldest first. A loop is safe if every trip ends strictly before its start, or if every
+//! trip ends strictly after it.
+//!
+//! Three things keep the proof short. They are put here for a loop that flows to the past, and the
+//! future is the mirror image.
+//!
+//! 1. A later step never reads earlier inputs than an earlier step does. So it is enough to follow
+//!    the riskiest input of each link, which is its latest. If that trip ends in the past, all do.
+//! 2. A trip can be tried from any asset on it. We start from the asset with the longest windows,
+//!    which has the fewest steps to try, then take it out of the loop and go on with the rest.
+//! 3. If all the assets share a calendar, every step behaves alike, and one is tried. Otherwise the
+//!    answer can depend on the length of a month or on a clock change, so we try enough steps to
+//!    meet each such case.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, BinaryHeap, HashMap};
+use std::collections::HashMap;
 use std::ops::Range;
 
 use infill_wire::{Error, Result};
-use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::spec::Dependency;
-use super::{AssetId, AssetSpec, Offsets, unknown_asset};
+use super::{AssetId, AssetSpec, Offsets};
 use crate::partition::TimeAxis;
+use crate::time::DAY;
 
-/// Weekdays and leap years repeat after 28 years, and two years of hours hold every clock change.
+/// How many years of steps are tried where calendars differ. Weekdays and leap years repeat after
+/// 28.
 const YEARS_TRIED: i64 = 28;
+/// The most steps that are tried. This is over two years of hours, which hold every kind of clock
+/// change.
 const STEPS_TRIED: i64 = 20_000;
 
 /// Assets that depend on each other, or one that depends on itself.
 #[derive(Clone, Debug)]
+// RENAME: AssetLoop
 pub struct Loop {
+    /// Its assets, which are adjacent in dependency order.
     pub assets: Range<AssetId>,
     pub flow: Flow,
 }
 
-/// Where every trip round a loop ends, compared with where it began.
+/// Where every trip round a loop ends, going from readers to inputs, compared with where it began.
 #[derive(Clone, Copy, Debug, PartialEq)]
+// RENAME: LoopFlow
 pub enum Flow {
+    /// Partitions depend on earlier ones, so the oldest has to be built first.
     Past,
+    /// Partitions depend on later ones, so the newest has to be built first.
     Future,
 }
 
-struct Link<'a> {
-    reader: usize,
-    input: usize,
-    dependency: &'a Dependency,
+/// A dependency whose ends are positions in the configuration, since assets have no ids until they
+/// have been ordered.
+pub(super) struct Link<'a> {
+    pub reader: usize,
+    pub input: usize,
+    pub dependency: &'a Dependency,
 }
 
-/// Keeps the file's order where dependencies leave a choice.
-pub fn order(specs: Vec<AssetSpec>) -> Result<(Vec<AssetSpec>, Vec<Loop>)> {
-    let links = link(&specs)?;
-    let mut graph = DiGraph::<(), ()>::new();
-    let nodes: Vec<NodeIndex> = specs.iter().map(|_| graph.add_node(())).collect();
-    graph.extend_with_edges(links.iter().map(|link| (nodes[link.input], nodes[link.reader])));
-    let mut groups: Vec<Vec<usize>> = petgraph::algo::kosaraju_scc(&graph)
-        .into_iter()
-        .map(|group| group.into_iter().map(NodeIndex::index).collect::<BTreeSet<_>>())
-        .map(|group| group.into_iter().collect())
-        .collect();
-    groups.sort();
-
-    let mut group_of = vec![0; specs.len()];
-    for (group, members) in groups.iter().enumerate() {
-        members.iter().for_each(|member| group_of[*member] = group);
-    }
-    let mut inner: Vec<Vec<&Link>> = vec![Vec::new(); groups.len()];
-    let mut readers: Vec<Vec<usize>> = vec![Vec::new(); groups.len()];
-    let mut unplaced_inputs = vec![0; groups.len()];
-    for link in &links {
-        let (reader, input) = (group_of[link.reader], group_of[link.input]);
-        if reader == input {
-            inner[reader].push(link);
-        } else {
-            readers[input].push(reader);
-            unplaced_inputs[reader] += 1;
-        }
-    }
-
-    let mut free: BinaryHeap<Reverse<usize>> =
-        (0..groups.len()).filter(|group| unplaced_inputs[*group] == 0).map(Reverse).collect();
-    let (mut sorted, mut loops) = (Vec::new(), Vec::new());
-    while let Some(Reverse(group)) = free.pop() {
-        if !inner[group].is_empty() {
-            let flow = flow(&specs, &groups[group], &inner[group])?;
-            loops.push(Loop { assets: sorted.len()..sorted.len() + groups[group].len(), flow });
-        }
-        sorted.extend(groups[group].iter().map(|member| specs[*member].clone()));
-        for reader in &readers[group] {
-            unplaced_inputs[*reader] -= 1;
-            if unplaced_inputs[*reader] == 0 {
-                free.push(Reverse(*reader));
-            }
-        }
-    }
-    Ok((sorted, loops))
-}
-
-fn link(specs: &[AssetSpec]) -> Result<Vec<Link<'_>>> {
-    let index: HashMap<&str, usize> =
-        specs.iter().enumerate().map(|(i, it)| (&*it.name, i)).collect();
-    let mut links = Vec::new();
-    for (reader, spec) in specs.iter().enumerate() {
-        for dependency in &spec.depends_on {
-            let input = *index.get(&*dependency.asset).ok_or_else(|| {
-                let error = unknown_asset(&dependency.asset, specs.iter().map(|it| &*it.name));
-                Error::invalid(error.message).at(&dependency.place)
-            })?;
-            let untimed = [spec, &specs[input]].into_iter().find(|it| it.time.is_none());
-            if let Some(untimed) = untimed.filter(|_| dependency.offsets != Offsets::default()) {
-                return Err(Error::invalid(format!(
-                    "{}: `offsets` need a time axis at both ends, and {} has none; remove them",
-                    dependency.place, untimed.name
-                )));
-            }
-            links.push(Link { reader, input, dependency });
-        }
-    }
-    Ok(links)
-}
-
-fn flow(specs: &[AssetSpec], members: &[usize], links: &[&Link]) -> Result<Flow> {
-    let Some(trip) = bad_trip(specs, members, links, Flow::Past) else { return Ok(Flow::Past) };
-    if bad_trip(specs, members, links, Flow::Future).is_none() {
+/// Finds the way in which the loop of `members` and `links` flows. If it is safe in neither, the
+/// error names a trip on which a partition would depend on itself.
+pub(super) fn prove_flow(specs: &[AssetSpec], members: &[usize], links: &[&Link]) -> Result<Flow> {
+    let Some(trip) = find_unsafe_trip(specs, members, links, Flow::Past) else {
+        return Ok(Flow::Past);
+    };
+    if find_unsafe_trip(specs, members, links, Flow::Future).is_none() {
         return Ok(Flow::Future);
     }
     let mut path = vec![&*specs[trip[0].reader].name];
@@ -122,11 +80,8 @@ fn flow(specs: &[AssetSpec], members: &[usize], links: &[&Link]) -> Result<Flow>
     )))
 }
 
-/// A trip round the loop that does not end strictly on the `flow` side of its start.
-///
-/// Mappings keep order, so it is enough to follow each link's latest (or earliest) input, and to
-/// try each cycle from just one of its assets: the coarsest, which has the fewest steps to try.
-fn bad_trip<'a>(
+/// Finds a trip round the loop that does not end strictly on the `flow` side of its start.
+fn find_unsafe_trip<'a>(
     specs: &[AssetSpec],
     members: &[usize],
     links: &[&'a Link<'a>],
@@ -142,54 +97,67 @@ fn bad_trip<'a>(
     });
     let mut links = links.to_vec();
     for start in members {
-        let steps = match axis(start) {
+        let steps_to_try = match axis(start) {
             Some(axis) if !one_calendar => {
-                (YEARS_TRIED * 366 * 86_400 / axis.typical_seconds()).min(STEPS_TRIED)
+                (YEARS_TRIED * 366 * DAY / axis.typical_seconds()).min(STEPS_TRIED)
             }
             _ => 1,
         };
-        if let Some(trip) =
-            (0..steps).find_map(|step| return_trip(specs, &links, start, step, flow))
+        if let Some(trip) = (0..steps_to_try)
+            .find_map(|step| find_unsafe_trip_from(specs, &links, start, step, flow))
         {
             return Some(trip);
         }
+        // Every trip through `start` is safe, so later assets need not try those again.
         links.retain(|link| link.reader != start && link.input != start);
     }
     None
 }
 
-/// Finds the furthest step of each asset that `step` of `start` reads, directly or not.
-fn return_trip<'a>(
+/// The riskiest step of an asset that has been reached, and the links that led to it.
+struct Reach<'a> {
+    step: i64,
+    trip: Vec<&'a Link<'a>>,
+}
+
+/// Finds an unsafe trip that begins at `step` of the asset `start`.
+///
+/// It keeps the riskiest step of each asset that this step reads, directly or not. As in the
+/// Bellman-Ford algorithm, each round follows the links from the assets whose step has just moved,
+/// and no trip needs more rounds than there are links.
+fn find_unsafe_trip_from<'a>(
     specs: &[AssetSpec],
     links: &[&'a Link<'a>],
     start: usize,
     step: i64,
     flow: Flow,
 ) -> Option<Vec<&'a Link<'a>>> {
-    let beyond = |this: i64, that: i64| if flow == Flow::Past { this > that } else { this < that };
+    let is_riskier =
+        |this: i64, that: i64| if flow == Flow::Past { this > that } else { this < that };
     let is_timed = specs[start].time.is_some();
-    let mut furthest: HashMap<usize, (i64, Vec<&Link>)> = [(start, (step, Vec::new()))].into();
+    let mut riskiest: HashMap<usize, Reach> = [(start, Reach { step, trip: Vec::new() })].into();
     let mut moved = vec![start];
     for _ in 0..links.len() {
         let readers = std::mem::take(&mut moved);
         for link in links.iter().filter(|link| readers.contains(&link.reader)) {
-            let (from, trip) = &furthest[&link.reader];
+            let Reach { step: from, trip } = &riskiest[&link.reader];
             let read = match (&specs[link.reader].time, &specs[link.input].time) {
                 (Some(reader), Some(input)) if is_timed => {
                     let Offsets { first, last } = link.dependency.offsets;
                     let read = reader.translate(from + first..from + last + 1, input);
                     if flow == Flow::Past { read.end - 1 } else { read.start }
                 }
-                // An asset without time reads all of it, so any way back is a cycle.
+                // An asset without time reads, and is read by, every step. So any trip through
+                // one can end at the very step where it began.
                 _ => step,
             };
             let trip = [&trip[..], &[*link]].concat();
             if link.input == start {
-                if !beyond(step, read) {
+                if !is_riskier(step, read) {
                     return Some(trip);
                 }
-            } else if furthest.get(&link.input).is_none_or(|(best, _)| beyond(read, *best)) {
-                furthest.insert(link.input, (read, trip));
+            } else if riskiest.get(&link.input).is_none_or(|best| is_riskier(read, best.step)) {
+                riskiest.insert(link.input, Reach { step: read, trip });
                 moved.push(link.input);
             }
         }

@@ -6,26 +6,32 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::Command;
+use super::{AssetSpec, Builder, Command};
 
+/// A dbt project, and how to call dbt for it.
 #[derive(Clone, Debug)]
 pub struct DbtProject {
     pub dir: PathBuf,
     pub command: Command,
     /// The folder that `command`'s path is relative to.
     pub base: PathBuf,
-    /// What every call is given, after its verb.
+    /// The arguments that every call of dbt gets after its subcommand.
     pub options: Vec<String>,
     pub vars: Map<String, Value>,
+    /// The folder in which its parsed manifest is kept.
     pub cache: PathBuf,
-    /// `dbt_project.yml`.
+    /// The contents of `dbt_project.yml`.
     pub settings: Value,
-    /// A hash of all that its manifest follows from.
+    /// A hash of everything that the manifest depends on. When it changes, dbt has to parse again.
+    // RENAME: manifest_stamp
     pub stamp: String,
 }
 
+/// How dbt materializes a node, as far as a backfill needs to know.
 #[derive(Clone, Copy, Debug, PartialEq)]
+// RENAME: ModelKind
 pub enum Kind {
+    /// An incremental model that dbt can build for a given window of time.
     Microbatch,
     /// Any other incremental model, which on its own only adds what is new.
     Incremental,
@@ -38,6 +44,7 @@ pub enum Kind {
     Source,
 }
 
+/// The node of a dbt project that an asset stands for.
 #[derive(Clone, Debug)]
 pub struct DbtModel {
     pub project: Arc<DbtProject>,
@@ -51,15 +58,16 @@ pub struct DbtModel {
     pub allows_full_refresh: bool,
     /// The setting that makes every call replace the whole table, in words, with its fix.
     pub overwriting_setting: Option<String>,
+    /// The strings that its code version is a hash of.
     pub code: Vec<String>,
     /// The project's files have changed since its manifest was read.
     pub is_outdated: bool,
 }
 
-impl super::AssetSpec {
+impl AssetSpec {
     /// The reason to refuse a partitioned dbt model whose run would drop its other partitions.
     pub fn overwrite_refusal(&self) -> Option<String> {
-        let Some(super::Builder::Dbt(model)) = &self.builder else { return None };
+        let Some(Builder::Dbt(model)) = &self.builder else { return None };
         let setting = model.overwriting_setting.as_ref().filter(|_| self.is_partitioned())?;
         Some(format!(
             "a run of {} could replace its whole table and drop its other partitions, because {setting}",
@@ -67,10 +75,11 @@ impl super::AssetSpec {
         ))
     }
 
-    /// A dbt model that a plain run would leave as it is.
+    /// Returns the asset's dbt model if only a full refresh can rebuild it: an unpartitioned
+    /// incremental model, whose old rows a plain run would leave as they are.
     pub fn needs_full_refresh(&self) -> Option<&DbtModel> {
         match &self.builder {
-            Some(super::Builder::Dbt(model))
+            Some(Builder::Dbt(model))
                 if model.kind == Kind::Incremental && !self.is_partitioned() =>
             {
                 Some(model)

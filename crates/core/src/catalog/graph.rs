@@ -6,52 +6,62 @@ use std::sync::Arc;
 
 use infill_wire::Result;
 
-use super::{Asset, AssetId, AssetSets, Catalog, Edge, Offsets};
-use crate::partition::selection::{
-    Target, {self},
-};
+use super::{Asset, AssetId, Catalog, Edge, Offsets};
+use crate::partition::selection::{self, Target};
 use crate::partition::{Partition, PartitionSet, Span};
 use crate::time::UnixSeconds;
 
+/// Which way to follow an edge.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Direction {
+    /// From a reader to its inputs.
     Up,
+    /// From an input to its readers.
     Down,
 }
 
+/// A catalog at one instant. Time adds partitions, so a later instant needs a new graph.
 #[derive(Clone, Debug)]
 pub struct Graph {
     pub catalog: Arc<Catalog>,
     /// The instant that decides which partitions exist.
     pub now: UnixSeconds,
-    lengths: Vec<u32>,
+    /// How many steps of each asset exist at `now`.
+    step_counts: Vec<u32>,
 }
 
+/// What a selection picked.
+// RENAME: SelectedPartitions
 pub struct Selected {
-    /// One for each asset asked about, even if empty.
+    /// A set for each asset that was asked about, even if it is empty.
     pub sets: Vec<(AssetId, PartitionSet)>,
+    /// One for each range that was cut to the partitions that exist.
     pub warnings: Vec<String>,
 }
 
 impl Graph {
     pub fn new(catalog: Arc<Catalog>, now: UnixSeconds) -> Self {
-        let lengths = catalog.assets.iter().map(|asset| asset.space.len(now)).collect();
-        Self { catalog, now, lengths }
+        let step_counts = catalog.assets.iter().map(|asset| asset.space.len(now)).collect();
+        Self { catalog, now, step_counts }
     }
 
     pub fn asset(&self, asset: AssetId) -> &Asset {
         &self.catalog.assets[asset]
     }
 
-    /// How many time steps exist; 1 without a time axis.
+    /// How many steps of `asset` exist, or 1 without a time axis.
+    // RENAME: step_count
     pub fn len(&self, asset: AssetId) -> u32 {
-        self.lengths[asset]
+        self.step_counts[asset]
     }
 
+    /// Every partition of `asset` that exists.
+    // RENAME: all_partitions
     pub fn all(&self, asset: AssetId) -> PartitionSet {
         self.asset(asset).space.across(0..self.len(asset))
     }
 
+    /// `set` without the steps that do not exist yet.
     pub fn existing(&self, asset: AssetId, set: &PartitionSet) -> PartitionSet {
         let len = self.len(asset);
         set.spans()
@@ -59,12 +69,14 @@ impl Graph {
             .collect()
     }
 
+    /// Applies the selection `text` to `assets`. The language is explained in [`selection`].
     pub fn select(&self, assets: &[AssetId], text: &str) -> Result<Selected> {
         let targets: Vec<Target> = assets.iter().map(|asset| self.target(*asset)).collect();
         let (sets, warnings) = selection::select(text, &targets, self.now)?;
         Ok(Selected { sets: assets.iter().copied().zip(sets).collect(), warnings })
     }
 
+    /// The one partition of `asset` that `text` names; it is an error if it names more or none.
     pub fn select_one(&self, asset: AssetId, text: &str) -> Result<Partition> {
         selection::select_one(text, self.target(asset), self.now)
     }
@@ -73,32 +85,40 @@ impl Graph {
         Target { name: &self.asset(asset).spec.name, space: &self.asset(asset).space }
     }
 
+    /// The existing inputs that the partitions of `set` read along `edge`.
     pub fn upstream_of(&self, edge: &Edge, set: &PartitionSet) -> PartitionSet {
         self.follow(edge, Direction::Up, set)
     }
 
+    /// The existing partitions that read any of `set` along `edge`.
     pub fn downstream_of(&self, edge: &Edge, set: &PartitionSet) -> PartitionSet {
         self.follow(edge, Direction::Down, set)
     }
 
     /// The existing partitions at the other end of `edge` from `set`.
+    ///
+    /// Time and keys are mapped separately. A partition reads the inputs whose windows overlap its
+    /// own, once the edge's offsets have moved that. Where both assets have keys, it reads only the
+    /// key with the same name, unless the edge says `all_keys`. Where either asset lacks an axis,
+    /// nothing narrows the mapping on that axis.
     pub fn follow(&self, edge: &Edge, direction: Direction, set: &PartitionSet) -> PartitionSet {
         let (from, to) = match direction {
             Direction::Up => (edge.downstream, edge.upstream),
             Direction::Down => (edge.upstream, edge.downstream),
         };
         let (source, target) = (&self.asset(from).space, &self.asset(to).space);
-        let steps = |span: &Span| {
+        let far_steps = |span: &Span| {
             let steps = span.steps.start.into()..span.steps.end.into();
             self.clamp(to, self.follow_steps(edge, direction, steps))
         };
         if source.keys.is_some() && target.keys.is_some() && !edge.all_keys {
             let same_key = |span: Span| {
-                Some(Span::new(target.lane_of(source.lane_name(span.lane))?, steps(&span)))
+                Some(Span::new(target.lane_of(source.lane_name(span.lane))?, far_steps(&span)))
             };
             return set.spans().filter_map(same_key).collect();
         }
-        let times: PartitionSet = set.spans().map(|span| Span::new(0, steps(&span))).collect();
+        // Keys are not matched up, so the times of all source lanes apply to every target lane.
+        let times: PartitionSet = set.spans().map(|span| Span::new(0, far_steps(&span))).collect();
         if target.lanes() == 1 {
             return times;
         }
@@ -106,6 +126,11 @@ impl Graph {
         (0..target.lanes()).flat_map(in_lane).collect()
     }
 
+    /// Maps `steps` to the other end of `edge`, whether the steps there exist or not.
+    ///
+    /// Offsets count the reader's steps, so they apply before translating on the way up, and in
+    /// reverse after translating on the way down. With `[-6, 0]` on one calendar, step 10 reads
+    /// `4..11`, and is read by `10..17`.
     fn follow_steps(&self, edge: &Edge, direction: Direction, steps: Range<i64>) -> Range<i64> {
         let (up, down) =
             (&self.asset(edge.upstream).spec.time, &self.asset(edge.downstream).spec.time);
@@ -120,12 +145,14 @@ impl Graph {
         }
     }
 
+    /// Cuts `steps` to those of `asset` that exist.
     fn clamp(&self, asset: AssetId, steps: Range<i64>) -> Range<u32> {
         let len = i64::from(self.len(asset));
         steps.start.clamp(0, len) as u32..steps.end.clamp(0, len) as u32
     }
 
     /// The partitions of `set` that read one of `inputs` along `edge`.
+    // RENAME: readers_among
     pub fn reading(&self, edge: &Edge, set: &PartitionSet, inputs: &PartitionSet) -> PartitionSet {
         if set.is_empty() || inputs.is_empty() {
             return PartitionSet::default();
@@ -134,22 +161,24 @@ impl Graph {
             .intersection(set)
     }
 
-    /// The partitions of `set` that read a window which has not closed, and when the last will have.
+    /// The partitions of `set` that read an input along `edge` which does not exist yet but will,
+    /// and the instant from which all such inputs exist. Returns `None` if there are no such
+    /// inputs.
     pub fn reading_the_future(
         &self,
         edge: &Edge,
         set: &PartitionSet,
     ) -> Option<(PartitionSet, UnixSeconds)> {
         let (up, down) = (self.asset(edge.upstream), self.asset(edge.downstream));
-        let (time, _) = (up.spec.time.as_ref()?, down.spec.time.as_ref()?);
-        let next = i64::from(self.len(edge.upstream));
+        let (input_time, _) = (up.spec.time.as_ref()?, down.spec.time.as_ref()?);
+        let first_future_step = i64::from(self.len(edge.upstream));
         let joins_keys = up.space.keys.is_some() && down.space.keys.is_some() && !edge.all_keys;
-        let mut early = PartitionSet::default();
+        let mut too_early = PartitionSet::default();
         let mut last_read = None;
         for span in set.spans() {
             let steps = span.steps.start.into()..span.steps.end.into();
             let read = self.follow_steps(edge, Direction::Up, steps);
-            let future = read.start.max(next)..read.end.min(time.limit());
+            let future = read.start.max(first_future_step)..read.end.min(input_time.limit());
             let lacks_key = || up.space.lane_of(down.space.lane_name(span.lane)).is_none();
             if future.is_empty() || up.space.lanes() == 0 || (joins_keys && lacks_key()) {
                 continue;
@@ -158,73 +187,14 @@ impl Graph {
             let readers =
                 self.clamp(edge.downstream, self.follow_steps(edge, Direction::Down, future));
             let steps = readers.start.max(span.steps.start)..readers.end.min(span.steps.end);
-            early.insert(Span::new(span.lane, steps));
+            too_early.insert(Span::new(span.lane, steps));
         }
-        Some((early, time.exists_from(last_read?)))
+        Some((too_early, input_time.exists_from(last_read?)))
     }
 
-    /// `seeds` and all that can be reached from them in `direction`, passing only through the
-    /// partitions that `admit` keeps of those it is offered at the far end of an edge.
-    pub fn spread(
-        &self,
-        seeds: AssetSets,
-        direction: Direction,
-        admit: impl Fn(&Edge, PartitionSet) -> PartitionSet,
-    ) -> AssetSets {
-        let mut reached = seeds.clone();
-        let mut frontier = seeds;
-        while let Some((asset, set)) = frontier.pop(direction) {
-            for edge in self.catalog.edges(asset, direction) {
-                let target = edge.towards(direction);
-                let admit_new =
-                    |set: PartitionSet| admit(edge, set.difference(reached.get(target)));
-                let mut found = admit_new(self.follow(edge, direction, &set));
-                if edge.upstream == edge.downstream && edge.offsets.last == -1 {
-                    found = self.run_along_chain(target, found, direction, admit_new);
-                }
-                reached.add(target, &found);
-                frontier.add(target, &found);
-            }
-        }
-        reached
-    }
-
-    /// Where each partition reads the one before, takes strides that double instead of single steps.
-    fn run_along_chain(
-        &self,
-        asset: AssetId,
-        mut found: PartitionSet,
-        direction: Direction,
-        admit: impl Fn(PartitionSet) -> PartitionSet,
-    ) -> PartitionSet {
-        for Span { lane, mut steps } in found.spans().collect::<Vec<_>>() {
-            for stride in (0..32).map(|power| 1_u32 << power) {
-                let ahead = match direction {
-                    Direction::Down => {
-                        steps.end..steps.end.saturating_add(stride).min(self.len(asset))
-                    }
-                    Direction::Up => steps.start.saturating_sub(stride)..steps.start,
-                };
-                if ahead.is_empty() {
-                    break;
-                }
-                let ahead = Span::new(lane, ahead);
-                let nearest =
-                    if direction == Direction::Down { ahead.first() } else { ahead.last() };
-                let open = admit(PartitionSet::from(ahead.clone()).difference(&found));
-                let Some(gained) = open.span_at(nearest) else { break };
-                steps = steps.start.min(gained.steps.start)..steps.end.max(gained.steps.end);
-                if gained != ahead {
-                    break;
-                }
-            }
-            found.insert(Span::new(lane, steps));
-        }
-        found
-    }
-
-    /// The assets whose number of partitions differs in `other`.
+    /// The assets that have a different number of steps in `other`, a graph of the same catalog.
+    // RENAME: resized_assets
     pub fn resized(&self, other: &Self) -> BTreeSet<AssetId> {
-        (0..self.lengths.len()).filter(|asset| self.len(*asset) != other.len(*asset)).collect()
+        (0..self.step_counts.len()).filter(|asset| self.len(*asset) != other.len(*asset)).collect()
     }
 }

@@ -1,4 +1,10 @@
 //! A project as a validated graph of assets, and the mappings between their partitions.
+//!
+//! It comes in three layers, each of which adds something that changes more often:
+//!
+//! - A [`ProjectSpec`] is what the configuration says.
+//! - A [`Catalog`] adds the keys that `keys_from` commands have printed, and links the assets.
+//! - A [`Graph`] adds the present time, which decides which partitions exist.
 
 mod builder;
 mod choose;
@@ -7,27 +13,36 @@ mod cycles;
 pub mod dbt;
 mod graph;
 mod lineage_versions;
+mod ordering;
 mod params;
 mod placement;
+mod remote;
+mod scan;
 mod sets;
 mod spec;
+mod spread;
+mod sql;
 pub mod template;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-pub use builder::*;
+pub use builder::{Builder, Kubernetes, Pipes, canonical};
 pub use choose::{Chosen, match_names};
 pub use command::Command;
-pub use cycles::{Flow, Loop, order};
+pub use cycles::{Flow, Loop};
 pub use graph::{Direction, Graph};
 use infill_wire::{Error, Result, words};
+pub use ordering::order;
 pub use params::{Param, ParamType, Params};
 pub use placement::Placement;
+pub use remote::{Airflow, Http, HttpRequest, Login, Pace, RemoteState};
+pub use scan::{Scan, ScanMethod};
 pub use sets::AssetSets;
 pub use spec::{
     AssetSpec, CodeFile, Dependency, Occasion, Offsets, ProjectSpec, Subscription, check_size,
 };
+pub use sql::{Database, Piece, Sql, Statement};
 pub use template::{Escape, Template, param_variable, render};
 
 use crate::partition::{KeyAxis, Space};
@@ -35,40 +50,50 @@ use crate::partition::{KeyAxis, Space};
 /// An asset's place in dependency order. It means nothing outside one [`Catalog`].
 pub type AssetId = usize;
 
-/// The stored output of each asset's `keys_from`.
+/// The keys that each asset's `keys_from` command last printed, by the asset's name.
 pub type KeyLists = HashMap<String, Arc<KeyAxis>>;
 
-/// A configuration joined with its stored keys.
+/// The assets of a project with their axes complete, and the edges between them.
 #[derive(Debug)]
 pub struct Catalog {
     pub project: Arc<ProjectSpec>,
+    /// In dependency order, and indexed by [`AssetId`].
     pub assets: Vec<Asset>,
     edges: Vec<Edge>,
     ids: HashMap<String, AssetId>,
 }
 
+/// An asset's configuration, with all that a [`Catalog`] works out about it.
 #[derive(Clone, Debug)]
 pub struct Asset {
     pub spec: Arc<AssetSpec>,
     pub space: Arc<Space>,
-    /// Equal in two processes only if they agree on its code and on that of all its inputs.
+    /// A hash that is equal in two processes only if they agree on the code of this asset and of
+    /// everything upstream of it.
     pub lineage_version: String,
+    /// The edges along which it reads, as indexes into the catalog's edges.
     inputs: Vec<usize>,
+    /// The edges along which it is read, as indexes into the catalog's edges.
     outputs: Vec<usize>,
 }
 
+/// A [`Dependency`] with both ends resolved: `downstream` reads `upstream`, which may be itself.
 #[derive(Debug)]
 pub struct Edge {
     pub upstream: AssetId,
     pub downstream: AssetId,
     pub offsets: Offsets,
+    /// Each key reads every key of the input, and not just the one with the same name.
     pub all_keys: bool,
+    /// A change to the input makes its readers stale.
     pub stales: bool,
 }
 
 impl Catalog {
+    /// Links the assets of `project`. An asset whose `keys_from` has no entry in `key_lists` has no
+    /// keys, and so no partitions yet.
     pub fn new(project: Arc<ProjectSpec>, key_lists: &KeyLists) -> Self {
-        let asset = |spec: &Arc<AssetSpec>| {
+        let unlinked_asset = |spec: &Arc<AssetSpec>| {
             let keys = match &spec.keys_from {
                 Some(_) => Some(key_lists.get(&spec.name).cloned().unwrap_or_default()),
                 None => spec.keys.clone(),
@@ -82,7 +107,7 @@ impl Catalog {
                 outputs: Vec::new(),
             }
         };
-        let mut assets: Vec<Asset> = project.specs.iter().map(asset).collect();
+        let mut assets: Vec<Asset> = project.specs.iter().map(unlinked_asset).collect();
         let ids: HashMap<String, AssetId> =
             assets.iter().enumerate().map(|(id, asset)| (asset.spec.name.clone(), id)).collect();
         let mut edges = Vec::new();
@@ -104,24 +129,28 @@ impl Catalog {
         self.ids.get(name).copied()
     }
 
+    /// Like [`Catalog::id_of`], but an unknown name is an error that suggests a known one.
     pub fn find(&self, name: &str) -> Result<AssetId> {
         self.id_of(name)
-            .ok_or_else(|| unknown_asset(name, self.assets.iter().map(|it| &*it.spec.name)))
+            .ok_or_else(|| unknown_asset(name, self.assets.iter().map(|asset| &*asset.spec.name)))
     }
 
+    /// The edges along which `asset` reads.
     pub fn inputs(&self, asset: AssetId) -> impl Iterator<Item = &Edge> {
         self.assets[asset].inputs.iter().map(|edge| &self.edges[*edge])
     }
 
-    /// The inputs that have to be materialized first.
+    /// The edges to those inputs that have to be materialized before `asset` can be built.
     pub fn needed_inputs(&self, asset: AssetId) -> impl Iterator<Item = &Edge> {
         self.inputs(asset).filter(|edge| !self.assets[edge.upstream].spec.never_blocks)
     }
 
+    /// The edges along which `asset` is read.
     pub fn outputs(&self, asset: AssetId) -> impl Iterator<Item = &Edge> {
         self.assets[asset].outputs.iter().map(|edge| &self.edges[*edge])
     }
 
+    /// The edges that lead from `asset` in `direction`.
     pub fn edges(&self, asset: AssetId, direction: Direction) -> impl Iterator<Item = &Edge> {
         let edges = match direction {
             Direction::Up => &self.assets[asset].inputs,
@@ -132,11 +161,11 @@ impl Catalog {
 
     /// `assets` and all that lies in `direction` from them, in dependency order.
     pub fn lineage(&self, assets: &[AssetId], direction: Direction) -> Vec<AssetId> {
-        let mut found = std::collections::BTreeSet::new();
-        let mut next = assets.to_vec();
-        while let Some(asset) = next.pop() {
+        let mut found = BTreeSet::new();
+        let mut to_visit = assets.to_vec();
+        while let Some(asset) = to_visit.pop() {
             if found.insert(asset) {
-                next.extend(self.edges(asset, direction).map(|edge| edge.towards(direction)));
+                to_visit.extend(self.edges(asset, direction).map(|edge| edge.towards(direction)));
             }
         }
         found.into_iter().collect()
@@ -144,6 +173,7 @@ impl Catalog {
 }
 
 impl Edge {
+    /// The end at which a walk in `direction` arrives.
     pub fn towards(&self, direction: Direction) -> AssetId {
         match direction {
             Direction::Up => self.upstream,

@@ -5,26 +5,33 @@ use std::collections::BTreeMap;
 use infill_wire::{Parameter, spelled_enum};
 use regex::Regex;
 
+/// The parameters that an asset declares, by name.
 pub type Params = BTreeMap<String, Param>;
 
 spelled_enum! {
+    /// The `type` of a parameter. Values are always text, and the type says which text is allowed.
     ParamType { Text = "string", Integer = "integer", Number = "number", Flag = "boolean", Date = "date" }
 }
 
+/// The declaration of a parameter, whose value a backfill may set.
 #[derive(Clone, Debug, Default)]
+// RENAME: ParamSpec
 pub struct Param {
     pub default: String,
     pub description: Option<String>,
+    /// Its `type`. Without one, it is a string.
     pub kind: Option<ParamType>,
+    /// The values that it may take. If this is empty, it restricts nothing.
     pub choices: Vec<String>,
-    /// As written, and as it matches a whole value.
+    /// The regular expression as it was written, for messages, and compiled to match a whole value.
     pub pattern: Option<(String, Regex)>,
     pub min: Option<f64>,
     pub max: Option<f64>,
 }
 
 impl Param {
-    /// Nothing is trimmed or respelled: a command gets the very text that passed.
+    /// Whether `value` meets every rule. Nothing is trimmed or respelled first, because a command
+    /// gets the very text that passed.
     pub fn allows(&self, value: &str) -> bool {
         let number = value.parse::<f64>().ok().filter(|number| number.is_finite());
         let has_type = match self.kind {
@@ -43,7 +50,8 @@ impl Param {
             && self.max.is_none_or(|max| number.is_some_and(|number| number <= max))
     }
 
-    /// Completes "must be". `None` if it may be anything.
+    /// The rules in words that follow "must be", such as "a whole number, at least 1". Returns
+    /// `None` if any value is allowed.
     pub fn rule(&self) -> Option<String> {
         if !self.choices.is_empty() {
             return Some(format!("one of {}", self.choices.join(", ")));
@@ -64,6 +72,7 @@ impl Param {
         parts.into_iter().flatten().reduce(|all, part| format!("{all}, {part}"))
     }
 
+    /// The parameter as the API and the launch form show it.
     pub fn describe(&self, name: &str) -> Parameter {
         let choices = match self.kind {
             Some(ParamType::Flag) if self.choices.is_empty() => {

@@ -6,15 +6,18 @@ use std::sync::LazyLock;
 use super::{AssetId, Direction};
 use crate::partition::PartitionSet;
 
-/// Holds no empty set, and iterates in dependency order.
+/// A set of partitions for each of several assets. It holds no empty set, and iterates in
+/// dependency order.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct AssetSets(BTreeMap<AssetId, PartitionSet>);
 
 impl AssetSets {
+    /// The partitions of a single asset.
     pub fn one(asset: AssetId, set: impl Into<PartitionSet>) -> Self {
         [(asset, set.into())].into_iter().collect()
     }
 
+    /// The partitions of `asset`, which are the empty set if it has none here.
     pub fn get(&self, asset: AssetId) -> &PartitionSet {
         static NONE: LazyLock<PartitionSet> = LazyLock::new(PartitionSet::default);
         self.0.get(&asset).unwrap_or(&NONE)
@@ -32,6 +35,7 @@ impl AssetSets {
         self.0.is_empty()
     }
 
+    /// How many partitions it holds, over all assets.
     pub fn len(&self) -> u64 {
         self.0.values().map(PartitionSet::len).sum()
     }
@@ -55,6 +59,7 @@ impl AssetSets {
         other.iter().for_each(|(asset, set)| self.add(asset, set));
     }
 
+    /// Replaces each asset's set with what `change` makes of it, and drops those that become empty.
     pub fn map(&self, mut change: impl FnMut(AssetId, &PartitionSet) -> PartitionSet) -> Self {
         self.iter().map(|(asset, set)| (asset, change(asset, set))).collect()
     }

@@ -22,6 +22,7 @@ pub struct ProjectSpec {
     pub pools: BTreeMap<String, u32>,
     /// The assets, in dependency order.
     pub specs: Vec<Arc<AssetSpec>>,
+    /// The groups of assets that depend on each other.
     pub loops: Vec<Loop>,
     pub subscriptions: Vec<Subscription>,
 }
@@ -29,12 +30,15 @@ pub struct ProjectSpec {
 /// Which events a webhook wants. Its address and secret are no concern of the rules.
 #[derive(Clone, Debug)]
 pub struct Subscription {
+    /// The webhook's name.
     pub webhook: String,
     pub on: Vec<Occasion>,
 }
 
 spelled_enum! {
-    /// What a webhook is told of. `Paused` is only a backfill that paused itself.
+    /// A change of a backfill's state that a webhook can be told of. `Paused` is sent only when a
+    /// backfill pauses itself.
+    // RENAME: WebhookEvent
     Occasion { Succeeded = "succeeded", Failed = "failed", Cancelled = "cancelled", Paused = "paused" }
 }
 
@@ -42,10 +46,13 @@ spelled_enum! {
 #[derive(Clone, Debug)]
 pub struct CodeFile {
     pub dir: PathBuf,
+    /// A file, folder or glob, relative to `dir`.
     pub pattern: String,
+    /// The file and line that configure it, for messages.
     pub place: String,
 }
 
+/// All that the configuration says of one asset, with the defaults filled in.
 #[derive(Clone, Debug, Default)]
 pub struct AssetSpec {
     pub name: String,
@@ -54,42 +61,64 @@ pub struct AssetSpec {
     pub description: Option<String>,
     pub tags: Vec<String>,
     pub time: Option<TimeAxis>,
+    /// The keys, if the configuration lists them.
     pub keys: Option<Arc<KeyAxis>>,
+    /// The command that prints the keys, if the configuration does not list them.
     pub keys_from: Option<Command>,
     pub depends_on: Vec<Dependency>,
+    /// How it is built. A source has no builder.
     pub builder: Option<Builder>,
     pub scan: Option<Scan>,
-    /// A source that nothing keeps track of, and that is taken to be there.
+    /// It is a source that nothing keeps track of, so its readers take it to be there.
     pub never_blocks: bool,
+    /// A command that must pass for each partition that was built.
     pub check: Option<Command>,
+    /// Further environment variables for its runs. The values may be templates.
     pub env: BTreeMap<String, String>,
     pub params: Params,
+    /// The code version. A partition that was built with another is stale.
     pub version: String,
-    /// What the version is a hash of, unless it is stated.
+    /// The files that are hashed into `version`. It is `None` if the configuration states a
+    /// version.
     pub code_files: Option<Vec<CodeFile>>,
+    /// The most partitions in one run, unless a request says otherwise.
     pub batch: u32,
+    /// The pool that its runs count against.
     pub pool: Option<String>,
+    /// The most runs of it at once, across all backfills.
     pub concurrency: Option<u32>,
+    /// It has one run at a time until the current code has built a partition, so that only one run
+    /// creates its table.
     pub first_run_alone: bool,
+    /// How long a run may take, checks included.
     pub timeout: Option<Duration>,
+    /// How long a run has between SIGTERM and SIGKILL.
     pub grace: Duration,
+    /// How many further attempts follow a failure.
     pub retries: u32,
+    /// The wait before the first retry, which doubles for later ones.
     pub retry_delay: Duration,
+    /// Prices a run that reports no cost of its own.
     pub cost_per_hour: Option<f64>,
 }
 
+/// One entry of an asset's `depends_on`.
 #[derive(Clone, Debug)]
 pub struct Dependency {
+    /// The name of the asset that is read.
     pub asset: String,
     pub offsets: Offsets,
+    /// Each key reads every key of the input, and not just the one with the same name.
     pub all_keys: bool,
+    /// A change to the input makes its readers stale. Either way, the input is built first.
     pub stales: bool,
-    /// Its file and line.
+    /// The file and line that configure it, for messages.
     pub place: String,
 }
 
-/// The first and last of a reader's own partitions, counted from the one being built, whose windows it
-/// reads of an input. `[-6, 0]` is the last seven, and the default is the partition's own window.
+/// Which time a partition reads of an input, counted in the reader's own steps from the partition
+/// that is being built. Both ends are included. For a daily reader, `[-6, 0]` is the last seven
+/// days and `[-1, -1]` is the day before. The default is the partition's own window.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Offsets {
     pub first: i64,
@@ -97,12 +126,13 @@ pub struct Offsets {
 }
 
 impl AssetSpec {
-    /// A source is marked, never run.
+    /// Whether it has no way to be built. A source is marked or scanned, and never run.
     pub fn is_source(&self) -> bool {
         self.builder.is_none()
     }
 
-    /// The most partitions in one run, given what a request asks for.
+    /// The most partitions in one run, given what a request asks for. It is always 1 for Airflow,
+    /// where a DAG run builds one partition.
     pub fn batch_size(&self, asked: Option<u32>) -> u32 {
         if matches!(self.builder, Some(Builder::Airflow(_))) {
             1
@@ -116,6 +146,7 @@ impl AssetSpec {
     }
 }
 
+/// Refuses an asset that would have more than [`MAX_PARTITIONS`] at `now`.
 pub fn check_size(time: Option<&TimeAxis>, keys: usize, now: UnixSeconds) -> Result<()> {
     let total = time.map_or(1, |time| u64::from(time.len(now))) * keys as u64;
     if total > MAX_PARTITIONS {

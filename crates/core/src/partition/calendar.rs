@@ -1,4 +1,18 @@
-//! A period in a time zone: an endless, numbered sequence of boundaries.
+//! A period in a time zone: an endless sequence of the instants at which partitions begin and end.
+//! Each instant is a boundary, and its number in the sequence is its ordinal.
+//!
+//! While a zone's offset from UTC stays the same, a boundary is just a tick of the wall clock minus
+//! that offset. So a calendar is a table with one stretch for each time between two clock changes,
+//! and every look-up is a binary search for the stretch, followed by arithmetic.
+//!
+//! A clock change skips or repeats some ticks. What becomes of them depends on the period:
+//!
+//! - A period with a tick in every hour follows the clock. In New York, an hourly calendar has 23
+//!   windows on 2013-03-10, and 25 on 2013-11-03, where 01:00 comes twice.
+//! - A sparser period does not gain or lose its one tick, so that a daily asset has a partition for
+//!   each day. A skipped tick moves to the end of the gap: `30 2 * * *` falls at 03:00 on
+//!   2013-03-10. A repeated tick counts only the second time. If several ticks would fall at the
+//!   end of one gap, they make one boundary.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -7,24 +21,30 @@ use std::sync::Arc;
 use infill_wire::{Error, Result};
 use jiff::tz::TimeZone;
 
-use super::period::{Period, Ticks, YEARS};
-use crate::time::{DAY, UnixSeconds, day_of_date, timestamp};
+use super::Period;
+use super::ticks::{TABULATED_YEARS, Ticks, first_day_of_year};
+use crate::time::{DAY, UnixSeconds, timestamp};
 
-/// Between two changes of the zone's offset the boundaries are plain arithmetic, so the calendar is
-/// a table of those stretches and every look-up is one binary search.
+/// Converts between ordinals and instants for one period in one time zone.
 #[derive(Debug)]
 pub struct Calendar {
     pub period: Period,
     pub zone: TimeZone,
     ticks: Ticks,
+    /// In order of time, and never empty.
     stretches: Vec<Stretch>,
 }
 
+/// A time during which the zone's offset does not change. It lasts until the next stretch begins.
 #[derive(Debug)]
 struct Stretch {
+    /// When it begins, in Unix seconds.
     from: i64,
+    /// How many seconds the wall clock is ahead of UTC.
     offset: i64,
+    /// The index of the tick that makes its first boundary.
     first_tick: i64,
+    /// The ordinal of that boundary. From there on, ticks and ordinals count up together.
     first_ordinal: i64,
 }
 
@@ -34,6 +54,7 @@ struct Stretch {
 pub struct Calendars(HashMap<(Period, String), Arc<Calendar>>);
 
 impl Calendars {
+    /// The calendar of `period` in `zone`, which is made the first time that it is asked for.
     pub fn get(&mut self, period: &Period, zone: &TimeZone) -> Result<Arc<Calendar>> {
         let key = (period.clone(), zone.iana_name().unwrap_or("UTC").to_owned());
         Ok(match self.0.entry(key) {
@@ -51,32 +72,23 @@ impl PartialEq for Calendar {
 }
 
 impl Calendar {
+    /// Fails for a cron pattern that cannot be read, or that never matches.
     pub fn new(period: &Period, zone: &TimeZone) -> Result<Self> {
         let ticks = Ticks::new(period)?;
-        let stretches = stretches(&ticks, zone);
+        let stretches = tabulate_stretches(&ticks, zone);
         Ok(Self { period: period.clone(), zone: zone.clone(), ticks, stretches })
     }
 
+    /// Finds a zone by its IANA name. The usual names of UTC all give the same zone, so that their
+    /// calendars are equal.
     pub fn find_zone(name: &str) -> Result<TimeZone> {
         let name = name.trim();
-        let utc = ["UTC", "Etc/UTC", "Z", "GMT", "Etc/GMT", "Zulu", "Universal"];
-        if utc.iter().any(|spelling| spelling.eq_ignore_ascii_case(name)) {
+        let utc_spellings = ["UTC", "Etc/UTC", "Z", "GMT", "Etc/GMT", "Zulu", "Universal"];
+        if utc_spellings.iter().any(|spelling| spelling.eq_ignore_ascii_case(name)) {
             return Ok(TimeZone::UTC);
         }
         let zone = TimeZone::get(&name.replace(' ', "_")).ok().filter(|zone| !zone.is_unknown());
-        zone.ok_or_else(|| {
-            let names = jiff::tz::db().available().map(|it| it.to_string());
-            let distance = |known: &String| {
-                let (known, name) = (known.to_lowercase(), name.to_lowercase());
-                let city = known.rsplit('/').next().unwrap_or_default();
-                strsim::levenshtein(&known, &name).min(strsim::levenshtein(city, &name))
-            };
-            let hint = match names.min_by_key(distance).filter(|known| distance(known) <= 2) {
-                Some(known) => format!("did you mean \"{known}\"?"),
-                None => "write an IANA name such as \"America/New_York\"".to_owned(),
-            };
-            Error::invalid(format!("`{name}` is not a time zone; {hint}"))
-        })
+        zone.ok_or_else(|| unknown_zone(name))
     }
 
     pub fn zone_name(&self) -> &str {
@@ -93,8 +105,9 @@ impl Calendar {
         Self::new(&Period::from_stored(period)?, &Self::find_zone(zone)?).map(Arc::new)
     }
 
+    /// The instant of the boundary with this ordinal.
     pub fn boundary(&self, ordinal: i64) -> UnixSeconds {
-        let after = self.stretches.partition_point(|it| it.first_ordinal <= ordinal);
+        let after = self.stretches.partition_point(|stretch| stretch.first_ordinal <= ordinal);
         let stretch = &self.stretches[after.saturating_sub(1)];
         let wall = self.ticks.at(stretch.first_tick + ordinal - stretch.first_ordinal);
         // A tick that the clock skipped falls at the end of the gap.
@@ -103,10 +116,11 @@ impl Calendar {
 
     /// The ordinal of the last boundary at or before `instant`.
     pub fn floor(&self, instant: UnixSeconds) -> i64 {
-        let after = self.stretches.partition_point(|it| it.from <= instant.0);
+        let after = self.stretches.partition_point(|stretch| stretch.from <= instant.0);
         let stretch = &self.stretches[after.saturating_sub(1)];
         let ordinal = stretch.first_ordinal + self.ticks.floor(instant.0 + stretch.offset)
             - stretch.first_tick;
+        // A repeated tick that was left to the next stretch has not come yet.
         self.stretches.get(after).map_or(ordinal, |next| ordinal.min(next.first_ordinal - 1))
     }
 
@@ -115,7 +129,7 @@ impl Calendar {
         self.floor(instant - 1) + 1
     }
 
-    /// The mean length of a window.
+    /// The mean length of a window, over the 28 years in which weekdays and leap years repeat.
     pub fn typical_seconds(&self) -> i64 {
         let first = self.floor(UnixSeconds(0));
         let windows = (self.floor(UnixSeconds(28 * 365 * DAY)) - first).max(1);
@@ -123,36 +137,48 @@ impl Calendar {
     }
 }
 
-/// Schedules that run in every hour follow the clock through its changes. Sparser ones keep one
-/// boundary for each wall-clock time: the end of the gap if skipped, the later one if repeated.
-fn stretches(ticks: &Ticks, zone: &TimeZone) -> Vec<Stretch> {
+/// Cuts time into one stretch for each offset that `zone` goes through.
+fn tabulate_stretches(ticks: &Ticks, zone: &TimeZone) -> Vec<Stretch> {
     let follows_clock = ticks.covers_every_hour();
-    let new_year = |year: i16| day_of_date(jiff::civil::date(year, 1, 1)) * DAY;
-    let first_at_or_after = |wall: i64| ticks.floor(wall - 1) + 1;
+    let start = timestamp(UnixSeconds(first_day_of_year(TABULATED_YEARS.start) * DAY));
+    let end = first_day_of_year(TABULATED_YEARS.end) * DAY;
 
-    let start = timestamp(UnixSeconds(new_year(YEARS.start - 10)));
     let offset = zone.to_offset(start).seconds().into();
-    let mut all = Vec::new();
+    let mut stretches = Vec::new();
     let mut current = Stretch { from: i64::MIN, offset, first_tick: 0, first_ordinal: 0 };
-    let changes =
-        zone.following(start).map(|it| (it.timestamp().as_second(), it.offset().seconds()));
-    for (from, offset) in changes.take_while(|(from, _)| *from < new_year(YEARS.end + 10)) {
-        let offset = i64::from(offset);
-        let mut end_tick = first_at_or_after(from + current.offset);
-        let mut first_tick = first_at_or_after(from + offset);
+    for change in zone.following(start).take_while(|change| change.timestamp().as_second() < end) {
+        let (from, offset) = (change.timestamp().as_second(), i64::from(change.offset().seconds()));
+        // The current stretch stops short of `end_tick`, and the next one starts at `first_tick`.
+        let mut end_tick = ticks.ceil(from + current.offset);
+        let mut first_tick = ticks.ceil(from + offset);
         if !follows_clock {
-            let skipped_some = first_tick > end_tick;
+            let skips_ticks = first_tick > end_tick;
+            // Ticks that the clock repeats are left to the next stretch, so each comes only once.
             end_tick = end_tick.min(first_tick);
-            if skipped_some && ticks.at(first_tick) != from + offset {
+            // The last skipped tick is kept, unless another tick is at the end of the gap already.
+            if skips_ticks && ticks.at(first_tick) != from + offset {
                 first_tick -= 1;
             }
         }
         let first_ordinal = current.first_ordinal + end_tick - current.first_tick;
-        all.push(std::mem::replace(
-            &mut current,
-            Stretch { from, offset, first_tick, first_ordinal },
-        ));
+        stretches.push(current);
+        current = Stretch { from, offset, first_tick, first_ordinal };
     }
-    all.push(current);
-    all
+    stretches.push(current);
+    stretches
+}
+
+/// The error for a zone that does not exist. It suggests one whose name or city is close to `name`.
+fn unknown_zone(name: &str) -> Error {
+    let known_names = jiff::tz::db().available().map(|known| known.to_string());
+    let distance = |known: &String| {
+        let (known, name) = (known.to_lowercase(), name.to_lowercase());
+        let city = known.rsplit('/').next().unwrap_or_default();
+        strsim::levenshtein(&known, &name).min(strsim::levenshtein(city, &name))
+    };
+    let hint = match known_names.min_by_key(distance).filter(|known| distance(known) <= 2) {
+        Some(known) => format!("did you mean \"{known}\"?"),
+        None => "write an IANA name such as \"America/New_York\"".to_owned(),
+    };
+    Error::invalid(format!("`{name}` is not a time zone; {hint}"))
 }

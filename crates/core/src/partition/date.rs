@@ -1,4 +1,7 @@
-//! Dates and times as people type them.
+//! Dates and times as people type them, and as other tools spell them in keys and paths.
+//!
+//! `2013-03-10T05:00`, `2013/03/10 05:00`, `201303100500` and `2013-03-10-05:00` all mean the same
+//! minute. A date that could be read in two ways, such as `03/04/2013`, is refused.
 
 use infill_wire::{Error, Result, words};
 use jiff::ToSpan;
@@ -6,20 +9,24 @@ use jiff::civil::DateTime;
 use jiff::tz::{AmbiguousOffset, TimeZone};
 
 use super::Window;
-use super::period::YEARS;
+use super::ticks::YEARS;
 use crate::time::{UnixSeconds, offset_text, wall_seconds};
 
-/// A year, month, day, hour, minute or second on the wall clock. It becomes a window once a zone
-/// is known.
+/// A year, month, day, hour, minute or second on the wall clock. It becomes a window once a time
+/// zone is known.
 #[derive(Clone, Debug, PartialEq)]
+// RENAME: TypedTime
 pub struct When {
+    /// Its first second.
     start: DateTime,
-    /// How many of year, month, day, hour, minute and second were given.
-    fields: usize,
+    /// How many of year, month, day, hour, minute and second were given, which decides its length.
+    field_count: usize,
+    /// The offset from UTC in seconds, if one was typed. It takes the place of the zone's.
     offset: Option<i64>,
 }
 
 impl When {
+    /// Reads a date with an optional time and offset. An error says how to write one.
     pub fn parse(typed: &str) -> Result<Self> {
         let shown = words::shorten(typed.trim(), 60);
         let unreadable = || {
@@ -27,13 +34,14 @@ impl When {
                 "`{shown}` is not a date; write it as 2013, 2013-03, 2013-03-10 or 2013-03-10T05:00"
             ))
         };
+        // Word processors turn a hyphen into one of these look-alikes.
         let text =
             typed.trim().to_ascii_uppercase().replace(['\u{2010}', '\u{2011}', '\u{2013}'], "-");
         let text = strip_wildcards(&text).ok_or_else(unreadable)?;
         let (date, time) = split_date_and_time(text);
         let mut fields = date_fields(date).ok_or_else(unreadable)?;
         if fields.len() == 3 && fields[0] <= 31 && fields[2] > 31 {
-            fields = year_last(&fields, &shown)?;
+            fields = reorder_year_last(&fields, &shown)?;
         }
         let mut offset = None;
         if !time.is_empty() {
@@ -47,38 +55,23 @@ impl When {
                 offset = Some(offset_seconds(zone).ok_or_else(unreadable)?);
             }
         }
-        let year = i16::try_from(fields[0]).ok().filter(|year| YEARS.contains(year));
-        let year = year.ok_or_else(|| {
-            Error::invalid(format!(
-                "`{shown}` does not start with a year from {} to {}; write it as 2013-03-10",
-                YEARS.start,
-                YEARS.end - 1
-            ))
-        })?;
-        let field = |index: usize, default: i8| {
-            fields.get(index).map_or(default, |value| i8::try_from(*value).unwrap_or(i8::MAX))
-        };
-        let (month, day) = (field(1, 1), field(2, 1));
-        let start = DateTime::new(year, month, day, field(3, 0), field(4, 0), field(5, 0), 0)
-            .map_err(|_| {
-                Error::invalid(format!(
-                    "`{shown}` is not on the calendar; the order is year, month, day, as in 2013-03-10"
-                ))
-            })?;
-        Ok(Self { start, fields: fields.len(), offset })
+        let start = first_wall_time(&fields, &shown)?;
+        Ok(Self { start, field_count: fields.len(), offset })
     }
 
-    /// The first instant. A skipped time falls at the end of the gap, a repeated one is the later.
+    /// The instant at which it starts. A time that the clock skipped falls at the end of the gap,
+    /// and one that it repeated is the later of the two.
     pub fn instant(&self, zone: &TimeZone) -> UnixSeconds {
         match self.offset {
             Some(offset) => UnixSeconds(wall_seconds(self.start) - offset),
-            None => resolve(self.start, zone),
+            None => instant_of_wall_time(self.start, zone),
         }
     }
 
-    /// Every window that this can mean: two for a time of day that the clock repeats.
-    pub fn windows(&self, zone: &TimeZone) -> Result<Vec<Window>> {
-        let length = match self.fields {
+    /// Every window that this can mean: one, or two for a time of day that the clock repeats. Fails
+    /// for a time of day that the clock skipped.
+    pub(super) fn windows(&self, zone: &TimeZone) -> Result<Vec<Window>> {
+        let length = match self.field_count {
             1 => 1.year(),
             2 => 1.month(),
             3 => 1.day(),
@@ -91,8 +84,11 @@ impl When {
             start: UnixSeconds(wall_seconds(self.start) - offset),
             end: UnixSeconds(wall_seconds(end) - offset),
         };
-        if self.fields <= 3 {
-            return Ok(vec![Window { start: resolve(self.start, zone), end: resolve(end, zone) }]);
+        if self.field_count <= 3 {
+            return Ok(vec![Window {
+                start: instant_of_wall_time(self.start, zone),
+                end: instant_of_wall_time(end, zone),
+            }]);
         }
         if let Some(offset) = self.offset {
             return Ok(vec![at_offset(offset)]);
@@ -110,7 +106,8 @@ impl When {
         }
     }
 
-    pub fn ambiguity(&self, zone: &TimeZone) -> Error {
+    /// The error for a time that the clock repeats, which offers the two ways to be exact.
+    pub(super) fn ambiguity_error(&self, zone: &TimeZone) -> Error {
         let time = self.to_minute();
         let choices = match zone.to_ambiguous_timestamp(self.start).offset() {
             AmbiguousOffset::Fold { before, after } => {
@@ -127,7 +124,29 @@ impl When {
     }
 }
 
-fn resolve(wall: DateTime, zone: &TimeZone) -> UnixSeconds {
+/// The first wall-clock time that `fields` (year, month, day and so on) cover. Errors quote `shown`.
+fn first_wall_time(fields: &[i64], shown: &str) -> Result<DateTime> {
+    let year = i16::try_from(fields[0]).ok().filter(|year| YEARS.contains(year));
+    let year = year.ok_or_else(|| {
+        Error::invalid(format!(
+            "`{shown}` does not start with a year from {} to {}; write it as 2013-03-10",
+            YEARS.start,
+            YEARS.end - 1
+        ))
+    })?;
+    let field = |index: usize, default: i8| {
+        fields.get(index).map_or(default, |value| i8::try_from(*value).unwrap_or(i8::MAX))
+    };
+    let (month, day) = (field(1, 1), field(2, 1));
+    DateTime::new(year, month, day, field(3, 0), field(4, 0), field(5, 0), 0).map_err(|_| {
+        Error::invalid(format!(
+            "`{shown}` is not on the calendar; the order is year, month, day, as in 2013-03-10"
+        ))
+    })
+}
+
+/// When a clock in `zone` shows `wall`, by the rules of [`TypedTime::instant`].
+fn instant_of_wall_time(wall: DateTime, zone: &TimeZone) -> UnixSeconds {
     match zone.to_ambiguous_timestamp(wall).offset() {
         AmbiguousOffset::Unambiguous { offset } | AmbiguousOffset::Fold { after: offset, .. } => {
             UnixSeconds(wall_seconds(wall)) - i64::from(offset.seconds())
@@ -140,7 +159,8 @@ fn resolve(wall: DateTime, zone: &TimeZone) -> UnixSeconds {
     }
 }
 
-/// `2013-03-*` is `2013-03`. A star that stands for part of a number has no such reading.
+/// Drops trailing stars, so that `2013-03-*` reads as `2013-03`. Returns `None` where a star stands
+/// for part of a number, as in `2013-03-1*`, since that is no year, month or day.
 fn strip_wildcards(mut text: &str) -> Option<&str> {
     const SEPARATORS: [char; 6] = ['-', '/', '.', 'T', ' ', ':'];
     while let Some(rest) = text.strip_suffix('*') {
@@ -153,6 +173,7 @@ fn strip_wildcards(mut text: &str) -> Option<&str> {
     Some(text)
 }
 
+/// Cuts `text` where its time of day begins. The second half is empty if it has none.
 fn split_date_and_time(text: &str) -> (&str, &str) {
     // Dagster's hourly keys put a third dash where the T goes.
     let third_dash = text.match_indices('-').nth(2).map(|(index, _)| index);
@@ -163,11 +184,13 @@ fn split_date_and_time(text: &str) -> (&str, &str) {
     }
 }
 
+/// Reads digits alone, with no sign or spaces.
 fn number(text: &str) -> Option<i64> {
     text.bytes().all(|byte| byte.is_ascii_digit()).then(|| text.parse().ok())?
 }
 
-/// The numbers in `text`, cut into pairs after the first `head` digits.
+/// Reads digits without separators as one number of `head` digits and then pairs, so that
+/// `20130310` gives 2013, 3 and 10.
 fn compact_fields(text: &str, head: usize) -> Option<Vec<i64>> {
     number(text)?;
     let mut fields = vec![number(text.get(..head)?)?];
@@ -177,6 +200,7 @@ fn compact_fields(text: &str, head: usize) -> Option<Vec<i64>> {
     Some(fields)
 }
 
+/// The one to three numbers of a date, in the order in which they were typed.
 fn date_fields(text: &str) -> Option<Vec<i64>> {
     let separators = ['-', '/', '.'];
     let fields = if text.contains(separators) {
@@ -187,9 +211,12 @@ fn date_fields(text: &str) -> Option<Vec<i64>> {
     (fields.len() <= 3).then_some(fields)
 }
 
+/// The hour, and the minute and second if they were typed. A fraction of a second is dropped.
 fn clock_fields(text: &str) -> Option<Vec<i64>> {
-    let text =
-        text.split_once('.').filter(|(_, rest)| number(rest).is_some()).map_or(text, |it| it.0);
+    let text = text
+        .split_once('.')
+        .filter(|(_, rest)| number(rest).is_some())
+        .map_or(text, |(whole_seconds, _)| whole_seconds);
     let fields = if text.contains(':') || text.len() == 1 {
         text.split(':').map(number).collect::<Option<_>>()?
     } else {
@@ -198,6 +225,7 @@ fn clock_fields(text: &str) -> Option<Vec<i64>> {
     (fields.len() <= 3).then_some(fields)
 }
 
+/// Reads `Z`, `UTC` or an offset such as `-04:00` as seconds ahead of UTC.
 fn offset_seconds(text: &str) -> Option<i64> {
     let (sign, digits) = match text {
         "Z" | "UTC" => return Some(0),
@@ -206,11 +234,14 @@ fn offset_seconds(text: &str) -> Option<i64> {
     };
     let fields = clock_fields(digits)?;
     let in_range = fields.iter().zip([24, 60, 60]).all(|(value, limit)| *value < limit);
-    in_range.then(|| sign * fields.iter().zip([3600, 60, 1]).map(|(n, unit)| n * unit).sum::<i64>())
+    in_range.then(|| {
+        sign * fields.iter().zip([3600, 60, 1]).map(|(count, unit)| count * unit).sum::<i64>()
+    })
 }
 
-/// Reads `25/03/2013` or `03/25/2013`, and refuses `03/04/2013`.
-fn year_last(fields: &[i64], shown: &str) -> Result<Vec<i64>> {
+/// Turns `25/03/2013` or `03/25/2013` into year, month and day. It refuses `03/04/2013`, which
+/// could be in either order.
+fn reorder_year_last(fields: &[i64], shown: &str) -> Result<Vec<i64>> {
     let (first, second, year) = (fields[0], fields[1], fields[2]);
     match (first <= 12, second <= 12) {
         (true, true) if first != second => Err(Error::invalid(format!(

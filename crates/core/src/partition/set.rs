@@ -1,4 +1,11 @@
-//! Sets and maps of partitions whose cost follows the number of ranges, not of partitions.
+//! Sets and maps of one asset's partitions, whose cost follows the number of ranges in them and not
+//! the number of partitions.
+//!
+//! Each partition is packed into one number, its index, with the lane in the high 32 bits and the
+//! step in the low 32. A span is then one range of indexes, and a whole matrix fits in one
+//! `RangeSet`, which merges ranges that touch. For example, inserting steps `0..3` and `3..5` of
+//! lane 0 and `0..5` of lane 1 leaves two ranges: `0..5` and `2³²..2³² + 5`. No step reaches
+//! `u32::MAX`, so ranges in different lanes never touch, and every range is a span.
 
 use std::ops::Range;
 
@@ -7,9 +14,9 @@ use rangemap::{RangeMap, RangeSet};
 /// One cell of an asset's matrix. An axis that the asset lacks is always 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Partition {
-    /// Its place on the key axis.
+    /// The index of its key.
     pub lane: u32,
-    /// Its place on the time axis.
+    /// The index of its window.
     pub step: u32,
 }
 
@@ -31,6 +38,7 @@ impl Span {
         Self { lane, steps }
     }
 
+    /// Every step that `lane` could have, whether it exists or not.
     pub fn whole_lane(lane: u32) -> Self {
         Self::new(lane, 0..u32::MAX)
     }
@@ -43,6 +51,7 @@ impl Span {
         Partition { lane: self.lane, step: self.steps.start }
     }
 
+    /// The latest partition. The span must not be empty.
     pub fn last(&self) -> Partition {
         Partition { lane: self.lane, step: self.steps.end - 1 }
     }
@@ -52,7 +61,7 @@ impl Span {
         self.steps.clone().map(move |step| Partition { lane, step })
     }
 
-    /// Lanes never touch, because no step reaches `u32::MAX`.
+    /// The span as a range of packed indexes.
     fn indexes(&self) -> Range<u64> {
         let base = u64::from(self.lane) << 32;
         base + u64::from(self.steps.start)..base + u64::from(self.steps.end)
@@ -69,8 +78,9 @@ impl From<Partition> for Span {
     }
 }
 
-fn clip(range: &Range<u64>, to: &Range<u64>) -> Option<Span> {
-    let overlap = range.start.max(to.start)..range.end.min(to.end);
+/// The part of `range` that lies within `bounds`, if any does.
+fn clip(range: &Range<u64>, bounds: &Range<u64>) -> Option<Span> {
+    let overlap = range.start.max(bounds.start)..range.end.min(bounds.end);
     (!overlap.is_empty()).then(|| Span::from_indexes(&overlap))
 }
 
@@ -79,6 +89,7 @@ fn clip(range: &Range<u64>, to: &Range<u64>) -> Option<Span> {
 pub struct PartitionSet(RangeSet<u64>);
 
 impl PartitionSet {
+    /// How many partitions it holds.
     pub fn len(&self) -> u64 {
         self.0.iter().map(|range| range.end - range.start).sum()
     }
@@ -126,11 +137,16 @@ impl PartitionSet {
 
     /// The earliest partition in time; keys break ties.
     pub fn oldest(&self) -> Option<Partition> {
-        self.spans().map(|span| span.first()).min_by_key(|it| (it.step, it.lane))
+        self.spans()
+            .map(|span| span.first())
+            .min_by_key(|partition| (partition.step, partition.lane))
     }
 
+    /// The latest partition in time; keys break ties.
     pub fn newest(&self) -> Option<Partition> {
-        self.spans().map(|span| span.last()).max_by_key(|it| (it.step, it.lane))
+        self.spans()
+            .map(|span| span.last())
+            .max_by_key(|partition| (partition.step, partition.lane))
     }
 
     pub fn insert(&mut self, span: Span) {
@@ -139,6 +155,7 @@ impl PartitionSet {
         }
     }
 
+    /// Adds every partition of `other`.
     pub fn add(&mut self, other: &Self) {
         if self.is_empty() {
             self.clone_from(other);
@@ -147,7 +164,9 @@ impl PartitionSet {
         }
     }
 
+    /// Removes every partition of `other`.
     pub fn remove(&mut self, other: &Self) {
+        // Both ways give the same set. Each walks the side that has fewer spans.
         if self.span_count() < other.span_count() {
             *self = self.difference(other);
         } else {
@@ -169,6 +188,7 @@ impl PartitionSet {
         self.shared_spans(other).next().is_some()
     }
 
+    /// The size of the intersection, without building it.
     pub fn count_shared(&self, other: &Self) -> u64 {
         self.shared_spans(other).map(|span| span.len()).sum()
     }
@@ -177,6 +197,8 @@ impl PartitionSet {
         Self(self.0.iter().flat_map(|range| other.0.gaps(range)).collect())
     }
 
+    /// The spans of the intersection. It looks up each span of the smaller set in the larger one,
+    /// so that a small set is cheap to compare with a huge one.
     fn shared_spans<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = Span> {
         let (few, many) =
             if self.span_count() < other.span_count() { (self, other) } else { (other, self) };
@@ -204,8 +226,10 @@ impl From<Partition> for PartitionSet {
     }
 }
 
-/// A value for each partition. Equal neighbours share one entry. Values are boxed, because a tree
-/// that is filled in order has nodes that are half empty.
+/// A value for each of some partitions. Adjacent partitions with equal values share one entry.
+///
+/// Values are boxed to save memory: a B-tree that is filled in order leaves its nodes half empty,
+/// and an empty slot for a pointer is smaller than one for a value.
 #[derive(Clone, Debug)]
 pub struct PartitionMap<V>(RangeMap<u64, Box<V>>);
 
@@ -238,7 +262,8 @@ impl<V: Clone + Eq + Default> PartitionMap<V> {
         })
     }
 
-    /// An entry for every partition of `set`, with the default where there is none.
+    /// An entry for every partition of `set`, with the default value where the map has none. The
+    /// defaults come last, so the entries are not in order.
     pub fn covering(&self, set: &PartitionSet) -> Vec<(Span, V)> {
         let gaps = set.0.iter().flat_map(|bounds| self.0.gaps(bounds));
         let absent = gaps.map(|gap| (Span::from_indexes(&gap), V::default()));

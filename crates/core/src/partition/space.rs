@@ -1,60 +1,18 @@
 //! An asset's matrix of partitions: an optional time axis times an optional key axis.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use infill_wire::{Error, Result, words};
+use infill_wire::words;
 use serde::{Deserialize, Serialize};
 
-use super::{MAX_KEYS, Partition, PartitionSet, Span, TimeAxis, Window, quote};
-use crate::time;
-use crate::time::UnixSeconds;
+use super::{KeyAxis, Partition, PartitionSet, Span, TimeAxis, Window, quote};
+use crate::time::{self, UnixSeconds};
 
-/// Longer selections are cut, and end in a term that no parser accepts.
+/// The most terms that [`PartitionSpace::selection`] writes. A longer selection is cut and ends in
+/// `…`, which does not parse, so that nobody acts on a part of it by mistake.
 const MAX_SELECTION_TERMS: usize = 10_000;
-const MAX_KEY_BYTES: usize = 1024;
-
-#[derive(Debug, Default, PartialEq)]
-pub struct KeyAxis {
-    names: Vec<String>,
-    lanes: HashMap<String, u32>,
-}
-
-impl KeyAxis {
-    /// Adds a key, unless it is there already.
-    pub fn push(&mut self, name: &str) -> Result<()> {
-        if name.is_empty() || name.len() > MAX_KEY_BYTES || name.contains(char::is_control) {
-            return Err(Error::invalid(format!(
-                "{:?} cannot be a key; a key is one line of 1 to {MAX_KEY_BYTES} bytes with no tab \
-                 or other control character",
-                words::shorten(name, 60)
-            )));
-        }
-        if self.lanes.contains_key(name) {
-            return Ok(());
-        }
-        if self.names.len() == MAX_KEYS {
-            let limit = words::number(MAX_KEYS as u64);
-            return Err(Error::invalid(format!(
-                "the limit is {limit} keys per axis; split the asset"
-            )));
-        }
-        self.lanes.insert(name.to_owned(), self.names.len() as u32);
-        self.names.push(name.to_owned());
-        Ok(())
-    }
-
-    pub fn from_names<'a>(names: impl IntoIterator<Item = &'a str>) -> Result<Self> {
-        let mut axis = Self::default();
-        names.into_iter().try_for_each(|name| axis.push(name))?;
-        Ok(axis)
-    }
-
-    pub fn names(&self) -> &[String] {
-        &self.names
-    }
-}
 
 /// Partitions as the store keeps them: a key, and the start and end of a stretch of time.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -81,38 +39,48 @@ impl From<StoredSpan> for StoredSpanArray {
     }
 }
 
+/// An asset's axes, which give its lanes and steps their meaning. An asset with neither axis is
+/// unpartitioned: it has one partition, at lane 0 and step 0.
 #[derive(Debug, Default, PartialEq)]
+// RENAME: PartitionSpace
 pub struct Space {
     pub time: Option<TimeAxis>,
     pub keys: Option<Arc<KeyAxis>>,
 }
 
 impl Space {
+    /// How many keys there are, or 1 without a key axis.
+    // RENAME: lane_count
     pub fn lanes(&self) -> u32 {
-        self.keys.as_ref().map_or(1, |keys| keys.names.len() as u32)
+        self.keys.as_ref().map_or(1, |keys| keys.names().len() as u32)
     }
 
-    /// How many time steps exist at `now`.
+    /// How many steps exist at `now`, or 1 without a time axis.
+    // RENAME: step_count
     pub fn len(&self, now: UnixSeconds) -> u32 {
         self.time.as_ref().map_or(1, |time| time.len(now))
     }
 
-    /// `steps` of every key.
+    /// The set that has `steps` in every lane.
+    // RENAME: across_lanes
     pub fn across(&self, steps: Range<u32>) -> PartitionSet {
         (0..self.lanes()).map(|lane| Span::new(lane, steps.clone())).collect()
     }
 
+    /// The key of `lane`, which is empty without a key axis.
     pub fn lane_name(&self, lane: u32) -> &str {
-        self.keys.as_ref().map_or("", |keys| &keys.names[lane as usize])
+        self.keys.as_ref().map_or("", |keys| &keys.names()[lane as usize])
     }
 
+    /// The lane of the key `name`. Without a key axis, only the empty key has one.
     pub fn lane_of(&self, name: &str) -> Option<u32> {
         match &self.keys {
-            Some(keys) => keys.lanes.get(name).copied(),
+            Some(keys) => keys.lane_of(name),
             None => name.is_empty().then_some(0),
         }
     }
 
+    /// The name by which people know a partition: `2013-03-10|EWR`, or the one half that it has.
     pub fn key(&self, partition: Partition) -> String {
         let lane = self.lane_name(partition.lane);
         match &self.time {
@@ -124,7 +92,7 @@ impl Space {
         }
     }
 
-    /// Empty without a time axis.
+    /// The time that `partition` covers. It is empty without a time axis.
     pub fn window(&self, partition: Partition) -> Window {
         self.span_window(&partition.into())
     }
@@ -134,16 +102,20 @@ impl Space {
         self.time.as_ref().map(|time| time.window(steps)).unwrap_or_default()
     }
 
+    /// Converts `span` to the form that the store keeps.
+    // RENAME: to_stored
     pub fn store(&self, span: &Span) -> StoredSpan {
         let window = self.span_window(span);
         StoredSpan { key: self.lane_name(span.lane).to_owned(), window }
     }
 
+    // RENAME: to_stored_spans
     pub fn store_all(&self, set: &PartitionSet) -> Vec<StoredSpan> {
         set.spans().map(|span| self.store(&span)).collect()
     }
 
-    /// The partitions that cover exactly this window of this key, if there are such.
+    /// The partitions that cover exactly this window of this key. Returns `None` if the key is
+    /// unknown, or if the window does not start and end on boundaries of the time axis.
     pub fn locate(&self, key: &str, window: Window) -> Option<Span> {
         let lane = self.lane_of(key)?;
         let Some(time) = &self.time else {
@@ -155,43 +127,34 @@ impl Space {
             .then(|| Span::new(lane, steps.start as u32..steps.end as u32))
     }
 
+    /// Reads a stored span back. Returns `None` if the asset's axes no longer have exactly that
+    /// span.
     pub fn restore(&self, StoredSpan { key, window }: &StoredSpan) -> Option<Span> {
         self.locate(key, *window)
     }
 
-    /// Like [`Space::restore`], but rounds each end of the window to the nearest boundary.
+    /// Like [`PartitionSpace::restore`], but rounds each end of the window to the nearest boundary.
     pub fn restore_nearest(&self, StoredSpan { key, window }: &StoredSpan) -> Option<Span> {
         let lane = self.lane_of(key)?;
         let Some(time) = &self.time else { return Some(Span::new(lane, 0..1)) };
         let nearest = |instant: UnixSeconds| {
             let step = time.step_at(instant);
-            let is_late = time.boundary(step + 1) - instant < instant - time.boundary(step);
-            (step + i64::from(is_late)).clamp(0, time.limit()) as u32
+            let next_is_nearer = time.boundary(step + 1) - instant < instant - time.boundary(step);
+            (step + i64::from(next_is_nearer)).clamp(0, time.limit()) as u32
         };
         Some(Span::new(lane, nearest(window.start)..nearest(window.end)))
     }
 
-    /// The selection that picks exactly `set`. It is empty for an unpartitioned asset.
+    /// Writes the selection that picks exactly `set`. It is empty for an unpartitioned asset. A
+    /// range of steps that every key has becomes one term.
     pub fn selection(&self, set: &PartitionSet) -> String {
         let mut lanes_by_steps: BTreeMap<(u32, u32), Vec<u32>> = BTreeMap::new();
         for span in set.spans() {
             lanes_by_steps.entry((span.steps.start, span.steps.end)).or_default().push(span.lane);
         }
-        let terms = lanes_by_steps.into_iter().flat_map(|((start, end), lanes)| {
-            let quoted = |lane: &u32| quote(self.lane_name(*lane));
-            let Some(time) = &self.time else {
-                return lanes.iter().filter(|_| self.keys.is_some()).map(quoted).collect();
-            };
-            let mut range = time.label(start.into());
-            if end - start > 1 {
-                range = format!("{range}..{}", time.label(i64::from(end) - 1));
-            }
-            if lanes.len() == self.lanes() as usize {
-                vec![range]
-            } else {
-                lanes.iter().map(|lane| format!("{range}|{}", quoted(lane))).collect()
-            }
-        });
+        let terms = lanes_by_steps
+            .into_iter()
+            .flat_map(|((start, end), lanes)| self.selection_terms(start..end, &lanes));
         let mut terms: Vec<String> = terms.take(MAX_SELECTION_TERMS + 1).collect();
         if let Some(extra) = terms.get_mut(MAX_SELECTION_TERMS) {
             *extra = "…".to_owned();
@@ -199,13 +162,32 @@ impl Space {
         terms.join(",")
     }
 
-    /// The half-open window that `set` spans, in the asset's zone.
+    /// The terms of a selection that picks the same `steps` in each of `lanes`.
+    fn selection_terms(&self, steps: Range<u32>, lanes: &[u32]) -> Vec<String> {
+        let quoted = |lane: &u32| quote(self.lane_name(*lane));
+        let Some(time) = &self.time else {
+            return lanes.iter().filter(|_| self.keys.is_some()).map(quoted).collect();
+        };
+        let mut range = time.label(steps.start.into());
+        if steps.len() > 1 {
+            range = format!("{range}..{}", time.label(i64::from(steps.end) - 1));
+        }
+        if lanes.len() == self.lanes() as usize {
+            vec![range]
+        } else {
+            lanes.iter().map(|lane| format!("{range}|{}", quoted(lane))).collect()
+        }
+    }
+
+    /// The time from the start of `set` to its end, in words and in the asset's zone. Returns
+    /// `None` for an empty set, and without a time axis.
     pub fn describe_window(&self, set: &PartitionSet) -> Option<String> {
         let zone = self.time.as_ref()?.zone();
         let (start, end) = (self.window(set.oldest()?).start, self.window(set.newest()?).end);
         Some(format!("{} up to {}", time::local(zone, start), time::local(zone, end)))
     }
 
+    /// The axes in words, such as `daily × 3 keys`.
     pub fn describe(&self) -> String {
         let time = self.time.as_ref().map(|time| time.period().describe());
         let keys = self.keys.as_ref().map(|_| words::count(self.lanes().into(), "key"));

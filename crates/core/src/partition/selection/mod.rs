@@ -1,4 +1,23 @@
-//! The one selection language of the browser, the command line and the API.
+//! The language in which people select partitions, in the browser, the command line and the API.
+//!
+//! A selection is a list of terms, separated by commas or line breaks, and picks whatever any term
+//! picks. An empty selection picks everything. A term is `TIME`, `TIME|KEY`, `|KEY`, or a bare
+//! `KEY` for an asset without time:
+//!
+//! | Term | Picks |
+//! |---|---|
+//! | `2013-03` | All that overlaps that month |
+//! | `2013-03-01..2013-03-10` | Both ends and all between; either end may be left out |
+//! | `last 7d` | All that overlaps the last seven days |
+//! | `2013-03\|EWR`, `\|E*` | One key in that month; the keys that match a glob, at any time |
+//! | `"a,b"` | A key taken literally |
+//!
+//! One selection applies to several assets at once, which are its targets. Each reads the times in
+//! its own zone, and ignores the half of a term for which it has no axis. A key that no target has,
+//! or a time in which none has a partition, is an error, because it is probably mistyped. A range
+//! that reaches only partly beyond what exists is cut, with a warning.
+//!
+//! `syntax` cuts the text into terms, `time` reads their times, and this file applies them.
 
 mod syntax;
 mod time;
@@ -11,17 +30,19 @@ use self::time::TimeRange;
 use super::{Partition, PartitionSet, Space, Span};
 use crate::time::UnixSeconds;
 
-/// The key of an unpartitioned asset, as a selection.
+/// The selection that names the one partition of an unpartitioned asset, whose key is empty.
 pub const EMPTY_KEY: &str = "\"\"";
 
 /// An asset that a selection is applied to.
 #[derive(Clone, Copy)]
+// RENAME: SelectionTarget
 pub struct Target<'a> {
     pub name: &'a str,
     pub space: &'a Space,
 }
 
-/// The partitions of each target that `text` picks at `now`, and warnings about cut ranges.
+/// Returns the partitions that `text` picks at `now`, as one set for each target in their order,
+/// and a warning for each range that was cut to what exists.
 pub fn select(
     text: &str,
     targets: &[Target],
@@ -29,18 +50,19 @@ pub fn select(
 ) -> Result<(Vec<PartitionSet>, Vec<String>)> {
     let terms = syntax::parse(text)?;
     if terms.is_empty() {
-        let everything = targets.iter().map(|it| it.space.across(0..it.space.len(now)));
+        let everything = targets.iter().map(|target| target.space.across(0..target.space.len(now)));
         return Ok((everything.collect(), Vec::new()));
     }
     let mut sets = vec![PartitionSet::default(); targets.len()];
     let mut warnings = Vec::new();
     for term in &terms {
-        apply(term, targets, now, &mut sets, &mut warnings)?;
+        apply_term(term, targets, now, &mut sets, &mut warnings)?;
     }
     Ok((sets, warnings))
 }
 
-/// The one partition that `text` names. A key is taken as it is, without quotes.
+/// The one partition that `text` names; it is an error if it names more or none. A key that the
+/// asset has needs no quotes here, so a partition's key can be pasted as it is shown.
 pub fn select_one(text: &str, target: Target, now: UnixSeconds) -> Result<Partition> {
     let space = target.space;
     let literal = match (&space.time, text.split_once('|')) {
@@ -63,7 +85,8 @@ pub fn select_one(text: &str, target: Target, now: UnixSeconds) -> Result<Partit
     }
 }
 
-fn apply(
+/// Adds what `term` picks of each target to that target's entry in `sets`.
+fn apply_term(
     term: &Term,
     targets: &[Target],
     now: UnixSeconds,
@@ -71,64 +94,87 @@ fn apply(
     warnings: &mut Vec<String>,
 ) -> Result<()> {
     if term.text == EMPTY_KEY {
-        if targets.iter().any(|it| *it.space != Space::default()) {
-            return Err(Error::invalid("the selection is empty; leave it out for everything"));
-        }
-        sets.iter_mut().for_each(|set| set.insert(Span::new(0, 0..1)));
-        return Ok(());
+        return apply_empty_key(targets, sets);
     }
-    let bare_key = term.bare_key();
-    let lanes_for_bare_key = |space: &Space| match (&bare_key, &space.time) {
-        (Some(pattern), None) if space.keys.is_some() => pattern.lanes(space),
-        _ => Vec::new(),
-    };
-    let names_a_key = targets.iter().any(|it| !lanes_for_bare_key(it.space).is_empty());
+    let names_a_key =
+        targets.iter().any(|target| !lanes_of_bare_key(term, target.space).is_empty());
     let range = read_time(term, targets, names_a_key)?;
-
-    if let Some(pattern) = term.key.as_ref().filter(|pattern| !pattern.is_everything()) {
-        let has_it = |it: &Target| it.space.keys.is_some() && !pattern.lanes(it.space).is_empty();
-        if !targets.iter().any(has_it) {
-            return Err(unknown_key(pattern, targets));
-        }
-    }
+    check_key_is_known(term, targets)?;
 
     let mut matched_time = false;
     for (target, set) in targets.iter().zip(sets) {
-        let space = target.space;
-        let mut lanes = lanes_for_bare_key(space);
-        if lanes.is_empty() {
-            lanes = match (&term.key, &space.keys) {
-                (Some(pattern), Some(_)) => pattern.lanes(space),
-                (None, Some(_)) if range.is_none() => Vec::new(),
-                _ => (0..space.lanes()).collect(),
-            };
-        }
-        let len = space.len(now);
-        let mut steps = 0..len;
-        if let (Some(axis), Some(range)) = (&space.time, &range) {
-            let (wanted, was_cut) =
-                range.steps(axis, now).map_err(|error| error.at(target.name))?;
-            steps = wanted;
-            if was_cut && !lanes.is_empty() {
-                let (term, what) = (&term.text, existing(target, now));
-                warnings.push(format!("`{term}` was cut to the partitions that exist: {what}"));
+        let lanes = picked_lanes(term, target.space, range.is_some());
+        let mut steps = 0..target.space.len(now);
+        if let (Some(axis), Some(range)) = (&target.space.time, &range) {
+            let matched = range.steps(axis, now).map_err(|error| error.at(target.name))?;
+            steps = matched.existing;
+            if matched.was_cut && !lanes.is_empty() {
+                let (term, extent) = (&term.text, describe_extent(target, now));
+                warnings.push(format!("`{term}` was cut to the partitions that exist: {extent}"));
             }
             matched_time |= !steps.is_empty() && !lanes.is_empty();
         }
         lanes.into_iter().for_each(|lane| set.insert(Span::new(lane, steps.clone())));
     }
     if range.is_some_and(|range| range != TimeRange::ALL) && !matched_time && !names_a_key {
-        let timed = targets.iter().filter(|it| it.space.time.is_some());
-        let extents: Vec<String> = timed.take(3).map(|it| existing(it, now)).collect();
-        let (term, extents) = (&term.text, extents.join("; "));
-        return Err(Error::invalid(format!("`{term}` matches no partition: {extents}")));
+        return Err(nothing_matched(term, targets, now));
     }
     Ok(())
 }
 
-/// The term's time, or `None` if the term is a key of an asset without time.
+/// Picks the one partition of each target. It fails if any target is partitioned, because there
+/// `""` is likely a mistake, such as a variable that was not set.
+fn apply_empty_key(targets: &[Target], sets: &mut [PartitionSet]) -> Result<()> {
+    if targets.iter().any(|target| *target.space != Space::default()) {
+        return Err(Error::invalid("the selection is empty; leave it out for everything"));
+    }
+    sets.iter_mut().for_each(|set| set.insert(Span::new(0, 0..1)));
+    Ok(())
+}
+
+/// The lanes that a term without a bar names. It can name some only where there are keys and no time.
+fn lanes_of_bare_key(term: &Term, space: &Space) -> Vec<u32> {
+    if space.time.is_some() || space.keys.is_none() {
+        return Vec::new();
+    }
+    term.bare_key().map(|pattern| pattern.lanes(space)).unwrap_or_default()
+}
+
+/// The lanes of `space` that `term` picks. `head_is_time` says whether its head was read as a time.
+fn picked_lanes(term: &Term, space: &Space, head_is_time: bool) -> Vec<u32> {
+    let named = lanes_of_bare_key(term, space);
+    if !named.is_empty() {
+        return named;
+    }
+    match (&term.key, &space.keys) {
+        (Some(pattern), Some(_)) => pattern.lanes(space),
+        // The term is a key of another target, which this one lacks.
+        (None, Some(_)) if !head_is_time => Vec::new(),
+        _ => (0..space.lanes()).collect(),
+    }
+}
+
+/// Refuses a key after the bar that no target has, since it is probably mistyped.
+fn check_key_is_known(term: &Term, targets: &[Target]) -> Result<()> {
+    let Some(pattern) = term.key.as_ref().filter(|pattern| !pattern.is_everything()) else {
+        return Ok(());
+    };
+    let has_key =
+        |target: &Target| target.space.keys.is_some() && !pattern.lanes(target.space).is_empty();
+    if targets.iter().any(has_key) { Ok(()) } else { Err(unknown_key(pattern, targets)) }
+}
+
+/// The error for a time in which no target has partitions. It says which times a few of them have.
+fn nothing_matched(term: &Term, targets: &[Target], now: UnixSeconds) -> Error {
+    let timed = targets.iter().filter(|target| target.space.time.is_some());
+    let extents: Vec<String> = timed.take(3).map(|target| describe_extent(target, now)).collect();
+    Error::invalid(format!("`{}` matches no partition: {}", term.text, extents.join("; ")))
+}
+
+/// Reads the head of `term` as a time. Returns `None` if it is instead a key of a target without
+/// time, which `names_a_key` says. Otherwise the error is about whichever was probably meant.
 fn read_time(term: &Term, targets: &[Target], names_a_key: bool) -> Result<Option<TimeRange>> {
-    let any_timed = targets.iter().any(|it| it.space.time.is_some());
+    let any_timed = targets.iter().any(|target| target.space.time.is_some());
     let error = match TimeRange::parse(&term.head) {
         Ok(range) if any_timed || range == TimeRange::ALL => return Ok(Some(range)),
         Ok(_) => Error::invalid(format!(
@@ -139,8 +185,8 @@ fn read_time(term: &Term, targets: &[Target], names_a_key: bool) -> Result<Optio
     };
     let Some(pattern) = term.bare_key() else { return Err(error) };
     let mut with_both_axes =
-        targets.iter().filter(|it| it.space.time.is_some() && it.space.keys.is_some());
-    if with_both_axes.any(|it| names_a_key || !pattern.lanes(it.space).is_empty()) {
+        targets.iter().filter(|target| target.space.time.is_some() && target.space.keys.is_some());
+    if with_both_axes.any(|target| names_a_key || !pattern.lanes(target.space).is_empty()) {
         return Err(Error::invalid(format!(
             "`{0}` is not a date; on an asset with time, a key comes after a bar: write `|{0}`",
             term.text
@@ -148,15 +194,16 @@ fn read_time(term: &Term, targets: &[Target], names_a_key: bool) -> Result<Optio
     }
     if names_a_key {
         Ok(None)
-    } else if !any_timed && targets.iter().any(|it| it.space.keys.is_some()) {
+    } else if !any_timed && targets.iter().any(|target| target.space.keys.is_some()) {
         Err(unknown_key(&pattern, targets))
     } else {
         Err(error)
     }
 }
 
+/// The error for a key that no target has, with a hint at those that they do have.
 fn unknown_key(pattern: &KeyPattern, targets: &[Target]) -> Error {
-    let axes = targets.iter().filter_map(|it| it.space.keys.as_ref());
+    let axes = targets.iter().filter_map(|target| target.space.keys.as_ref());
     let known: Vec<&str> = axes.flat_map(|keys| keys.names()).map(String::as_str).collect();
     let hint = if known.is_empty() {
         "none of them has keys".to_owned()
@@ -167,7 +214,8 @@ fn unknown_key(pattern: &KeyPattern, targets: &[Target]) -> Error {
     Error::invalid(format!("no chosen asset has the key `{key}`; {hint}"))
 }
 
-fn existing(target: &Target, now: UnixSeconds) -> String {
+/// Says which times a target has, as in `flights has 2013-01-01..2013-12-31`.
+fn describe_extent(target: &Target, now: UnixSeconds) -> String {
     match (&target.space.time, i64::from(target.space.len(now))) {
         (Some(axis), len @ 1..) => {
             format!("{} has {}..{}", target.name, axis.label(0), axis.label(len - 1))

@@ -4,19 +4,26 @@ use infill_wire::{Error, Result, words};
 
 use crate::partition::Space;
 
-/// `head`, or `head|key`. Whether a head is a time or a key depends on the assets.
+/// One term of a selection: `head`, or `head|key`.
 pub struct Term {
+    /// The term as it was typed, shortened for use in messages.
     pub text: String,
+    /// What comes before any bar. Whether it is a time or a key depends on the assets.
     pub head: String,
+    /// What comes after the bar.
     pub key: Option<KeyPattern>,
 }
 
+/// A key, or a glob over keys.
 pub struct KeyPattern {
+    /// The key or glob, without any quotes around it.
     pub text: String,
+    /// It was in double quotes, so it is never a glob.
     quoted: bool,
 }
 
-/// `key` as it must be written in a selection.
+/// Spells `key` for a selection: in double quotes if any of it could be taken for syntax.
+// RENAME: quote_key
 pub fn quote(key: &str) -> String {
     if key.contains([',', '|', '*', '"', '[', '?']) || key.contains("..") || key.trim() != key {
         format!("\"{}\"", key.replace('"', "\"\""))
@@ -25,6 +32,7 @@ pub fn quote(key: &str) -> String {
     }
 }
 
+/// Cuts a selection into its terms. Only a blank selection has none.
 pub fn parse(text: &str) -> Result<Vec<Term>> {
     if text.matches('"').count() % 2 == 1 {
         return Err(Error::invalid(format!(
@@ -33,15 +41,18 @@ pub fn parse(text: &str) -> Result<Vec<Term>> {
         )));
     }
     let pieces = split_outside_quotes(text, &[',', '\n']);
-    let terms: Vec<Term> =
-        pieces.into_iter().filter(|piece| !piece.is_empty()).map(term).collect::<Result<_>>()?;
+    let terms: Vec<Term> = pieces
+        .into_iter()
+        .filter(|piece| !piece.is_empty())
+        .map(parse_term)
+        .collect::<Result<_>>()?;
     if terms.is_empty() && !text.trim().is_empty() {
         return Err(Error::invalid(format!("`{text}` selects nothing; write * for everything")));
     }
     Ok(terms)
 }
 
-fn term(text: &str) -> Result<Term> {
+fn parse_term(text: &str) -> Result<Term> {
     let shown = words::shorten(text, 80);
     let (head, key) = match split_outside_quotes(text, &['|'])[..] {
         [head] => (head, None),
@@ -59,11 +70,12 @@ fn term(text: &str) -> Result<Term> {
     Ok(Term { text: shown, head: head.to_owned(), key })
 }
 
+/// Splits `text` at each separator that is not within double quotes, and trims the pieces.
 fn split_outside_quotes<'a>(text: &'a str, separators: &[char]) -> Vec<&'a str> {
     let mut quoted = false;
-    let pieces = text.split(|c: char| {
-        quoted ^= c == '"';
-        !quoted && separators.contains(&c)
+    let pieces = text.split(|character: char| {
+        quoted ^= character == '"';
+        !quoted && separators.contains(&character)
     });
     pieces.map(str::trim).collect()
 }
@@ -87,6 +99,8 @@ impl KeyPattern {
         !self.quoted && self.text == "*"
     }
 
+    /// The lanes of `space` whose keys match. A star always makes a glob, but `?` and `[` do so
+    /// only if no key is spelled exactly that way.
     pub fn lanes(&self, space: &Space) -> Vec<u32> {
         let exact = space.lane_of(&self.text);
         let is_glob =

@@ -5,41 +5,61 @@ use std::ops::Range;
 use infill_wire::{Error, Result, words};
 
 use crate::partition::{TimeAxis, When, Window};
-use crate::time;
-use crate::time::UnixSeconds;
+use crate::time::{self, UnixSeconds};
 
+/// The time that a term asks for, before any asset's zone or calendar is applied.
 #[derive(Debug, PartialEq)]
 pub enum TimeRange {
-    /// Both ends are included, and either may be open.
+    /// From one time to another. Both ends are included, and either may be open. A single time such
+    /// as `2013-03` is both ends.
     Between(Option<When>, Option<When>),
+    /// This length of time back from now, as in `last 7d`.
     Last(jiff::SpanFieldwise),
+}
+
+/// What a [`TimeRange`] picks on one time axis.
+pub struct MatchedSteps {
+    pub existing: Range<u32>,
+    /// The range also reached before the first partition or after the last.
+    pub was_cut: bool,
+}
+
+/// The window that a typed time means, and the steps that overlap it, whether they exist or not.
+struct Overlap {
+    /// The earlier reading, if the clock repeats the time.
+    window: Window,
+    steps: Range<i64>,
 }
 
 impl TimeRange {
     pub const ALL: Self = Self::Between(None, None);
 
+    /// Reads the head of a term. Square brackets around it are ignored, and `...` is read as `..`.
     pub fn parse(text: &str) -> Result<Self> {
         let text =
-            text.strip_prefix('[').and_then(|it| it.strip_suffix(']')).unwrap_or(text).trim();
+            text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text).trim();
         if text.is_empty() || text == "*" {
             return Ok(Self::ALL);
         }
         if let Some(length) = text.to_ascii_lowercase().strip_prefix("last") {
-            return last(length.trim()).map(|span| Self::Last(span.fieldwise())).ok_or_else(|| {
-                Error::invalid(format!(
-                    "`{}` is not a length of time; write last 7d, with m, h, d, w, mo or y",
-                    words::shorten(text, 60)
-                ))
-            });
+            return parse_length(length.trim())
+                .map(|span| Self::Last(span.fieldwise()))
+                .ok_or_else(|| {
+                    Error::invalid(format!(
+                        "`{}` is not a length of time; write last 7d, with m, h, d, w, mo or y",
+                        words::shorten(text, 60)
+                    ))
+                });
         }
         let (from, to) = text.split_once("...").or(text.split_once("..")).unwrap_or((text, text));
         let end = |text: &str| (!text.trim().is_empty()).then(|| When::parse(text)).transpose();
         Ok(Self::Between(end(from)?, end(to)?))
     }
 
-    /// The existing steps that overlap the range, and whether it reached beyond them.
-    pub fn steps(&self, axis: &TimeAxis, now: UnixSeconds) -> Result<(Range<u32>, bool)> {
-        let len = i64::from(axis.len(now));
+    /// The steps of `axis` that exist at `now` and overlap the range. Fails if the range is
+    /// reversed, or if a clock change skipped one of its ends or made it ambiguous.
+    pub fn steps(&self, axis: &TimeAxis, now: UnixSeconds) -> Result<MatchedSteps> {
+        let step_count = i64::from(axis.len(now));
         let wanted = match self {
             Self::Last(length) => {
                 let start = time::timestamp(now)
@@ -47,41 +67,46 @@ impl TimeRange {
                     .checked_sub(length.0);
                 let start = start.map_or(axis.boundary(-1), |start| start.timestamp().into());
                 let steps = axis.overlapping(Window { start, end: now });
-                // The window that is still open was never asked for.
-                steps.start..steps.end.min(len.max(steps.start))
+                // "Last" means the partitions that exist, so leaving out the window that is still
+                // open does not count as cutting the range.
+                steps.start..steps.end.min(step_count.max(steps.start))
             }
             Self::Between(from, to) => {
-                let first = from.as_ref().map(|when| overlap(when, axis)).transpose()?;
-                let last = to.as_ref().map(|when| overlap(when, axis)).transpose()?;
-                if let (Some((first, _)), Some((last, _))) = (&first, &last)
+                let first = from.as_ref().map(|typed| overlap(typed, axis)).transpose()?;
+                let last = to.as_ref().map(|typed| overlap(typed, axis)).transpose()?;
+                if let (Some(first), Some(last)) = (&first, &last)
                     && from != to
-                    && first.start >= last.end
+                    && first.window.start >= last.window.end
                 {
                     return Err(Error::invalid(
                         "the range is reversed: it ends before it starts; put the earlier date first",
                     ));
                 }
-                first.map_or(0, |(_, steps)| steps.start)..last.map_or(len, |(_, steps)| steps.end)
+                first.map_or(0, |first| first.steps.start)
+                    ..last.map_or(step_count, |last| last.steps.end)
             }
         };
-        let existing = wanted.start.clamp(0, len) as u32..wanted.end.clamp(0, len) as u32;
-        let was_cut = wanted.start < 0 || wanted.end > len || wanted.start >= len;
-        Ok((existing, was_cut && *self != Self::ALL))
+        let existing =
+            wanted.start.clamp(0, step_count) as u32..wanted.end.clamp(0, step_count) as u32;
+        let was_cut = wanted.start < 0 || wanted.end > step_count || wanted.start >= step_count;
+        Ok(MatchedSteps { existing, was_cut: was_cut && *self != Self::ALL })
     }
 }
 
-/// A repeated time of day is only ambiguous where its two readings pick different partitions.
-fn overlap(when: &When, axis: &TimeAxis) -> Result<(Window, Range<i64>)> {
-    let windows = when.windows(axis.zone())?;
+/// Places a typed time on `axis`. A time of day that the clock repeats is refused as ambiguous only
+/// where its two readings pick different partitions.
+fn overlap(typed: &When, axis: &TimeAxis) -> Result<Overlap> {
+    let windows = typed.windows(axis.zone())?;
     let steps = axis.overlapping(windows[0]);
     if windows.iter().any(|window| axis.overlapping(*window) != steps) {
-        return Err(when.ambiguity(axis.zone()));
+        return Err(typed.ambiguity_error(axis.zone()));
     }
-    Ok((windows[0], steps))
+    Ok(Overlap { window: windows[0], steps })
 }
 
-fn last(text: &str) -> Option<jiff::Span> {
-    let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit())?);
+/// Reads what follows `last`, such as `7d` or `3 months`.
+fn parse_length(text: &str) -> Option<jiff::Span> {
+    let (digits, unit) = text.split_at(text.find(|character: char| !character.is_ascii_digit())?);
     let count: i64 = digits.parse().ok().filter(|count| *count > 0)?;
     let span = jiff::Span::new();
     match unit.trim() {

@@ -1,0 +1,40 @@
+//! How to find out which partitions of an asset are there, whoever built them.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::{Command, Database};
+
+/// An asset's `scan` setting.
+#[derive(Clone, Debug)]
+pub struct Scan {
+    pub method: ScanMethod,
+    /// How often it runs by itself. With `None`, it runs only when someone asks.
+    pub every: Option<Duration>,
+    pub timeout: Duration,
+    /// Identifies the way in which fingerprints are taken, because those that were taken in
+    /// different ways cannot be compared.
+    pub identity: String,
+    /// The file and line that configure it, for messages.
+    pub place: String,
+}
+
+/// Where a scan looks.
+#[derive(Clone, Debug)]
+pub enum ScanMethod {
+    /// At files.
+    Path {
+        /// The folder that the path is relative to.
+        dir: PathBuf,
+        /// The path of a partition's files, as a template that may hold wildcards.
+        template: String,
+        /// The fingerprint is taken from what the files hold, and not from their metadata.
+        reads_content: bool,
+    },
+    /// At the rows that a query returns.
+    Sql { database: Database, query: String },
+    /// At what a command prints.
+    Command(Command),
+    /// At a dbt model's table, through its project's connection.
+    Dbt,
+}
