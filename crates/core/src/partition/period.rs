@@ -46,7 +46,7 @@ impl Period {
         };
         match minutes {
             MINUTES_PER_DAY => Ok(Self::Day),
-            1.. if MINUTES_PER_DAY % minutes == 0 => Ok(Self::Minutes(minutes)),
+            1.. if MINUTES_PER_DAY.is_multiple_of(minutes) => Ok(Self::Minutes(minutes)),
             _ => Err(Error::invalid(format!(
                 "`{text}` does not divide a day evenly; pick a length that does, or use `cron`"
             ))),

@@ -47,6 +47,10 @@ impl Span {
         self.steps.len() as u64
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.steps.is_empty()
+    }
+
     pub fn first(&self) -> Partition {
         Partition { lane: self.lane, step: self.steps.start }
     }
@@ -150,7 +154,7 @@ impl PartitionSet {
     }
 
     pub fn insert(&mut self, span: Span) {
-        if !span.steps.is_empty() {
+        if !span.is_empty() {
             self.0.insert(span.indexes());
         }
     }
@@ -245,7 +249,7 @@ impl<V: Clone + Eq + Default> PartitionMap<V> {
     }
 
     pub fn insert(&mut self, span: &Span, value: V) {
-        if !span.steps.is_empty() {
+        if !span.is_empty() {
             self.0.insert(span.indexes(), Box::new(value));
         }
     }
