@@ -1,37 +1,50 @@
-//! Groups partitions into runs, the same way for the preview and for the scheduler.
+//! Groups partitions into runs, in the same way for the preview and for the scheduler.
+//!
+//! A run is up to `size` adjacent partitions of one asset and one key, and it waits until all of
+//! them have their inputs. Where assets read each other's past, two such runs could each wait for a
+//! partition of the other. There the runs are cut in advance, at places where that cannot happen.
 
 use std::collections::BTreeMap;
 
 use crate::catalog::{AssetId, AssetSets, Flow, Graph, Loop};
 use crate::partition::{Partition, PartitionSet, Span};
 
+/// How one asset's partitions are grouped into runs.
 #[derive(Clone, Debug)]
 pub struct Batching {
+    /// The most partitions in one run.
     pub size: u32,
-    /// Where runs must start so that none waits on itself through another. Empty outside loops.
+    /// The partitions at which runs must start, so that none waits on itself through another. It is
+    /// empty for an asset that is in no loop of dependencies.
     cuts: PartitionSet,
 }
 
 impl Batching {
+    /// Runs of up to `size` partitions, with no cuts.
     pub fn of(size: u32) -> Self {
         Self { size: size.max(1), cuts: PartitionSet::default() }
     }
 
+    /// The batching of each planned asset, given the batch size that each asks for.
     pub fn for_plan(
         graph: &Graph,
         planned: &AssetSets,
         size: impl Fn(AssetId) -> u32,
     ) -> BTreeMap<AssetId, Self> {
         let uncut = |(asset, _)| (asset, Self::of(size(asset)));
-        let mut all: BTreeMap<AssetId, Self> = planned.iter().map(uncut).collect();
+        let mut batchings: BTreeMap<AssetId, Self> = planned.iter().map(uncut).collect();
         for cycle in graph.catalog.project.loops.iter().filter(|cycle| can_deadlock(graph, cycle)) {
             if cycle.flow == Flow::Future {
-                all.range_mut(cycle.assets.clone()).for_each(|(_, batching)| batching.size = 1);
-            } else if all.range(cycle.assets.clone()).any(|(_, batching)| batching.size > 1) {
-                cut_loop(graph, cycle, planned, &mut all);
+                // The search for cuts goes oldest first, which does not suit a loop that reads
+                // later partitions. Runs of one partition are always safe.
+                batchings
+                    .range_mut(cycle.assets.clone())
+                    .for_each(|(_, batching)| batching.size = 1);
+            } else if batchings.range(cycle.assets.clone()).any(|(_, batching)| batching.size > 1) {
+                cut_loop(graph, cycle, planned, &mut batchings);
             }
         }
-        all
+        batchings
     }
 
     /// The run that holds `partition`, if the partitions left to do are `todo`.
@@ -46,13 +59,15 @@ impl Batching {
         Some(Span::new(lane, start..cut_after.map_or(end, |cuts| cuts.steps.start)))
     }
 
+    /// How many runs it takes to build `todo`.
     pub fn count_runs(&self, todo: &PartitionSet) -> u64 {
-        let runs = |span: Span| match self.cuts.is_empty() {
-            true => span.len().div_ceil(self.size.into()),
-            false => {
-                1 + self
-                    .cuts
-                    .count_within(&Span::new(span.lane, span.steps.start + 1..span.steps.end))
+        let runs = |span: Span| {
+            if self.cuts.is_empty() {
+                span.len().div_ceil(self.size.into())
+            } else {
+                // With cuts, every run starts at one, apart perhaps from the first of a span.
+                let after_first = Span::new(span.lane, span.steps.start + 1..span.steps.end);
+                1 + self.cuts.count_within(&after_first)
             }
         };
         todo.spans().map(runs).sum()
@@ -60,7 +75,7 @@ impl Batching {
 }
 
 /// Whether a run reads something in `unfinished` that it does not build itself.
-pub fn waits(graph: &Graph, asset: AssetId, run: &Span, unfinished: &AssetSets) -> bool {
+pub fn waits_for_inputs(graph: &Graph, asset: AssetId, run: &Span, unfinished: &AssetSets) -> bool {
     let run = PartitionSet::from(run.clone());
     graph.catalog.inputs(asset).any(|edge| {
         let inputs = graph.upstream_of(edge, &run);
@@ -69,7 +84,8 @@ pub fn waits(graph: &Graph, asset: AssetId, run: &Span, unfinished: &AssetSets) 
     })
 }
 
-/// One asset that reads only its own key's past is safe in any batches.
+/// Whether runs of a loop's assets could wait for each other. They cannot if the loop is a single
+/// asset in which each key reads only itself.
 fn can_deadlock(graph: &Graph, cycle: &Loop) -> bool {
     let first = cycle.assets.start;
     let crosses_keys =
@@ -77,37 +93,21 @@ fn can_deadlock(graph: &Graph, cycle: &Loop) -> bool {
     cycle.assets.len() > 1 || (crosses_keys && graph.asset(first).space.lanes() > 1)
 }
 
-/// Plays the loop through from its oldest partitions, and shortens runs only when none can go whole.
+/// Finds the cuts for the assets of a loop by simulating their runs, oldest first, and noting where
+/// each run starts.
 fn cut_loop(
     graph: &Graph,
     cycle: &Loop,
     planned: &AssetSets,
-    all: &mut BTreeMap<AssetId, Batching>,
+    batchings: &mut BTreeMap<AssetId, Batching>,
 ) {
     let mut todo: AssetSets =
         cycle.assets.clone().map(|asset| (asset, planned.get(asset).clone())).collect();
     let mut cuts = AssetSets::default();
     while !todo.is_empty() {
-        let mut heads: Vec<(AssetId, Span)> = Vec::new();
-        for (asset, set) in todo.iter() {
-            let firsts = std::iter::successors(set.first_from_lane(0), |it| {
-                set.first_from_lane(it.lane + 1)
-            });
-            heads.extend(firsts.filter_map(|first| Some((asset, all[&asset].run_at(set, first)?))));
-        }
-        let can_go = |asset: AssetId, run: &Span| !waits(graph, asset, run, &todo);
-        let mut ready: Vec<(AssetId, Span)> =
-            heads.iter().filter(|(it, run)| can_go(*it, run)).cloned().collect();
-        if ready.is_empty() {
-            let longest_start = |(asset, run): &(AssetId, Span)| {
-                let starts = run
-                    .partitions()
-                    .map(|last| Span::new(run.lane, run.steps.start..last.step + 1));
-                Some((*asset, starts.take_while(|start| can_go(*asset, start)).last()?))
-            };
-            ready = heads.iter().filter_map(longest_start).collect();
-        }
-        // The catalog proved that some partition can always go; this only rules out spinning.
+        let ready = startable_runs(graph, &next_runs(&todo, batchings), &todo);
+        // The catalog has proved that some partition can always start. This only guards against an
+        // endless loop, by giving each remaining partition a run of its own.
         if ready.is_empty() {
             cuts.add_all(&todo);
             break;
@@ -117,7 +117,42 @@ fn cut_loop(
             todo.remove(asset, &run.into());
         }
     }
-    for (asset, batching) in all.range_mut(cycle.assets.clone()) {
+    for (asset, batching) in batchings.range_mut(cycle.assets.clone()) {
         batching.cuts = cuts.get(*asset).clone();
     }
+}
+
+/// The oldest run that is left in each lane of each asset.
+fn next_runs(todo: &AssetSets, batchings: &BTreeMap<AssetId, Batching>) -> Vec<(AssetId, Span)> {
+    let mut runs = Vec::new();
+    for (asset, set) in todo.iter() {
+        let firsts = std::iter::successors(set.first_from_lane(0), |first| {
+            set.first_from_lane(first.lane + 1)
+        });
+        runs.extend(
+            firsts.filter_map(|first| Some((asset, batchings[&asset].run_at(set, first)?))),
+        );
+    }
+    runs
+}
+
+/// Those of `runs` that wait for nothing in `todo`. Only if there are none does it shorten runs,
+/// each to its longest beginning that waits for nothing.
+fn startable_runs(
+    graph: &Graph,
+    runs: &[(AssetId, Span)],
+    todo: &AssetSets,
+) -> Vec<(AssetId, Span)> {
+    let can_start = |asset: AssetId, run: &Span| !waits_for_inputs(graph, asset, run, todo);
+    let whole: Vec<_> =
+        runs.iter().filter(|(asset, run)| can_start(*asset, run)).cloned().collect();
+    if !whole.is_empty() {
+        return whole;
+    }
+    let longest_prefix = |(asset, run): &(AssetId, Span)| {
+        let prefixes =
+            run.partitions().map(|last| Span::new(run.lane, run.steps.start..last.step + 1));
+        Some((*asset, prefixes.take_while(|prefix| can_start(*asset, prefix)).last()?))
+    };
+    runs.iter().filter_map(longest_prefix).collect()
 }

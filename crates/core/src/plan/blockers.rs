@@ -1,26 +1,26 @@
-//! Says why partitions are blocked.
+//! Says in words why partitions are blocked, for a preview and for the page of a backfill.
 
 use infill_wire::{Blocker, InputProblem, Status, words};
 
-use super::holes::left_stale_by;
+use super::blocked::left_stale_by;
 use crate::catalog::{AssetSets, Edge, Graph};
 use crate::partition::PartitionSet;
 use crate::status::Statuses;
-use crate::time;
-use crate::time::UnixSeconds;
+use crate::time::{self, UnixSeconds};
 
-/// `coming` is what the same backfill will still build.
+/// One entry for each dependency of a blocked asset and each kind of problem with it. `will_build`
+/// is what the same backfill has yet to build.
 pub fn describe_blockers(
     statuses: &Statuses,
     blocked: &AssetSets,
-    coming: &AssetSets,
+    will_build: &AssetSets,
     keep_downstream: bool,
 ) -> Vec<Blocker> {
     if blocked.is_empty() {
         return Vec::new();
     }
     let graph = &statuses.graph;
-    let mut planned = coming.clone();
+    let mut planned = will_build.clone();
     planned.add_all(blocked);
     let left_stale = left_stale_by(statuses, &planned, keep_downstream);
 
@@ -40,22 +40,24 @@ pub fn describe_blockers(
                 ),
                 (InputProblem::Blocked, inputs.intersection(blocked.get(edge.upstream))),
             ];
-            // That a chain's later links wait for its earlier ones goes without saying.
-            let is_chain =
+            // Where an asset reads its own past, one blocked partition blocks all later ones. Only the first
+            // cause is worth reporting.
+            let is_own_past =
                 |problem: InputProblem| problem == InputProblem::Blocked && edge.upstream == asset;
-            for (problem, inputs) in
-                problems.iter().filter(|(it, inputs)| !inputs.is_empty() && !is_chain(*it))
+            for (problem, inputs) in problems
+                .iter()
+                .filter(|(problem, inputs)| !inputs.is_empty() && !is_own_past(*problem))
             {
                 let readers = graph.reading(edge, set, inputs);
                 blockers.push(blocker(graph, edge, &readers, inputs, *problem, None));
             }
-            if let Some((early, until)) = graph.reading_the_future(edge, set) {
-                let none = PartitionSet::default();
+            if let Some((too_early, until)) = graph.reading_the_future(edge, set) {
+                let no_inputs = PartitionSet::default();
                 blockers.push(blocker(
                     graph,
                     edge,
-                    &early,
-                    &none,
+                    &too_early,
+                    &no_inputs,
                     InputProblem::NotYet,
                     Some(until),
                 ));
@@ -65,6 +67,8 @@ pub fn describe_blockers(
     blockers
 }
 
+/// Describes how `inputs` block `readers`. `until` is given if the input is a window that is still
+/// open, and is when it closes.
 fn blocker(
     graph: &Graph,
     edge: &Edge,

@@ -1,4 +1,4 @@
-//! Time and cost, from earlier runs.
+//! Estimates the time and cost of work from earlier runs of the same assets.
 
 use std::collections::HashMap;
 
@@ -7,15 +7,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::catalog::{AssetId, Graph};
 
-/// Sums over the successful runs of one asset.
+/// The time and cost that the successful runs of one asset took, added up. It is stored as JSON.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Usage {
     pub runs: u64,
     pub partitions: u64,
     pub millis: u64,
-    /// The partitions of those runs whose cost is known, and that cost.
+    /// The partitions of those runs whose cost is known.
     pub costed_partitions: u64,
+    /// What the `costed_partitions` cost in all.
     pub cost: f64,
 }
 
@@ -38,6 +39,8 @@ impl Usage {
             .then(|| self.millis as f64 / 1000.0 * partitions as f64 / self.partitions as f64)
     }
 
+    /// The expected cost of this many partitions: from known costs if there are any, or else from
+    /// their time at `cost_per_hour`. Returns `None` if neither is known.
     pub fn cost_for(&self, partitions: u64, cost_per_hour: Option<f64>) -> Option<f64> {
         if self.costed_partitions > 0 {
             return Some(self.cost * partitions as f64 / self.costed_partitions as f64);
@@ -46,22 +49,25 @@ impl Usage {
     }
 }
 
-/// The work on one asset.
-pub struct Load {
+/// The work to be estimated for one asset, and the earlier runs to go by.
+pub struct Workload {
     pub asset: AssetId,
     pub partitions: u64,
     pub runs: u64,
     pub usage: Usage,
 }
 
-/// The time is that of the tightest limit: the backfill's, a pool's, an asset's or the rate.
-pub fn estimate(graph: &Graph, loads: &[Load], settings: &Settings) -> Estimate {
+/// Estimates the work, leaving out and naming the assets that have no earlier runs.
+///
+/// The time is that of the tightest limit: the backfill's concurrency, a pool's size, an asset's
+/// concurrency or the rate. It assumes that workers have free slots.
+pub fn estimate(graph: &Graph, workloads: &[Workload], settings: &Settings) -> Estimate {
     let mut estimate = Estimate::default();
-    let (mut total, mut slowest) = (0.0, 0.0_f64);
-    let mut by_pool: HashMap<&str, f64> = HashMap::new();
+    let (mut total_seconds, mut bottleneck_seconds) = (0.0, 0.0_f64);
+    let mut seconds_by_pool: HashMap<&str, f64> = HashMap::new();
     let mut unpriced = Vec::new();
-    for Load { asset: id, partitions, runs, usage } in
-        loads.iter().filter(|load| load.partitions > 0)
+    for Workload { asset: id, partitions, runs, usage } in
+        workloads.iter().filter(|workload| workload.partitions > 0)
     {
         let asset = graph.asset(*id);
         let Some(seconds) = usage.seconds_for(*partitions) else {
@@ -69,16 +75,18 @@ pub fn estimate(graph: &Graph, loads: &[Load], settings: &Settings) -> Estimate 
             continue;
         };
         estimate.runs += usage.runs;
-        total += seconds;
-        let is_chain =
+        total_seconds += seconds;
+        // If each partition reads the one before, each key can have only one run at a time.
+        let reads_previous =
             graph.catalog.inputs(*id).any(|edge| edge.upstream == *id && edge.offsets.last == -1);
-        let widths = [asset.spec.concurrency, is_chain.then(|| asset.space.lanes())];
-        let width = widths.into_iter().flatten().map(u64::from).fold(*runs, u64::min);
-        slowest = slowest.max(seconds / width as f64);
+        let limits = [asset.spec.concurrency, reads_previous.then(|| asset.space.lanes())];
+        let runs_at_once = limits.into_iter().flatten().map(u64::from).fold(*runs, u64::min);
+        bottleneck_seconds = bottleneck_seconds.max(seconds / runs_at_once as f64);
         if let Some(pool) = &asset.spec.pool {
-            let busy = by_pool.entry(pool).or_default();
-            *busy += seconds;
-            slowest = slowest.max(*busy / f64::from(graph.catalog.project.pools[pool]));
+            let pool_seconds = seconds_by_pool.entry(pool).or_default();
+            *pool_seconds += seconds;
+            bottleneck_seconds = bottleneck_seconds
+                .max(*pool_seconds / f64::from(graph.catalog.project.pools[pool]));
         }
         match usage.cost_for(*partitions, asset.spec.cost_per_hour) {
             Some(cost) => *estimate.cost.get_or_insert(0.0) += cost,
@@ -86,21 +94,29 @@ pub fn estimate(graph: &Graph, loads: &[Load], settings: &Settings) -> Estimate 
         }
     }
     if estimate.runs > 0 {
-        let runs: u64 = loads.iter().map(|load| load.runs).sum();
-        let paced = settings.rate.map_or(0.0, |rate| runs.saturating_sub(1) as f64 * 60.0 / rate);
-        estimate.seconds = Some(slowest.max(paced).max(total / f64::from(settings.concurrency)));
+        let runs: u64 = workloads.iter().map(|workload| workload.runs).sum();
+        let seconds_at_rate =
+            settings.rate.map_or(0.0, |rate| runs.saturating_sub(1) as f64 * 60.0 / rate);
+        estimate.seconds = Some(
+            bottleneck_seconds
+                .max(seconds_at_rate)
+                .max(total_seconds / f64::from(settings.concurrency)),
+        );
     }
     estimate.summary = summary(&estimate, &unpriced);
     estimate
 }
 
+/// The estimate as a sentence. `unpriced` names the assets with a known time but no known cost.
 fn summary(estimate: &Estimate, unpriced: &[String]) -> String {
     let list = |names: &[String]| words::shorten(&names.join(", "), 120);
     let Some(seconds) = estimate.seconds else {
-        return match estimate.unknown.is_empty() {
-            true => "Nothing to run".to_owned(),
-            false => "No estimate: there are no earlier runs to go by".to_owned(),
+        let text = if estimate.unknown.is_empty() {
+            "Nothing to run"
+        } else {
+            "No estimate: there are no earlier runs to go by"
         };
+        return text.to_owned();
     };
     let cost = estimate.cost.map(|cost| format!(" and a cost of {}", words::amount(cost)));
     let runs = words::count(estimate.runs, "earlier run");

@@ -8,9 +8,12 @@ use crate::catalog::{AssetId, AssetSets, Chosen, Direction, Graph};
 
 const MAX_VALUE_BYTES: usize = 100_000;
 
+/// Refuses a parameter that no planned asset declares, or a value that one of them does not allow.
 pub fn check(graph: &Graph, chosen: &Chosen, planned: &AssetSets, request: &Request) -> Result<()> {
-    // With nothing planned, a request that has done its work must stay valid.
-    let assets = if planned.is_empty() { reachable(graph, chosen) } else { planned.assets() };
+    // A request must stay valid when it is repeated after its work is done. So if nothing is planned,
+    // every asset that it could have planned counts.
+    let assets =
+        if planned.is_empty() { plannable_assets(graph, chosen) } else { planned.assets() };
     let refuse = |problem: String| Err(Error::invalid(format!("--param: {problem}")));
     for (name, value) in &request.params {
         if value.contains('\0') || value.len() > MAX_VALUE_BYTES {
@@ -23,12 +26,12 @@ pub fn check(graph: &Graph, chosen: &Chosen, planned: &AssetSets, request: &Requ
         let declaring = assets
             .iter()
             .map(|id| graph.asset(*id))
-            .filter_map(|it| Some((&it.spec.name, it.spec.params.get(name)?)));
+            .filter_map(|asset| Some((&asset.spec.name, asset.spec.params.get(name)?)));
         let declaring: Vec<_> = declaring.collect();
         if declaring.is_empty() {
             return refuse(format!(
                 "no planned asset declares `{shown}` in its `params`; {}",
-                hint(graph, chosen, name)
+                hint_for_undeclared(graph, chosen, name)
             ));
         }
         if let Some((asset, param)) = declaring.iter().find(|(_, param)| !param.allows(value)) {
@@ -39,22 +42,27 @@ pub fn check(graph: &Graph, chosen: &Chosen, planned: &AssetSets, request: &Requ
     Ok(())
 }
 
-fn hint(graph: &Graph, chosen: &Chosen, name: &str) -> String {
-    let assets: Vec<_> = reachable(graph, chosen).into_iter().map(|id| graph.asset(id)).collect();
+/// Names an asset that declares the parameter but has no work, or else suggests a similar name.
+fn hint_for_undeclared(graph: &Graph, chosen: &Chosen, name: &str) -> String {
+    let assets: Vec<_> =
+        plannable_assets(graph, chosen).into_iter().map(|id| graph.asset(id)).collect();
     match assets.iter().find(|asset| asset.spec.params.contains_key(name)) {
         Some(idle) => {
             format!("{} does, but has nothing to build, so drop it or add --all", idle.spec.name)
         }
         None => {
-            let declared: BTreeSet<&str> =
-                assets.iter().flat_map(|it| it.spec.params.keys()).map(String::as_str).collect();
+            let declared: BTreeSet<&str> = assets
+                .iter()
+                .flat_map(|asset| asset.spec.params.keys())
+                .map(String::as_str)
+                .collect();
             crate::text::suggest(name, declared)
         }
     }
 }
 
 /// Every asset that the request could plan.
-fn reachable(graph: &Graph, chosen: &Chosen) -> Vec<AssetId> {
+fn plannable_assets(graph: &Graph, chosen: &Chosen) -> Vec<AssetId> {
     let mut assets = chosen.assets.clone();
     for (wanted, direction) in
         [(chosen.downstream, Direction::Down), (chosen.upstream, Direction::Up)]

@@ -1,4 +1,4 @@
-//! A plan as people see it before they launch.
+//! Describes a plan to the person who is about to launch it: its counts, estimate and warnings.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -7,15 +7,16 @@ use infill_wire::{
     StatusCounts, words,
 };
 
-use super::holes::left_stale_by;
+use super::blocked::left_stale_by;
 use super::trial::MAX_INPUT_RUNS;
-use super::{Load, Plan, Usage, describe_blockers, estimate};
+use super::{Plan, Usage, Workload, describe_blockers, estimate};
 use crate::catalog::{AssetId, AssetSets, Graph};
 use crate::partition::PartitionSet;
 use crate::status::Statuses;
 
 impl Plan {
-    /// `in_flight` is the unfinished work of each open backfill.
+    /// `usage` is what each asset's earlier runs took, for the estimate. `in_flight` is the
+    /// unfinished work of each open backfill, for the warning about overlap.
     pub fn preview(
         &self,
         statuses: &Statuses,
@@ -25,27 +26,19 @@ impl Plan {
         let graph = &statuses.graph;
         let assets: Vec<PlannedAsset> =
             self.batching.keys().map(|id| self.planned_asset(graph, *id)).collect();
-        let load = |(id, asset): (&AssetId, &PlannedAsset)| Load {
+        let workload = |(id, asset): (&AssetId, &PlannedAsset)| Workload {
             asset: *id,
             partitions: asset.partitions,
             runs: asset.runs,
             usage: usage.get(id).copied().unwrap_or_default(),
         };
-        let loads: Vec<Load> = self.batching.keys().zip(&assets).map(load).collect();
-        let estimate = estimate(graph, &loads, &self.settings);
+        let workloads: Vec<Workload> = self.batching.keys().zip(&assets).map(workload).collect();
+        let estimate = estimate(graph, &workloads, &self.settings);
         let blockers =
             describe_blockers(statuses, &self.blocked, &self.work, self.request.keep_downstream);
         let left_stale = self.left_stale(statuses);
 
-        let plain = |message: String| Notice { message, fix: None };
-        let mut notices: Vec<Notice> = self.scope.warnings.iter().cloned().map(plain).collect();
-        notices.extend(blockers.iter().filter_map(|blocker| self.blocked_notice(graph, blocker)));
-        notices.extend(self.left_stale_notice(graph, &left_stale));
-        notices.extend(self.full_refresh_warnings(graph).map(plain));
-        notices.extend(self.source_warnings(graph).map(plain));
-        notices.extend(self.no_input_warnings(graph).into_iter().map(plain));
-        notices.extend(self.overlap_warnings(in_flight).map(plain));
-        notices.extend(self.guard_warnings(graph, &estimate).into_iter().map(plain));
+        let notices = self.notices(graph, &blockers, &left_stale, in_flight, &estimate);
 
         let mut selected = StatusCounts::default();
         self.scope.selected.iter().for_each(|(asset, set)| selected += statuses.counts(asset, set));
@@ -66,6 +59,29 @@ impl Plan {
         }
     }
 
+    /// Every warning, in the order shown, each with the option that would fix it if there is one.
+    fn notices(
+        &self,
+        graph: &Graph,
+        blockers: &[Blocker],
+        left_stale: &AssetSets,
+        in_flight: &[(BackfillId, &AssetSets)],
+        estimate: &Estimate,
+    ) -> Vec<Notice> {
+        let without_fix = |message: String| Notice { message, fix: None };
+        let mut notices: Vec<Notice> =
+            self.scope.warnings.iter().cloned().map(without_fix).collect();
+        notices.extend(blockers.iter().filter_map(|blocker| self.blocked_notice(graph, blocker)));
+        notices.extend(self.left_stale_notice(graph, left_stale));
+        notices.extend(self.full_refresh_warnings(graph).map(without_fix));
+        notices.extend(self.source_warnings(graph).map(without_fix));
+        notices.extend(self.no_input_warnings(graph).into_iter().map(without_fix));
+        notices.extend(self.overlap_warnings(in_flight).map(without_fix));
+        notices.extend(self.guard_warnings(graph, estimate).into_iter().map(without_fix));
+        notices
+    }
+
+    /// One asset's row of the preview.
     fn planned_asset(&self, graph: &Graph, id: AssetId) -> PlannedAsset {
         let (asset, work) = (graph.asset(id), self.work.get(id));
         let downstream = work.intersection(self.scope.downstream.get(id));
@@ -91,18 +107,20 @@ impl Plan {
         }
     }
 
-    /// With ignore-upstream this reaches back into the work, where it builds on what it left stale.
+    /// What will be stale after the plan has run. With `--ignore-upstream` that can include some of
+    /// the work itself, where it builds on a partition that the plan leaves stale.
     fn left_stale(&self, statuses: &Statuses) -> AssetSets {
         let outside = left_stale_by(statuses, &self.work, self.request.keep_downstream);
         statuses.spread_staleness(outside, |asset, set| set.intersection(self.work.get(asset)))
     }
 
+    /// Returns `None` where the input is itself blocked, since that input has a notice of its own.
     fn blocked_notice(&self, graph: &Graph, blocker: &Blocker) -> Option<Notice> {
         let source = graph
             .catalog
             .id_of(&blocker.input)
             .map(|id| graph.asset(id))
-            .filter(|it| it.spec.is_source());
+            .filter(|input| input.spec.is_source());
         let (remedy, fix) = match blocker.problem {
             InputProblem::Blocked => return None,
             InputProblem::NotYet => (String::new(), None),
@@ -137,16 +155,24 @@ impl Plan {
 
     fn full_refresh_warnings(&self, graph: &Graph) -> impl Iterator<Item = String> {
         let assets = self.work.iter().map(|(id, _)| graph.asset(id));
-        assets.filter(|it| it.spec.needs_full_refresh().is_some()).map(|asset| match self.request.full_refresh {
-            true => format!("the full refresh drops {}, and builds it from what its inputs hold now", asset.spec.name),
-            false => format!("{} is incremental, so if its table is there already this only adds what is new", asset.spec.name),
+        assets.filter(|asset| asset.spec.needs_full_refresh().is_some()).map(|asset| {
+            let name = &asset.spec.name;
+            if self.request.full_refresh {
+                format!("the full refresh drops {name}, and builds it from what its inputs hold now")
+            } else {
+                format!("{name} is incremental, so if its table is there already this only adds what is new")
+            }
         })
     }
 
-    /// Only for sources that were asked for by name: `*` is expected to match some.
+    /// Warns of sources that were asked for by name. A pattern such as `*` is expected to match
+    /// some, and gets no warning.
     fn source_warnings(&self, graph: &Graph) -> impl Iterator<Item = String> {
-        let named =
-            self.request.assets.iter().filter_map(|it| graph.catalog.id_of(it.trim_matches('+')));
+        let named = self
+            .request
+            .assets
+            .iter()
+            .filter_map(|name| graph.catalog.id_of(name.trim_matches('+')));
         named.map(|id| graph.asset(id)).filter(|asset| asset.spec.is_source()).map(|asset| {
             format!(
                 "{} is a source, which is never run; mark it, or choose the assets that read it",
@@ -155,28 +181,30 @@ impl Plan {
         })
     }
 
+    /// Warns of work for which an input has no partition at all, as when that input starts later.
     fn no_input_warnings(&self, graph: &Graph) -> Vec<String> {
         let mut warnings = Vec::new();
         for (asset, work) in self.work.iter() {
-            // The first link of a chain has no past by design.
+            // An asset that reads its own past has no input for its first partition, by design.
             let in_same_loop = |other: AssetId| {
                 graph
                     .catalog
                     .project
                     .loops
                     .iter()
-                    .any(|it| it.assets.contains(&asset) && it.assets.contains(&other))
+                    .any(|cycle| cycle.assets.contains(&asset) && cycle.assets.contains(&other))
             };
             for edge in graph.catalog.inputs(asset).filter(|edge| !in_same_loop(edge.upstream)) {
-                let fed: PartitionSet = graph.downstream_of(edge, &graph.upstream_of(edge, work));
-                let unfed = work.difference(&fed);
-                if !unfed.is_empty() {
+                let with_input: PartitionSet =
+                    graph.downstream_of(edge, &graph.upstream_of(edge, work));
+                let without_input = work.difference(&with_input);
+                if !without_input.is_empty() {
                     warnings.push(format!(
                         "{} has nothing for {} of {} ({}), which would run without it",
                         graph.asset(edge.upstream).spec.name,
-                        words::count(unfed.len(), "partition"),
+                        words::count(without_input.len(), "partition"),
                         graph.asset(asset).spec.name,
-                        words::shorten(&graph.asset(asset).space.selection(&unfed), 80),
+                        words::shorten(&graph.asset(asset).space.selection(&without_input), 80),
                     ));
                 }
             }
@@ -196,6 +224,7 @@ impl Plan {
         })
     }
 
+    /// Warns of assets that the trial leaves out, and of an estimate that is over the budget.
     fn guard_warnings(&self, graph: &Graph, estimate: &Estimate) -> Vec<String> {
         let left_out = self.trial.iter().flat_map(|trial| &trial.left_out).map(|asset| {
             let name = &graph.asset(*asset).spec.name;

@@ -1,21 +1,26 @@
-//! A few runs of each asset, to try a backfill before paying for all of it.
+//! Chooses the runs of a trial: a few of each asset, to try a backfill before paying for all of it.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::Batching;
 use crate::catalog::{AssetId, AssetSets, Direction, Graph};
 use crate::partition::{PartitionSet, Span};
 
+/// An asset is left out of the trial if it would need more runs of its inputs than this.
 pub const MAX_INPUT_RUNS: u64 = 100;
 
+/// The part of a plan that runs before the backfill pauses for a person to look.
 #[derive(Default)]
 pub struct Trial {
+    /// The first runs of each asset, and the runs that they need as inputs.
     pub work: AssetSets,
     /// Assets whose trial runs would need too many runs of their inputs.
     pub left_out: Vec<AssetId>,
 }
 
 impl Trial {
+    /// Chooses `runs` runs of each asset in `work`.
     pub fn new(
         graph: &Graph,
         work: &AssetSets,
@@ -36,6 +41,8 @@ impl Trial {
     }
 }
 
+/// The partitions of the first `runs` runs of one asset's work, in the order in which they would
+/// start.
 fn first_runs(
     work: &PartitionSet,
     batching: &Batching,
@@ -47,8 +54,9 @@ fn first_runs(
     }
     let mut rest = work.clone();
     for _ in 0..runs {
-        let newest =
-            || rest.spans().map(|it| it.last()).min_by_key(|it| (u32::MAX - it.step, it.lane));
+        let newest = || {
+            rest.spans().map(|span| span.last()).min_by_key(|last| (Reverse(last.step), last.lane))
+        };
         let next = if newest_first { newest() } else { rest.oldest() };
         let Some(run) = next.and_then(|next| batching.run_at(work, next)) else { break };
         rest.remove(&run.into());
@@ -56,7 +64,9 @@ fn first_runs(
     work.difference(&rest)
 }
 
-/// `sample` with the whole runs that it needs, unless those are too many.
+/// `sample` with the runs that build its inputs, or `None` if those are more than
+/// [`MAX_INPUT_RUNS`]. Widening an input to a whole run can call for further inputs, so this
+/// repeats until none is added.
 fn with_inputs(
     graph: &Graph,
     sample: &AssetSets,

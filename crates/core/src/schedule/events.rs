@@ -1,4 +1,4 @@
-//! The audit trail, and the news that webhooks are owed.
+//! Adds to the audit trail, and notes what webhooks have to be told.
 
 use std::borrow::Cow;
 
@@ -20,30 +20,41 @@ pub struct Actor {
     pub address: String,
 }
 
-/// The actor of what no person asked for.
+/// The actor for what infill does of its own accord, such as ending or pausing a backfill.
 pub const ENGINE: &Actor =
     &Actor { name: Cow::Borrowed("infill"), via: Via::Engine, address: String::new() };
 
+/// One line of the audit trail.
 #[derive(Clone, Debug)]
 pub struct Event {
     pub revision: Revision,
     pub at: UnixMillis,
     pub actor: Actor,
+    /// A word for the kind of event, such as `launch` or `pause`.
     pub action: &'static str,
     pub backfill: Option<BackfillId>,
+    /// What happened, in words for people.
     pub detail: String,
 }
 
-/// A backfill as it was when it ended or paused itself.
+/// What a webhook is told: a backfill as it was when it ended or paused itself. It is stored as
+/// JSON until it has been delivered.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+// RENAME: Notification
 pub struct News {
+    /// The revision of the line in the audit trail that it is about.
+    #[serde(rename = "event")]
+    // RENAME: event_revision
     pub event: Revision,
     pub at: UnixMillis,
+    #[serde(rename = "occasion")]
+    // RENAME: webhook_event
     pub occasion: Occasion,
     pub backfill: wire::Backfill,
 }
 
 impl Board {
+    /// Adds a line to the audit trail, at a new revision.
     pub fn log_event(
         &mut self,
         actor: &Actor,
@@ -55,8 +66,9 @@ impl Board {
         self.changes.events.push(Event { revision, at, actor, action, backfill, detail });
     }
 
-    /// For the event that was just logged.
-    pub(super) fn announce(&mut self, id: BackfillId, occasion: Occasion) {
+    /// Notes a notification about the event that was just logged, if the project has any webhooks.
+    /// It takes that event's revision.
+    pub(super) fn notify_webhooks(&mut self, id: BackfillId, occasion: Occasion) {
         if !self.graph().catalog.project.subscriptions.is_empty() {
             let backfill = self.backfills[&id].summary();
             self.changes.news.push(News {

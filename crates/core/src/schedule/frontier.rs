@@ -5,34 +5,37 @@ use std::collections::BinaryHeap;
 
 use crate::partition::{Partition, PartitionSet, Span};
 
-/// Holds each key's next partition. The set may shrink behind it, but must not grow.
+/// A position in a set of ready partitions, which holds the next partition of each key. The set may
+/// shrink during the walk. If it grows, a new frontier is needed.
 pub struct Frontier {
+    /// Each key's next partition, ordered by its step. For newest first the step is negated.
     heads: BinaryHeap<Reverse<(i64, Partition)>>,
     newest_first: bool,
-    /// Without a time axis the keys are already in order, and one head is enough.
-    is_timed: bool,
+    /// Without a time axis the keys are already in order, so one head at a time is enough.
+    has_time_axis: bool,
 }
 
 impl Frontier {
-    pub fn new(ready: &PartitionSet, is_timed: bool, newest_first: bool) -> Self {
-        let mut frontier = Self { heads: BinaryHeap::new(), newest_first, is_timed };
-        let firsts = std::iter::successors(ready.first_from_lane(0), |it| {
-            ready.first_from_lane(it.lane + 1)
+    pub fn new(ready: &PartitionSet, has_time_axis: bool, newest_first: bool) -> Self {
+        let mut frontier = Self { heads: BinaryHeap::new(), newest_first, has_time_axis };
+        let firsts = std::iter::successors(ready.first_from_lane(0), |first| {
+            ready.first_from_lane(first.lane + 1)
         });
-        for first in firsts.take(if is_timed { usize::MAX } else { 1 }) {
+        for first in firsts.take(if has_time_axis { usize::MAX } else { 1 }) {
             frontier.push_next_in(ready, &Span::whole_lane(first.lane));
         }
         frontier
     }
 
+    /// The partition that comes next, or `None` at the end of the walk.
     pub fn head(&self) -> Option<Partition> {
         self.heads.peek().map(|Reverse((_, head))| *head)
     }
 
-    /// Moves the head's key on to the other side of `span`.
+    /// Moves the head's key on to its next ready partition beyond `span`, which holds the head.
     pub fn pass(&mut self, ready: &PartitionSet, span: &Span) {
         self.heads.pop();
-        let rest = match (self.is_timed, self.newest_first) {
+        let rest = match (self.has_time_axis, self.newest_first) {
             (true, false) => Some(Span::new(span.lane, span.steps.end..u32::MAX)),
             (true, true) => Some(Span::new(span.lane, 0..span.steps.start)),
             (false, _) => ready.first_from_lane(span.lane + 1).map(Span::from),
@@ -42,11 +45,13 @@ impl Frontier {
         }
     }
 
+    /// Adds as a head the ready partition of `span` that comes first, if there is one.
     fn push_next_in(&mut self, ready: &PartitionSet, span: &Span) {
         let mut spans = ready.within(span);
-        let next = match self.newest_first {
-            true => spans.next_back().map(|span| (-i64::from(span.last().step), span.last())),
-            false => spans.next().map(|span| (i64::from(span.first().step), span.first())),
+        let next = if self.newest_first {
+            spans.next_back().map(|span| (-i64::from(span.last().step), span.last()))
+        } else {
+            spans.next().map(|span| (i64::from(span.first().step), span.first()))
         };
         self.heads.extend(next.map(Reverse));
     }

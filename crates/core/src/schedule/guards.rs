@@ -1,28 +1,38 @@
 //! Ends a backfill that has nothing left to do, and pauses one that should not go on.
 
-use infill_wire::{BackfillId, BackfillState, Pause, PauseKind, words};
+use infill_wire::{BackfillId, BackfillState, Counts, Pause, PauseKind, words};
 
 use super::{Backfill, Board, ENGINE, Part, Worker};
 use crate::catalog::{Graph, Occasion};
 
 impl Board {
-    /// Called after anything that changes a backfill's progress or settings.
-    pub(super) fn review(&mut self, id: BackfillId) {
-        let Some(backfill) = self.backfills.get_mut(&id).filter(|it| !it.state.has_ended()) else {
+    /// Ends the backfill if it has no work left, or else pauses it if it should not go on. This is
+    /// called after anything that changes its progress or settings.
+    pub(super) fn end_or_pause_if_due(&mut self, id: BackfillId) {
+        let Some(backfill) = self.backfills.get(&id).filter(|backfill| !backfill.state.has_ended())
+        else {
             return;
         };
         let counts = backfill.counts();
-        if counts.pending + counts.running > 0 {
-            // During a rolling deploy some other worker may have the configuration that this one lacks.
-            let fits_another = self.workers.iter().any(|worker| worker.can_start(id));
-            let graph = &self.statuses.graph;
-            let pause = backfill
-                .describe_misfit(graph)
-                .filter(|_| !fits_another)
-                .or_else(|| backfill.reason_to_pause(graph));
-            return self.pause_itself(id, pause);
+        if counts.pending + counts.running == 0 {
+            return self.end_backfill(id, &counts);
         }
-        let (state, occasion) = if counts.succeeded + counts.skipped == counts.total {
+        // During a rolling deploy some other worker may have the configuration that this process
+        // lacks, and then the backfill can go on there.
+        let has_matching_worker = self.workers.iter().any(|worker| worker.can_start(id));
+        let pause = backfill
+            .pause_for_unmatched_work(self.graph())
+            .filter(|_| !has_matching_worker)
+            .or_else(|| backfill.pause_for_budget_or_trial(self.graph()));
+        if let Some(pause) = pause {
+            self.pause_automatically(id, pause);
+        }
+    }
+
+    /// Gives a backfill with no work left its final state.
+    fn end_backfill(&mut self, id: BackfillId, counts: &Counts) {
+        let Some(backfill) = self.backfills.get_mut(&id) else { return };
+        let (state, webhook_event) = if counts.succeeded + counts.skipped == counts.total {
             (BackfillState::Succeeded, Occasion::Succeeded)
         } else if counts.cancelled > 0 || backfill.state == BackfillState::Cancelling {
             (BackfillState::Cancelled, Occasion::Cancelled)
@@ -32,61 +42,74 @@ impl Board {
         backfill.set_state(state);
         backfill.standing.ended_at = Some(self.clock);
         self.log_event(ENGINE, "end", Some(id), format!("it ended {state}"));
-        self.announce(id, occasion);
+        self.notify_webhooks(id, webhook_event);
     }
 
-    /// Does nothing if there is nothing left to hold back.
-    pub(super) fn pause_itself(&mut self, id: BackfillId, pause: Option<(PauseKind, String)>) {
-        let has_queue = self
-            .backfills
-            .get(&id)
-            .is_some_and(|it| it.state == BackfillState::Running && it.counts().pending > 0);
-        if let Some((kind, message)) = pause.filter(|_| has_queue) {
+    /// Pauses a backfill in infill's own name, and notifies webhooks. It does nothing unless the
+    /// backfill is running and has queued work to hold back.
+    pub(super) fn pause_automatically(&mut self, id: BackfillId, pause: Pause) {
+        let has_queue = self.backfills.get(&id).is_some_and(|backfill| {
+            backfill.state == BackfillState::Running && backfill.counts().pending > 0
+        });
+        if has_queue {
             // The backfill is there, so this cannot fail.
-            self.pause(id, Pause { kind, message }, ENGINE).ok();
-            self.announce(id, Occasion::Paused);
+            self.pause(id, pause, ENGINE).ok();
+            self.notify_webhooks(id, Occasion::Paused);
         }
     }
 
-    /// Only a worker that takes the asset judges this: its own versions are current, whereas another's
-    /// may be about to be updated.
-    pub(super) fn pause_if_code_is_gone(&mut self, id: BackfillId, judge: &Worker) {
-        let is_gone = |part: &&Part| {
-            judge.versions.contains_key(&part.name)
-                && !self.workers.iter().any(|it| it.takes(id) && it.has_code_for(part))
+    /// Pauses a backfill if no worker has the code that was planned for one of its assets.
+    ///
+    /// Only the assets that `this_worker` takes are judged. Its own versions are current, whereas
+    /// those that another worker has published may be about to be updated.
+    pub(super) fn pause_if_code_is_gone(&mut self, id: BackfillId, this_worker: &Worker) {
+        let is_gone = |work: &&Part| {
+            this_worker.versions.contains_key(&work.name)
+                && !self.workers.iter().any(|worker| worker.takes(id) && worker.has_code_for(work))
         };
-        let pause = self.backfills[&id].parts.iter().filter(is_gone).find_map(|part| {
-            let (name, planned, current) = (&part.name, &part.code.version, &self.graph().asset(part.asset?).spec.version);
-            let change = match planned == current {
-                true => format!("the inputs of {name}, or their code, changed"),
-                false => format!("the code of {name} changed from {planned} to {current}"),
-            };
-            Some((PauseKind::Code, format!("{change}; resume to go on with the new code, which leaves what the old code built stale")))
-        });
-        self.pause_itself(id, pause);
+        let mut without_code = self.backfills[&id].parts.iter().filter(is_gone);
+        if let Some(pause) = without_code.find_map(|work| pause_for_code(self.graph(), work)) {
+            self.pause_automatically(id, pause);
+        }
     }
 }
 
+/// Says how an asset's code differs from what was planned. Returns `None` for work that the
+/// configuration no longer matches, which has a pause of its own.
+fn pause_for_code(graph: &Graph, work: &Part) -> Option<Pause> {
+    let (name, planned) = (&work.name, &work.code.version);
+    let current = &graph.asset(work.asset?).spec.version;
+    let change = if planned == current {
+        format!("the inputs of {name}, or their code, changed")
+    } else {
+        format!("the code of {name} changed from {planned} to {current}")
+    };
+    let message = format!(
+        "{change}; resume to go on with the new code, which leaves what the old code built stale"
+    );
+    Some(Pause { kind: PauseKind::Code, message })
+}
+
 impl Backfill {
-    /// A part with work left whose partitions this process's configuration does not have.
+    /// The first asset with queued work that this process's configuration no longer matches.
+    // RENAME: unmatched_work
     pub fn misfit(&self) -> Option<&Part> {
-        self.parts.iter().find(|part| part.asset.is_none() && part.counts().pending > 0)
+        self.parts.iter().find(|work| work.asset.is_none() && work.counts().pending > 0)
     }
 
-    fn describe_misfit(&self, graph: &Graph) -> Option<(PauseKind, String)> {
+    fn pause_for_unmatched_work(&self, graph: &Graph) -> Option<Pause> {
         let name = &self.misfit()?.name;
         let change = match graph.catalog.id_of(name).map(|asset| graph.asset(asset)) {
             None => "is no longer in the configuration",
             Some(asset) if asset.spec.is_source() => "no longer has a way to be built",
             Some(_) => "no longer has the partitions that were planned",
         };
-        Some((
-            PauseKind::Config,
-            format!("{name} {change}; put it back and resume, or cancel and launch again"),
-        ))
+        let message =
+            format!("{name} {change}; put it back and resume, or cancel and launch again");
+        Some(Pause { kind: PauseKind::Config, message })
     }
 
-    fn reason_to_pause(&self, graph: &Graph) -> Option<(PauseKind, String)> {
+    fn pause_for_budget_or_trial(&self, graph: &Graph) -> Option<Pause> {
         if self.state != BackfillState::Running {
             return None;
         }
@@ -97,16 +120,21 @@ impl Backfill {
             let message = format!(
                 "it has spent {spend} of its budget of {budget}; raise the budget and resume"
             );
-            return Some((PauseKind::Budget, message));
+            return Some(Pause { kind: PauseKind::Budget, message });
         }
-        self.trial_is_over().then(|| (PauseKind::Trial, self.trial_summary(graph)))
+        self.trial_is_over()
+            .then(|| Pause { kind: PauseKind::Trial, message: self.trial_summary(graph) })
     }
 
+    /// Whether it is in a trial with nothing left to do. With unmatched work this process cannot
+    /// tell, and so says no.
     pub(super) fn trial_is_over(&self) -> bool {
-        let is_trying = |part: &Part| {
-            part.asset.is_some_and(|it| part.trial.intersects(self.unfinished.get(it)))
+        let has_trial_work_left = |work: &Part| {
+            work.asset.is_some_and(|asset| work.trial.intersects(self.unfinished.get(asset)))
         };
-        self.standing.in_trial && self.misfit().is_none() && !self.parts.iter().any(is_trying)
+        self.standing.in_trial
+            && self.misfit().is_none()
+            && !self.parts.iter().any(has_trial_work_left)
     }
 
     fn trial_summary(&self, graph: &Graph) -> String {
@@ -115,15 +143,16 @@ impl Backfill {
         if counts.failed > 0 {
             text += &format!(" and {} failed", words::number(counts.failed));
         }
-        if !self.origin.untried.is_empty() {
-            text += &format!(", leaving out {}", self.origin.untried.join(", "));
+        if !self.origin.left_out_of_trial.is_empty() {
+            text += &format!(", leaving out {}", self.origin.left_out_of_trial.join(", "));
         }
         let (rest, estimate) = (words::number(counts.pending), self.estimate(graph).summary);
         format!("{text}. {estimate}, for the other {rest}; resume to run them")
     }
 }
 
-/// Ten costs of 0.1 add up to a hair under 1.
+/// Whether the spend has reached the budget. It allows for rounding, since ten costs of 0.1 add up
+/// to a hair under 1.
 pub(super) fn reaches(spend: f64, budget: f64) -> bool {
     spend >= budget * (1.0 - 1e-9)
 }

@@ -1,4 +1,4 @@
-//! What the running runs hold, and which limit that leaves no room under.
+//! Adds up what the runs in flight hold, and says which limit, if any, keeps another from starting.
 
 use std::collections::HashMap;
 
@@ -11,84 +11,86 @@ use crate::partition::{PartitionSet, Span, StoredSpan};
 use crate::status::Statuses;
 use crate::time::UnixMillis;
 
+/// What the runs in flight hold, across all backfills and workers.
 #[derive(Default)]
 pub struct Occupancy {
-    /// What a new run may not write: what is being written or read, and what reads the former.
+    /// The partitions that a new run may not write: those that a run in flight writes, those that
+    /// it reads, and those that would read what it writes.
     pub busy: AssetSets,
-    by_asset: HashMap<AssetId, u32>,
-    by_pool: HashMap<String, u32>,
-    by_worker: HashMap<WorkerId, u32>,
-    by_backfill: HashMap<BackfillId, InFlight>,
+    runs_by_asset: HashMap<AssetId, u32>,
+    runs_by_pool: HashMap<String, u32>,
+    runs_by_worker: HashMap<WorkerId, u32>,
+    by_backfill: HashMap<BackfillId, BackfillLoad>,
 }
 
+/// One backfill's runs in flight.
 #[derive(Default)]
-struct InFlight {
+struct BackfillLoad {
     runs: u32,
+    /// What they are expected to have cost when they end.
     expected_cost: f64,
-    /// Assets with a run in flight whose cost there is no telling.
-    unpriced: Vec<String>,
+    /// The assets that have a run in flight whose cost cannot be estimated.
+    unpriced_assets: Vec<String>,
 }
 
+/// A limit that keeps a run from starting.
 #[derive(Debug, PartialEq)]
 pub enum Limit {
+    /// The backfill has this many runs in flight, which is all that it may.
     Concurrency(u32),
-    /// Until this instant.
+    /// The backfill's rate allows no start before this instant.
     Rate(UnixMillis),
+    /// The spend, with the expected cost of the runs in flight, reaches the budget.
     Budget,
+    /// Under a budget, an asset runs one at a time until it is known what a run costs.
     FirstCost,
-    Pool {
-        name: String,
-        size: u32,
-    },
+    /// The asset's pool is full.
+    Pool { name: String, size: u32 },
+    /// The asset has this many runs in flight, which is all that it may.
     AssetConcurrency(u32),
+    /// The asset has `first_run_alone`, and its current code has built nothing yet.
     FirstRun,
 }
 
 impl Occupancy {
-    pub fn of(board: &Board) -> Self {
+    pub fn of(scheduler: &Board) -> Self {
         let mut occupancy = Self::default();
-        for claim in board.runs.values() {
-            let Some((index, _)) = board.place_of(claim) else { continue };
-            let backfill = &board.backfills[&claim.backfill];
-            let run =
-                Held { worker: claim.worker, window: &claim.window, partitions: claim.partitions };
-            occupancy.hold(
-                board.graph(),
-                backfill,
-                &backfill.parts[index],
-                run,
-                board.clock - claim.started_at,
-            );
+        for claim in scheduler.runs.values() {
+            let Some((work_index, _)) = scheduler.place_of(claim) else { continue };
+            let backfill = &scheduler.backfills[&claim.backfill];
+            let run = RunInFlight {
+                worker: claim.worker,
+                window: &claim.window,
+                partitions: claim.partitions,
+                age_millis: scheduler.clock - claim.started_at,
+            };
+            occupancy.add_run(scheduler.graph(), backfill, &backfill.parts[work_index], run);
         }
         occupancy
     }
 
-    pub fn hold(
-        &mut self,
-        graph: &Graph,
-        backfill: &Backfill,
-        part: &Part,
-        run: Held,
-        age_millis: i64,
-    ) {
-        let id = graph.catalog.id_of(&part.name);
+    /// Counts one more run against every limit, and makes the partitions around it busy.
+    pub fn add_run(&mut self, graph: &Graph, backfill: &Backfill, work: &Part, run: RunInFlight) {
+        // The asset is looked up by name, since a run still holds its data and its pool after the
+        // configuration has stopped matching its work.
+        let id = graph.catalog.id_of(&work.name);
         let cost_per_hour = id.and_then(|id| graph.asset(id).spec.cost_per_hour);
         if let Some(worker) = run.worker {
-            *self.by_worker.entry(worker).or_default() += 1;
+            *self.runs_by_worker.entry(worker).or_default() += 1;
         }
-        let in_flight = self.by_backfill.entry(backfill.id).or_default();
-        in_flight.runs += 1;
-        let so_far = cost_per_hour.unwrap_or(0.0) * age_millis as f64 / 3_600_000.0;
-        let expected = part.best_usage().cost_for(run.partitions, cost_per_hour);
-        in_flight.expected_cost += expected.unwrap_or(0.0).max(so_far).max(0.0);
+        let load = self.by_backfill.entry(backfill.id).or_default();
+        load.runs += 1;
+        let cost_so_far = cost_per_hour.unwrap_or(0.0) * run.age_millis as f64 / 3_600_000.0;
+        let expected = work.usage_for_estimates().cost_for(run.partitions, cost_per_hour);
+        load.expected_cost += expected.unwrap_or(0.0).max(cost_so_far).max(0.0);
         if expected.is_none() {
-            in_flight.unpriced.push(part.name.clone());
+            load.unpriced_assets.push(work.name.clone());
         }
 
         let Some(id) = id else { return };
-        *self.by_asset.entry(id).or_default() += 1;
+        *self.runs_by_asset.entry(id).or_default() += 1;
         if let Some(pool) = &graph.asset(id).spec.pool {
-            *self.by_pool.entry(pool.clone()).or_default() += 1;
+            *self.runs_by_pool.entry(pool.clone()).or_default() += 1;
         }
         let written = written_by(graph, id, run.window);
         for direction in [Direction::Up, Direction::Down] {
@@ -100,28 +102,31 @@ impl Occupancy {
     }
 
     pub fn runs_of_worker(&self, worker: WorkerId) -> u32 {
-        self.by_worker.get(&worker).copied().unwrap_or(0)
+        self.runs_by_worker.get(&worker).copied().unwrap_or(0)
     }
 
     pub fn runs_of_backfill(&self, backfill: BackfillId) -> u32 {
-        self.by_backfill.get(&backfill).map_or(0, |it| it.runs)
+        self.by_backfill.get(&backfill).map_or(0, |load| load.runs)
     }
 
+    /// The limit that keeps this backfill from starting any run, if there is one.
     pub fn backfill_limit(&self, backfill: &Backfill, clock: UnixMillis) -> Option<Limit> {
-        let (standing, settings) = (&backfill.standing, &backfill.standing.settings);
+        let (progress, settings) = (&backfill.standing, &backfill.standing.settings);
         if self.runs_of_backfill(backfill.id) >= settings.concurrency {
             return Some(Limit::Concurrency(settings.concurrency));
         }
-        let expected = self.by_backfill.get(&backfill.id).map_or(0.0, |it| it.expected_cost);
-        if settings.budget.is_some_and(|budget| reaches(standing.spend + expected, budget)) {
+        let expected = self.by_backfill.get(&backfill.id).map_or(0.0, |load| load.expected_cost);
+        if settings.budget.is_some_and(|budget| reaches(progress.spend + expected, budget)) {
             return Some(Limit::Budget);
         }
-        let (rate, last) = (settings.rate?, standing.last_started_at?);
+        let (rate, last) = (settings.rate?, progress.last_started_at?);
         let next = last + (60_000.0 / rate).ceil() as i64;
-        // A last start in the future means that the clock was set back.
+        // If the last start seems to lie in the future, the clock was set back. That must not stall the
+        // backfill, so there is then no wait.
         (last..next).contains(&clock).then_some(Limit::Rate(next))
     }
 
+    /// The limit that keeps this backfill from starting a run of one asset, if there is one.
     pub fn asset_limit(
         &self,
         statuses: &Statuses,
@@ -129,7 +134,7 @@ impl Occupancy {
         id: AssetId,
     ) -> Option<Limit> {
         let asset = statuses.graph.asset(id);
-        let running = self.by_asset.get(&id).copied().unwrap_or(0);
+        let running = self.runs_by_asset.get(&id).copied().unwrap_or(0);
         if asset.spec.first_run_alone && running > 0 && !statuses.has_build_by_current_code(id) {
             return Some(Limit::FirstRun);
         }
@@ -138,25 +143,29 @@ impl Occupancy {
         }
         if let Some(name) = &asset.spec.pool {
             let size = statuses.graph.catalog.project.pools[name];
-            if self.by_pool.get(name).is_some_and(|used| *used >= size) {
+            if self.runs_by_pool.get(name).is_some_and(|used| *used >= size) {
                 return Some(Limit::Pool { name: name.clone(), size });
             }
         }
         let is_unpriced = self
             .by_backfill
             .get(&backfill.id)
-            .is_some_and(|it| it.unpriced.contains(&asset.spec.name));
+            .is_some_and(|load| load.unpriced_assets.contains(&asset.spec.name));
         (backfill.standing.settings.budget.is_some() && is_unpriced).then_some(Limit::FirstCost)
     }
 }
 
-pub struct Held<'a> {
+/// What the limits need to know of a run, whether it is claimed already or about to be.
+pub struct RunInFlight<'a> {
     pub worker: Option<WorkerId>,
     pub window: &'a StoredSpan,
     pub partitions: u64,
+    /// How long it has been running.
+    pub age_millis: i64,
 }
 
-/// By overlap, since the asset's partitions may have been redefined while the run goes on.
+/// The partitions that a run writes. They are found by overlap with its window, since the asset's
+/// partitions may have been redefined while the run goes on.
 fn written_by(
     graph: &Graph,
     asset: AssetId,
@@ -177,7 +186,7 @@ fn written_by(
     }
 }
 
-/// Completes "waits for".
+/// Writes the words that follow "waits for", as in "waits for its rate limit".
 impl std::fmt::Display for Limit {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let runs = |count: &u32| words::count((*count).into(), "run");

@@ -1,19 +1,24 @@
-//! Runs that execute on another system, and so outlive the worker that started them.
+//! Passes remote runs from one worker to another.
+//!
+//! A run that executes on another system outlives the worker that started it. When that worker is
+//! lost the run becomes an orphan, until another worker adopts it and attaches to it.
 
 use infill_wire::{RunId, WorkerId};
 
 use super::{Board, Claim, Worker};
 
 impl Board {
-    /// The run waits for a new worker. Meanwhile it keeps its partitions and its share of each limit.
+    /// Leaves a run without a worker. It keeps its partitions and its share of each limit, since it
+    /// is still executing.
     pub(super) fn orphan(&mut self, run: RunId) {
         self.hand_over(run, None);
     }
 
-    /// Takes over as many as there is room for, whatever their backfill's state: a cancel needs a holder too.
-    pub(super) fn adopt_orphans(&mut self, me: &Worker) -> Vec<Claim> {
-        let held = self.runs.values().filter(|run| run.worker == Some(me.id)).count();
-        let is_mine = |run: &&Claim| {
+    /// Gives a worker as many orphans as it has free slots for. The state of their backfill does
+    /// not matter, because even cancelling a run takes a worker that holds it.
+    pub(super) fn adopt_orphans(&mut self, adopter: &Worker) -> Vec<Claim> {
+        let held = self.runs.values().filter(|run| run.worker == Some(adopter.id)).count();
+        let can_adopt = |run: &&Claim| {
             let has_asset = |worker: &Worker| {
                 worker.takes(run.backfill) && worker.versions.contains_key(&run.asset)
             };
@@ -22,15 +27,19 @@ impl Board {
                 .catalog
                 .id_of(&run.asset)
                 .is_none_or(|id| self.graph().asset(id).spec.is_source());
+            // If no worker has the asset any more, any of them may take the run, or else it would
+            // never end.
             let is_wanted_by_none = is_removed && !self.workers.iter().any(has_asset);
-            run.worker.is_none() && (has_asset(me) || (me.takes(run.backfill) && is_wanted_by_none))
+            run.worker.is_none()
+                && (has_asset(adopter) || (adopter.takes(run.backfill) && is_wanted_by_none))
         };
-        let room = (me.slots as usize).saturating_sub(held);
+        let room = (adopter.slots as usize).saturating_sub(held);
         let orphans: Vec<RunId> =
-            self.runs.values().filter(is_mine).take(room).map(|run| run.id).collect();
-        orphans.into_iter().filter_map(|run| self.hand_over(run, Some(me.id))).collect()
+            self.runs.values().filter(can_adopt).take(room).map(|run| run.id).collect();
+        orphans.into_iter().filter_map(|run| self.hand_over(run, Some(adopter.id))).collect()
     }
 
+    /// Changes a run's worker, and returns the claim as it is then.
     fn hand_over(&mut self, run: RunId, worker: Option<WorkerId>) -> Option<Claim> {
         self.next_revision();
         let claim = self.runs.get_mut(&run)?;

@@ -1,28 +1,40 @@
-//! Which pending partitions have no unfinished input, kept up to date as others finish.
+//! Tracks which pending partitions are ready, which means that the backfill has finished with all
+//! their inputs.
+//!
+//! It is worked out in full once. After that only the readers of what has just finished are looked
+//! at, so the cost of a run does not grow with the size of its backfill.
 
 use super::{Backfill, Stage};
 use crate::catalog::{AssetSets, Graph};
 use crate::partition::PartitionSet;
 
+/// One backfill's ready partitions. This is never stored, and can be dropped at any time.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Readiness {
+    /// The pending partitions with no unfinished input, as of the last update.
     pub ready: AssetSets,
-    /// Ready, and not yet looked at for whether they can be skipped.
-    pub unjudged: AssetSets,
-    /// The clock is behind the one that planned this, and some of its partitions do not exist.
+    /// The ready partitions that have not yet been checked for whether they can be skipped.
+    pub newly_ready: AssetSets,
+    /// Whether some of the work does not exist yet, because this clock is behind the one that
+    /// planned it. Nothing starts until it has caught up.
     pub is_early: bool,
-    is_known: bool,
+    /// If false, the next update starts from all the pending partitions.
+    is_computed: bool,
+    /// What has finished since the last update, so that its readers may be ready.
     finished: AssetSets,
+    /// What has gone back to pending since the last update.
     requeued: AssetSets,
 }
 
 impl Backfill {
-    /// Moves partitions to `stage` in memory alone.
-    pub(super) fn follow(&mut self, part: usize, set: &PartitionSet, stage: Stage) {
-        self.parts[part].assign(set, stage);
-        let Some(asset) = self.parts[part].asset else { return };
+    /// Moves partitions to `stage` without noting that the store has to be told, and keeps
+    /// `unfinished` and the readiness in step.
+    pub(super) fn apply_stage(&mut self, work_index: usize, set: &PartitionSet, stage: Stage) {
+        self.parts[work_index].assign(set, stage);
+        let Some(asset) = self.parts[work_index].asset else { return };
         if stage.is_unfinished() {
             if !set.difference(self.unfinished.get(asset)).is_empty() {
+                // Finished work has been taken up again, so its readers may no longer be ready.
                 self.forget_readiness();
                 self.unfinished.add(asset, set);
             }
@@ -30,7 +42,7 @@ impl Backfill {
             self.unfinished.remove(asset, set);
         }
         let readiness = &mut self.readiness;
-        if readiness.is_known {
+        if readiness.is_computed {
             readiness.ready.remove(asset, set);
             if stage == Stage::Pending {
                 readiness.requeued.add(asset, set);
@@ -44,10 +56,11 @@ impl Backfill {
         self.readiness = Readiness::default();
     }
 
+    /// Brings the ready partitions up to date with the stages.
     pub(super) fn update_readiness(&mut self, graph: &Graph) {
         let mut candidates = std::mem::take(&mut self.readiness.requeued);
-        if !self.readiness.is_known {
-            self.readiness.is_known = true;
+        if !self.readiness.is_computed {
+            self.readiness.is_computed = true;
             self.readiness.is_early = self.is_early(graph);
             candidates = self.at(Stage::Pending);
         }
@@ -60,16 +73,17 @@ impl Backfill {
         }
         let ready = candidates.map(|asset, set| {
             let mut ready =
-                set.intersection(self.parts[self.part_by_asset[&asset]].at(Stage::Pending));
+                set.intersection(self.parts[self.work_index_by_asset[&asset]].at(Stage::Pending));
             for edge in graph.catalog.inputs(asset) {
                 ready.remove(&graph.reading(edge, &ready, self.unfinished.get(edge.upstream)));
             }
             ready
         });
         self.readiness.ready.add_all(&ready);
-        self.readiness.unjudged.add_all(&ready);
+        self.readiness.newly_ready.add_all(&ready);
     }
 
+    /// Whether some unfinished partition does not exist at the graph's present time.
     pub(super) fn is_early(&self, graph: &Graph) -> bool {
         self.unfinished
             .iter()

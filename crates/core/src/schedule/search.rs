@@ -1,5 +1,11 @@
-//! Looks for one backfill's next run, skipping and blocking what it meets on the way.
+//! Looks for one backfill's next run.
+//!
+//! Each asset has a [`Frontier`] over its ready partitions. The search takes the one that comes
+//! first, widens it to its run, and passes over that run if a limit, another run or an unfinished
+//! input holds it back. Partitions that have turned out fresh are skipped on the way, and those
+//! that have lost an input are blocked.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
@@ -14,117 +20,153 @@ use crate::plan;
 use crate::status::Statuses;
 use crate::time::UnixMillis;
 
-/// Where the search stands in each asset of one backfill. Assets that are used up are dropped.
-pub type Frontiers = Vec<(usize, Frontier)>;
+/// Where the search stands in each asset of one backfill. An asset is dropped from the list once it
+/// can start nothing more.
+pub type Frontiers = Vec<AssetFrontier>;
 
+/// Where the search stands in the work on one asset.
+pub struct AssetFrontier {
+    work_index: usize,
+    frontier: Frontier,
+}
+
+/// A run that can start now.
+pub struct NextRun {
+    pub work_index: usize,
+    pub span: Span,
+}
+
+/// A search on behalf of one worker.
 pub struct Search<'a> {
     pub statuses: &'a Statuses,
     pub occupancy: &'a Occupancy,
-    pub taker: &'a Worker,
-    /// Only the worker that would run a partition skips or blocks it.
-    pub is_mine: bool,
+    /// The worker that would execute the run.
+    pub worker: &'a Worker,
+    /// Whether that is the worker which is asking. If not, the search changes no stage, because
+    /// only a process that would run a partition is sure to have its facts and its code.
+    pub is_for_this_worker: bool,
 }
 
 impl Search<'_> {
+    /// Finds a run that can start, going on from where the last call left `all_frontiers`. If time
+    /// alone will make more work startable, it brings `wake_at` forward to then.
     pub fn next_run(
         &self,
         backfill: &mut Backfill,
         clock: UnixMillis,
         all_frontiers: &mut HashMap<BackfillId, Frontiers>,
         wake_at: &mut Option<UnixMillis>,
-    ) -> Option<(usize, Span)> {
+    ) -> Option<NextRun> {
         let mut wake =
             |at: UnixMillis| *wake_at = Some(wake_at.map_or(at, |earlier| earlier.min(at)));
         let frontiers = all_frontiers.entry(backfill.id).or_insert_with(|| {
-            if self.is_mine {
-                backfill.end_backoffs(clock).map(&mut wake);
+            if self.is_for_this_worker
+                && let Some(next_end) = backfill.end_backoffs(clock)
+            {
+                wake(next_end);
             }
-            self.survey(backfill)
+            self.line_up(backfill)
         });
         if let Some(limit) = self.occupancy.backfill_limit(backfill, clock) {
-            if let Limit::Rate(next) = limit {
-                wake(next);
+            if let Limit::Rate(next_start) = limit {
+                wake(next_start);
             }
             return None;
         }
+        self.advance(backfill, frontiers)
+    }
+
+    /// Moves the frontiers on until one comes to a run that nothing holds back.
+    fn advance(&self, backfill: &mut Backfill, frontiers: &mut Frontiers) -> Option<NextRun> {
         loop {
-            frontiers.retain(|(_, frontier)| frontier.head().is_some());
-            let next =
-                (0..frontiers.len()).min_by_key(|it| backfill.start_order(&frontiers[*it]))?;
-            let (index, frontier) = &mut frontiers[next];
-            let (index, head) = (*index, frontier.head()?);
-            let part = &backfill.parts[index];
-            let asset = part.asset?;
+            frontiers.retain(|asset| asset.frontier.head().is_some());
+            let first =
+                (0..frontiers.len()).min_by_key(|i| backfill.start_order(&frontiers[*i]))?;
+            let AssetFrontier { work_index, frontier } = &mut frontiers[first];
+            let (work_index, head) = (*work_index, frontier.head()?);
+            let work = &backfill.parts[work_index];
+            let asset = work.asset?;
             if self.occupancy.asset_limit(self.statuses, backfill, asset).is_some() {
-                frontiers.swap_remove(next);
+                frontiers.swap_remove(first);
                 continue;
             }
-            let run = backfill.run_at(part, head)?;
+            let run = backfill.run_at(work, head)?;
             let busy = self.occupancy.busy.get(asset);
             let is_busy = busy.within(&run).next().is_some();
+            // If the head is busy, the frontier passes the whole busy span in one move.
             let held_up = busy.span_at(head).unwrap_or_else(|| run.clone());
             let passed =
                 run.steps.start.min(held_up.steps.start)..run.steps.end.max(held_up.steps.end);
-            frontier.pass(&backfill.startable(part), &Span::new(run.lane, passed));
-            if is_busy || plan::waits(&self.statuses.graph, asset, &run, &backfill.unfinished) {
+            frontier.pass(&backfill.startable(work), &Span::new(run.lane, passed));
+            if is_busy
+                || plan::waits_for_inputs(&self.statuses.graph, asset, &run, &backfill.unfinished)
+            {
                 continue;
             }
-            if self.is_mine && self.settle(backfill, asset, &run) {
-                *frontiers = self.survey(backfill);
+            if self.is_for_this_worker && self.skip_or_block(backfill, asset, &run) {
+                // That may have made other partitions ready, which the frontiers would miss.
+                *frontiers = self.line_up(backfill);
                 continue;
             }
-            return Some((index, run));
+            return Some(NextRun { work_index, span: run });
         }
     }
 
-    /// Skips what has turned out fresh, then lines up what is ready.
-    fn survey(&self, backfill: &mut Backfill) -> Frontiers {
+    /// Skips what is fresh, and makes a frontier over the ready partitions of each asset that the
+    /// worker has the code for.
+    fn line_up(&self, backfill: &mut Backfill) -> Frontiers {
         backfill.update_readiness(&self.statuses.graph);
         if backfill.readiness.is_early {
             return Vec::new();
         }
-        while self.is_mine && !backfill.readiness.unjudged.is_empty() {
-            let unjudged = std::mem::take(&mut backfill.readiness.unjudged)
-                .intersection(&backfill.readiness.ready);
-            backfill.assign_all(
-                &unjudged.map(|asset, set| self.skippable(backfill, asset, set)),
-                Stage::Skipped,
-            );
-            backfill.update_readiness(&self.statuses.graph);
+        if self.is_for_this_worker {
+            self.skip_fresh(backfill);
         }
         let newest_first = backfill.standing.settings.newest_first;
-        let parts =
-            backfill.parts.iter().enumerate().filter(|(_, part)| self.taker.has_code_for(part));
-        parts
-            .map(|(index, part)| {
-                (
-                    index,
-                    Frontier::new(
-                        &backfill.startable(part),
-                        part.space.time.is_some(),
-                        newest_first,
-                    ),
-                )
+        let runnable =
+            backfill.parts.iter().enumerate().filter(|(_, work)| self.worker.has_code_for(work));
+        runnable
+            .map(|(work_index, work)| {
+                let has_time_axis = work.space.time.is_some();
+                let frontier =
+                    Frontier::new(&backfill.startable(work), has_time_axis, newest_first);
+                AssetFrontier { work_index, frontier }
             })
             .collect()
     }
 
+    /// Skips the newly ready partitions that are fresh. That makes their dependants ready, which
+    /// may be fresh too, so it repeats.
+    fn skip_fresh(&self, backfill: &mut Backfill) {
+        while !backfill.readiness.newly_ready.is_empty() {
+            let newly_ready = std::mem::take(&mut backfill.readiness.newly_ready)
+                .intersection(&backfill.readiness.ready);
+            let fresh = newly_ready.map(|asset, set| self.skippable(backfill, asset, set));
+            backfill.assign_all(&fresh, Stage::Skipped);
+            backfill.update_readiness(&self.statuses.graph);
+        }
+    }
+
+    /// The partitions of `ready` that need no run: they are fresh and not forced. A busy one is
+    /// never skipped, since a run in flight may be about to change its status.
     fn skippable(&self, backfill: &Backfill, asset: AssetId, ready: &PartitionSet) -> PartitionSet {
-        let Some(part) = backfill.part_of(asset).filter(|part| self.taker.has_code_for(part))
+        let Some(work) = backfill.part_of(asset).filter(|work| self.worker.has_code_for(work))
         else {
             return PartitionSet::default();
         };
-        let unforced = ready.intersection(&self.statuses.of(asset).built).difference(&part.forced);
+        let unforced = ready.intersection(&self.statuses.of(asset).built).difference(&work.forced);
         self.statuses.fresh(
             asset,
             &unforced.difference(self.occupancy.busy.get(asset)),
-            part.params_hash,
+            work.params_hash,
         )
     }
 
-    /// The last look before a run starts, since other backfills and marks may have come between.
-    /// Returns whether it skipped or blocked some of it, and then does the same for all like it.
-    fn settle(&self, backfill: &mut Backfill, asset: AssetId, run: &Span) -> bool {
+    /// Takes a last look before a run starts, since other backfills and marks may have changed
+    /// statuses after it became ready. If some of it is fresh it skips that, or else if some of it
+    /// reads a hole it blocks that. It does the same for the asset's other ready partitions, to
+    /// save finding them one run at a time. Returns whether it did either.
+    fn skip_or_block(&self, backfill: &mut Backfill, asset: AssetId, run: &Span) -> bool {
         let run = PartitionSet::from(run.clone());
         let ready = backfill.readiness.ready.get(asset);
         let has_fresh = !self.skippable(backfill, asset, &ready.intersection(&run)).is_empty();
@@ -140,7 +182,10 @@ impl Search<'_> {
             let idle = ready.difference(self.occupancy.busy.get(asset));
             let needing_a_run =
                 idle.difference(&self.skippable(backfill, asset, &idle)).union(&run);
-            backfill.block_from(&self.statuses.graph, AssetSets::one(asset, holes(&needing_a_run)));
+            backfill.block_with_dependants(
+                &self.statuses.graph,
+                AssetSets::one(asset, holes(&needing_a_run)),
+            );
         } else {
             return false;
         }
@@ -149,53 +194,60 @@ impl Search<'_> {
 }
 
 impl Backfill {
-    /// What is ready, and in a trial also part of it.
-    fn startable(&self, part: &Part) -> std::borrow::Cow<'_, PartitionSet> {
-        let Some(asset) = part.asset else { return Default::default() };
+    /// The asset's ready partitions. During a trial, it is only those that belong to the trial.
+    fn startable(&self, work: &Part) -> Cow<'_, PartitionSet> {
+        let Some(asset) = work.asset else { return Default::default() };
         let ready = self.readiness.ready.get(asset);
-        match self.standing.in_trial {
-            true => std::borrow::Cow::Owned(ready.intersection(&part.trial)),
-            false => std::borrow::Cow::Borrowed(ready),
+        if self.standing.in_trial {
+            Cow::Owned(ready.intersection(&work.trial))
+        } else {
+            Cow::Borrowed(ready)
         }
     }
 
-    fn run_at(&self, part: &Part, partition: Partition) -> Option<Span> {
-        let run = part.batching.run_at(part.at(Stage::Pending), partition)?;
+    /// The run that a pending partition belongs to. During a trial, it is cut down to the trial.
+    fn run_at(&self, work: &Part, partition: Partition) -> Option<Span> {
+        let run = work.batching.run_at(work.at(Stage::Pending), partition)?;
         if !self.standing.in_trial {
             return Some(run);
         }
-        part.trial.within(&run).find(|span| span.steps.contains(&partition.step))
+        work.trial.within(&run).find(|span| span.steps.contains(&partition.step))
     }
 
-    /// Across assets, the window that is complete first goes first, and downstream wins a tie: so
-    /// March's report comes before April's hours.
-    fn start_order(&self, (index, frontier): &(usize, Frontier)) -> (i64, Reverse<usize>) {
-        let space = &self.parts[*index].space;
+    /// Orders the assets' frontiers, lowest first. The window that ends first goes first, or with
+    /// `--newest-first` the one that starts last, and the asset further downstream wins a tie. So
+    /// March's report comes before April's hours. An asset without a time axis goes before all.
+    fn start_order(
+        &self,
+        AssetFrontier { work_index, frontier }: &AssetFrontier,
+    ) -> (i64, Reverse<usize>) {
+        let space = &self.parts[*work_index].space;
         let instant =
             match frontier.head().filter(|_| space.time.is_some()).map(|head| space.window(head)) {
                 Some(window) if self.standing.settings.newest_first => -window.start.0,
                 Some(window) => window.end.0,
                 None => i64::MIN,
             };
-        (instant, Reverse(*index))
+        (instant, Reverse(*work_index))
     }
 
     /// Requeues the partitions whose wait is over, and returns when the next wait ends.
     fn end_backoffs(&mut self, clock: UnixMillis) -> Option<UnixMillis> {
         let mut next: Option<UnixMillis> = None;
-        for index in 0..self.parts.len() {
-            let part = &self.parts[index];
+        for work_index in 0..self.parts.len() {
+            let work = &self.parts[work_index];
             let mut due = PartitionSet::default();
-            for (span, tries) in part.tries.within(part.at(Stage::Backoff)) {
-                let until = tries.failed_at + tries.delay_millis;
-                // A failure in the future means that the clock was set back.
-                if (tries.failed_at..until).contains(&clock) {
+            for (span, history) in work.tries.within(work.at(Stage::Backoff)) {
+                let until = history.failed_at + history.delay_millis;
+                // If the failure seems to lie in the future, the clock was set back. The wait then ends at once,
+                // rather than lasting as long as the clock jumped.
+                if (history.failed_at..until).contains(&clock) {
                     next = Some(next.map_or(until, |next| next.min(until)));
                 } else {
                     due.insert(span);
                 }
             }
-            self.assign(index, &due, Stage::Pending);
+            self.assign(work_index, &due, Stage::Pending);
         }
         next
     }

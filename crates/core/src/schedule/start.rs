@@ -1,4 +1,13 @@
-//! Fills a worker's free slots.
+//! Fills a worker's free slots with runs.
+//!
+//! Slots are shared out one run at a time. The running backfills stand in a queue, ordered by
+//! priority, then by fewest runs in flight, then by longest wait. The first gets a turn, in which
+//! it may start one run, and then rejoins the queue at its new place. One that has nothing to start
+//! leaves the queue. This goes on until the worker is full or the queue is empty.
+//!
+//! A backfill that only another worker can run takes its turns too, but in pretence: its runs take
+//! up room under the limits for the rest of this call, and are not claimed. Otherwise the worker
+//! that has just freed a place in a pool would always take it back, and the other would starve.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
@@ -6,151 +15,193 @@ use std::collections::{BinaryHeap, HashMap};
 use infill_wire::{BackfillId, BackfillState, WorkerId};
 
 use super::finish::LOSSES_BEFORE_ISOLATION;
-use super::limits::{Held, Occupancy};
-use super::search::{Frontiers, Search};
+use super::limits::{Occupancy, RunInFlight};
+use super::search::{Frontiers, NextRun, Search};
 use super::{Backfill, Board, Claim, Part, Stage, Worker};
 use crate::catalog::{AssetSets, Builder, Placement};
 use crate::partition::{PartitionSet, Span};
 use crate::status::Revision;
 use crate::time::UnixMillis;
 
+/// The runs that a worker has just been given. It may execute them once the changes are saved.
 #[derive(Debug, Default)]
 pub struct Started {
+    /// New runs.
     pub claims: Vec<Claim>,
-    /// Remote runs that another worker started.
+    /// Remote runs that another worker started, and that this one is to attach to.
     pub adopted: Vec<Claim>,
-    /// When time alone will make more work startable.
+    /// When to ask again even if nothing happens, because a retry's delay or a rate's interval
+    /// ends.
     pub wake_at: Option<UnixMillis>,
 }
 
+/// A backfill's place in the queue for slots. The fields are compared in order, and the greatest
+/// place goes first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct QueuePlace {
+    priority: i32,
+    runs_in_flight: Reverse<u32>,
+    last_turn: Reverse<Revision>,
+    backfill: Reverse<BackfillId>,
+}
+
+/// What one sharing out of slots keeps from turn to turn.
+struct Round<'a> {
+    this_worker: &'a Worker,
+    all_workers: &'a [Worker],
+    occupancy: Occupancy,
+    frontiers: HashMap<BackfillId, Frontiers>,
+}
+
+/// What follows from one backfill's turn.
+enum AfterTurn {
+    /// It may have more to start.
+    Rejoin(QueuePlace),
+    /// It starts nothing more in this round.
+    LeaveQueue,
+    /// The worker must be given nothing more, by any backfill.
+    EndRound,
+}
+
 impl Board {
-    /// Needs the facts of the assets in the backfills that this worker takes.
+    /// Claims as many runs for `worker` as its slots and every limit allow. On the way it skips and
+    /// blocks partitions, and may end or pause backfills. The facts of the assets in the backfills
+    /// that this worker takes must be loaded.
     pub fn start_runs(&mut self, worker: WorkerId) -> Started {
         let mut started = Started::default();
-        let Some(index) = self.workers.iter().position(|it| it.id == worker) else {
+        let all_workers = self.workers.clone();
+        let Some(this_worker) = all_workers.iter().find(|known| known.id == worker) else {
             return started;
         };
-        let workers = self.workers.clone();
-        let me = &workers[index];
-        for id in self.running_backfills().into_iter().filter(|id| me.takes(*id)) {
-            self.review(id);
-            self.pause_if_code_is_gone(id, me);
+        // The configuration may have changed since this worker last looked.
+        for id in self.running_backfills().into_iter().filter(|id| this_worker.takes(*id)) {
+            self.end_or_pause_if_due(id);
+            self.pause_if_code_is_gone(id, this_worker);
         }
-        started.adopted = self.adopt_orphans(me);
-        let mut occupancy = Occupancy::of(self);
-        if self.runs.values().any(|run| run.worker == Some(worker) && self.is_isolated(run)) {
-            return started;
-        }
-
-        // Higher priority first, then whoever holds fewer slots, then whoever has waited longer.
-        let rank = |backfill: &Backfill, occupancy: &Occupancy, turn: Revision| {
-            let running = occupancy.runs_of_backfill(backfill.id);
-            (backfill.standing.settings.priority, Reverse((running, turn, backfill.id)))
-        };
-        let mut queue: BinaryHeap<_> =
-            (self.running_backfills().iter().map(|id| &self.backfills[id]))
-                .map(|backfill| rank(backfill, &occupancy, backfill.standing.last_turn))
-                .collect();
-        let mut frontiers: HashMap<BackfillId, Frontiers> = HashMap::new();
-        while let Some((_, Reverse((_, _, id)))) = queue.pop() {
-            let has_room = |it: &&Worker| occupancy.runs_of_worker(it.id) < it.slots;
-            if !has_room(&me) {
-                break;
-            }
-            // Another worker's backfill is played through too, so that its turn in a pool is kept.
-            let takers = std::iter::once(me).chain(&workers);
-            let Some(taker) = takers.filter(has_room).find(|it| it.can_start(id)) else { continue };
-            let Some(backfill) = self.backfills.get_mut(&id).filter(|it| it.misfit().is_none())
-            else {
-                continue;
-            };
-            let search = Search {
-                statuses: &self.statuses,
-                occupancy: &occupancy,
-                taker,
-                is_mine: taker.id == worker,
-            };
-            let found = search.next_run(backfill, self.clock, &mut frontiers, &mut started.wake_at);
-            let Some((part, span)) = found else {
-                self.review(id);
-                continue;
-            };
-
-            let alone = backfill.parts[part].needs_isolation(&span);
-            if alone && occupancy.runs_of_worker(taker.id) > 0 {
-                // Starting nothing lets the worker drain.
-                if search.is_mine { break } else { continue }
-            }
-            let window = backfill.parts[part].space.store(&span);
-            let held = Held { worker: Some(taker.id), window: &window, partitions: span.len() };
-            occupancy.hold(&self.statuses.graph, backfill, &backfill.parts[part], held, 0);
-            let may_take_more = taker.id == worker || backfill.standing.settings.rate.is_none();
-            queue.extend(may_take_more.then(|| rank(backfill, &occupancy, self.revision.next())));
-            if taker.id == worker {
-                started.claims.extend(self.claim(id, part, span, worker));
-                if alone {
-                    break;
-                }
-            }
+        started.adopted = self.adopt_orphans(this_worker);
+        if !self.runs.values().any(|run| run.worker == Some(worker) && self.is_isolated(run)) {
+            self.share_slots(this_worker, &all_workers, &mut started);
         }
         started
     }
 
-    fn running_backfills(&self) -> Vec<BackfillId> {
-        self.backfills
-            .values()
-            .filter(|it| it.state == BackfillState::Running)
-            .map(|it| it.id)
-            .collect()
+    /// Gives the backfills turns, as the top of this file explains.
+    fn share_slots(&mut self, this_worker: &Worker, all_workers: &[Worker], started: &mut Started) {
+        let occupancy = Occupancy::of(self);
+        let mut round = Round { this_worker, all_workers, occupancy, frontiers: HashMap::new() };
+        let mut queue: BinaryHeap<QueuePlace> = self
+            .running_backfills()
+            .iter()
+            .map(|id| &self.backfills[id])
+            .map(|backfill| round.place_in_queue(backfill, backfill.standing.last_turn))
+            .collect();
+        while round.has_free_slot(this_worker)
+            && let Some(first) = queue.pop()
+        {
+            match self.take_turn(first.backfill.0, &mut round, started) {
+                AfterTurn::Rejoin(place) => queue.push(place),
+                AfterTurn::LeaveQueue => {}
+                AfterTurn::EndRound => break,
+            }
+        }
     }
 
+    /// Lets one backfill start one run: in earnest if it is for this worker, or else in pretence.
+    fn take_turn(&mut self, id: BackfillId, round: &mut Round, started: &mut Started) -> AfterTurn {
+        let Some(worker) = round.worker_for(id) else { return AfterTurn::LeaveQueue };
+        let Some(backfill) =
+            self.backfills.get_mut(&id).filter(|backfill| backfill.misfit().is_none())
+        else {
+            return AfterTurn::LeaveQueue;
+        };
+        let is_for_this_worker = worker.id == round.this_worker.id;
+        let search = Search {
+            statuses: &self.statuses,
+            occupancy: &round.occupancy,
+            worker,
+            is_for_this_worker,
+        };
+        let found =
+            search.next_run(backfill, self.clock, &mut round.frontiers, &mut started.wake_at);
+        let Some(run) = found else {
+            // The search may have skipped or blocked the last of its work.
+            self.end_or_pause_if_due(id);
+            return AfterTurn::LeaveQueue;
+        };
+
+        let work = &backfill.parts[run.work_index];
+        let must_run_alone = work.needs_isolation(&run.span);
+        if must_run_alone && round.occupancy.runs_of_worker(worker.id) > 0 {
+            // Starting nothing more lets the worker drain, until this run can have it to itself.
+            return if is_for_this_worker { AfterTurn::EndRound } else { AfterTurn::LeaveQueue };
+        }
+        let window = work.space.store(&run.span);
+        let in_flight = RunInFlight {
+            worker: Some(worker.id),
+            window: &window,
+            partitions: run.span.len(),
+            age_millis: 0,
+        };
+        round.occupancy.add_run(&self.statuses.graph, backfill, work, in_flight);
+        let place = round.place_in_queue(backfill, self.revision.next());
+
+        if is_for_this_worker {
+            started.claims.extend(self.claim(id, run, worker.id));
+            if must_run_alone { AfterTurn::EndRound } else { AfterTurn::Rejoin(place) }
+        } else if backfill.standing.settings.rate.is_some() {
+            // A pretended start is not recorded, so the rate limit would not hold back the next.
+            AfterTurn::LeaveQueue
+        } else {
+            AfterTurn::Rejoin(place)
+        }
+    }
+
+    fn running_backfills(&self) -> Vec<BackfillId> {
+        let running =
+            self.backfills.values().filter(|backfill| backfill.state == BackfillState::Running);
+        running.map(|backfill| backfill.id).collect()
+    }
+
+    /// Whether a run in flight must have its worker to itself.
     fn is_isolated(&self, run: &Claim) -> bool {
-        let place = self.place_of(run);
-        place.is_some_and(|(part, span)| {
-            self.backfills[&run.backfill].parts[part].needs_isolation(&span)
+        self.place_of(run).is_some_and(|(work_index, span)| {
+            self.backfills[&run.backfill].parts[work_index].needs_isolation(&span)
         })
     }
 
+    /// Records that `worker` holds a new run, and the state in which that run finds its inputs.
     fn claim(
         &mut self,
         id: BackfillId,
-        index: usize,
-        span: Span,
+        NextRun { work_index, span }: NextRun,
         worker: WorkerId,
     ) -> Option<Claim> {
         let began = self.next_revision();
         let backfill = self.backfills.get_mut(&id)?;
         let set = PartitionSet::from(span.clone());
-        backfill.assign(index, &set, Stage::Running);
+        backfill.assign(work_index, &set, Stage::Running);
         backfill.standing.last_started_at = Some(self.clock);
         backfill.standing.last_turn = began;
-        let part = &backfill.parts[index];
+        let work = &backfill.parts[work_index];
         self.last_run = self.last_run.next();
+        let asset = work.asset?;
+        let builder = self.statuses.graph.asset(asset).spec.builder.as_ref();
         let claim = Claim {
             id: self.last_run,
             backfill: id,
             worker: Some(worker),
-            asset: part.name.clone(),
-            window: part.space.store(&span),
-            first_key: part.space.key(span.first()),
-            last_key: part.space.key(span.last()),
+            asset: work.name.clone(),
+            window: work.space.store(&span),
+            first_key: work.space.key(span.first()),
+            last_key: work.space.key(span.last()),
             partitions: span.len(),
-            attempt: 1 + part.tries_of(&set).map(|tries| tries.attempts).max().unwrap_or(0),
-            version: part.code.version.clone(),
+            attempt: 1 + work.histories_of(&set).map(|history| history.attempts).max().unwrap_or(0),
+            version: work.code.version.clone(),
             began,
             started_at: self.clock,
-            placement: self
-                .statuses
-                .graph
-                .asset(part.asset?)
-                .spec
-                .builder
-                .as_ref()
-                .map_or(Placement::Local, Builder::placement),
+            placement: builder.map_or(Placement::Local, Builder::placement),
         };
-        self.changes
-            .facts
-            .extend(self.statuses.record_start(&AssetSets::one(part.asset?, set), began));
+        self.changes.facts.extend(self.statuses.record_start(&AssetSets::one(asset, set), began));
         self.changes.started.push(claim.clone());
         self.runs.insert(claim.id, claim.clone());
         Some(claim)
@@ -158,7 +209,30 @@ impl Board {
 }
 
 impl Part {
+    /// Whether a run is suspected of killing its workers; see [`LOSSES_BEFORE_ISOLATION`].
     fn needs_isolation(&self, run: &Span) -> bool {
-        self.tries_of(&run.clone().into()).any(|tries| tries.losses >= LOSSES_BEFORE_ISOLATION)
+        self.histories_of(&run.clone().into())
+            .any(|history| history.losses >= LOSSES_BEFORE_ISOLATION)
+    }
+}
+
+impl<'a> Round<'a> {
+    fn has_free_slot(&self, worker: &Worker) -> bool {
+        self.occupancy.runs_of_worker(worker.id) < worker.slots
+    }
+
+    /// The worker that would execute a backfill's next run: this one if it can, or else another.
+    fn worker_for(&self, backfill: BackfillId) -> Option<&'a Worker> {
+        let mut workers = std::iter::once(self.this_worker).chain(self.all_workers);
+        workers.find(|worker| self.has_free_slot(worker) && worker.can_start(backfill))
+    }
+
+    fn place_in_queue(&self, backfill: &Backfill, last_turn: Revision) -> QueuePlace {
+        QueuePlace {
+            priority: backfill.standing.settings.priority,
+            runs_in_flight: Reverse(self.occupancy.runs_of_backfill(backfill.id)),
+            last_turn: Reverse(last_turn),
+            backfill: Reverse(backfill.id),
+        }
     }
 }

@@ -1,4 +1,39 @@
-//! Keeps the status sets in step with the facts, looking only at the ranges that a change touches.
+//! Keeps the statuses in step with the facts, looking only at the partitions that a change can
+//! reach.
+//!
+//! # The rule
+//!
+//! A built partition is stale in three cases. Only dependencies that carry staleness count, which
+//! is all but those with `stales = false`.
+//!
+//! - It is *stale by itself*: it was interrupted, marked stale, or built by other code.
+//! - It is *outdated*: a direct input changed or failed after its run began (see `Fact::outdates`).
+//! - It *inherits* staleness: a direct input is stale.
+//!
+//! # The algorithm
+//!
+//! The first two cases depend only on a partition and its direct inputs, so each asset keeps a set
+//! for each. The third reaches through the whole graph. When the facts of some partitions have
+//! changed, which makes them *touched*, `Statuses::derive` takes five steps:
+//!
+//! 1. Note the outdated readers of touched partitions that were failed. A failure is the only thing
+//!    that can stop outdating a reader while that reader stays as it is.
+//! 2. Classify the touched partitions by their own facts: built, failed, stale by itself.
+//! 3. Decide afresh whether the touched partitions, and the readers from step 1, are outdated.
+//! 4. Find the other readers that the touched partitions have just outdated.
+//! 5. Take back all inherited staleness that may have come through the partitions of steps 3 and 4,
+//!    and then spread again what still has a cause. That is simpler than tracking which of a
+//!    partition's many inputs made it stale.
+//!
+//! # An example
+//!
+//! `report` reads `clean`, which reads `raw`, and all are materialized. The run of `clean` began at
+//! revision 3, and that of `report` at 5.
+//!
+//! | Event | What the steps find | Stale afterwards |
+//! |---|---|---|
+//! | `raw` is rebuilt, and changes at 8 | Step 4: 8 is after 3, so `clean` is outdated. Step 5 spreads that. | `clean`, `report` |
+//! | `clean` begins at 9, and reports its old data version | Step 3: 8 is before 9, so it is not outdated. Step 4: it has not changed since 5. Step 5 takes back the staleness of both, and finds no cause. | nothing |
 
 use super::{AssetState, Fact, FactChange, Statuses};
 use crate::catalog::{AssetId, AssetSets, Direction, Edge, Graph};
@@ -23,6 +58,7 @@ impl Statuses {
         loaded.map(|(asset, state)| (asset, state.facts))
     }
 
+    /// Stores changed facts in memory, and updates every status that they affect.
     pub fn apply(&mut self, changes: &[FactChange]) {
         let mut touched = AssetSets::default();
         for FactChange { asset, span, fact } in changes {
@@ -32,7 +68,7 @@ impl Statuses {
         self.derive(&touched);
     }
 
-    /// Moves to another instant. Returns whether the partitions that exist have changed.
+    /// Moves to another instant. Returns whether that changed which partitions exist.
     pub fn set_now(&mut self, now: UnixSeconds) -> bool {
         if now == self.graph.now {
             return false;
@@ -41,6 +77,7 @@ impl Statuses {
         let before = std::mem::replace(&mut self.graph, graph);
         let resized = before.resized(&self.graph);
         if resized.iter().any(|asset| self.graph.len(*asset) < before.len(*asset)) {
+            // The clock went back and partitions vanished. That is rare enough to start afresh.
             let old = std::mem::replace(self, Self::new(self.graph.clone()));
             self.load(old.into_facts().collect());
         } else {
@@ -53,97 +90,127 @@ impl Statuses {
         !resized.is_empty()
     }
 
+    /// Updates the statuses after the facts of `touched` have changed, in the five steps that the
+    /// top of this file explains.
     fn derive(&mut self, touched: &AssetSets) {
         let touched = touched.map(|asset, set| self.graph.existing(asset, set));
-        let catalog = self.graph.catalog.clone();
-
-        // A failure is the one cause that can go away while the reader stays as it is.
-        let mut doubted = touched.clone();
+        // This needs the old statuses, so it has to come before the classifying.
+        let rechecked = self.with_outdated_readers_of_failures(&touched);
         for (asset, set) in touched.iter() {
-            let was_failed = set.intersection(&self.assets[asset].failed);
-            for edge in catalog.outputs(asset).filter(|edge| edge.stales) {
-                let readers = self.graph.downstream_of(edge, &was_failed);
-                doubted.add(
-                    edge.downstream,
-                    &readers.intersection(&self.assets[edge.downstream].outdated),
-                );
-            }
             self.assets[asset].classify(set);
         }
-        for (asset, set) in doubted.iter() {
-            self.assets[asset].outdated.remove(set);
-            for edge in catalog.inputs(asset).filter(|edge| edge.stales) {
-                self.find_outdated(edge, set, None);
-            }
-        }
-        let mut moved = doubted.clone();
-        for (asset, set) in touched.iter() {
-            for edge in catalog.outputs(asset).filter(|edge| edge.stales) {
-                let readers =
-                    self.graph.downstream_of(edge, set).difference(doubted.get(edge.downstream));
-                moved.add(edge.downstream, &self.find_outdated(edge, &readers, Some(set)));
-            }
-        }
-        self.restale(moved);
+        self.recheck_outdated(&rechecked);
+        let affected = self.outdate_readers(&touched, &rechecked);
+        let undecided = self.take_back_staleness(&affected);
+        self.restore_staleness(&undecided);
     }
 
-    /// Adds and returns the `readers` that an input along `edge` outdates, looking at `only` if given.
-    fn find_outdated(
-        &mut self,
-        edge: &Edge,
-        readers: &PartitionSet,
-        only: Option<&PartitionSet>,
-    ) -> PartitionSet {
-        let (up, down) = (&self.assets[edge.upstream], &self.assets[edge.downstream]);
-        let readers = readers.intersection(&down.built).difference(&down.outdated);
-        let mut found = PartitionSet::default();
-        for (span, reader) in
-            down.facts.within(&readers).filter(|(_, it)| it.began < up.quiet_since)
-        {
-            let group = PartitionSet::from(span);
-            let mut inputs = self.graph.upstream_of(edge, &group);
-            if let Some(only) = only {
-                inputs = inputs.intersection(only);
-            }
-            let newer =
-                up.facts.within(&inputs).filter(|(_, input)| input.outdates(reader).is_some());
-            let enough = if group.len() == 1 { 1 } else { usize::MAX };
-            let newer: PartitionSet = newer.take(enough).map(|(span, _)| span).collect();
-            if !newer.is_empty() {
-                found.add(&if enough == 1 {
-                    group
-                } else {
-                    self.graph.reading(edge, &group, &newer)
-                });
+    /// Step 1. Returns `touched`, with the outdated readers of those among them that were failed.
+    fn with_outdated_readers_of_failures(&self, touched: &AssetSets) -> AssetSets {
+        let mut found = touched.clone();
+        for (asset, set) in touched.iter() {
+            let was_failed = set.intersection(&self.assets[asset].failed);
+            for edge in self.graph.catalog.outputs(asset).filter(|edge| edge.stales) {
+                let readers = self.graph.downstream_of(edge, &was_failed);
+                let outdated = &self.assets[edge.downstream].outdated_by_input;
+                found.add(edge.downstream, &readers.intersection(outdated));
             }
         }
-        self.assets[edge.downstream].outdated.add(&found);
         found
     }
 
-    /// Takes back the staleness that may have come through `moved`, then spreads what still holds.
-    fn restale(&mut self, moved: AssetSets) {
+    /// Step 3. Decides afresh whether each of `readers` is outdated, looking at all its inputs.
+    fn recheck_outdated(&mut self, readers: &AssetSets) {
+        let catalog = self.graph.catalog.clone();
+        for (asset, set) in readers.iter() {
+            self.assets[asset].outdated_by_input.remove(set);
+            for edge in catalog.inputs(asset).filter(|edge| edge.stales) {
+                let outdated = self.find_outdated(edge, set, None);
+                self.assets[asset].outdated_by_input.add(&outdated);
+            }
+        }
+    }
+
+    /// Step 4. Records the readers that `touched` has just outdated, passing over those that step 3
+    /// has `rechecked`. Returns both kinds together: all whose own causes of staleness may differ.
+    fn outdate_readers(&mut self, touched: &AssetSets, rechecked: &AssetSets) -> AssetSets {
+        let catalog = self.graph.catalog.clone();
+        let mut affected = rechecked.clone();
+        for (asset, set) in touched.iter() {
+            for edge in catalog.outputs(asset).filter(|edge| edge.stales) {
+                let readers =
+                    self.graph.downstream_of(edge, set).difference(rechecked.get(edge.downstream));
+                let outdated = self.find_outdated(edge, &readers, Some(set));
+                self.assets[edge.downstream].outdated_by_input.add(&outdated);
+                affected.add(edge.downstream, &outdated);
+            }
+        }
+        affected
+    }
+
+    /// The built `readers` that an input along `edge` outdates, and that are not known to be
+    /// outdated yet. If `only_inputs` is given, no other inputs are looked at.
+    fn find_outdated(
+        &self,
+        edge: &Edge,
+        readers: &PartitionSet,
+        only_inputs: Option<&PartitionSet>,
+    ) -> PartitionSet {
+        let (upstream, downstream) = (&self.assets[edge.upstream], &self.assets[edge.downstream]);
+        let readers =
+            readers.intersection(&downstream.built).difference(&downstream.outdated_by_input);
+        let early_readers = downstream
+            .facts
+            .within(&readers)
+            .filter(|(_, reader)| reader.began < upstream.latest_outdating_event);
+        let mut found = PartitionSet::default();
+        // Adjacent readers with equal facts come as one span, and are judged together.
+        for (span, reader) in early_readers {
+            let group = PartitionSet::from(span);
+            let mut inputs = self.graph.upstream_of(edge, &group);
+            if let Some(only_inputs) = only_inputs {
+                inputs = inputs.intersection(only_inputs);
+            }
+            let mut newer_inputs = upstream
+                .facts
+                .within(&inputs)
+                .filter(|(_, input)| input.outdates(reader).is_some())
+                .map(|(span, _)| span);
+            if group.len() == 1 {
+                // A lone reader reads all of these inputs, so the first newer one decides.
+                if newer_inputs.next().is_some() {
+                    found.add(&group);
+                }
+            } else {
+                found.add(&self.graph.reading(edge, &group, &newer_inputs.collect()));
+            }
+        }
+        found
+    }
+
+    /// The first half of step 5. Clears the inherited staleness in `affected` and downstream of it,
+    /// stopping at partitions that have a cause of their own. Returns all that must be decided
+    /// again.
+    fn take_back_staleness(&mut self, affected: &AssetSets) -> AssetSets {
         let inherited = |asset: AssetId, set: &PartitionSet| {
             let state = &self.assets[asset];
-            set.intersection(&state.stale).difference(&state.flawed).difference(&state.outdated)
+            set.intersection(&state.stale)
+                .difference(&state.stale_by_itself)
+                .difference(&state.outdated_by_input)
         };
-        let mut doubted = self.spread_staleness(moved.map(inherited), inherited);
-        for (asset, set) in doubted.iter() {
+        let mut undecided = self.spread_staleness(affected.map(inherited), inherited);
+        for (asset, set) in undecided.iter() {
             self.assets[asset].stale.remove(set);
         }
-        doubted.add_all(&moved);
+        undecided.add_all(affected);
+        undecided
+    }
 
-        let stale = doubted.map(|asset, set| {
-            let state = &self.assets[asset];
-            let mut stale =
-                set.intersection(&state.flawed).union(&set.intersection(&state.outdated));
-            let rest = set.intersection(&state.built).difference(&stale);
-            for edge in self.graph.catalog.inputs(asset).filter(|edge| edge.stales) {
-                stale.add(&self.graph.reading(edge, &rest, &self.assets[edge.upstream].stale));
-            }
-            stale.difference(&state.stale)
-        });
-        let stale = self.spread_staleness(stale, |asset, set| {
+    /// The second half of step 5. Makes stale those of `undecided` that have a cause, and all that
+    /// is built downstream of them.
+    fn restore_staleness(&mut self, undecided: &AssetSets) {
+        let seeds = undecided.map(|asset, set| self.newly_stale(asset, set));
+        let stale = self.spread_staleness(seeds, |asset, set| {
             set.intersection(&self.assets[asset].built).difference(&self.assets[asset].stale)
         });
         for (asset, set) in stale.iter() {
@@ -151,7 +218,23 @@ impl Statuses {
         }
     }
 
-    /// Spreads downstream along the edges that carry staleness, through what `admit` keeps.
+    /// The partitions of `set` that are not yet recorded as stale, although they are stale by
+    /// themselves, are outdated, or read a partition that is recorded as stale.
+    fn newly_stale(&self, asset: AssetId, set: &PartitionSet) -> PartitionSet {
+        let state = &self.assets[asset];
+        let mut stale = set
+            .intersection(&state.stale_by_itself)
+            .union(&set.intersection(&state.outdated_by_input));
+        let rest = set.intersection(&state.built).difference(&stale);
+        for edge in self.graph.catalog.inputs(asset).filter(|edge| edge.stales) {
+            stale.add(&self.graph.reading(edge, &rest, &self.assets[edge.upstream].stale));
+        }
+        stale.difference(&state.stale)
+    }
+
+    /// Returns `seeds` and all that lies downstream of them along dependencies that carry
+    /// staleness. It passes only through the partitions that `admit` keeps of those that it is
+    /// offered.
     pub fn spread_staleness(
         &self,
         seeds: AssetSets,
@@ -164,31 +247,36 @@ impl Statuses {
 }
 
 impl AssetState {
-    /// Sorts partitions by what their own facts say.
+    /// Step 2. Puts each partition of `set` into the sets that its own fact calls for.
     fn classify(&mut self, set: &PartitionSet) {
-        let Self { built, failed, flawed, other_code, being_read_blind, .. } = self;
-        for derived in [&mut *built, failed, flawed, other_code, being_read_blind] {
+        let Self {
+            built, failed, stale_by_itself, built_by_other_code, has_open_blind_reads, ..
+        } = self;
+        for derived in
+            [&mut *built, failed, stale_by_itself, built_by_other_code, has_open_blind_reads]
+        {
             derived.remove(set);
         }
         for (span, fact) in self.facts.within(set) {
-            let latest_blind_read =
+            // A blind reader is outdated by a build that is no change, so that build counts too.
+            let build_after_blind_reads =
                 if fact.setbacks().blind_reads.is_some() { fact.built } else { None };
-            self.quiet_since = self
-                .quiet_since
+            self.latest_outdating_event = self
+                .latest_outdating_event
                 .max(fact.changed)
                 .max(fact.setbacks().failed)
-                .max(latest_blind_read);
+                .max(build_after_blind_reads);
             if fact.setbacks().blind_reads.as_ref().is_some_and(|reads| reads.is_open()) {
-                being_read_blind.insert(span.clone());
+                has_open_blind_reads.insert(span.clone());
             }
             if fact.setbacks().failed.is_some() {
                 failed.insert(span);
             } else if fact.is_built() {
-                if fact.flaw(self.code_version).is_some() {
-                    flawed.insert(span.clone());
+                if fact.own_cause_of_staleness(self.code_version).is_some() {
+                    stale_by_itself.insert(span.clone());
                 }
                 if fact.code_version != Some(self.code_version) {
-                    other_code.insert(span.clone());
+                    built_by_other_code.insert(span.clone());
                 }
                 built.insert(span);
             }

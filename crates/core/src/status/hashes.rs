@@ -35,11 +35,11 @@ impl DataHash {
 
 impl ParamsHash {
     pub fn of(params: &BTreeMap<String, String>) -> Self {
-        let mut hash = Fingerprint::default();
+        let mut hasher = Fingerprint::default();
         for (name, value) in params {
-            hash.add(name).add(value);
+            hasher.add(name).add(value);
         }
-        Self(hash.number())
+        Self(hasher.number())
     }
 }
 

@@ -1,73 +1,93 @@
-//! Stored facts and the catalog give the four statuses and their causes. Pure.
+//! Works out each partition's status (missing, failed, stale or materialized) from its stored
+//! facts.
+//!
+//! A status is never stored. `fact` says what is stored instead, `record` turns runs and marks into
+//! changes of fact, and `derive` keeps the statuses in step with those changes. This file holds the
+//! result, and answers questions about it.
 
 mod blind_reads;
-mod chain;
 mod derive;
 mod fact;
 mod hashes;
 mod record;
 mod revision;
-mod sightings;
+mod scan;
+mod trace;
 
 pub use blind_reads::BlindReads;
-pub use chain::{Root, Trace};
 pub use fact::{Build, Fact, Setbacks};
 pub use hashes::{CodeHash, DataHash, ParamsHash, ScanFingerprint};
 use infill_wire::{Cause, Status, StatusCounts};
 pub use record::{FactChange, Marking, Outcome};
 pub use revision::Revision;
-pub use sightings::{Findings, Sighting, Sightings};
+pub use scan::{Findings, Sighting, Sightings};
+pub use trace::{Root, Trace};
 
-use crate::catalog::{AssetId, Graph};
+use crate::catalog::{Asset, AssetId, Graph};
 use crate::partition::{Partition, PartitionMap, PartitionSet, Span};
 
 /// The facts of the loaded assets, and the statuses that follow from them.
+///
+/// A process loads only the assets that it needs. Every partition of an asset that is not loaded
+/// reads as missing.
 #[derive(Clone, Debug)]
 pub struct Statuses {
     pub graph: Graph,
+    /// Indexed by [`AssetId`].
     assets: Vec<AssetState>,
 }
 
-/// The sets hold only partitions that exist.
+/// One asset's facts, and the sets of partitions that are derived from them.
+///
+/// The sets hold only partitions that exist at the graph's present time. A partition that is in
+/// neither `built` nor `failed` is missing.
 #[derive(Clone, Debug)]
 pub struct AssetState {
-    /// Materialized or stale.
+    /// The partitions that are materialized or stale.
     pub built: PartitionSet,
+    /// The built partitions that are out of date, whatever the cause.
     pub stale: PartitionSet,
+    /// The partitions whose latest finished attempt failed.
     pub failed: PartitionSet,
-    /// Interrupted, marked, or built by other code.
-    flawed: PartitionSet,
-    other_code: PartitionSet,
-    /// An input changed after its run began.
-    outdated: PartitionSet,
+    /// The built partitions that are stale whatever their inputs say, because they were
+    /// interrupted, marked stale or built by other code.
+    stale_by_itself: PartitionSet,
+    /// The built partitions whose code version is not the current one.
+    built_by_other_code: PartitionSet,
+    /// The built partitions with a direct input that changed or failed after their run began.
+    outdated_by_input: PartitionSet,
     facts: PartitionMap<Fact>,
-    /// Partitions with blind reads that have not been closed.
-    being_read_blind: PartitionSet,
-    /// No fact here can outdate a run that began at this revision or later.
-    quiet_since: Option<Revision>,
-    /// The asset's code as it is now.
+    /// The partitions whose most recent reader found them not materialized; see [`BlindReads`].
+    has_open_blind_reads: PartitionSet,
+    /// No change, failure or blind read in these facts can outdate a reader that began at this
+    /// revision or later. It lets the derivation pass over such readers without looking at their
+    /// inputs.
+    latest_outdating_event: Option<Revision>,
+    /// The hash of the asset's current code version.
     code_version: CodeHash,
     is_loaded: bool,
 }
 
 impl Statuses {
+    /// Starts with no asset loaded.
     pub fn new(graph: Graph) -> Self {
-        let state = |asset: &crate::catalog::Asset| AssetState {
+        let unloaded = |asset: &Asset| AssetState {
             built: PartitionSet::default(),
             stale: PartitionSet::default(),
             failed: PartitionSet::default(),
-            flawed: PartitionSet::default(),
-            other_code: PartitionSet::default(),
-            outdated: PartitionSet::default(),
+            stale_by_itself: PartitionSet::default(),
+            built_by_other_code: PartitionSet::default(),
+            outdated_by_input: PartitionSet::default(),
             facts: PartitionMap::default(),
-            being_read_blind: PartitionSet::default(),
-            quiet_since: None,
+            has_open_blind_reads: PartitionSet::default(),
+            latest_outdating_event: None,
             code_version: CodeHash::of(&asset.spec.version),
             is_loaded: false,
         };
-        Self { assets: graph.catalog.assets.iter().map(state).collect(), graph }
+        Self { assets: graph.catalog.assets.iter().map(unloaded).collect(), graph }
     }
 
+    /// The sets of an asset's built, stale and failed partitions.
     pub fn of(&self, asset: AssetId) -> &AssetState {
         &self.assets[asset]
     }
@@ -76,6 +96,7 @@ impl Statuses {
         self.assets[asset].is_loaded
     }
 
+    /// What is stored about a partition, or an empty fact if nothing has happened to it.
     pub fn fact(&self, asset: AssetId, partition: Partition) -> Fact {
         self.assets[asset].facts.get(partition).cloned().unwrap_or_default()
     }
@@ -98,12 +119,15 @@ impl Statuses {
         }
     }
 
+    /// Why a partition is stale, or `None` if it has another status.
     pub fn cause(&self, asset: AssetId, partition: Partition) -> Option<Cause> {
         let state = &self.assets[asset];
-        let own = || self.fact(asset, partition).flaw(state.code_version);
-        state.stale.contains(partition).then(|| own().unwrap_or(Cause::Upstream))
+        let own_cause = || self.fact(asset, partition).own_cause_of_staleness(state.code_version);
+        state.stale.contains(partition).then(|| own_cause().unwrap_or(Cause::Upstream))
     }
 
+    /// The partitions of `within` that have `status`.
+    // RENAME: with_status
     pub fn having(&self, asset: AssetId, status: Status, within: &PartitionSet) -> PartitionSet {
         let state = &self.assets[asset];
         match status {
@@ -115,7 +139,7 @@ impl Statuses {
     }
 
     /// The partitions of `within` that are missing, failed or stale.
-    pub fn unsound(&self, asset: AssetId, within: &PartitionSet) -> PartitionSet {
+    pub fn not_materialized(&self, asset: AssetId, within: &PartitionSet) -> PartitionSet {
         let state = &self.assets[asset];
         within.difference(&state.built).union(&within.intersection(&state.stale))
     }
@@ -134,7 +158,8 @@ impl Statuses {
         }
     }
 
-    /// The partitions of `within` that need no run: materialized, and not built with other parameters.
+    /// The partitions of `within` that need no run, because they are materialized and were not
+    /// built with parameters other than `params`.
     pub fn fresh(&self, asset: AssetId, within: &PartitionSet, params: ParamsHash) -> PartitionSet {
         let materialized = self.having(asset, Status::Materialized, within);
         let facts = self.assets[asset].facts.within(&materialized);
@@ -145,10 +170,11 @@ impl Statuses {
     }
 
     pub fn built_by_other_code(&self, asset: AssetId) -> &PartitionSet {
-        &self.assets[asset].other_code
+        &self.assets[asset].built_by_other_code
     }
 
+    /// Whether any of the asset's built partitions has the current code version.
     pub fn has_build_by_current_code(&self, asset: AssetId) -> bool {
-        self.assets[asset].built != self.assets[asset].other_code
+        self.assets[asset].built != self.assets[asset].built_by_other_code
     }
 }

@@ -1,14 +1,16 @@
-//! Turns runs and marks into changes of fact.
+//! Turns the start of a run, its end and marks into changes of fact.
+//!
+//! Each `record_` method applies its changes in memory, and returns them for the store to save.
 
 use std::sync::Arc;
 
 use infill_wire::{Mark, Metadata, Status};
 
-use super::{Build, Fact, Revision, Statuses};
+use super::{BlindReads, Build, DataHash, Fact, Revision, Statuses};
 use crate::catalog::{AssetId, AssetSets};
 use crate::partition::{PartitionSet, Span};
-use crate::status::DataHash;
 
+/// The new fact of every partition in a span.
 #[derive(Clone, Debug)]
 pub struct FactChange {
     pub asset: AssetId,
@@ -20,12 +22,14 @@ pub struct FactChange {
 #[derive(Clone, Debug)]
 pub struct Marking {
     pub mark: Mark,
+    /// Whether the mark counts as no change, so that dependants keep their statuses.
     pub keep_downstream: bool,
     pub data_version: Option<String>,
     pub metadata: Metadata,
 }
 
 impl Marking {
+    /// A marking with no data version and no metadata.
     pub fn plain(mark: Mark, keep_downstream: bool) -> Self {
         Self { mark, keep_downstream, data_version: None, metadata: Metadata::new() }
     }
@@ -33,6 +37,7 @@ impl Marking {
 
 /// How a run ended for one partition.
 #[derive(Clone, Debug, PartialEq)]
+// RENAME: PartitionOutcome
 pub enum Outcome {
     Materialized {
         data_version: Option<String>,
@@ -40,26 +45,40 @@ pub enum Outcome {
     Failed {
         error: String,
     },
-    /// Cancelled or lost, so its data may be half written.
+    /// The run was cancelled or lost, so the data may be half written.
     Interrupted,
 }
 
 impl Fact {
+    /// The fact after a run has ended with `outcome` for this partition.
     pub fn after(&self, outcome: &Outcome, build: &Build) -> Self {
         match outcome {
             Outcome::Materialized { data_version } => {
                 self.built_by(build, data_version.as_deref().map(DataHash::of))
             }
-            Outcome::Failed { .. } => self.with_setbacks(|it| it.failed = Some(build.ended)),
-            Outcome::Interrupted => self.with_setbacks(|it| it.interrupted = true),
+            Outcome::Failed { .. } => {
+                self.with_setbacks(|setbacks| setbacks.failed = Some(build.ended))
+            }
+            Outcome::Interrupted => self.with_setbacks(|setbacks| setbacks.interrupted = true),
         }
     }
 }
 
-/// Each of these applies its changes, and returns them for the store.
 impl Statuses {
-    /// Notes the state in which `readers`, which begin at `began`, find their inputs.
+    /// Notes on their inputs whether `readers`, which begin at `began`, read them blind; see
+    /// [`BlindReads`].
     pub fn record_start(&mut self, readers: &AssetSets, began: Revision) -> Vec<FactChange> {
+        let mut changes = Vec::new();
+        for (asset, read) in self.outside_inputs(readers).iter() {
+            self.open_blind_reads(asset, read, began, &mut changes);
+            self.close_blind_reads(asset, read, began, &mut changes);
+        }
+        self.apply(&changes);
+        changes
+    }
+
+    /// The inputs that can make `readers` stale, apart from those among the readers themselves.
+    fn outside_inputs(&self, readers: &AssetSets) -> AssetSets {
         let mut inputs = AssetSets::default();
         for (asset, set) in readers.iter() {
             for edge in self.graph.catalog.inputs(asset).filter(|edge| edge.stales) {
@@ -67,44 +86,53 @@ impl Statuses {
                 inputs.add(edge.upstream, &read.difference(readers.get(edge.upstream)));
             }
         }
-        let mut changes = Vec::new();
-        for (asset, read) in inputs.iter() {
-            let state = &self.assets[asset];
-            // Without a data version its next build is a change in any case.
-            let blind = self.unsound(asset, read).difference(&state.being_read_blind);
-            for (span, fact) in
-                state.facts.within(&blind).filter(|(_, fact)| fact.data_version.is_some())
-            {
-                let reads = fact
-                    .setbacks()
-                    .blind_reads
-                    .as_deref()
-                    .cloned()
-                    .unwrap_or_default()
-                    .opened(began);
-                let fact = fact.with_setbacks(|it| it.blind_reads = Some(Arc::new(reads)));
-                changes.push(FactChange { asset, span, fact });
-            }
-            let healed = self.having(
-                asset,
-                Status::Materialized,
-                &read.intersection(&state.being_read_blind),
-            );
-            for (span, fact) in state.facts.within(&healed) {
-                let blind_reads =
-                    fact.setbacks().blind_reads.as_ref().map(|reads| Arc::new(reads.closed(began)));
-                changes.push(FactChange {
-                    asset,
-                    span,
-                    fact: fact.with_setbacks(|it| it.blind_reads = blind_reads),
-                });
-            }
-        }
-        self.apply(&changes);
-        changes
+        inputs
     }
 
-    /// `outcomes` has one entry for each partition of `span`.
+    /// Opens a stretch of blind reads on the partitions of `read` that are not materialized.
+    fn open_blind_reads(
+        &self,
+        asset: AssetId,
+        read: &PartitionSet,
+        began: Revision,
+        changes: &mut Vec<FactChange>,
+    ) {
+        let state = &self.assets[asset];
+        let blind = self.not_materialized(asset, read).difference(&state.has_open_blind_reads);
+        // An input without a data version needs no record, as its next build is a change anyway.
+        for (span, fact) in
+            state.facts.within(&blind).filter(|(_, fact)| fact.data_version.is_some())
+        {
+            let reads = match &fact.setbacks().blind_reads {
+                Some(earlier) => earlier.opened(began),
+                None => BlindReads::default().opened(began),
+            };
+            let fact = fact.with_setbacks(|setbacks| setbacks.blind_reads = Some(Arc::new(reads)));
+            changes.push(FactChange { asset, span, fact });
+        }
+    }
+
+    /// Closes the open stretch of the partitions of `read` that have turned materialized without a
+    /// build, so that this reader does not count as blind.
+    fn close_blind_reads(
+        &self,
+        asset: AssetId,
+        read: &PartitionSet,
+        began: Revision,
+        changes: &mut Vec<FactChange>,
+    ) {
+        let state = &self.assets[asset];
+        let open = read.intersection(&state.has_open_blind_reads);
+        let recovered = self.having(asset, Status::Materialized, &open);
+        for (span, fact) in state.facts.within(&recovered) {
+            let reads =
+                fact.setbacks().blind_reads.as_ref().map(|reads| Arc::new(reads.closed(began)));
+            let fact = fact.with_setbacks(|setbacks| setbacks.blind_reads = reads);
+            changes.push(FactChange { asset, span, fact });
+        }
+    }
+
+    /// Records how a run ended. `outcomes` has one entry for each partition of `span`, in order.
     pub fn record_end(
         &mut self,
         asset: AssetId,
@@ -122,6 +150,8 @@ impl Statuses {
         changes
     }
 
+    /// Records one mark of all of `marked`. They share `revision`, and so are no change to each
+    /// other.
     pub fn record_mark(
         &mut self,
         marked: &AssetSets,
@@ -130,18 +160,19 @@ impl Statuses {
     ) -> Vec<FactChange> {
         let mut changes = Vec::new();
         if marking.mark == Mark::Materialized {
+            // Such a mark stands for a build, which may have read its inputs blind like any other.
             changes = self.record_start(marked, revision);
         }
         let marks: Vec<FactChange> = marked
             .iter()
-            .flat_map(|(asset, set)| self.marks(asset, set, marking, revision))
+            .flat_map(|(asset, set)| self.changes_for_mark(asset, set, marking, revision))
             .collect();
         self.apply(&marks);
         changes.extend(marks);
         changes
     }
 
-    fn marks(
+    fn changes_for_mark(
         &self,
         asset: AssetId,
         set: &PartitionSet,

@@ -1,10 +1,14 @@
-//! Never build on a hole: which planned partitions lack a sound input.
+//! Finds the planned partitions that are blocked.
+//!
+//! infill never builds on a hole, which is an input that is missing, failed or stale and that the
+//! same backfill will not build.
 
 use crate::catalog::{AssetId, AssetSets, Direction};
 use crate::partition::PartitionSet;
 use crate::status::Statuses;
 
-/// The built partitions outside `work` that are stale once it has changed their inputs.
+/// The built partitions outside `work` that will be stale once it has run, if every build is a
+/// change.
 pub(super) fn left_stale_by(
     statuses: &Statuses,
     work: &AssetSets,
@@ -17,24 +21,26 @@ pub(super) fn left_stale_by(
     statuses.spread_staleness(work.clone(), built).difference(work)
 }
 
-/// The partitions of `set` that read one which is not materialized and not `coming`.
+/// The partitions of `set` that read a hole: an input that is not materialized, and that is not
+/// among those that the backfill `will_build`.
 pub fn reading_holes(
     statuses: &Statuses,
     asset: AssetId,
     set: &PartitionSet,
-    coming: &AssetSets,
+    will_build: &AssetSets,
 ) -> PartitionSet {
     let graph = &statuses.graph;
     let mut readers = PartitionSet::default();
     for edge in graph.catalog.needed_inputs(asset) {
-        let inputs = graph.upstream_of(edge, set).difference(coming.get(edge.upstream));
-        let holes = statuses.unsound(edge.upstream, &inputs);
+        let inputs = graph.upstream_of(edge, set).difference(will_build.get(edge.upstream));
+        let holes = statuses.not_materialized(edge.upstream, &inputs);
         readers.add(&graph.downstream_of(edge, &holes).intersection(set));
     }
     readers
 }
 
-/// The partitions of `planned` that cannot be built, with all in it that depends on them.
+/// The partitions of `planned` that cannot be built. Each reads a hole, an input that the plan
+/// itself would leave stale, a window that has not closed yet, or another blocked partition.
 pub fn blocked_in(statuses: &Statuses, planned: &AssetSets, keep_downstream: bool) -> AssetSets {
     let graph = &statuses.graph;
     let left_stale = left_stale_by(statuses, planned, keep_downstream);
@@ -42,8 +48,8 @@ pub fn blocked_in(statuses: &Statuses, planned: &AssetSets, keep_downstream: boo
         let mut blocked = reading_holes(statuses, asset, set, planned);
         for edge in graph.catalog.needed_inputs(asset) {
             blocked.add(&graph.reading(edge, set, left_stale.get(edge.upstream)));
-            if let Some((early, _)) = graph.reading_the_future(edge, set) {
-                blocked.add(&early);
+            if let Some((too_early, _)) = graph.reading_the_future(edge, set) {
+                blocked.add(&too_early);
             }
         }
         blocked

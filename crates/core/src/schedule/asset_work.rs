@@ -15,45 +15,62 @@ use crate::status::ParamsHash;
 use crate::time::UnixMillis;
 
 spelled_enum! {
+    /// How far a partition has come within one backfill. That is not its status, which belongs to
+    /// no backfill.
     Stage {
+        /// Waiting for its inputs, or for room to start.
         Pending = "pending",
         /// Waiting to be tried again, after a failure or after runs that gave no result.
         Backoff = "backoff",
         Running = "running",
         Succeeded = "succeeded",
+        /// It was fresh when its turn came, and needed no run.
         Skipped = "skipped",
+        /// It failed, and has no automatic retry left.
         Failed = "failed",
+        /// It lacks an input that this backfill will not build.
         Blocked = "blocked",
         Cancelled = "cancelled",
     }
 }
 
 impl Stage {
+    /// Whether the backfill still means to build the partition, so that its dependants wait.
     pub fn is_unfinished(self) -> bool {
         matches!(self, Self::Pending | Self::Backoff | Self::Running)
     }
 }
 
-/// What was planned for one asset. It is stored, and can be read without the catalog.
+/// What was planned for one asset. It is stored as JSON with its own calendar, so that the backfill
+/// can still be read after the asset has been changed or removed.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
+// RENAME: StoredAssetPlan
 pub struct Planned {
+    /// Absent if the asset has no time axis.
     pub calendar: Option<String>,
     pub has_keys: bool,
+    /// All that was planned, blocked or not.
     pub partitions: Vec<StoredSpan>,
+    /// Those to be rebuilt even if they are fresh.
     pub forced: Vec<StoredSpan>,
+    /// Those that run in the trial.
     pub trial: Vec<StoredSpan>,
+    /// The most partitions in one run.
     pub batch: u32,
     pub params: BTreeMap<String, String>,
-    /// From earlier backfills, to go by until this one has runs of its own.
+    /// What runs took in earlier backfills, to estimate from until this one has runs of its own.
     pub earlier_usage: Usage,
 }
 
-/// The code that an asset is to be built with.
+/// The code that an asset is to be built with. A resume or a retry replaces it with the current.
 #[derive(Clone, Debug, PartialEq)]
+// RENAME: CodeVersions
 pub struct Code {
+    /// The version of the asset's own code.
     pub version: String,
-    /// A worker that differs on an input's code would take that input for stale, so it must match too.
+    /// Covers the code of all its inputs too. A worker must match on this, because one that had
+    /// other code for an input would take that input for stale.
     pub lineage: String,
 }
 
@@ -63,18 +80,23 @@ impl Code {
     }
 }
 
-/// The unsuccessful attempts at a partition.
+/// The unsuccessful attempts at one partition in one backfill. A retry by hand resets all of it but
+/// `attempts`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Tries {
+pub struct AttemptHistory {
+    /// The number of its latest attempt.
     pub attempts: u32,
-    /// These three start again from 0 at a retry by hand.
+    /// How many of the asset's automatic retries it has used.
     pub failures: u32,
+    /// How often its worker has been lost since it last had a result.
     pub losses: u32,
     /// The runs in a row that gave it no result, because they were lost, stopped or never started.
     #[serde(skip_serializing_if = "is_zero")]
     pub requeues: u32,
+    /// When the wait for its next attempt began.
     pub failed_at: UnixMillis,
+    /// How long that wait is.
     pub delay_millis: i64,
 }
 
@@ -82,40 +104,56 @@ fn is_zero(count: &u32) -> bool {
     *count == 0
 }
 
-/// A stored change of progress.
+/// One entry in a backfill's stored log of progress: the new stages and attempt histories of some
+/// partitions of one asset.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
+// RENAME: ProgressEntry
 pub struct Entry {
     stages: BTreeMap<Stage, Vec<StoredSpan>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    tries: Vec<(StoredSpan, Tries)>,
+    tries: Vec<(StoredSpan, AttemptHistory)>,
 }
 
+/// A backfill's work on one asset.
 #[derive(Clone, Debug)]
+// RENAME: AssetWork
 pub struct Part {
+    /// The asset's name.
     pub name: String,
-    /// `None` when the configuration no longer has these partitions; `space` is then the part's own.
+    /// `None` if this process's configuration no longer matches the work: the asset is gone, has
+    /// become a source, or lacks the planned partitions. `space` is then made from the stored plan.
     pub asset: Option<AssetId>,
     pub space: Arc<Space>,
+    /// All that was planned, whatever its stage.
     pub planned: PartitionSet,
     pub code: Code,
     pub params: BTreeMap<String, String>,
+    /// What this backfill's successful runs of the asset took.
     pub usage: Usage,
     pub(super) earlier_usage: Usage,
     pub(super) params_hash: ParamsHash,
+    /// The partitions to be rebuilt even if they are fresh.
     pub(super) forced: PartitionSet,
+    /// The partitions that run in the trial.
     pub(super) trial: PartitionSet,
     pub(super) batching: Batching,
-    pub(super) tries: PartitionMap<Tries>,
+    /// Has nothing for a partition that has never had an unsuccessful run.
+    // RENAME: attempt_history
+    pub(super) tries: PartitionMap<AttemptHistory>,
+    /// The partitions at each stage, indexed by [`Stage`].
     stages: [PartitionSet; Stage::ALL.len()],
+    /// The size of each set in `stages`, kept so that counting need not walk them.
     totals: [u64; Stage::ALL.len()],
+    /// The partitions that have been assigned a stage since the last save.
     pub(super) unsaved: PartitionSet,
-    /// Its version or usage has changed.
+    /// Whether `code` or `usage` has changed since the last save.
     pub is_unsaved: bool,
 }
 
 impl Part {
-    /// No partition has a stage until entries are replayed.
+    /// Reads a stored plan against this process's catalog. No partition has a stage until one is
+    /// assigned or replayed.
     pub fn new(
         catalog: &Catalog,
         name: &str,
@@ -123,14 +161,14 @@ impl Part {
         code: Code,
         usage: Usage,
     ) -> Result<Self> {
-        let fits = |id: &AssetId| {
+        let matches_plan = |id: &AssetId| {
             let asset = &catalog.assets[*id];
             !asset.spec.is_source()
                 && asset.spec.time.as_ref().map(|time| time.calendar.stored()) == planned.calendar
                 && asset.space.keys.is_some() == planned.has_keys
                 && planned.partitions.iter().all(|span| asset.space.restore(span).is_some())
         };
-        let asset = catalog.id_of(name).filter(fits);
+        let asset = catalog.id_of(name).filter(matches_plan);
         let space = match asset {
             Some(id) => catalog.assets[id].space.clone(),
             None => Arc::new(planned.own_space()?),
@@ -157,11 +195,12 @@ impl Part {
         })
     }
 
+    /// The partitions at `stage`.
     pub fn at(&self, stage: Stage) -> &PartitionSet {
         &self.stages[stage as usize]
     }
 
-    /// Pending, or waiting for another attempt.
+    /// The partitions that are pending, or waiting for another attempt.
     pub fn queued(&self) -> PartitionSet {
         self.at(Stage::Pending).union(self.at(Stage::Backoff))
     }
@@ -180,30 +219,37 @@ impl Part {
         }
     }
 
-    /// Its own runs once it has some, since they are of this code and these parameters.
-    pub fn best_usage(&self) -> Usage {
+    /// The runs to estimate from. This backfill's own are better as soon as there are any, since
+    /// they had this code and these parameters.
+    pub fn usage_for_estimates(&self) -> Usage {
         if self.usage.runs > 0 { self.usage } else { self.earlier_usage }
     }
 
+    /// Moves partitions to `stage`, from whichever they were at.
     pub(super) fn assign(&mut self, set: &PartitionSet, stage: Stage) {
-        for (held, total) in self.stages.iter_mut().zip(&mut self.totals) {
-            let leaving = held.intersection(set);
+        for (at_stage, total) in self.stages.iter_mut().zip(&mut self.totals) {
+            let leaving = at_stage.intersection(set);
             *total -= leaving.len();
-            held.remove(&leaving);
+            at_stage.remove(&leaving);
         }
         self.stages[stage as usize].add(set);
         self.totals[stage as usize] += set.len();
     }
 
-    pub(super) fn tries_of(&self, set: &PartitionSet) -> impl Iterator<Item = Tries> + use<> {
-        self.tries.within(set).map(|(_, tries)| *tries).collect::<Vec<_>>().into_iter()
+    /// The attempt histories of those partitions of `set` that have one.
+    pub(super) fn histories_of(
+        &self,
+        set: &PartitionSet,
+    ) -> impl Iterator<Item = AttemptHistory> + use<> {
+        self.tries.within(set).map(|(_, history)| *history).collect::<Vec<_>>().into_iter()
     }
 
+    /// How many spans it takes to describe the stage of every partition.
     pub(super) fn span_count(&self) -> usize {
         self.stages.iter().map(PartitionSet::span_count).sum()
     }
 
-    /// The present state of the partitions that have changed, if any have.
+    /// An entry with the present state of the unsaved partitions, or `None` if there are none.
     pub(super) fn take_entry(&mut self) -> Option<Entry> {
         let changed = std::mem::take(&mut self.unsaved);
         let in_stage =
@@ -217,16 +263,16 @@ impl Part {
             tries: self
                 .tries
                 .within(&changed)
-                .map(|(span, tries)| (self.space.store(&span), *tries))
+                .map(|(span, history)| (self.space.store(&span), *history))
                 .collect(),
         })
     }
 
-    /// Takes over an entry's tries, and returns its stages for the backfill to assign.
+    /// Takes over an entry's attempt histories, and returns its stages for the backfill to assign.
     pub(super) fn read_entry(&mut self, entry: &Entry) -> Result<Vec<(Stage, PartitionSet)>> {
-        for (span, tries) in &entry.tries {
+        for (span, history) in &entry.tries {
             for span in restore(&self.space, std::slice::from_ref(span))?.spans() {
-                self.tries.insert(&span, *tries);
+                self.tries.insert(&span, *history);
             }
         }
         entry
@@ -237,7 +283,8 @@ impl Part {
     }
 }
 
-/// A newer zone database may have moved a boundary; the nearest partitions then stand in.
+/// Turns stored windows back into partitions. If a newer time zone database has moved a boundary,
+/// the nearest partitions stand in.
 fn restore(space: &Space, spans: &[StoredSpan]) -> Result<PartitionSet> {
     let set: Option<PartitionSet> = spans.iter().map(|span| space.restore_nearest(span)).collect();
     set.ok_or_else(|| {
@@ -246,6 +293,8 @@ fn restore(space: &Space, spans: &[StoredSpan]) -> Result<PartitionSet> {
 }
 
 impl Planned {
+    /// A partition space that just holds the plan, for work that the configuration no longer
+    /// matches.
     fn own_space(&self) -> Result<Space> {
         let start = self.partitions.iter().map(|span| span.window.start).min().unwrap_or_default();
         let axis = |calendar: Arc<Calendar>| {

@@ -1,0 +1,181 @@
+//! Records the end of a run.
+//!
+//! A result counts only from the worker that still holds the run, so one that was taken for dead
+//! cannot overwrite the work of its replacement. The end then gets one revision, and is recorded in
+//! this order:
+//!
+//! 1. The report is completed, so that each partition has the outcome that it deserves.
+//! 2. The facts change, and with them the statuses.
+//! 3. Each partition moves to its next stage, which may be another attempt (`retries`).
+//! 4. The backfill is charged for the run (`spend`), and its failures in a row are counted.
+//! 5. The backfill ends or pauses, if it should.
+//!
+//! The store saves all of it in one transaction.
+
+mod retries;
+mod spend;
+
+use infill_wire::{BackfillState, Pause, PauseKind, RunId, RunState, WorkerId, words};
+pub(super) use retries::LOSSES_BEFORE_ISOLATION;
+
+use super::{Board, Claim, EndedRun, Ending, PartitionReport, Report, StrayResult};
+use crate::catalog::{AssetId, AssetSets, Direction, Graph};
+use crate::partition::Span;
+use crate::status::{Build, CodeHash, Outcome, Revision};
+
+impl Board {
+    /// Records a run's result. Refuses, and returns false for, one from a worker that no longer
+    /// holds the run. A remote run that is lost does not end, but waits for another worker.
+    pub fn finish(&mut self, worker: WorkerId, run: RunId, mut report: Report) -> bool {
+        let Some(claim) = self.runs.get(&run).filter(|claim| claim.worker == Some(worker)).cloned()
+        else {
+            return false;
+        };
+        if claim.placement.outlives_its_worker() && report.ending == Ending::Lost {
+            self.orphan(run);
+            return true;
+        }
+        self.runs.remove(&run);
+        let revision = self.next_revision();
+        let Some((work_index, span)) = self.place_of(&claim) else { return false };
+
+        self.complete_report(&claim, work_index, &span, &mut report);
+        let mut windows = Vec::new();
+        // A run that never started touched no data, and so changes no fact.
+        if report.ending != Ending::NotStarted {
+            let space = &self.backfills[&claim.backfill].parts[work_index].space;
+            windows = span.partitions().map(|partition| space.window(partition)).collect();
+            self.record_facts(&claim, work_index, &span, &report, revision);
+        }
+        self.record_progress(&claim, work_index, &span, &report);
+        self.record_spend(&claim, work_index, &mut report);
+        self.count_failures_in_a_row(&claim, &report);
+        self.end_or_pause_if_due(claim.backfill);
+        let state = report.state();
+        self.changes.ended.push(EndedRun { claim, revision, state, report, windows });
+        true
+    }
+
+    /// Gives every partition of the run an outcome, overrules those that cannot stand, and makes
+    /// the first failure the error of the whole run.
+    fn complete_report(&self, claim: &Claim, work_index: usize, span: &Span, report: &mut Report) {
+        let backfill = &self.backfills[&claim.backfill];
+        let work = &backfill.parts[work_index];
+        report.partitions.resize(span.len() as usize, Outcome::Interrupted.into());
+        retries::fail_endless_losses(work, span, report);
+        if backfill.state != BackfillState::Cancelling {
+            retries::fail_endless_requeues(work, span, report);
+        }
+        if let Some(asset) = work.asset {
+            spread_failure_within_run(self.graph(), asset, span, &mut report.partitions);
+        }
+        let first_failure = report.partitions.iter().find_map(|result| match &result.outcome {
+            Outcome::Failed { error } => Some(error.clone()),
+            _ => None,
+        });
+        report.error = first_failure.or(report.error.take());
+    }
+
+    /// Applies the outcomes to the facts in memory. If the asset's facts are not there, it leaves
+    /// the outcomes for the store to apply to its own rows.
+    fn record_facts(
+        &mut self,
+        claim: &Claim,
+        work_index: usize,
+        span: &Span,
+        report: &Report,
+        ended: Revision,
+    ) {
+        let backfill = &self.backfills[&claim.backfill];
+        let work = &backfill.parts[work_index];
+        let build = Build {
+            began: claim.began,
+            ended,
+            code_version: CodeHash::of(&claim.version),
+            params: Some(work.params_hash),
+            keep_downstream: backfill.origin.keep_downstream,
+        };
+        let outcomes = report.partitions.iter().map(|result| result.outcome.clone());
+        match work.asset.filter(|asset| self.statuses.is_loaded(*asset)) {
+            Some(asset) => {
+                let outcomes: Vec<Outcome> = outcomes.collect();
+                self.changes.facts.extend(self.statuses.record_end(asset, span, &outcomes, &build));
+            }
+            None => {
+                let stored = span.partitions().map(|partition| work.space.store(&partition.into()));
+                let results = stored.zip(outcomes).map(|(partition, outcome)| StrayResult {
+                    asset: claim.asset.clone(),
+                    partition,
+                    outcome,
+                    build,
+                });
+                self.changes.stray_results.extend(results);
+            }
+        }
+    }
+
+    /// Pauses the backfill at its `--max-failures`. A run that was lost or cancelled neither adds
+    /// to the count nor resets it.
+    fn count_failures_in_a_row(&mut self, claim: &Claim, report: &Report) {
+        let Some(progress) =
+            self.backfills.get_mut(&claim.backfill).map(|backfill| &mut backfill.standing)
+        else {
+            return;
+        };
+        match report.state() {
+            RunState::Succeeded => progress.failures_in_a_row = 0,
+            RunState::Failed => progress.failures_in_a_row += 1,
+            _ => return,
+        }
+        // A `max_failures` of 0 turns the guard off.
+        if (1..=progress.failures_in_a_row).contains(&progress.settings.max_failures) {
+            let message = format!(
+                "{} failed in a row, the last with: {}; fix the cause and resume",
+                words::count(progress.failures_in_a_row.into(), "run"),
+                words::shorten(report.error.as_deref().unwrap_or_default(), 200)
+            );
+            self.pause_automatically(claim.backfill, Pause { kind: PauseKind::Failures, message });
+        }
+    }
+}
+
+/// Where an asset reads its own partitions, one run can hold both an input and its readers. If that
+/// input was not built, its readers share its outcome, whatever the command reported for them.
+fn spread_failure_within_run(
+    graph: &Graph,
+    asset: AssetId,
+    span: &Span,
+    results: &mut [PartitionReport],
+) {
+    if !graph.catalog.inputs(asset).any(|edge| edge.upstream == asset) {
+        return;
+    }
+    let offset = |step: u32| (step - span.steps.start) as usize;
+    let is_built =
+        |result: &PartitionReport| matches!(result.outcome, Outcome::Materialized { .. });
+    for input in span.partitions() {
+        if is_built(&results[offset(input.step)]) {
+            continue;
+        }
+        let readers = graph.spread(AssetSets::one(asset, input), Direction::Down, |edge, set| {
+            let in_run = set
+                .within(span)
+                .filter(|_| edge.downstream == asset)
+                .flat_map(|readers| readers.partitions());
+            in_run
+                .filter(|reader| is_built(&results[offset(reader.step)]))
+                .map(Span::from)
+                .collect()
+        });
+        let outcome = match &results[offset(input.step)].outcome {
+            Outcome::Failed { .. } => {
+                let key = graph.asset(asset).space.key(input);
+                Outcome::Failed { error: format!("its input {key} failed in the same run") }
+            }
+            other => other.clone(),
+        };
+        for reader in readers.get(asset).partitions().filter(|reader| *reader != input) {
+            results[offset(reader.step)].outcome = outcome.clone();
+        }
+    }
+}

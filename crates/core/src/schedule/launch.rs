@@ -1,0 +1,110 @@
+//! Turns a plan into a backfill.
+
+use std::collections::HashMap;
+
+use infill_wire::{BackfillId, BackfillState, Result, words};
+
+use super::{Actor, Backfill, Board, Code, Launched, Origin, Part, Planned, Stage, Standing};
+use crate::catalog::{AssetId, Graph};
+use crate::plan::{Plan, Usage};
+
+impl Board {
+    /// Opens a backfill for `plan`. No run starts until a worker asks for one.
+    ///
+    /// `usage` is what each asset's earlier runs took. `request_hash` is stored with the backfill,
+    /// so that a repeat of the same request can be recognised.
+    pub fn launch(
+        &mut self,
+        plan: &Plan,
+        usage: &HashMap<AssetId, Usage>,
+        request_hash: String,
+        by: &Actor,
+    ) -> Result<BackfillId> {
+        let id = self.last_backfill.next();
+        let backfill = self.new_backfill(id, plan, usage, request_hash, by)?;
+        let detail = describe_launch(&backfill, plan);
+        self.last_backfill = id;
+        self.backfills.insert(id, backfill);
+        self.log_event(by, "launch", Some(id), detail);
+        // If all of it is blocked, it ends at once.
+        self.end_or_pause_if_due(id);
+        Ok(id)
+    }
+
+    /// A running backfill with the plan's work pending, and its blocked partitions blocked.
+    fn new_backfill(
+        &self,
+        id: BackfillId,
+        plan: &Plan,
+        usage: &HashMap<AssetId, Usage>,
+        request_hash: String,
+        by: &Actor,
+    ) -> Result<Backfill> {
+        let graph = self.graph();
+        let (mut planned, mut asset_work) = (Vec::new(), Vec::new());
+        for (asset_id, _) in plan.scope.planned.iter() {
+            let asset = graph.asset(asset_id);
+            let earlier_usage = usage.get(&asset_id).copied().unwrap_or_default();
+            let stored = stored_plan(graph, plan, asset_id, earlier_usage);
+            let (name, code) = (&asset.spec.name, Code::of(asset));
+            asset_work.push(Part::new(&graph.catalog, name, &stored, code, Usage::default())?);
+            planned.push(stored);
+        }
+        let record = self.launch_record(plan, &asset_work, by);
+        let progress = Standing {
+            settings: plan.settings.clone(),
+            in_trial: plan.trial.is_some(),
+            last_turn: self.revision,
+            ..Standing::default()
+        };
+        let mut backfill =
+            Backfill::new(graph, id, BackfillState::Running, record, progress, asset_work);
+        backfill.assign_all(&plan.work, Stage::Pending);
+        backfill.assign_all(&plan.blocked, Stage::Blocked);
+        let (digest, idempotency_key) = (plan.digest.clone(), plan.request.idempotency_key.clone());
+        backfill.launch = Some(Launched { planned, digest, request_hash, idempotency_key });
+        Ok(backfill)
+    }
+
+    fn launch_record(&self, plan: &Plan, asset_work: &[Part], by: &Actor) -> Origin {
+        let left_out = plan.trial.iter().flat_map(|trial| &trial.left_out);
+        Origin {
+            assets: asset_work.iter().map(|work| work.name.clone()).collect(),
+            partitions: plan.request.partitions.trim().to_owned(),
+            params: plan.request.params.clone(),
+            ignore_upstream: plan.request.ignore_upstream,
+            keep_downstream: plan.request.keep_downstream,
+            full_refresh: plan.request.full_refresh,
+            left_out_of_trial: left_out
+                .map(|asset| self.graph().asset(*asset).spec.name.clone())
+                .collect(),
+            created_by: by.name.to_string(),
+            created_at: self.clock,
+        }
+    }
+}
+
+/// One asset's share of the plan, in the form that the store keeps.
+fn stored_plan(graph: &Graph, plan: &Plan, id: AssetId, earlier_usage: Usage) -> Planned {
+    let asset = graph.asset(id);
+    let trial = plan.trial.as_ref().map(|trial| asset.space.store_all(trial.work.get(id)));
+    Planned {
+        calendar: asset.spec.time.as_ref().map(|time| time.calendar.stored()),
+        has_keys: asset.space.keys.is_some(),
+        partitions: asset.space.store_all(plan.scope.planned.get(id)),
+        forced: asset.space.store_all(plan.scope.forced.get(id)),
+        trial: trial.unwrap_or_default(),
+        batch: plan.batching[&id].size,
+        params: plan.params(graph, id),
+        earlier_usage,
+    }
+}
+
+/// The launch in words, for the audit trail.
+fn describe_launch(backfill: &Backfill, plan: &Plan) -> String {
+    let total = words::count(backfill.counts().total, "partition");
+    let names = words::shorten(&backfill.origin.assets.join(", "), 200);
+    let options = words::shorten(&plan.request.options().join(" "), 1000);
+    let options = if options.is_empty() { options } else { format!(" with {options}") };
+    format!("launched {total} of {names}{options}")
+}

@@ -1,0 +1,120 @@
+//! A retry by hand, which takes up the failed, blocked and cancelled partitions of a backfill.
+//!
+//! The automatic retries after a run has ended are in `finish/retries.rs`.
+
+use infill_wire::{BackfillId, BackfillState, Result, RetryRequest, Status, words};
+
+use super::asset_work::AttemptHistory;
+use super::{Actor, Backfill, Board, Part, Stage, unknown_backfill};
+use crate::catalog::{AssetId, Direction, Graph, match_names};
+use crate::partition::PartitionSet;
+use crate::partition::selection::{self, Target};
+use crate::plan;
+use crate::status::Statuses;
+use crate::time::UnixSeconds;
+
+/// The partitions of one asset that a retry takes up.
+struct Retried {
+    work_index: usize,
+    partitions: PartitionSet,
+}
+
+impl Board {
+    /// Requeues what `request` picks and what that was blocking, and sets the backfill running with
+    /// the current code. The facts of the backfill's assets must be loaded.
+    pub fn retry(&mut self, id: BackfillId, request: &RetryRequest, by: &Actor) -> Result<()> {
+        let backfill = self.backfills.get_mut(&id).ok_or_else(|| unknown_backfill(id))?;
+        let chosen = backfill.choose_for_retry(request, self.statuses.graph.now)?;
+        let requeued = backfill.requeue(&self.statuses.graph, &chosen);
+        // A retry also lifts a pause or a cancel, so then it has an effect even with nothing to
+        // requeue.
+        let is_held = matches!(backfill.state, BackfillState::Paused | BackfillState::Cancelling);
+        if requeued == 0 && !is_held {
+            return Ok(());
+        }
+        if !backfill.origin.ignore_upstream {
+            backfill.block_what_still_lacks_inputs(&self.statuses);
+        }
+        let detail = format!("retried {}", words::count(requeued, "partition"));
+        self.log_event(by, "retry", Some(id), detail);
+        self.reopen(id)
+    }
+}
+
+impl Backfill {
+    /// The failed, blocked and cancelled partitions that `request` picks. If it names no assets or
+    /// no partitions, it picks all of them.
+    fn choose_for_retry(&self, request: &RetryRequest, now: UnixSeconds) -> Result<Vec<Retried>> {
+        let names: Vec<&str> = self.parts.iter().map(|work| &*work.name).collect();
+        let mut indices: Vec<usize> =
+            if request.assets.is_empty() { (0..names.len()).collect() } else { Vec::new() };
+        for pattern in &request.assets {
+            let matching = match_names(pattern, &names)
+                .map_err(|error| error.at(format!("in backfill {}", self.id)))?;
+            indices.extend(matching);
+        }
+        let targets: Vec<Target> = indices
+            .iter()
+            .map(|index| Target { name: names[*index], space: &self.parts[*index].space })
+            .collect();
+        let is_narrowed = !request.partitions.trim().is_empty();
+        let selected = selection::select(&request.partitions, &targets, now)?.0;
+        let retried = |(work_index, selected): (usize, PartitionSet)| {
+            let work = &self.parts[work_index];
+            let undone = work
+                .at(Stage::Failed)
+                .union(work.at(Stage::Blocked))
+                .union(work.at(Stage::Cancelled));
+            let partitions = if is_narrowed { undone.intersection(&selected) } else { undone };
+            Retried { work_index, partitions }
+        };
+        Ok(indices.into_iter().zip(selected).map(retried).collect())
+    }
+
+    /// Makes `chosen` pending, and the blocked partitions downstream of it. Returns how many that
+    /// is.
+    fn requeue(&mut self, graph: &Graph, chosen: &[Retried]) -> u64 {
+        let seeds = chosen.iter().filter_map(|Retried { work_index, partitions }| {
+            Some((self.parts[*work_index].asset?, partitions.clone()))
+        });
+        let blocked = self.at(Stage::Blocked);
+        let unblocked = graph.spread(seeds.collect(), Direction::Down, |edge, set| {
+            set.intersection(blocked.get(edge.downstream))
+        });
+        let pending_before = self.counts().pending;
+        for Retried { work_index, partitions } in chosen {
+            self.parts[*work_index].reset_retries(partitions);
+            self.assign(*work_index, partitions, Stage::Pending);
+        }
+        self.assign_all(&unblocked, Stage::Pending);
+        self.counts().pending - pending_before
+    }
+
+    /// Blocks the queued partitions whose inputs are still not there, by the same rule as a plan.
+    fn block_what_still_lacks_inputs(&mut self, statuses: &Statuses) {
+        let unfinished = self.unfinished();
+        // What is materialized by now will be skipped, so its inputs do not matter. The exceptions
+        // are what is forced, and what the other runs will make stale.
+        let needs_run = |asset: AssetId, set: &PartitionSet| {
+            let forced = self.part_of(asset).map(|work| set.intersection(&work.forced));
+            set.difference(&statuses.having(asset, Status::Materialized, set))
+                .union(&forced.unwrap_or_default())
+        };
+        let will_run = statuses.spread_staleness(unfinished.map(needs_run), |asset, set| {
+            set.intersection(unfinished.get(asset))
+        });
+        let blocked = plan::blocked_in(statuses, &will_run, self.origin.keep_downstream);
+        self.block_with_dependants(&statuses.graph, blocked);
+    }
+}
+
+impl Part {
+    /// Gives partitions their automatic retries back. Only the numbering of attempts goes on.
+    fn reset_retries(&mut self, set: &PartitionSet) {
+        let tried: Vec<_> =
+            self.tries.within(set).map(|(span, history)| (span, history.attempts)).collect();
+        for (span, attempts) in tried {
+            self.tries.insert(&span, AttemptHistory { attempts, ..AttemptHistory::default() });
+        }
+    }
+}
