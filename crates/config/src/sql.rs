@@ -1,12 +1,16 @@
-//! Cuts a file of SQL into statements, and finds the `:name`s in them that are to be bound.
+//! Splits the file of a `sql` builder into statements, and finds the `:name` placeholders to bind.
+//!
+//! This is not a SQL parser. It reads tokens, so that a `;` or `:name` inside a comment or quoted
+//! text is left alone, and it counts `BEGIN` and `END`, so that a trigger's body stays whole.
 
 use std::sync::LazyLock;
 
 use infill_core::catalog::{Piece, Statement};
 use regex::Regex;
 
-/// In order: comments, quoted text, the start of a block comment or dollar quote, a cast, a
-/// placeholder, a word, and any other character.
+/// Matches the next token. The alternatives are, in order: a line comment, quoted text, the start
+/// of a block comment or dollar quote, a cast, a placeholder, a word, a template's `{{`, and any
+/// other character.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"(?s)\A(?:--[^\n]*|[eE]'(?:[^'\\]|\\.|'')*'|'[^']*'|"[^"]*"|`[^`]*`|/\*|\$(?:[A-Za-z_][A-Za-z0-9_]*)?\$|::|:[A-Za-z_][A-Za-z0-9_]*|[A-Za-z_][A-Za-z0-9_$]*|\{\{|.)"#;
     Regex::new(pattern).expect("the pattern is a constant")
@@ -14,29 +18,45 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
 
 /// The statement that is being read.
 #[derive(Default)]
-struct Draft {
+struct StatementDraft {
     statement: Statement,
-    /// It makes a trigger or a function, whose body holds semicolons of its own.
+    /// Whether it creates a trigger, function or procedure, whose body holds semicolons of its own.
     has_body: bool,
+    /// How many `BEGIN`s and `CASE`s of that body still wait for their `END`.
     open_blocks: u32,
     open_brackets: u32,
     open_parentheses: u32,
 }
 
-/// The error is a line and what is wrong on it.
-pub fn parse(text: &str, names: &[&str]) -> Result<Vec<Statement>, (usize, String)> {
-    // SQLite stops reading at one, and its driver then never gets past it.
-    if let Some((before, _)) = text.split_once('\0') {
-        return Err((before.split('\n').count(), "it holds a NUL; remove it".to_owned()));
+/// What is wrong with a file of SQL, and where.
+pub struct SqlError {
+    /// Counted from 1.
+    pub line: usize,
+    pub cause: String,
+}
+
+impl SqlError {
+    fn new(line: usize, cause: impl Into<String>) -> Self {
+        Self { line, cause: cause.into() }
     }
-    let (mut statements, mut draft, mut line, mut rest) = (Vec::new(), Draft::default(), 1, text);
+}
+
+/// Splits `text` into statements. `bindable` lists the names that a placeholder may have.
+pub fn parse(text: &str, bindable: &[&str]) -> Result<Vec<Statement>, SqlError> {
+    // SQLite stops reading at a NUL, and its driver then loops for ever on the rest.
+    if let Some((before, _)) = text.split_once('\0') {
+        return Err(SqlError::new(before.split('\n').count(), "it holds a NUL; remove it"));
+    }
+    let mut statements = Vec::new();
+    let mut draft = StatementDraft::default();
+    let (mut line, mut rest) = (1, text);
     while !rest.is_empty() {
         let token = next_token(rest)
-            .ok_or((line, "a quote or comment that starts here never ends".to_owned()))?;
+            .ok_or_else(|| SqlError::new(line, "a quote or comment that starts here never ends"))?;
         if token == ";" && draft.open_blocks == 0 {
             statements.push(std::mem::take(&mut draft).statement);
         } else {
-            draft.add(token, line, names).map_err(|cause| (line, cause))?;
+            draft.add(token, line, bindable).map_err(|cause| SqlError::new(line, cause))?;
         }
         line += token.matches('\n').count();
         rest = &rest[token.len()..];
@@ -44,11 +64,13 @@ pub fn parse(text: &str, names: &[&str]) -> Result<Vec<Statement>, (usize, Strin
     statements.push(draft.statement);
     statements.retain(|statement| !statement.verb.is_empty());
     if statements.is_empty() {
-        return Err((1, "it holds no statement".to_owned()));
+        return Err(SqlError::new(1, "it holds no statement"));
     }
-    statements.iter().try_for_each(check_control).map(|()| statements)
+    statements.iter().try_for_each(refuse_transaction_control)?;
+    Ok(statements)
 }
 
+/// The token that `text` starts with, or `None` if it is a quote or comment that never ends.
 fn next_token(text: &str) -> Option<&str> {
     let token = TOKEN.find(text)?.as_str();
     let length = match token {
@@ -62,7 +84,7 @@ fn next_token(text: &str) -> Option<&str> {
     Some(&text[..length])
 }
 
-/// PostgreSQL's comments nest.
+/// The length of the block comment that `text` starts with. Comments nest, as in PostgreSQL.
 fn comment_length(text: &str) -> Option<usize> {
     let (mut depth, mut at) = (0, 0);
     loop {
@@ -75,29 +97,25 @@ fn comment_length(text: &str) -> Option<usize> {
     }
 }
 
-impl Draft {
-    fn add(&mut self, token: &str, line: usize, names: &[&str]) -> Result<(), String> {
-        let Statement { verb, pieces, .. } = &mut self.statement;
-        let mut quoted_templates = token.split("{{").skip(1).filter(|_| token.starts_with('\''));
-        if token == "{{"
-            || quoted_templates
-                .any(|rest| rest.split_once("}}").is_some_and(|it| names.contains(&it.0.trim())))
-        {
+impl StatementDraft {
+    fn add(&mut self, token: &str, line: usize, bindable: &[&str]) -> Result<(), String> {
+        let pieces = &mut self.statement.pieces;
+        if is_template(token, bindable) {
             return Err(
                 "templates are not expanded in SQL; bind a value by its name, as in :start_date"
                     .to_owned(),
             );
         }
         match token.strip_prefix(':').filter(|name| !name.is_empty() && *name != ":") {
-            Some(name) if names.contains(&name) => {
+            Some(name) if bindable.contains(&name) => {
                 pieces.push(Piece::Bound(name.to_owned()));
                 return Ok(());
             }
-            // In brackets it is the end of an array's slice.
+            // Inside brackets, an unknown `:name` is the end of an array slice such as `a[1:n]`.
             Some(name) if self.open_brackets == 0 => {
                 return Err(format!(
                     "`{token}` is not a value that can be bound; {}",
-                    infill_core::text::suggest(name, names.iter().copied())
+                    infill_core::text::suggest(name, bindable.iter().copied())
                 ));
             }
             _ => {}
@@ -106,10 +124,18 @@ impl Draft {
             Some(Piece::Sql(sql)) => sql.push_str(token),
             _ => pieces.push(Piece::Sql(token.to_owned())),
         }
+        self.track_structure(token, line);
+        Ok(())
+    }
+
+    /// Notes the statement's verb, and how deeply the next token is nested.
+    fn track_structure(&mut self, token: &str, line: usize) {
+        let verb = &mut self.statement.verb;
         match token.to_ascii_uppercase().as_str() {
             word if verb.is_empty() && word.starts_with(char::is_alphabetic) => {
                 (*verb, self.statement.line) = (word.to_owned(), line)
             }
+            // The verb of a `WITH` statement is the first one outside its parentheses.
             word @ ("INSERT" | "UPDATE" | "DELETE" | "MERGE" | "SELECT")
                 if verb == "WITH" && self.open_parentheses == 0 =>
             {
@@ -124,17 +150,28 @@ impl Draft {
             "]" => self.open_brackets = self.open_brackets.saturating_sub(1),
             _ => {}
         }
-        Ok(())
     }
 }
 
-fn check_control(Statement { line, verb, pieces }: &Statement) -> Result<(), (usize, String)> {
+/// Whether `token` is a bare `{{`, or a string with a template such as `{{ start }}` in it. Other
+/// braces in a string are fine, since PostgreSQL writes arrays as `'{{1,2}}'`.
+fn is_template(token: &str, bindable: &[&str]) -> bool {
+    let names_a_value =
+        |rest: &str| rest.split_once("}}").is_some_and(|(name, _)| bindable.contains(&name.trim()));
+    token == "{{" || (token.starts_with('\'') && token.split("{{").skip(1).any(names_a_value))
+}
+
+/// The whole file runs in one transaction, which no statement may end. Savepoints are allowed.
+fn refuse_transaction_control(
+    Statement { line, verb, pieces }: &Statement,
+) -> Result<(), SqlError> {
     let is_to_savepoint = matches!(&pieces[..], [Piece::Sql(sql)] if sql.split_whitespace().any(|word| word.eq_ignore_ascii_case("to")));
     match verb.as_str() {
         "ROLLBACK" if is_to_savepoint => Ok(()),
-        "BEGIN" | "START" | "COMMIT" | "END" | "ROLLBACK" | "ABORT" => {
-            Err((*line, format!("the file runs in one transaction already; remove its {verb}")))
-        }
+        "BEGIN" | "START" | "COMMIT" | "END" | "ROLLBACK" | "ABORT" => Err(SqlError::new(
+            *line,
+            format!("the file runs in one transaction already; remove its {verb}"),
+        )),
         _ => Ok(()),
     }
 }
@@ -145,21 +182,24 @@ mod tests {
 
     /// Each statement's line and the names that it binds.
     fn outline(sql: &str) -> String {
-        let names = |it: &Statement| {
-            it.pieces
+        let bound_names = |statement: &Statement| {
+            statement
+                .pieces
                 .iter()
-                .filter_map(|it| {
-                    if let Piece::Bound(name) = it { Some(format!(" {name}")) } else { None }
+                .filter_map(|piece| {
+                    if let Piece::Bound(name) = piece { Some(format!(" {name}")) } else { None }
                 })
                 .collect::<String>()
         };
         match parse(sql, &["start", "key"]) {
             Ok(all) => all
                 .iter()
-                .map(|it| format!("{} {}{}", it.line, it.verb, names(it)))
+                .map(|statement| {
+                    format!("{} {}{}", statement.line, statement.verb, bound_names(statement))
+                })
                 .collect::<Vec<_>>()
                 .join(", "),
-            Err((line, cause)) => format!("{line}: {cause}"),
+            Err(SqlError { line, cause }) => format!("{line}: {cause}"),
         }
     }
 

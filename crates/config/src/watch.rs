@@ -1,39 +1,54 @@
 //! Reads the files that a configuration is made of, and later tells whether any has changed.
+//!
+//! Every read records the file's metadata, and every glob records its matches. Looking for a change
+//! compares those with the disk, and reads no file's content.
 
 use std::collections::HashMap;
-use std::io::{
-    Read, {self},
-};
+use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 /// File times move in steps, so a second edit this soon after the first may leave them the same.
-const SETTLE_MILLIS: i64 = 20;
+const FILE_TIME_RESOLUTION_MILLIS: i64 = 20;
 
+/// The files and globs that one load of the configuration looked at.
 #[derive(Debug, Default)]
+// RENAME: FileWatch
 pub struct Watch {
-    files: HashMap<PathBuf, Option<Stamp>>,
+    /// Each file as it was when first read. `None` means that it was missing.
+    files: HashMap<PathBuf, Option<FileStamp>>,
+    /// What each glob matched.
     globs: HashMap<String, Vec<PathBuf>>,
-    /// Some file was read so soon after an edit that its stamp proves nothing.
-    unsettled: bool,
+    /// Some file was read so soon after an edit that a second edit could leave the same stamp. The
+    /// watch then always reports a change.
+    has_racy_read: bool,
+}
+
+/// The metadata that changes when a file is edited or replaced.
+#[derive(Debug, PartialEq)]
+struct FileStamp {
+    inode: u64,
+    size: u64,
+    modified: FileTime,
+    /// The inode's change time, which moves even when a tool restores the modification time.
+    changed: FileTime,
 }
 
 #[derive(Debug, PartialEq)]
-struct Stamp {
-    inode: u64,
-    size: u64,
-    modified: (i64, i64),
-    changed: (i64, i64),
+struct FileTime {
+    seconds: i64,
+    nanos: i64,
 }
 
 impl Watch {
-    /// At most `limit` bytes and one more, so that the caller can tell that there were too many.
+    /// Reads a file and starts to watch it. It returns at most `limit` bytes plus one, so that the
+    /// caller can tell when the file is too large.
     pub(crate) fn read(&mut self, path: &Path, limit: u64) -> io::Result<Vec<u8>> {
         let stamp = stamp(path);
-        if let Some(Stamp { changed: (seconds, nanos), .. }) = stamp {
+        if let Some(FileStamp { changed: FileTime { seconds, nanos }, .. }) = stamp {
             let age =
                 jiff::Timestamp::now().as_millisecond() - (seconds * 1000 + nanos / 1_000_000);
-            self.unsettled |= (0..SETTLE_MILLIS).contains(&age);
+            self.has_racy_read |= (0..FILE_TIME_RESOLUTION_MILLIS).contains(&age);
         }
         self.files.entry(path.to_owned()).or_insert(stamp);
         let mut bytes = Vec::new();
@@ -41,49 +56,54 @@ impl Watch {
         Ok(bytes)
     }
 
-    /// The files that a path, a folder or a glob names, sorted.
+    /// The files that a path, a folder or a glob names, sorted. A plain path is returned even if
+    /// nothing is there, so that reading it reports the error.
     pub(crate) fn expand(&mut self, dir: &Path, pattern: &str) -> Vec<PathBuf> {
         let path = dir.join(pattern);
-        let under = |dir: &Path, rest: &str| {
+        let glob_under = |dir: &Path, rest: &str| {
             Path::new(&glob::Pattern::escape(&dir.to_string_lossy())).join(rest)
         };
         let glob = if path.is_dir() {
-            under(&path, "**/*")
+            glob_under(&path, "**/*")
         } else if pattern.contains(['*', '?', '[']) && !path.exists() {
-            under(dir, pattern)
+            glob_under(dir, pattern)
         } else {
             return vec![path];
         };
         let glob = glob.to_string_lossy().into_owned();
-        self.globs.entry(glob).or_insert_with_key(|glob| matches(glob)).clone()
+        self.globs.entry(glob).or_insert_with_key(|glob| matching_files(glob)).clone()
     }
 
+    /// Whether there are so many files that [`Self::has_changed`] should be called sparingly.
+    // RENAME: has_many_files
     pub fn is_large(&self) -> bool {
         self.files.len() > 500
     }
 
+    /// Whether loading the configuration again might give a different result.
     pub fn has_changed(&self) -> bool {
-        self.unsettled
+        self.has_racy_read
             || self.files.iter().any(|(path, seen)| stamp(path) != *seen)
-            || self.globs.iter().any(|(glob, seen)| matches(glob) != *seen)
+            || self.globs.iter().any(|(glob, seen)| matching_files(glob) != *seen)
     }
 }
 
-fn stamp(path: &Path) -> Option<Stamp> {
+fn stamp(path: &Path) -> Option<FileStamp> {
     let file = std::fs::metadata(path).ok()?;
-    let (modified, changed) =
-        ((file.mtime(), file.mtime_nsec()), (file.ctime(), file.ctime_nsec()));
-    Some(Stamp { inode: file.ino(), size: file.size(), modified, changed })
+    let modified = FileTime { seconds: file.mtime(), nanos: file.mtime_nsec() };
+    let changed = FileTime { seconds: file.ctime(), nanos: file.ctime_nsec() };
+    Some(FileStamp { inode: file.ino(), size: file.size(), modified, changed })
 }
 
-/// Leaves out what editors and Python drop beside code, since running it must not change its version.
-fn matches(glob: &str) -> Vec<PathBuf> {
+/// The files that a glob matches, without those that editors and Python leave beside code. Opening
+/// or running the code must not change its version.
+fn matching_files(glob: &str) -> Vec<PathBuf> {
     let options =
         glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-    let is_debris = |path: &Path| {
+    let is_generated = |path: &Path| {
         path.components().any(|part| part.as_os_str() == "__pycache__")
             || path.to_string_lossy().ends_with('~')
     };
     let found = glob::glob_with(glob, options).into_iter().flatten().flatten();
-    found.filter(|path| path.is_file() && !is_debris(path)).collect()
+    found.filter(|path| path.is_file() && !is_generated(path)).collect()
 }

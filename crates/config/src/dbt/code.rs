@@ -1,4 +1,7 @@
-//! All the text that decides what a model builds.
+//! Collects the text that decides what a dbt model builds, from which its code version is hashed.
+//!
+//! That is the SQL and settings of the model and of the views that it reads through, then every
+//! macro that those may call, then the value of every variable that any of them reads.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
@@ -9,10 +12,11 @@ use infill_core::text::Fingerprint;
 use regex::Regex;
 
 use super::manifest::{DependsOn, Macro};
-use super::{Manifest, Node};
+use super::project::project_var;
+use super::{DbtNode, Manifest};
 
-/// Settings that change no row.
-const COSMETIC: [&str; 12] = [
+/// The settings that change no row of a model, so that editing them makes nothing stale.
+const COSMETIC_SETTINGS: [&str; 12] = [
     "tags",
     "meta",
     "docs",
@@ -27,48 +31,61 @@ const COSMETIC: [&str; 12] = [
     "full_refresh",
 ];
 
-static VAR: LazyLock<Regex> = LazyLock::new(|| {
+/// Captures the name in `var('name')`.
+static VAR_CALL: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?-u)\bvar\(\s*['"](\w+)['"]"#).expect("the pattern is a constant")
 });
-static DISPATCH: LazyLock<Regex> = LazyLock::new(|| {
+/// Captures the macro's name in `adapter.dispatch('name')`.
+static DISPATCH_CALL: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?-u)\bdispatch\(\s*(?:macro_name\s*=\s*)?['"](\w+)['"]"#)
         .expect("the pattern is a constant")
 });
 
-pub struct Code {
+/// All the code that one model's rows depend on.
+pub struct ModelCode {
+    /// The texts to hash, in a fixed order.
     pub parts: Vec<String>,
-    /// The names that it passes to `var()`.
+    /// The names that the code passes to `var()`.
     pub vars: BTreeSet<String>,
 }
 
-impl Code {
-    /// A view or an ephemeral model counts as part of its reader, whose rows it shapes.
-    pub fn of(node: &Node, manifest: &Manifest, project: &DbtProject) -> Self {
-        let nodes: Vec<&Node> = std::iter::once(node)
-            .chain(manifest.reach(node).into_iter().filter(|it| it.passes_through()))
+impl ModelCode {
+    /// A view or an ephemeral model counts as part of each model that reads it, because it shapes
+    /// that model's rows.
+    pub fn of(node: &DbtNode, manifest: &Manifest, project: &DbtProject) -> Self {
+        let nodes: Vec<&DbtNode> = std::iter::once(node)
+            .chain(
+                manifest
+                    .inputs_through_views(node)
+                    .into_iter()
+                    .filter(|input| input.holds_no_data()),
+            )
             .collect();
         let mut parts = Vec::new();
         for node in &nodes {
             let mut settings = node.unrendered_config.clone();
-            settings.retain(|name, _| !COSMETIC.contains(&name.as_str()));
+            settings.retain(|name, _| !COSMETIC_SETTINGS.contains(&name.as_str()));
             parts.extend([own_text(node, project), canonical(settings.into())]);
         }
-        let macros = macros_of(&nodes, manifest);
-        parts.extend(macros.into_values().map(|it| it.macro_sql.replace("\r\n", "\n")));
+        let macros = reachable_macros(&nodes, manifest);
+        parts.extend(
+            macros.into_values().map(|definition| definition.macro_sql.replace("\r\n", "\n")),
+        );
         let vars: BTreeSet<String> = parts
             .iter()
-            .flat_map(|text| VAR.captures_iter(text))
-            .map(|it| it[1].to_owned())
+            .flat_map(|text| VAR_CALL.captures_iter(text))
+            .map(|captures| captures[1].to_owned())
             .collect();
         parts.extend(
-            vars.iter().map(|name| canonical(super::var(project, &node.package_name, name))),
+            vars.iter().map(|name| canonical(project_var(project, &node.package_name, name))),
         );
         Self { parts, vars }
     }
 }
 
-/// dbt's checksum of a model differs between its releases, and that of a large seed is only its path.
-fn own_text(node: &Node, project: &DbtProject) -> String {
+/// A model's SQL, or a hash of a seed's rows. dbt's checksum is not used for a model, because it
+/// differs between dbt's releases, nor for a large seed, where it covers only the path.
+fn own_text(node: &DbtNode, project: &DbtProject) -> String {
     if node.kind() != Kind::Seed {
         return node.raw_code.as_deref().unwrap_or_default().replace("\r\n", "\n");
     }
@@ -79,28 +96,38 @@ fn own_text(node: &Node, project: &DbtProject) -> String {
     }
 }
 
-/// The manifest lists the macros that are called by name. dbt finds others only as it runs: the
-/// versions of a dispatched macro, a materialization, and an incremental strategy.
-fn macros_of<'a>(nodes: &[&Node], manifest: &'a Manifest) -> BTreeMap<&'a str, &'a Macro> {
+/// Every macro that `nodes` may call, directly or not, by id.
+///
+/// The manifest lists only the macros that are called by name. dbt finds others as it runs, so they
+/// are added here: the versions of a dispatched macro, a materialization, and an incremental
+/// strategy.
+fn reachable_macros<'a>(
+    nodes: &[&DbtNode],
+    manifest: &'a Manifest,
+) -> BTreeMap<&'a str, &'a Macro> {
     let calls = |text: &str, depends_on: &DependsOn| -> Vec<String> {
-        let dispatched = DISPATCH.captures_iter(text).map(|it| it[1].to_owned());
+        let dispatched = DISPATCH_CALL.captures_iter(text).map(|captures| captures[1].to_owned());
         depends_on.macros.iter().cloned().chain(dispatched).collect()
     };
     let adapter = manifest.metadata.adapter_type.as_deref().unwrap_or_default();
-    let mut next = Vec::new();
-    for Node { raw_code, depends_on, config, .. } in nodes {
-        next.extend(calls(raw_code.as_deref().unwrap_or_default(), depends_on));
+    let mut pending = Vec::new();
+    for DbtNode { raw_code, depends_on, config, .. } in nodes {
+        pending.extend(calls(raw_code.as_deref().unwrap_or_default(), depends_on));
         let (kind, strategy) = (config.materialized.as_str(), config.incremental_strategy.as_str());
         let kind = kind.unwrap_or_default();
-        next.extend([adapter, "default"].map(|it| format!("materialization_{kind}_{it}")));
-        next.extend(strategy.map(|it| format!("get_incremental_{}_sql", it.replace('+', "_"))));
+        pending.extend(
+            [adapter, "default"].map(|adapter| format!("materialization_{kind}_{adapter}")),
+        );
+        pending.extend(
+            strategy.map(|strategy| format!("get_incremental_{}_sql", strategy.replace('+', "_"))),
+        );
     }
     let (mut found, mut seen) = (BTreeMap::new(), BTreeSet::new());
-    while let Some(called) = next.pop() {
+    while let Some(called) = pending.pop() {
         if seen.insert(called.clone()) {
-            for (id, it) in manifest.macros_answering(&called) {
-                found.insert(id, it);
-                next.extend(calls(&it.macro_sql, &it.depends_on));
+            for (id, definition) in manifest.macros_called_by(&called) {
+                found.insert(id, definition);
+                pending.extend(calls(&definition.macro_sql, &definition.depends_on));
             }
         }
     }

@@ -1,4 +1,4 @@
-//! The part of `manifest.json` that infill reads.
+//! The part of dbt's `manifest.json` that infill reads. The field names are dbt's.
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
@@ -7,17 +7,19 @@ use infill_core::catalog::dbt::Kind;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+/// What `dbt parse` found in a project.
 #[derive(Serialize, Deserialize)]
 pub struct Manifest {
     pub metadata: Metadata,
-    pub nodes: BTreeMap<String, Node>,
+    /// By unique id. After [`Self::trimmed`], it holds the sources too.
+    pub nodes: BTreeMap<String, DbtNode>,
     #[serde(default)]
-    pub sources: BTreeMap<String, Node>,
+    pub sources: BTreeMap<String, DbtNode>,
     #[serde(default)]
     pub macros: BTreeMap<String, Macro>,
-    /// The ids of macros by their names, without the adapter that a name may start with.
+    /// The ids of macros by name, without the `adapter__` that a name may start with.
     #[serde(skip)]
-    macro_ids: OnceCell<BTreeMap<String, Vec<String>>>,
+    macro_ids_by_name: OnceCell<BTreeMap<String, Vec<String>>>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -27,13 +29,15 @@ pub struct Metadata {
     pub project_name: Option<String>,
 }
 
+/// A model, seed, snapshot or source.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Node {
+pub struct DbtNode {
     pub unique_id: String,
     pub resource_type: String,
     pub name: String,
     pub package_name: String,
+    /// For a source's table, the name of the source that it belongs to.
     pub source_name: Option<String>,
     pub version: Value,
     pub latest_version: Value,
@@ -42,15 +46,17 @@ pub struct Node {
     pub tags: Vec<String>,
     pub raw_code: Option<String>,
     pub checksum: Value,
-    pub config: Settings,
+    pub config: NodeConfig,
+    /// The settings as they were written, before dbt expanded their templates.
     pub unrendered_config: Map<String, Value>,
     pub depends_on: DependsOn,
 }
 
-/// The manifest's schema leaves most of these untyped.
+/// A node's settings once dbt has resolved them. They are plain JSON values because the manifest's
+/// schema leaves most of them untyped.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Settings {
+pub struct NodeConfig {
     pub materialized: Value,
     pub incremental_strategy: Value,
     pub batch_size: Value,
@@ -60,6 +66,7 @@ pub struct Settings {
     pub liquid_clustered_by: Value,
 }
 
+/// The unique ids of what a node or macro refers to.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct DependsOn {
@@ -76,7 +83,8 @@ pub struct Macro {
 }
 
 impl Manifest {
-    /// Drops tests, and the macros of dbt and its adapters, so that upgrading those makes nothing stale.
+    /// Moves the sources in with the other nodes, and drops tests. It also drops the macros of dbt
+    /// and its adapters, so that upgrading those makes nothing stale.
     pub fn trimmed(mut self) -> Self {
         self.nodes.append(&mut self.sources);
         self.nodes.retain(|_, node| {
@@ -84,40 +92,47 @@ impl Manifest {
         });
         let adapter = format!("dbt_{}", self.metadata.adapter_type.as_deref().unwrap_or_default());
         let built_in = ["dbt", "dbt_postgres", "dbt_spark", &adapter];
-        self.macros.retain(|_, it| !built_in.contains(&&*it.package_name));
+        self.macros.retain(|_, definition| !built_in.contains(&&*definition.package_name));
         self
     }
 
-    /// Those that a call may lead to. `called` is an id, or a name that any package may have.
-    pub fn macros_answering(&self, called: &str) -> Vec<(&str, &Macro)> {
-        let by_name = self.macro_ids.get_or_init(|| {
-            let mut by_name = BTreeMap::<String, Vec<String>>::new();
-            for id in self.macros.keys() {
-                let name = macro_name(id);
-                by_name
-                    .entry(name.split_once("__").map_or(name, |it| it.1).to_owned())
-                    .or_default()
-                    .push(id.clone());
-            }
-            by_name
-        });
-        let is_meant = move |id: &&String| !called.contains('.') || macro_name(id).contains("__");
-        let namesakes = by_name.get(macro_name(called)).into_iter().flatten().filter(is_meant);
+    /// The macros that a call may lead to, each with its id.
+    ///
+    /// `called` is either a bare name, which any package may define, or an id such as
+    /// `macro.package.name`. An id leads to that macro, and to the versions of it for particular
+    /// adapters, such as `postgres__name`.
+    pub fn macros_called_by(&self, called: &str) -> Vec<(&str, &Macro)> {
+        let by_name = self.macro_ids_by_name.get_or_init(|| self.index_macros());
+        let is_bare_name = !called.contains('.');
+        let may_be_called = |id: &&String| is_bare_name || macro_name(id).contains("__");
+        let namesakes = by_name.get(macro_name(called)).into_iter().flatten().filter(may_be_called);
         let ids = namesakes.map(String::as_str).chain([called]);
         ids.filter_map(|id| self.macros.get_key_value(id))
-            .map(|(id, it)| (id.as_str(), it))
+            .map(|(id, definition)| (id.as_str(), definition))
             .collect()
     }
 
-    pub fn inputs<'a>(&'a self, node: &'a Node) -> impl Iterator<Item = &'a Node> {
+    fn index_macros(&self) -> BTreeMap<String, Vec<String>> {
+        let mut by_name = BTreeMap::<String, Vec<String>>::new();
+        for id in self.macros.keys() {
+            let name = macro_name(id);
+            let without_adapter = name.split_once("__").map_or(name, |(_, rest)| rest);
+            by_name.entry(without_adapter.to_owned()).or_default().push(id.clone());
+        }
+        by_name
+    }
+
+    /// The nodes that `node` reads directly.
+    fn inputs<'a>(&'a self, node: &'a DbtNode) -> impl Iterator<Item = &'a DbtNode> {
         node.depends_on.nodes.iter().filter_map(|id| self.nodes.get(id))
     }
 
-    /// All that `node` reads, directly or through views and ephemeral models, with those too.
-    pub fn reach<'a>(&'a self, node: &'a Node) -> Vec<&'a Node> {
+    /// The nodes that `node` reads, directly or through views and ephemeral models, in order of id.
+    /// Those views and ephemeral models are included.
+    pub fn inputs_through_views<'a>(&'a self, node: &'a DbtNode) -> Vec<&'a DbtNode> {
         let (mut found, mut next) = (BTreeMap::new(), Vec::from_iter(self.inputs(node)));
         while let Some(input) = next.pop() {
-            if found.insert(&input.unique_id, input).is_none() && input.passes_through() {
+            if found.insert(&input.unique_id, input).is_none() && input.holds_no_data() {
                 next.extend(self.inputs(input));
             }
         }
@@ -129,7 +144,8 @@ fn macro_name(id: &str) -> &str {
     id.rsplit('.').next().unwrap_or(id)
 }
 
-impl Node {
+impl DbtNode {
+    /// A snapshot counts as a source, because infill never builds one.
     pub fn kind(&self) -> Kind {
         match (&*self.resource_type, self.config.materialized.as_str()) {
             ("seed", _) => Kind::Seed,
@@ -144,22 +160,28 @@ impl Node {
         }
     }
 
-    /// It holds no data of its own.
-    pub fn passes_through(&self) -> bool {
+    /// Whether it is only a query over its inputs, as a view or an ephemeral model is.
+    pub fn holds_no_data(&self) -> bool {
         matches!(self.kind(), Kind::View | Kind::Ephemeral)
     }
 
-    /// `model`, `source.table`, or `model.v1` for a version that is not the latest.
+    /// The name of its asset: `model`, `source.table`, or `model.v1` for a version that is not the
+    /// latest.
     pub fn asset_name(&self) -> String {
         let name = match &self.source_name {
             Some(source) => format!("{source}.{}", self.name),
             None if self.version == self.latest_version => self.name.clone(),
             None => format!("{}.v{}", self.name, self.version.to_string().trim_matches('"')),
         };
-        name.replace(|c: char| !c.is_alphanumeric() && !"_-.".contains(c), "_")
+        name.replace(
+            |character: char| !character.is_alphanumeric() && !"_-.".contains(character),
+            "_",
+        )
     }
 
-    /// A model's name would also select a folder of that name.
+    /// The argument of `--select` that picks this node alone. It names the file, because a model's
+    /// name would also select a folder of that name. Spaces and commas separate selectors, so a
+    /// wildcard stands in for them.
     pub fn selector(&self) -> String {
         let file = self.original_file_path.rsplit(['/', '\\']).next().unwrap_or_default();
         format!("package:{},file:{}", self.package_name, file.replace([' ', ','], "?"))

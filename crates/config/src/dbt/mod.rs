@@ -1,13 +1,22 @@
-//! A dbt project: its manifest, and what infill needs to run one of its models.
+//! Talks to a dbt project: gets its manifest, finds each model's code, and writes command lines.
+//!
+//! `reader::dbt` turns what is found here into assets. In this module a node and a source are what
+//! dbt means by them: any entry of the manifest, and a table that dbt reads and does not build.
 
 mod code;
+mod command_line;
 mod environment;
 mod manifest;
 mod overwrite;
+mod parse;
 mod project;
+mod stamp;
 
-pub(crate) use self::code::Code;
+pub(crate) use self::code::ModelCode;
+pub use self::command_line::call;
 pub use self::environment::withheld_variables;
-pub(crate) use self::manifest::{Manifest, Node};
+pub(crate) use self::manifest::{DbtNode, Manifest};
 pub(crate) use self::overwrite::find_overwriting_setting;
-pub use self::project::*;
+pub(crate) use self::parse::load_manifest;
+pub(crate) use self::project::open_project;
+pub(crate) use self::stamp::has_project_changed;

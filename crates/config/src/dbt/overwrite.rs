@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::{Manifest, Node};
+use super::{DbtNode, Manifest};
 
 /// Captures the start of the expression that a `config()` call gives to `full_refresh`.
 static INLINE_FULL_REFRESH: LazyLock<Regex> = LazyLock::new(|| {
@@ -19,7 +19,7 @@ static INLINE_FULL_REFRESH: LazyLock<Regex> = LazyLock::new(|| {
 /// `run_variables` names the dbt variables and environment variables that each run is given. The
 /// manifest is parsed without them, so it does not show what they would make of a setting.
 pub fn find_overwriting_setting<'a>(
-    model: &Node,
+    model: &DbtNode,
     manifest: &Manifest,
     mut run_variables: impl Iterator<Item = &'a String>,
 ) -> Option<String> {
@@ -44,7 +44,7 @@ pub fn find_overwriting_setting<'a>(
     })
 }
 
-fn full_refresh_reads(model: &Node, variable: &str) -> bool {
+fn full_refresh_reads(model: &DbtNode, variable: &str) -> bool {
     let inline = INLINE_FULL_REFRESH
         .captures_iter(model.raw_code.as_deref().unwrap_or_default())
         .filter_map(|captures| Some(captures.get(1)?.as_str()));
@@ -56,7 +56,7 @@ fn full_refresh_reads(model: &Node, variable: &str) -> bool {
 
 /// Snowflake's `insert_overwrite` always replaces the table. Spark's does so unless the table is
 /// partitioned or clustered.
-fn overwrites_on_insert(model: &Node, manifest: &Manifest) -> bool {
+fn overwrites_on_insert(model: &DbtNode, manifest: &Manifest) -> bool {
     let config = &model.config;
     config.incremental_strategy == "insert_overwrite"
         && match manifest.metadata.adapter_type.as_deref() {

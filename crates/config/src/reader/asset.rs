@@ -1,60 +1,51 @@
-//! One `[assets.NAME]` table.
+//! Reads one `[assets.NAME]` table, over the project's `[defaults]`.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
 use infill_core::catalog::{AssetSpec, CodeFile, Dependency, Offsets};
-use infill_core::partition::Calendars;
-use infill_core::time::UnixSeconds;
 use infill_wire::Result;
-use jiff::tz::TimeZone;
 
-use super::command::{read_template, read_templated};
-use super::document::{Node, Table};
-use super::partitions::Axes;
-use super::{builder, params, partitions, reference, scan};
-use crate::Watch;
+use super::command::{read_template, read_templated_command};
+use super::context::ProjectContext;
+use super::document::{Setting, Table};
+use super::partitions::PartitionAxes;
+use super::{builder, params, partitions, scan, schema};
 
 const DEFAULT_GRACE: Duration = Duration::from_secs(10);
 const DEFAULT_RETRY_DELAY: Duration = Duration::from_secs(1);
 
-/// What the rest of the configuration says.
-pub struct Surroundings<'a> {
-    pub defaults: Table<'a>,
-    /// The top-level table, which says how to reach Airflow.
-    pub airflow: Table<'a>,
-    pub timezone: TimeZone,
-    pub pools: BTreeMap<String, u32>,
-    pub now: UnixSeconds,
-    pub calendars: Calendars,
-    pub warnings: Vec<String>,
-    pub watch: &'a mut Watch,
-    /// Read once, since thousands of assets may share a long list of keys.
-    pub default_axes: Option<Axes>,
-}
-
-pub fn read<'a>(name: &str, node: Node<'a>, around: &mut Surroundings<'a>) -> Result<AssetSpec> {
-    check_name(name, node)?;
-    let own = node.table(reference::ASSET)?;
-    let axes = match (own.get("partitions"), &around.default_axes) {
-        (Some(node), _) => partitions::read(node, around, None)?,
-        (None, Some(axes)) => axes.clone(),
-        (None, None) => {
-            let axes = around
-                .defaults
-                .clone()
-                .read("partitions", |it| partitions::read(it, around, None))?;
-            around.default_axes.insert(axes.unwrap_or_default()).clone()
-        }
+pub fn read<'a>(
+    name: &str,
+    setting: Setting<'a>,
+    context: &mut ProjectContext<'a>,
+) -> Result<AssetSpec> {
+    check_name(name, setting)?;
+    let own = setting.table(schema::ASSET)?;
+    let axes = match own.get("partitions") {
+        Some(value) => partitions::read(value, context, None)?,
+        None => default_axes(context)?,
     };
-    let defaults = around.defaults.clone();
-    lay_over(plain(name, &node.source.dir, axes), &own, &defaults, around)
+    let defaults = context.defaults.clone();
+    apply_settings(base_spec(name, &setting.file.dir, axes), &own, &defaults, context)
 }
 
-/// An asset of which nothing else has been said.
-pub fn plain(name: &str, dir: &Path, axes: Axes) -> AssetSpec {
-    let Axes { time, keys, keys_from } = axes;
+/// The partitions under `[defaults]`, which are read when the first asset needs them.
+fn default_axes(context: &mut ProjectContext) -> Result<PartitionAxes> {
+    if let Some(axes) = &context.default_axes {
+        return Ok(axes.clone());
+    }
+    let axes = match context.defaults.get("partitions") {
+        Some(value) => partitions::read(value, context, None)?,
+        None => PartitionAxes::default(),
+    };
+    Ok(context.default_axes.insert(axes).clone())
+}
+
+/// An asset with these partitions, and infill's own default for every other setting.
+pub fn base_spec(name: &str, dir: &Path, axes: PartitionAxes) -> AssetSpec {
+    let PartitionAxes { time, keys, keys_from } = axes;
     let (name, dir) = (name.to_owned(), dir.to_owned());
     AssetSpec {
         name,
@@ -69,62 +60,68 @@ pub fn plain(name: &str, dir: &Path, axes: Axes) -> AssetSpec {
     }
 }
 
-/// `spec` with all that the two tables say, but for its partitions.
-pub fn lay_over<'a>(
+/// Returns `spec` with every setting but `partitions` applied. The asset's `own` table wins over
+/// `defaults`, which wins over what `spec` already has, such as what dbt says of a model.
+pub fn apply_settings<'a>(
     mut spec: AssetSpec,
     own: &Table<'a>,
     defaults: &Table<'a>,
-    around: &mut Surroundings<'a>,
+    context: &mut ProjectContext<'a>,
 ) -> Result<AssetSpec> {
-    let table = own.over(defaults);
-    spec.params = read_variables("params", [defaults, own], |_, it| params::read(it))?;
-    spec.env = read_variables("env", [defaults, own], |name, it| {
-        if it.source.secret_names.get().is_some_and(|names| names.contains(name)) {
-            it.source.secrets.declare(&it.private_text()?);
+    let table = own.with_defaults(defaults);
+    spec.params = read_variables("params", [defaults, own], |_, value| params::read(value))?;
+    spec.env = read_variables("env", [defaults, own], |name, value| {
+        if value.file.secret_names.get().is_some_and(|names| names.contains(name)) {
+            value.file.secrets.declare(&value.private_text()?);
         }
-        read_template(it, &spec.params, &[])
+        read_template(value, &spec.params, &[])
     })?;
-    spec.builder = builder::read(&spec, own, defaults, around)?.or(spec.builder);
-    spec.scan = table.read("scan", |it| scan::read(it, &table, &spec))?;
-    spec.tags.extend(table.list("tags", |it| it.text())?);
-    let version = table.read("version", |it| it.text())?;
-    let code_files = table.list("code_files", |it| {
-        Ok(CodeFile { dir: it.source.dir.clone(), pattern: it.text()?, place: it.place() })
+    spec.builder = builder::read(&spec, own, defaults, context)?.or(spec.builder);
+    spec.scan = table.read("scan", |value| scan::read(value, &table, &spec))?;
+    spec.tags.extend(table.list("tags", |value| value.text())?);
+    let version = table.read("version", |value| value.text())?;
+    let code_files = table.list("code_files", |value| {
+        Ok(CodeFile { dir: value.file.dir.clone(), pattern: value.text()?, place: value.place() })
     })?;
-    let timeout = table.read("timeout", |it| match it.duration()? {
-        Duration::ZERO => Err(it.error("must be above zero; leave it out for no limit")),
+    let timeout = table.read("timeout", |value| match value.duration()? {
+        Duration::ZERO => Err(value.error("must be above zero; leave it out for no limit")),
         timeout => Ok(timeout),
     })?;
     Ok(AssetSpec {
-        description: table.read("description", |it| it.text())?.or(spec.description.take()),
+        description: table.read("description", |value| value.text())?.or(spec.description.take()),
         depends_on: table.list("depends_on", read_dependency)?,
-        check: table.read("check", |it| read_templated(it, &spec.params, &mut around.warnings))?,
+        check: table.read("check", |value| {
+            read_templated_command(value, &spec.params, &mut context.warnings)
+        })?,
+        // A stated version replaces the computed one, so the code files are then not read.
         code_files: version.is_none().then_some(code_files),
         version: version.unwrap_or_default(),
-        batch: table.read("batch", |it| it.count(1))?.unwrap_or(spec.batch),
-        pool: table.read("pool", |it| read_pool(it, &around.pools))?.or(spec.pool.take()),
-        concurrency: table.read("concurrency", |it| it.count(1))?.or(spec.concurrency),
+        batch: table.read("batch", |value| value.count(1))?.unwrap_or(spec.batch),
+        pool: table.read("pool", |value| read_pool(value, &context.pools))?.or(spec.pool.take()),
+        concurrency: table.read("concurrency", |value| value.count(1))?.or(spec.concurrency),
         first_run_alone: table
-            .read("first_run_alone", |it| it.flag())?
+            .read("first_run_alone", |value| value.flag())?
             .unwrap_or(spec.first_run_alone),
         timeout,
-        grace: table.read("grace", |it| it.duration())?.unwrap_or(spec.grace),
-        retries: table.read("retries", |it| it.count(0))?.unwrap_or(0),
-        retry_delay: table.read("retry_delay", |it| it.duration())?.unwrap_or(spec.retry_delay),
-        cost_per_hour: table.read("cost_per_hour", |it| it.amount())?,
+        grace: table.read("grace", |value| value.duration())?.unwrap_or(spec.grace),
+        retries: table.read("retries", |value| value.count(0))?.unwrap_or(0),
+        retry_delay: table
+            .read("retry_delay", |value| value.duration())?
+            .unwrap_or(spec.retry_delay),
+        cost_per_hour: table.read("cost_per_hour", |value| value.amount())?,
         ..spec
     })
 }
 
-/// A name has to be safe in a URL, a glob and a command line.
-pub fn check_name(name: &str, node: Node) -> Result<()> {
-    let allowed = |c: char| c.is_alphanumeric() || "_-.".contains(c);
+/// Refuses an asset name that would not be safe in a URL, a glob or a command line.
+pub fn check_name(name: &str, setting: Setting) -> Result<()> {
+    let allowed = |character: char| character.is_alphanumeric() || "_-.".contains(character);
     if name.is_empty()
         || name.len() > 200
         || name.starts_with(['-', '.'])
         || !name.chars().all(allowed)
     {
-        return Err(node.error(
+        return Err(setting.error(
             "cannot name an asset; use up to 200 letters, digits, `_`, `-` and `.`, and start with \
              a letter, a digit or `_`",
         ));
@@ -132,64 +129,73 @@ pub fn check_name(name: &str, node: Node) -> Result<()> {
     Ok(())
 }
 
-/// `env` or `params`. The asset's own entries are laid over the defaults.
+/// Reads the table `env` or `params`. Unlike other keys, these are merged entry by entry, with
+/// later `layers` winning.
 fn read_variables<T>(
     key: &str,
     layers: [&Table; 2],
-    read: impl Fn(&str, Node) -> Result<T>,
+    read: impl Fn(&str, Setting) -> Result<T>,
 ) -> Result<BTreeMap<String, T>> {
     let mut variables: BTreeMap<String, T> = BTreeMap::new();
     for layer in layers {
-        for (name, node) in layer.read(key, |it| it.entries())?.unwrap_or_default() {
-            if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
-                return Err(node.error("cannot name a variable; use letters, digits and `_`"));
+        for (name, setting) in layer.read(key, |value| value.entries())?.unwrap_or_default() {
+            if name.is_empty()
+                || !name
+                    .chars()
+                    .all(|character| character.is_ascii_alphanumeric() || character == '_')
+            {
+                return Err(setting.error("cannot name a variable; use letters, digits and `_`"));
             }
-            let twin = variables.keys().find(|it| *it != name && it.eq_ignore_ascii_case(name));
-            if let Some(twin) = twin.filter(|_| key == "params") {
-                return Err(
-                    node.error(format!("and `{twin}` would be one variable; rename either"))
-                );
+            // A parameter reaches a run as an upper-case variable, so case cannot tell two apart.
+            let same_but_for_case =
+                variables.keys().find(|other| *other != name && other.eq_ignore_ascii_case(name));
+            if let Some(same_but_for_case) = same_but_for_case.filter(|_| key == "params") {
+                return Err(setting.error(format!(
+                    "and `{same_but_for_case}` would be one variable; rename either"
+                )));
             }
-            variables.insert(name.to_owned(), read(name, node)?);
+            variables.insert(name.to_owned(), read(name, setting)?);
         }
     }
     Ok(variables)
 }
 
-fn read_pool(node: Node, pools: &BTreeMap<String, u32>) -> Result<String> {
-    let name = node.text()?;
+fn read_pool(setting: Setting, pools: &BTreeMap<String, u32>) -> Result<String> {
+    let name = setting.text()?;
     if pools.contains_key(&name) {
         return Ok(name);
     }
     let hint = infill_core::text::suggest(&name, pools.keys().map(String::as_str));
-    Err(node.error(format!("names `{name}`, which is not declared under [pools]; {hint}")))
+    Err(setting.error(format!("names `{name}`, which is not declared under [pools]; {hint}")))
 }
 
-fn read_dependency(node: Node) -> Result<Dependency> {
-    let table = if node.is_table() { node.table(reference::DEPENDENCY)? } else { Table::default() };
+/// Reads one item of `depends_on`: an asset's name, or a table.
+fn read_dependency(setting: Setting) -> Result<Dependency> {
+    let table =
+        if setting.is_table() { setting.table(schema::DEPENDENCY)? } else { Table::default() };
     let asset = match table.get("asset") {
-        None if node.is_table() => {
-            return Err(node.error("has a table without `asset`; name the asset"));
+        None if setting.is_table() => {
+            return Err(setting.error("has a table without `asset`; name the asset"));
         }
-        named => named.unwrap_or(node).text()?,
+        named => named.unwrap_or(setting).text()?,
     };
-    let offsets = table.read("offsets", |it| {
-        match it.items().iter().map(Node::offset).collect::<Result<Vec<_>>>()?[..] {
+    let offsets = table.read("offsets", |value| {
+        match value.items().iter().map(Setting::offset).collect::<Result<Vec<_>>>()?[..] {
             [first, last] if first <= last => Ok(Offsets { first, last }),
-            _ => Err(it.expected("[first, last] with the earlier first, such as [-6, 0]")),
+            _ => Err(value.expected("[first, last] with the earlier first, such as [-6, 0]")),
         }
     })?;
     let all_keys =
-        table.read("keys", |it| match it.text()?.trim().to_ascii_lowercase().as_str() {
+        table.read("keys", |value| match value.text()?.trim().to_ascii_lowercase().as_str() {
             "all" => Ok(true),
             "same" => Ok(false),
-            _ => Err(it.expected("\"all\" or \"same\"")),
+            _ => Err(value.expected("\"all\" or \"same\"")),
         })?;
     Ok(Dependency {
         asset: asset.trim().to_owned(),
         offsets: offsets.unwrap_or_default(),
         all_keys: all_keys.unwrap_or(false),
-        stales: table.read("stales", |it| it.flag())?.unwrap_or(true),
-        place: node.place(),
+        stales: table.read("stales", |value| value.flag())?.unwrap_or(true),
+        place: setting.place(),
     })
 }

@@ -1,31 +1,38 @@
-//! Commands and templates as they are written.
+//! Reads commands and templates.
+//!
+//! A command is a string, which a shell runs, or an array of a program and its arguments. Neither
+//! `${VAR}` nor a template is ever expanded into shell code, where a value could run as a command.
 
 use infill_core::catalog::template::{VARIABLES, check_template, is_template};
 use infill_core::catalog::{Command, Params};
 use infill_wire::Result;
 
-use super::document::Node;
+use super::document::Setting;
 
-/// For one in which no template is expanded.
-pub fn read_command(node: Node) -> Result<Command> {
-    read_words(node, Node::private_text)
+/// Reads a command in which templates are not expanded, such as `keys_from`.
+pub fn read_command(setting: Setting) -> Result<Command> {
+    read_command_with(setting, Setting::private_text)
 }
 
-fn read_words<'a>(node: Node<'a>, read: fn(&Node<'a>) -> Result<String>) -> Result<Command> {
-    let is_shell = !node.is_array();
-    let mut words = node.items().iter().map(Node::written).collect::<Result<Vec<_>>>()?;
+/// Reads a command, passing each word that is not shell code through `read`.
+fn read_command_with<'a>(
+    setting: Setting<'a>,
+    read: fn(&Setting<'a>) -> Result<String>,
+) -> Result<Command> {
+    let is_shell = !setting.is_array();
+    let mut words = setting.items().iter().map(Setting::as_written).collect::<Result<Vec<_>>>()?;
     if words.first().is_none_or(|program| program.trim().is_empty()) {
-        return Err(node
+        return Err(setting
             .error("is empty; write a shell command, or an array of a program and its arguments"));
     }
     if is_shell {
         words.splice(0..0, ["sh".to_owned(), "-c".to_owned()]);
     }
-    words.iter().for_each(|word| node.source.secrets.learn_url_passwords(word));
-    let mut command = Command { written: words.clone(), words, is_shell, place: node.place() };
+    words.iter().for_each(|word| setting.file.secrets.learn_url_passwords(word));
+    let mut command = Command { written: words.clone(), words, is_shell, place: setting.place() };
     // A shell reads `${VAR}` itself, and must never be handed a value as code.
     let script = command.script().map(str::to_owned);
-    for (word, item) in command.words.iter_mut().zip(node.items()) {
+    for (word, item) in command.words.iter_mut().zip(setting.items()) {
         if !is_shell && script.as_ref() != Some(word) {
             *word = read(&item)?;
         }
@@ -33,8 +40,14 @@ fn read_words<'a>(node: Node<'a>, read: fn(&Node<'a>) -> Result<String>) -> Resu
     Ok(command)
 }
 
-pub fn read_templated(node: Node, params: &Params, warnings: &mut Vec<String>) -> Result<Command> {
-    let command = read_words(node, Node::template)?;
+/// Reads a command in whose arguments each run expands templates. A template in a shell string gets
+/// a warning, and one in the script of an array such as `["sh", "-c", ...]` is an error.
+pub fn read_templated_command(
+    setting: Setting,
+    params: &Params,
+    warnings: &mut Vec<String>,
+) -> Result<Command> {
+    let command = read_command_with(setting, Setting::template)?;
     if command.is_shell {
         let text = command.words[2].replace(' ', "");
         if let Some(name) = VARIABLES.iter().find(|name| text.contains(&format!("{{{{{name}}}}}")))
@@ -47,18 +60,25 @@ pub fn read_templated(node: Node, params: &Params, warnings: &mut Vec<String>) -
             ));
         }
     } else if command.script().is_some_and(is_template) {
-        return Err(node.error(
+        return Err(setting.error(
             "would expand a template into shell code; use the INFILL_* variables there, or pass the \
              value as a further argument",
         ));
     } else {
-        node.located(command.words.iter().try_for_each(|word| check_template(word, params, &[])))?;
+        setting.locate_error(
+            command.words.iter().try_for_each(|word| check_template(word, params, &[])),
+        )?;
     }
     Ok(command)
 }
 
-pub fn read_template(node: Node, params: &Params, further: &[&str]) -> Result<String> {
-    let template = node.template()?;
-    node.located(check_template(&template, params, further))?;
+/// Reads a template that may use a run's variables, `params` and `extra_variables`.
+pub fn read_template(
+    setting: Setting,
+    params: &Params,
+    extra_variables: &[&str],
+) -> Result<String> {
+    let template = setting.template()?;
+    setting.locate_error(check_template(&template, params, extra_variables))?;
     Ok(template)
 }

@@ -1,4 +1,4 @@
-//! An asset's `kubernetes` table.
+//! Reads an asset's `kubernetes` table.
 
 use infill_core::catalog::{Kubernetes, Params};
 use infill_core::decode::{NotText, decode};
@@ -6,50 +6,53 @@ use infill_wire::{Error, Result};
 use k8s_openapi::api::core::v1::PodTemplateSpec;
 use serde_json::{Value, json};
 
-use super::asset::Surroundings;
-use super::command::read_templated;
-use super::document::Node;
-use super::reference;
+use super::command::read_templated_command;
+use super::context::ProjectContext;
+use super::document::Setting;
+use super::schema;
 
 const MAX_TEMPLATE_BYTES: u64 = 1_000_000;
 
-pub fn read(node: Node, params: &Params, around: &mut Surroundings) -> Result<Kubernetes> {
-    let table = node.table(reference::KUBERNETES)?;
-    let command = table.read("command", |it| read_templated(it, params, &mut around.warnings))?;
-    let template = table.read("template", |it| {
-        let name = it.text()?;
-        let bytes = around.watch.read(&it.source.dir.join(&name), MAX_TEMPLATE_BYTES);
-        let template = bytes
-            .map_err(|error| format!("cannot be read: {error}"))
-            .and_then(|bytes| parse(&bytes));
-        it.located(template.map_err(|problem| Error::invalid(format!("{name} {problem}"))))
-    })?;
+pub fn read(setting: Setting, params: &Params, context: &mut ProjectContext) -> Result<Kubernetes> {
+    let table = setting.table(schema::KUBERNETES)?;
+    let command = table
+        .read("command", |value| read_templated_command(value, params, &mut context.warnings))?;
+    let template = table.read("template", |value| read_pod_template(value, context))?;
     let mut template =
         template.unwrap_or_else(|| json!({ "spec": { "containers": [{ "name": "run" }] } }));
     let container = &mut template["spec"]["containers"][0];
-    if let Some(image) = table.read("image", |it| it.text())? {
+    if let Some(image) = table.read("image", |value| value.text())? {
         container["image"] = json!(image);
     }
     if container["image"].is_null() {
-        return Err(node
+        return Err(setting
             .error("names no image; add `image`, or a `template` whose first container has one"));
     }
-    let namespace = table.read("namespace", |it| {
-        let name = it.text()?;
-        let is_valid = name
-            .bytes()
-            .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-');
-        if is_valid {
-            Ok(name)
-        } else {
-            Err(it.expected("a name of lower-case letters, digits and `-`"))
-        }
-    })?;
+    let namespace = table.read("namespace", read_namespace)?;
     Ok(Kubernetes { namespace: namespace.filter(|name| !name.is_empty()), command, template })
 }
 
-/// A Pod or a Pod template, in YAML or JSON. Only its labels, annotations and spec are kept.
-fn parse(bytes: &[u8]) -> Result<Value, String> {
+fn read_namespace(setting: Setting) -> Result<String> {
+    let name = setting.text()?;
+    if !name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
+    {
+        return Err(setting.expected("a name of lower-case letters, digits and `-`"));
+    }
+    Ok(name)
+}
+
+fn read_pod_template(setting: Setting, context: &mut ProjectContext) -> Result<Value> {
+    let name = setting.text()?;
+    let bytes = context.watch.read(&setting.file.dir.join(&name), MAX_TEMPLATE_BYTES);
+    let template = bytes
+        .map_err(|error| format!("cannot be read: {error}"))
+        .and_then(|bytes| parse_pod_template(&bytes));
+    setting.locate_error(template.map_err(|problem| Error::invalid(format!("{name} {problem}"))))
+}
+
+/// Reads a Pod or a Pod template, in YAML or JSON, and keeps only its labels, annotations and spec.
+/// An error completes a sentence that starts with the file's name.
+fn parse_pod_template(bytes: &[u8]) -> Result<Value, String> {
     if bytes.len() as u64 > MAX_TEMPLATE_BYTES {
         return Err("is over the limit of 1 MB".to_owned());
     }

@@ -1,19 +1,21 @@
-//! Reads `infill.toml` and the files that it includes.
+//! Reads `infill.toml` and the files that it includes into a [`Config`].
+//!
+//! `schema` lists the keys that each table may hold, and `document` gives their values with their
+//! lines. Each other module reads one table. Reading stops at the first error, which names the
+//! file, the line and the fix.
 
 mod asset;
 mod builder;
-mod census;
 mod command;
+mod context;
 mod dbt;
-mod dbt_partitions;
 mod document;
-mod environment;
 mod kubernetes;
 mod params;
 mod partitions;
-mod reference;
 mod remote;
 mod scan;
+mod schema;
 mod server;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -26,68 +28,65 @@ use infill_core::partition::{Calendar, Calendars};
 use infill_core::time::UnixSeconds;
 use infill_wire::{Error, Result, words};
 use jiff::tz::TimeZone;
-pub use reference::json_schema;
+pub use schema::json_schema;
 
-use self::asset::Surroundings;
-use self::document::{Source, Table};
-use self::environment::SecretNames;
-use super::code::Versions;
+use self::context::ProjectContext;
+use self::document::{ConfigFile, SecretNames, Setting, Table};
+use super::code_version::VersionHasher;
 use super::{Config, Watch};
 use crate::{Secrets, Webhook};
 
+/// The limit on the size of all the configuration's TOML files together.
 const MAX_BYTES: u64 = 10_000_000;
 const MAX_ASSETS: usize = 10_000;
 
 impl Config {
-    /// `watch` learns of every file that was read, and `secrets` of every secret, even when this fails.
+    /// Reads and checks the configuration that starts at `file`.
+    ///
+    /// Even when this fails, `watch` learns of every file that was read, so that a fix is noticed,
+    /// and `secrets` learns of every secret that was met, so that the error can be masked.
     pub fn load(
         file: &Path,
         now: UnixSeconds,
         watch: &mut Watch,
         secrets: &Secrets,
     ) -> Result<Self> {
-        let mut allowance = MAX_BYTES;
-        let main = read(file, watch, &mut allowance, secrets)?;
-        Self::from_source(&main, now, watch, allowance)
+        let mut bytes_left = MAX_BYTES;
+        let main = read_file(file, watch, &mut bytes_left, secrets)?;
+        Self::from_main_file(&main, now, watch, bytes_left)
     }
 
     /// Reads `text` as if it were an `infill.toml` in the current folder, for tests and the fuzzer.
     pub fn parse(text: &str, now: UnixSeconds) -> Result<Self> {
-        let main = Source::new(Path::new("infill.toml"), text.to_owned(), &Secrets::default());
-        Self::from_source(&main, now, &mut Watch::default(), MAX_BYTES)
+        let main = ConfigFile::new(Path::new("infill.toml"), text.to_owned(), &Secrets::default());
+        Self::from_main_file(&main, now, &mut Watch::default(), MAX_BYTES)
     }
 
-    fn from_source(
-        main: &Source,
+    fn from_main_file(
+        main: &ConfigFile,
         now: UnixSeconds,
         watch: &mut Watch,
-        mut allowance: u64,
+        bytes_left: u64,
     ) -> Result<Self> {
         let document = main.parse()?;
-        let root = main.root(&document).table(reference::ROOT)?;
-        let project = root.subtable("project", reference::PROJECT)?;
+        let root = main.root(&document).table(schema::ROOT)?;
+        let project = root.subtable("project", schema::PROJECT)?;
+        // This comes first, since any later setting may use a secret variable.
         let secret_names =
             SecretNames::declare(project.list("secrets", server::read_glob)?, &main.secrets);
         main.secret_names.get_or_init(|| secret_names);
-        let mut included: Vec<Source> = Vec::new();
-        for pattern in root.read("include", |it| Ok(it.items()))?.unwrap_or_default() {
-            for path in watch.expand(&main.dir, &pattern.text()?) {
-                if !main.is_file(&path) && !included.iter().any(|it| it.is_file(&path)) {
-                    let source = read(&path, watch, &mut allowance, &main.secrets);
-                    included.push(source.map_err(|error| error.at(pattern.place()))?.beside(main));
-                }
-            }
-        }
-        let documents = included.iter().map(Source::parse).collect::<Result<Vec<_>>>()?;
+
+        let included = read_included_files(main, &root, watch, bytes_left)?;
+        let documents = included.iter().map(ConfigFile::parse).collect::<Result<Vec<_>>>()?;
         let mut files = vec![root.clone()];
-        for (source, document) in included.iter().zip(&documents) {
-            files.push(source.root(document).table(reference::INCLUDED)?);
+        for (file, document) in included.iter().zip(&documents) {
+            files.push(file.root(document).table(schema::INCLUDED)?);
         }
 
-        let timezone = project.read("timezone", |it| it.parsed(Calendar::find_zone))?;
-        let mut surroundings = Surroundings {
-            defaults: root.subtable("defaults", &reference::defaults())?,
-            airflow: root.subtable("airflow", reference::AIRFLOW)?,
+        let timezone = project.read("timezone", |value| value.parsed(Calendar::find_zone))?;
+        let mut context = ProjectContext {
+            defaults: root.subtable("defaults", &schema::default_keys())?,
+            airflow: root.subtable("airflow", schema::AIRFLOW)?,
             timezone: timezone.unwrap_or(TimeZone::UTC),
             pools: read_pools(&files)?,
             now,
@@ -96,21 +95,20 @@ impl Config {
             default_axes: None,
             calendars: Calendars::default(),
         };
-        let (mut specs, loops) =
-            infill_core::catalog::order(read_assets(&files, &mut surroundings)?)?;
-        let mut versions = Versions::new(surroundings.watch);
+        let (mut specs, loops) = infill_core::catalog::order(read_assets(&files, &mut context)?)?;
+        let mut versions = VersionHasher::new(context.watch);
         for spec in &mut specs {
-            spec.version = versions.of(spec)?;
+            spec.version = versions.version_of(spec)?;
         }
         let folder = main.dir.file_name().map(|name| name.to_string_lossy().into_owned());
-        let name = project.read("name", |it| it.text())?;
-        let store = project.read("store", |it| it.private_text())?;
+        let name = project.read("name", |value| value.text())?;
+        let store = project.read("store", |value| value.private_text())?;
         let server = server::read(&root)?;
         let webhooks = server::read_webhooks(&root)?;
         let project = Arc::new(ProjectSpec {
             title: name.clone().or(folder).unwrap_or_default(),
-            timezone: surroundings.timezone,
-            pools: surroundings.pools,
+            timezone: context.timezone,
+            pools: context.pools,
             specs: specs.into_iter().map(Arc::new).collect(),
             loops,
             subscriptions: webhooks.iter().map(Webhook::subscription).collect(),
@@ -122,17 +120,42 @@ impl Config {
             server,
             webhooks,
             project,
-            warnings: surroundings.warnings,
+            warnings: context.warnings,
         })
     }
 }
 
-fn read(path: &Path, watch: &mut Watch, allowance: &mut u64, secrets: &Secrets) -> Result<Source> {
+/// Reads the files that `include` matches, each once, and never the main file itself.
+fn read_included_files(
+    main: &ConfigFile,
+    root: &Table,
+    watch: &mut Watch,
+    mut bytes_left: u64,
+) -> Result<Vec<ConfigFile>> {
+    let mut included: Vec<ConfigFile> = Vec::new();
+    for pattern in root.list("include", Ok)? {
+        for path in watch.expand(&main.dir, &pattern.text()?) {
+            if !main.has_path(&path) && !included.iter().any(|file| file.has_path(&path)) {
+                let file = read_file(&path, watch, &mut bytes_left, &main.secrets);
+                included.push(file.map_err(|error| error.at(pattern.place()))?.included_by(main));
+            }
+        }
+    }
+    Ok(included)
+}
+
+/// Reads one file, and takes its size from `bytes_left`.
+fn read_file(
+    path: &Path,
+    watch: &mut Watch,
+    bytes_left: &mut u64,
+    secrets: &Secrets,
+) -> Result<ConfigFile> {
     let name = path.display();
-    let bytes = watch.read(path, *allowance).map_err(|error| {
+    let bytes = watch.read(path, *bytes_left).map_err(|error| {
         Error::invalid(format!("cannot read {name}: {error}; check the path and its permissions"))
     })?;
-    *allowance = allowance.checked_sub(bytes.len() as u64).ok_or_else(|| {
+    *bytes_left = bytes_left.checked_sub(bytes.len() as u64).ok_or_else(|| {
         Error::invalid(format!(
             "{name}: the limit is 10 MB of configuration; use `keys_from` for long lists"
         ))
@@ -140,13 +163,13 @@ fn read(path: &Path, watch: &mut Watch, allowance: &mut u64, secrets: &Secrets) 
     let decoded = decode(&bytes).checked().map_err(|NotText { line }| {
         Error::invalid(format!("{name}:{line}: this is not UTF-8 text; save the file as UTF-8"))
     })?;
-    Ok(Source::new(path, decoded.text, secrets))
+    Ok(ConfigFile::new(path, decoded.text, secrets))
 }
 
 fn read_pools(files: &[Table]) -> Result<BTreeMap<String, u32>> {
     let mut pools = BTreeMap::new();
     for file in files {
-        for (name, size) in file.read("pools", |it| it.entries())?.unwrap_or_default() {
+        for (name, size) in file.read("pools", |value| value.entries())?.unwrap_or_default() {
             if pools.insert(name.to_owned(), size.count(1)?).is_some() {
                 return Err(size.error("is declared twice; remove one"));
             }
@@ -155,41 +178,66 @@ fn read_pools(files: &[Table]) -> Result<BTreeMap<String, u32>> {
     Ok(pools)
 }
 
+/// One `[assets.NAME]` table that has yet to be read.
+#[derive(Clone, Copy)]
+struct AssetDeclaration<'a> {
+    name: &'a str,
+    setting: Setting<'a>,
+}
+
+/// Reads the dbt project's models, then the other assets. `files` starts with the main file.
 fn read_assets<'a>(
     files: &[Table<'a>],
-    surroundings: &mut Surroundings<'a>,
+    context: &mut ProjectContext<'a>,
 ) -> Result<Vec<AssetSpec>> {
-    let mut declared = Vec::new();
+    let mut declarations = collect_declarations(files)?;
+    let dbt_setting = files[0].get("dbt");
+    let mut specs = match dbt_setting {
+        Some(setting) => dbt::read(setting, &mut declarations, context)?,
+        None => Vec::new(),
+    };
+    for AssetDeclaration { name, setting } in declarations {
+        specs.push(asset::read(name, setting, context)?);
+    }
+    if let Some(setting) = dbt_setting {
+        check_assets_with_models(setting, &specs)?;
+    }
+    Ok(specs)
+}
+
+/// Finds the asset tables of every file, and refuses a repeated name or too many of them.
+fn collect_declarations<'a>(files: &[Table<'a>]) -> Result<Vec<AssetDeclaration<'a>>> {
+    let mut declarations = Vec::new();
     let mut places: HashMap<&str, String> = HashMap::new();
     for file in files {
-        for (name, node) in file.read("assets", |it| it.entries())?.unwrap_or_default() {
-            if let Some(first) = places.insert(name, node.place()) {
-                return Err(node.error(format!("is also declared at {first}; rename one")));
+        for (name, setting) in file.read("assets", |value| value.entries())?.unwrap_or_default() {
+            if let Some(first) = places.insert(name, setting.place()) {
+                return Err(setting.error(format!("is also declared at {first}; rename one")));
             }
-            if declared.len() == MAX_ASSETS {
+            if declarations.len() == MAX_ASSETS {
                 let limit = words::number(MAX_ASSETS as u64);
-                return Err(
-                    node.error(format!("is over the limit of {limit} assets; split the project"))
-                );
+                return Err(setting
+                    .error(format!("is over the limit of {limit} assets; split the project")));
             }
-            declared.push((name, node));
+            declarations.push(AssetDeclaration { name, setting });
         }
     }
-    let mut specs =
-        files[0].read("dbt", |it| dbt::read(it, &mut declared, surroundings))?.unwrap_or_default();
-    for (name, node) in declared {
-        specs.push(asset::read(name, node, surroundings)?);
+    Ok(declarations)
+}
+
+/// Checks the number and names of the assets again, once dbt's models are among them.
+fn check_assets_with_models(dbt_setting: Setting, specs: &[AssetSpec]) -> Result<()> {
+    if specs.len() > MAX_ASSETS {
+        return Err(
+            dbt_setting.error("makes this over the limit of 10,000 assets; split the project")
+        );
     }
     let mut names = HashSet::new();
-    match files[0].get("dbt") {
-        Some(dbt) if specs.len() > MAX_ASSETS => {
-            Err(dbt.error("makes this over the limit of 10,000 assets; split the project"))
-        }
-        Some(dbt) if let Some(twin) = specs.iter().find(|it| !names.insert(&it.name)) => Err(dbt
-            .error(format!(
-                "has a model that another asset shares the name {} with; rename either",
-                twin.name
-            ))),
-        _ => Ok(specs),
+    match specs.iter().find(|spec| !names.insert(&spec.name)) {
+        Some(duplicate) => Err(dbt_setting.error(format!(
+            "has a model that another asset shares the name {} with; rename either",
+            duplicate.name
+        ))),
+        None => Ok(()),
     }
 }

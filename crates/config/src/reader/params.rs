@@ -1,33 +1,33 @@
-//! One entry of `params`: a default, or a table that also restricts the values.
+//! Reads one entry of `params`: a default value, or a table that also restricts the values.
 
 use infill_core::catalog::{Param, ParamType};
 use infill_wire::Result;
 use regex::Regex;
 
-use super::document::Node;
-use super::reference;
+use super::document::Setting;
+use super::schema;
 
-pub fn read(node: Node) -> Result<Param> {
-    if !node.is_table() {
-        return Ok(Param { default: node.text()?, ..Param::default() });
+pub fn read(setting: Setting) -> Result<Param> {
+    if !setting.is_table() {
+        return Ok(Param { default: setting.text()?, ..Param::default() });
     }
-    let table = node.table(reference::PARAM)?;
-    let default = table.get("default").ok_or_else(|| node.error("has no `default`; add one"))?;
-    let kind = table.read("type", |it| it.parsed(str::parse))?;
+    let table = setting.table(schema::PARAM)?;
+    let default = table.get("default").ok_or_else(|| setting.error("has no `default`; add one"))?;
+    let kind = table.read("type", |value| value.parsed(str::parse))?;
     let bound = |key: &str| {
-        table.read(key, |it| match (kind, it.text()?.replace('_', "").parse::<f64>()) {
+        table.read(key, |value| match (kind, value.text()?.replace('_', "").parse::<f64>()) {
             (Some(ParamType::Integer | ParamType::Number), Ok(bound)) if bound.is_finite() => {
                 Ok(bound)
             }
-            (Some(ParamType::Integer | ParamType::Number), _) => Err(it.expected("a number")),
-            _ => Err(it.error("needs type = \"integer\" or \"number\" beside it")),
+            (Some(ParamType::Integer | ParamType::Number), _) => Err(value.expected("a number")),
+            _ => Err(value.error("needs type = \"integer\" or \"number\" beside it")),
         })
     };
     let param = Param {
         default: default.text()?,
-        description: table.read("description", |it| it.text())?,
+        description: table.read("description", |value| value.text())?,
         kind,
-        choices: table.list("choices", |it| it.text())?,
+        choices: table.list("choices", |value| value.text())?,
         pattern: table.read("pattern", read_pattern)?,
         min: bound("min")?,
         max: bound("max")?,
@@ -38,16 +38,18 @@ pub fn read(node: Node) -> Result<Param> {
     Ok(param)
 }
 
-fn read_pattern(node: Node) -> Result<(String, Regex)> {
-    let written = node.written()?;
-    // Alone first, since `a)|(b` is whole only inside the anchors, which it would then escape.
-    let whole = Regex::new(&written).and_then(|_| Regex::new(&format!(r"\A(?:{written})\z")));
-    let whole = whole.map_err(|error| {
+/// Returns the pattern as it was written, and compiled so that it must match a whole value.
+fn read_pattern(setting: Setting) -> Result<(String, Regex)> {
+    let written = setting.as_written()?;
+    // The pattern is first compiled alone. One such as `a)|(b` is valid only inside the anchoring
+    // group, from which it would then break out.
+    let anchored = Regex::new(&written).and_then(|_| Regex::new(&format!(r"\A(?:{written})\z")));
+    let anchored = anchored.map_err(|error| {
         let cause = error.to_string();
-        node.error(format!(
+        setting.error(format!(
             "is not a regular expression ({})",
             cause.lines().last().unwrap_or_default().trim_start_matches("error: ")
         ))
     })?;
-    Ok((written, whole))
+    Ok((written, anchored))
 }

@@ -1,4 +1,4 @@
-//! An asset's `airflow` and `http` tables.
+//! Reads an asset's `airflow` or `http` table, for work that runs behind a web API.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -10,90 +10,105 @@ use infill_wire::Result;
 use serde_json::json;
 
 use super::command::read_template;
-use super::document::{Node, Table};
-use super::reference;
+use super::document::{Setting, Table};
+use super::schema;
 
-const POLL_EVERY: Duration = Duration::from_secs(5);
-const QUICK_ANSWER: Duration = Duration::from_secs(30);
-/// A request that does the work itself answers only when that is done.
-const SLOW_ANSWER: Duration = Duration::from_secs(3600);
-const TRIES: u32 = 5;
+const DEFAULT_POLL_EVERY: Duration = Duration::from_secs(5);
+const DEFAULT_REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+/// Without `poll`, the request does the work itself, and is answered only when that is done.
+const DEFAULT_BLOCKING_REQUEST_TIMEOUT: Duration = Duration::from_secs(3600);
+const DEFAULT_TRIES: u32 = 5;
 
-const USUAL_STATES: [(&str, RemoteState, &[&str]); 3] = [
+/// For each state: the key that lists a service's words for it, and the words if that key is
+/// absent.
+const DEFAULT_STATE_WORDS: [(&str, RemoteState, &[&str]); 3] = [
     ("running", RemoteState::Running, &["queued", "pending", "starting", "running", "in_progress"]),
     ("succeeded", RemoteState::Succeeded, &["succeeded", "success", "completed", "done"]),
     ("failed", RemoteState::Failed, &["failed", "error", "cancelled", "canceled"]),
 ];
 
-/// `shared` is the top-level `[airflow]`.
-pub fn read_airflow<'a>(node: Node<'a>, shared: &Table<'a>, params: &Params) -> Result<Airflow> {
-    let table = node.table_or("dag", reference::AIRFLOW)?.over(shared);
-    let needed = |key: &str| {
-        table
-            .get(key)
-            .ok_or_else(|| node.error(format!("has no `{key}`; add one here or under [airflow]")))
+/// Keys that the asset leaves out come from `shared`, the top-level `[airflow]` table.
+pub fn read_airflow<'a>(
+    setting: Setting<'a>,
+    shared: &Table<'a>,
+    params: &Params,
+) -> Result<Airflow> {
+    let table = setting.table_or_shorthand("dag", schema::AIRFLOW)?.with_defaults(shared);
+    let required = |key: &str| {
+        table.get(key).ok_or_else(|| {
+            setting.error(format!("has no `{key}`; add one here or under [airflow]"))
+        })
     };
     let secret = |key: &str| -> Result<Option<String>> {
-        let secret = table.read(key, |it| it.private_text())?;
-        secret.iter().for_each(|it| node.source.secrets.learn_password(it));
+        let secret = table.read(key, |value| value.private_text())?;
+        secret.iter().for_each(|password| setting.file.secrets.learn_password(password));
         Ok(secret)
     };
-    let login = match table.read("username", |it| it.private_text())? {
+    let login = match table.read("username", |value| value.private_text())? {
         Some(username) => {
-            let password = needed("password").and(secret("password"))?.unwrap_or_default();
+            let password = required("password").and(secret("password"))?.unwrap_or_default();
             Some(Login { username, password })
         }
         None => None,
     };
-    let url = needed("url")?;
-    let conf = table.read("conf", |it| {
-        it.entries().and_then(|_| it.json(&|it| read_template(it, params, &[])))
+    let url = required("url")?;
+    let conf = table.read("conf", |value| {
+        value.entries().and_then(|_| value.json(&|string| read_template(string, params, &[])))
     })?;
     Ok(Airflow {
         url: crate::parse_url(&url.private_text()?)
             .ok_or_else(|| url.expected("an http:// or https:// address"))?
             .into(),
-        dag: needed("dag")?.text()?,
+        dag: required("dag")?.text()?,
         login,
-        token: secret("token")?.filter(|it| !it.is_empty()),
+        token: secret("token")?.filter(|token| !token.is_empty()),
         conf: conf.unwrap_or(json!({})),
-        pace: read_pace(&table, QUICK_ANSWER)?,
-        written: table.written(&["dag", "conf"])?,
+        pace: read_poll_settings(&table, DEFAULT_REQUEST_TIMEOUT)?,
+        written: table.text_to_hash(&["dag", "conf"])?,
     })
 }
 
-pub fn read_http(node: Node, params: &Params) -> Result<Http> {
-    let table = node.table_or("url", reference::HTTP)?;
+pub fn read_http(setting: Setting, params: &Params) -> Result<Http> {
+    let table = setting.table_or_shorthand("url", schema::HTTP)?;
     let trigger = read_request(&table, Method::POST, params, &[])?;
     if trigger.url.is_none() {
-        return Err(node.error("has no `url`; add one"));
+        return Err(setting.error("has no `url`; add one"));
     }
-    let later = |key: &str, method: Method| {
-        table.read(key, |it| {
-            read_request(&it.table_or("url", reference::HTTP_REQUEST)?, method, params, &["reply"])
+    // The requests that follow the first one can use its reply in their templates.
+    let follow_up = |key: &str, method: Method| {
+        table.read(key, |value| {
+            read_request(
+                &value.table_or_shorthand("url", schema::HTTP_REQUEST)?,
+                method,
+                params,
+                &["reply"],
+            )
         })
     };
-    let (poll, cancel) = (later("poll", Method::GET)?, later("cancel", Method::POST)?);
+    let (poll, cancel) = (follow_up("poll", Method::GET)?, follow_up("cancel", Method::POST)?);
     let pointer = |key: &str| {
-        table.read(key, |it| {
-            Some(it.text()?)
+        table.read(key, |value| {
+            Some(value.text()?)
                 .filter(|text| text.starts_with('/'))
-                .ok_or_else(|| it.expected("a JSON pointer, such as \"/job/state\""))
+                .ok_or_else(|| value.expected("a JSON pointer, such as \"/job/state\""))
         })
     };
-    let header_name = |name: &str, node: Node| {
-        let name = name.parse::<HeaderName>().map_err(|_| node.error("is not a header's name"))?;
+    let header_name = |name: &str, setting: Setting| {
+        let name =
+            name.parse::<HeaderName>().map_err(|_| setting.error("is not a header's name"))?;
         Ok(name.to_string())
     };
-    let headers = table.read("headers", |it| it.entries())?.unwrap_or_default();
-    let headers = headers.into_iter().map(|(name, node)| {
-        let value = read_template(node, params, &[])?;
+    let headers = table.read("headers", |value| value.entries())?.unwrap_or_default();
+    let headers = headers.into_iter().map(|(name, setting)| {
+        let value = read_template(setting, params, &[])?;
         if name.eq_ignore_ascii_case("authorization") {
-            node.source.secrets.learn_password(value.rsplit(' ').next().unwrap_or_default());
+            // The credential is the last word, after a scheme such as `Bearer`.
+            setting.file.secrets.learn_password(value.rsplit(' ').next().unwrap_or_default());
         }
-        Ok((header_name(name, node)?, value))
+        Ok((header_name(name, setting)?, value))
     });
-    let idempotency_header = table.read("idempotency_header", |it| header_name(&it.text()?, it))?;
+    let idempotency_header =
+        table.read("idempotency_header", |value| header_name(&value.text()?, value))?;
     Ok(Http {
         headers: headers.collect::<Result<_>>()?,
         idempotency_header: idempotency_header.unwrap_or("idempotency-key".to_owned()),
@@ -101,57 +116,67 @@ pub fn read_http(node: Node, params: &Params) -> Result<Http> {
         error: pointer("error")?,
         results: pointer("results")?,
         states: read_states(&table)?,
-        pace: read_pace(&table, if poll.is_some() { QUICK_ANSWER } else { SLOW_ANSWER })?,
-        written: table.written(&["url", "method", "json"])?,
+        pace: read_poll_settings(
+            &table,
+            if poll.is_some() { DEFAULT_REQUEST_TIMEOUT } else { DEFAULT_BLOCKING_REQUEST_TIMEOUT },
+        )?,
+        written: table.text_to_hash(&["url", "method", "json"])?,
         trigger,
         poll,
         cancel,
     })
 }
 
+/// Reads `method`, `url` and `json`. The `method` argument is the default.
 fn read_request(
     table: &Table,
     method: Method,
     params: &Params,
-    further: &[&str],
+    extra_variables: &[&str],
 ) -> Result<HttpRequest> {
-    let known = [Method::GET, Method::POST, Method::PUT, Method::PATCH, Method::DELETE];
-    let given = table.read("method", |it| {
-        let name = it.text()?;
+    let supported = [Method::GET, Method::POST, Method::PUT, Method::PATCH, Method::DELETE];
+    let given = table.read("method", |value| {
+        let name = value.text()?;
         let found =
-            known.into_iter().find(|method| method.as_str().eq_ignore_ascii_case(name.trim()));
-        found.ok_or_else(|| it.expected("GET, POST, PUT, PATCH or DELETE"))
+            supported.into_iter().find(|method| method.as_str().eq_ignore_ascii_case(name.trim()));
+        found.ok_or_else(|| value.expected("GET, POST, PUT, PATCH or DELETE"))
     })?;
-    let url = table.read("url", |it| {
-        let url = read_template(it, params, further)?;
-        // Otherwise a key, a parameter or a reply could choose who is sent the headers.
+    let url = table.read("url", |value| {
+        let url = read_template(value, params, extra_variables)?;
+        // The three slashes of `scheme://host/` must come before any template. Otherwise a key, a
+        // parameter or a reply could choose who is sent the headers.
         match url.split_once("{{").map(|(fixed, _)| fixed.splitn(4, '/').count()) {
-            Some(..4) => Err(it.error("must give its scheme and host before any template")),
+            Some(..4) => Err(value.error("must give its scheme and host before any template")),
             _ => Ok(url),
         }
     })?;
-    let json = table.read("json", |it| it.json(&|it| read_template(it, params, further)))?;
+    let json = table.read("json", |value| {
+        value.json(&|string| read_template(string, params, extra_variables))
+    })?;
     Ok(HttpRequest { method: given.unwrap_or(method).to_string(), url, json })
 }
 
-/// A word that is listed wins over the usual meaning of that word.
+/// The state that each word of the service means. A word that the table lists wins over that word's
+/// default meaning.
 fn read_states(table: &Table) -> Result<BTreeMap<String, RemoteState>> {
-    let usual = USUAL_STATES.iter().filter(|(key, ..)| table.get(key).is_none());
-    let mut states: BTreeMap<_, _> = usual
+    let defaults = DEFAULT_STATE_WORDS.iter().filter(|(key, ..)| table.get(key).is_none());
+    let mut states: BTreeMap<_, _> = defaults
         .flat_map(|(_, state, words)| words.iter().map(|word| ((*word).to_owned(), *state)))
         .collect();
-    for (key, state, _) in USUAL_STATES {
-        states.extend(table.list(key, |it| Ok((it.text()?.to_lowercase(), state)))?);
+    for (key, state, _) in DEFAULT_STATE_WORDS {
+        states.extend(table.list(key, |value| Ok((value.text()?.to_lowercase(), state)))?);
     }
     Ok(states)
 }
 
-fn read_pace(table: &Table, request_timeout: Duration) -> Result<Pace> {
+fn read_poll_settings(table: &Table, request_timeout: Duration) -> Result<Pace> {
     Ok(Pace {
-        poll_every: table.read("poll_every", |it| it.positive_duration())?.unwrap_or(POLL_EVERY),
+        poll_every: table
+            .read("poll_every", |value| value.positive_duration())?
+            .unwrap_or(DEFAULT_POLL_EVERY),
         request_timeout: table
-            .read("request_timeout", |it| it.positive_duration())?
+            .read("request_timeout", |value| value.positive_duration())?
             .unwrap_or(request_timeout),
-        tries: table.read("tries", |it| it.count(1))?.unwrap_or(TRIES),
+        tries: table.read("tries", |value| value.count(1))?.unwrap_or(DEFAULT_TRIES),
     })
 }

@@ -1,7 +1,12 @@
-use infill_core::catalog::testing::{for_each_seed, instant, pick, try_graph};
+//! What the reader accepts, what its errors say, and what a code version depends on.
 
-use crate::{Config, Watch, json_schema};
+use infill_core::time::UnixSeconds;
+use proptest::prelude::*;
 
+use super::{instant, parse_graph, repository_file, seeded_cases};
+use crate::{Config, Secrets, Watch, json_schema};
+
+/// A valid configuration, which the tests edit.
 const CLEAN: &str = r#"[project]
 timezone = "America/New_York"
 
@@ -17,10 +22,11 @@ batch = 2
 depends_on = ["a"]
 "#;
 
-fn now() -> i64 {
+fn now() -> UnixSeconds {
     instant("2024-01-01T00:00:00Z")
 }
 
+/// Writes the files into a new folder, and loads its `infill.toml`.
 fn load(files: &[(&str, &[u8])]) -> infill_wire::Result<Config> {
     let dir = tempfile::tempdir().unwrap();
     for (name, bytes) in files {
@@ -28,13 +34,13 @@ fn load(files: &[(&str, &[u8])]) -> infill_wire::Result<Config> {
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::write(path, bytes).unwrap();
     }
-    Config::load(&dir.path().join("infill.toml"), now(), &mut Watch::default())
+    Config::load(&dir.path().join("infill.toml"), now(), &mut Watch::default(), &Secrets::default())
 }
 
 #[test]
 fn files_as_people_save_them_read_like_a_clean_one() {
     let meaning = |bytes: &[u8]| {
-        let specs = load(&[("infill.toml", bytes)]).unwrap().specs;
+        let specs = load(&[("infill.toml", bytes)]).unwrap().project.specs.clone();
         let (a, b) = (&specs[0], &specs[1]);
         (
             a.time.clone(),
@@ -141,7 +147,7 @@ fn errors_name_the_line_the_cause_and_the_fix() {
         ),
     ];
     for (clean, typed, expected) in edits {
-        let message = try_graph(&CLEAN.replace(clean, typed), now()).unwrap_err().message;
+        let message = parse_graph(&CLEAN.replace(clean, typed), now()).unwrap_err().message;
         assert!(message.contains(expected), "{typed}: {message}");
     }
 }
@@ -152,7 +158,7 @@ fn defaults_fill_gaps_and_included_files_run_in_their_own_folder() {
     let team = b"pools.theirs = 1\n[assets.low]\ndepends_on = ['top']\nenv = { B = 'own' }\npool = 'theirs'\ncode_files = ['x.sh']";
     let config =
         load(&[("infill.toml", main), ("teams/one.toml", team), ("teams/x.sh", b"")]).unwrap();
-    let (top, low) = (&config.specs[0], &config.specs[1]);
+    let (top, low) = (&config.project.specs[0], &config.project.specs[1]);
     assert_eq!((top.batch, low.batch), (2, 7));
     assert_eq!(low.env.values().collect::<Vec<_>>(), ["a", "own"]);
     assert_eq!(low.dir, config.dir.join("teams"));
@@ -170,10 +176,12 @@ fn defaults_fill_gaps_and_included_files_run_in_their_own_folder() {
 fn the_version_follows_the_command_and_code_files_alone_unless_it_is_stated() {
     let version = |keys: &str, script: &[u8], other: &str| {
         let toml = format!("[assets.a]\ncode_files = ['src']\n{keys}");
-        load(&[("infill.toml", toml.as_bytes()), ("src/a.py", script), (other, b"")]).unwrap().specs
-            [0]
-        .version
-        .clone()
+        load(&[("infill.toml", toml.as_bytes()), ("src/a.py", script), (other, b"")])
+            .unwrap()
+            .project
+            .specs[0]
+            .version
+            .clone()
     };
     let first = version("command = 'x'", b"1", "notes.txt");
     assert_eq!(
@@ -195,43 +203,50 @@ fn the_manual_explains_every_key_in_the_schema() {
         let children = schema
             .as_object()
             .into_iter()
-            .flat_map(|it| it.values())
+            .flat_map(|object| object.values())
             .chain(schema.as_array().into_iter().flatten());
         children.for_each(|child| keys(child, found));
     }
     let mut found = Vec::new();
     keys(&json_schema(), &mut found);
     assert!(found.contains(&"offsets".to_owned()));
-    let manual = include_str!("../../../docs/configuration.md");
+    let manual = repository_file("docs/configuration.md");
     found.retain(|key| !manual.contains(&format!("| `{key}` |")));
     assert_eq!(found, [""; 0]);
 }
 
-#[test]
-fn no_damage_to_a_file_makes_the_reader_panic() {
-    let junk = [
-        "",
-        "é",
-        "[",
-        "]",
-        "{",
-        "\"",
-        "\n",
-        "-1",
-        "99999999999999999999",
-        "=",
-        "[]",
-        "{}",
-        "{{",
-        "\0",
-        ".",
-    ];
-    for_each_seed(2000, |rng| {
-        let start = rng.usize(..CLEAN.len());
+/// Pieces of text that are likely to upset a reader of TOML.
+const JUNK: &[&str] = &[
+    "",
+    "é",
+    "[",
+    "]",
+    "{",
+    "\"",
+    "\n",
+    "-1",
+    "99999999999999999999",
+    "=",
+    "[]",
+    "{}",
+    "{{",
+    "\0",
+    ".",
+];
+
+proptest! {
+    #![proptest_config(seeded_cases(2000))]
+
+    #[test]
+    fn no_damage_to_a_file_makes_the_reader_panic(
+        start in 0..CLEAN.len(),
+        length in 0..12_usize,
+        junk in prop::sample::select(JUNK),
+    ) {
         let mut text = CLEAN.to_owned();
-        text.replace_range(start..CLEAN.len().min(start + rng.usize(..12)), pick(rng, &junk));
-        if let Err(error) = try_graph(&text, now()) {
-            assert!(error.message.starts_with("infill.toml:"), "{error}");
+        text.replace_range(start..CLEAN.len().min(start + length), junk);
+        if let Err(error) = parse_graph(&text, now()) {
+            prop_assert!(error.message.starts_with("infill.toml:"), "{}", error);
         }
-    });
+    }
 }

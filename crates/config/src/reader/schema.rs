@@ -1,18 +1,23 @@
-//! Every configuration key. The reader accepts these alone, and the JSON Schema is made from them.
+//! Every configuration key, as one list for each table. The reader accepts only these, and the JSON
+//! Schema for editors is made from them. A test checks that `docs/configuration.md` has each one.
 
 use serde_json::{Map, Value, json};
 
-use self::Kind::*;
+use self::ValueKind::*;
 
+/// One key that a table may hold.
 #[derive(Clone, Copy)]
 pub struct Key {
     pub name: &'static str,
-    kind: Kind,
+    kind: ValueKind,
+    /// The description that an editor shows.
     help: &'static str,
 }
 
+/// The shape of a key's value. It only informs editors: the code that reads the key checks the
+/// value.
 #[derive(Clone, Copy)]
-enum Kind {
+enum ValueKind {
     Text,
     /// A string, or a number, date or boolean without quotes.
     Scalar,
@@ -25,17 +30,19 @@ enum Kind {
     /// Any value.
     Json,
     OneOf(&'static [&'static str]),
-    List(&'static Kind),
+    List(&'static ValueKind),
     Table(&'static [Key]),
     /// A table whose keys the user chooses.
-    Named(&'static Kind),
+    Named(&'static ValueKind),
+    /// An asset's name, or a table with the keys of [`DEPENDENCY`].
     Dependency,
-    /// The first, or a table with these keys.
-    OrTable(&'static Kind, &'static [Key]),
+    /// A value of the given kind, or a table with these keys.
+    OrTable(&'static ValueKind, &'static [Key]),
+    /// A table with the keys of [`default_keys`].
     Defaults,
 }
 
-const fn key(name: &'static str, kind: Kind, help: &'static str) -> Key {
+const fn key(name: &'static str, kind: ValueKind, help: &'static str) -> Key {
     Key { name, kind, help }
 }
 
@@ -46,6 +53,7 @@ const POOLS: Key = key(
 );
 const ASSETS: Key = key("assets", Named(&Table(ASSET)), "The assets, by name.");
 
+/// The top level of `infill.toml`.
 pub const ROOT: &[Key] = &[
     key("project", Table(PROJECT), "Settings for the whole project."),
     key("include", List(&Text), "Globs of further files that declare assets and pools."),
@@ -58,6 +66,7 @@ pub const ROOT: &[Key] = &[
     key("webhooks", Named(&Table(WEBHOOK)), "Whom to tell when a backfill ends or pauses itself."),
 ];
 
+/// The top level of an included file.
 pub const INCLUDED: &[Key] = &[POOLS, ASSETS];
 
 pub const PROJECT: &[Key] = &[
@@ -294,7 +303,8 @@ pub const DEPENDENCY: &[Key] = &[
     key("stales", Flag, "With false, a change to the input never makes this asset stale."),
 ];
 
-pub fn defaults() -> Vec<Key> {
+/// The keys of `[defaults]`: those of an asset, except the ones that make sense for only one asset.
+pub fn default_keys() -> Vec<Key> {
     ASSET
         .iter()
         .filter(|key| !matches!(key.name, "description" | "depends_on" | "dbt"))
@@ -302,7 +312,7 @@ pub fn defaults() -> Vec<Key> {
         .collect()
 }
 
-/// For editors.
+/// The JSON Schema of `infill.toml`, with which editors complete and check it.
 pub fn json_schema() -> Value {
     let mut schema = table_schema(ROOT);
     schema["$schema"] = json!("http://json-schema.org/draft-07/schema#");
@@ -320,7 +330,7 @@ fn table_schema(keys: &[Key]) -> Value {
     json!({ "type": "object", "properties": properties, "additionalProperties": false })
 }
 
-fn schema(kind: Kind) -> Value {
+fn schema(kind: ValueKind) -> Value {
     match kind {
         Text => json!({ "type": "string" }),
         Scalar => json!({ "type": ["string", "number", "boolean"] }),
@@ -343,6 +353,6 @@ fn schema(kind: Kind) -> Value {
             json!({ "anyOf": [schema(Text), table] })
         }
         OrTable(plain, keys) => json!({ "anyOf": [schema(*plain), table_schema(keys)] }),
-        Defaults => table_schema(&defaults()),
+        Defaults => table_schema(&default_keys()),
     }
 }

@@ -1,16 +1,24 @@
-//! The cases in `tests/data/partition-cases`.
+//! Checks partitions and their mappings against the recorded cases in `tests/data/partition-cases`.
 
-use infill_core::catalog::testing::{graph, instant};
 use infill_core::catalog::{Direction, Graph};
 use infill_core::partition::{Partition, Window};
 use infill_core::time;
 use serde_json::{Value, json};
 
-fn cases(text: &str) -> Vec<Value> {
+use super::{instant, parse_graph, repository_file};
+
+fn read_cases(file: &str) -> Vec<Value> {
+    let text = repository_file(&format!("tests/data/partition-cases/{file}"));
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
-fn table(scheme: &Value) -> String {
+/// The graph of `toml` at the time that the case gives.
+fn graph_for(case: &Value, toml: &str) -> Graph {
+    parse_graph(toml, instant(case["now"].as_str().unwrap())).unwrap()
+}
+
+/// A JSON object of plain values, written as TOML.
+fn inline_table(scheme: &Value) -> String {
     let entries: Vec<String> =
         scheme.as_object().unwrap().iter().map(|(key, value)| format!("{key} = {value}")).collect();
     format!("{{ {} }}", entries.join(", "))
@@ -22,10 +30,8 @@ fn window(graph: &Graph, asset: usize, partition: Partition) -> Value {
 }
 
 fn check_keys(case: &Value, answer: &Value) {
-    let graph = graph(
-        &format!("assets.a.partitions = {}", table(&case["scheme"])),
-        case["now"].as_str().unwrap(),
-    );
+    let graph =
+        graph_for(case, &format!("assets.a.partitions = {}", inline_table(&case["scheme"])));
     let (from, windows) =
         (answer["from_index"].as_u64().unwrap_or(0), answer["windows"].as_array().unwrap());
     let all = graph.all(0);
@@ -33,19 +39,19 @@ fn check_keys(case: &Value, answer: &Value) {
         .partitions()
         .skip(from as usize)
         .take(windows.len())
-        .map(|it| window(&graph, 0, it))
+        .map(|partition| window(&graph, 0, partition))
         .collect();
     assert_eq!((json!(all.len()), &found), (answer["count"].clone(), windows), "{}", case["id"]);
 }
 
 fn check_mapping(case: &Value, answer: &Value) {
     let (up, down, offsets) =
-        (table(&case["upstream"]), table(&case["downstream"]), &case["offsets"]);
+        (inline_table(&case["upstream"]), inline_table(&case["downstream"]), &case["offsets"]);
     let toml = format!(
         "assets.up.partitions = {up}
          assets.down = {{ partitions = {down}, depends_on = [{{ asset = 'up', offsets = {offsets} }}] }}"
     );
-    let graph = graph(&toml, case["now"].as_str().unwrap());
+    let graph = graph_for(case, &toml);
     let (from, to, direction) = if case["direction"] == "upstream_of" {
         (1, 0, Direction::Up)
     } else {
@@ -54,8 +60,8 @@ fn check_mapping(case: &Value, answer: &Value) {
     let [start, end] = [0, 1].map(|index| instant(case["window"][index].as_str().unwrap()));
     let span = graph.asset(from).space.locate("", Window { start, end }).unwrap();
     let found = graph.follow(graph.catalog.inputs(1).next().unwrap(), direction, &span.into());
-    let [first, last] =
-        [found.oldest(), found.newest()].map(|it| it.map(|it| window(&graph, to, it)));
+    let [first, last] = [found.oldest(), found.newest()]
+        .map(|end| end.map(|partition| window(&graph, to, partition)));
     assert_eq!(
         json!({ "count": found.len(), "first": first, "last": last }),
         *answer,
@@ -65,22 +71,22 @@ fn check_mapping(case: &Value, answer: &Value) {
 }
 
 #[test]
-fn the_partitions_that_exist() {
-    let all = cases(include_str!("../../../tests/data/partition-cases/keys.jsonl"));
+fn each_scheme_has_the_recorded_partitions() {
+    let all = read_cases("keys.jsonl");
     assert_eq!(all.len(), 62);
     all.iter().for_each(|case| check_keys(case, case));
 }
 
 #[test]
-fn mappings_in_both_directions() {
-    let all = cases(include_str!("../../../tests/data/partition-cases/mappings.jsonl"));
+fn dependencies_map_to_the_recorded_partitions_in_both_directions() {
+    let all = read_cases("mappings.jsonl");
     assert_eq!(all.len(), 93);
     all.iter().for_each(|case| check_mapping(case, &case["expected"]));
 }
 
 #[test]
 fn disputed_cases_follow_the_calendar() {
-    let all = cases(include_str!("../../../tests/data/partition-cases/disputed.jsonl"));
+    let all = read_cases("disputed.jsonl");
     assert_eq!(all.len(), 7);
     for case in &all {
         let check = if case["kind"] == "keys" { check_keys } else { check_mapping };

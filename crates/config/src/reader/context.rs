@@ -1,0 +1,31 @@
+//! What the readers of all assets share.
+
+use std::collections::BTreeMap;
+
+use infill_core::partition::Calendars;
+use infill_core::time::UnixSeconds;
+use jiff::tz::TimeZone;
+
+use super::document::Table;
+use super::partitions::PartitionAxes;
+use crate::Watch;
+
+/// The project-wide settings that reading an asset needs, and what that reading collects.
+pub struct ProjectContext<'a> {
+    /// The `[defaults]` table.
+    pub defaults: Table<'a>,
+    /// The top-level `[airflow]` table, which says how to reach Airflow.
+    pub airflow: Table<'a>,
+    pub timezone: TimeZone,
+    /// How many runs each pool allows at once.
+    pub pools: BTreeMap<String, u32>,
+    /// The time at which partitions are counted, to refuse an asset with too many.
+    pub now: UnixSeconds,
+    /// Lets assets with the same period and zone share one calendar.
+    pub calendars: Calendars,
+    pub warnings: Vec<String>,
+    pub watch: &'a mut Watch,
+    /// The default partitions, kept once read, since thousands of assets may share a long list of
+    /// keys.
+    pub default_axes: Option<PartitionAxes>,
+}

@@ -1,0 +1,107 @@
+//! Reads the `[dbt]` table, and makes assets of a dbt project's models.
+//!
+//! First each table under `[assets]` that is about a model is matched with it, in `overrides`. Then
+//! every model, seed and source becomes an asset with that table applied, in `model`. Last,
+//! `lineage` folds some views into the models that read them, and gives the rest their
+//! dependencies.
+
+mod lineage;
+mod model;
+mod overrides;
+mod partitions;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use infill_core::catalog::dbt::DbtProject;
+use infill_core::catalog::{AssetSpec, Command, Scan};
+use infill_wire::{Error, Result};
+
+use self::lineage::Lineage;
+use super::command::read_command;
+use super::context::ProjectContext;
+use super::document::Setting;
+use super::{AssetDeclaration, scan, schema};
+use crate::dbt::{self, Manifest};
+
+/// Models run in the pool of this name, if there is one.
+const DBT_POOL: &str = "dbt";
+/// The adapters whose database only one process can write at a time. They get a pool of one.
+const SINGLE_WRITER_ADAPTERS: [&str; 2] = ["duckdb", "sqlite"];
+
+/// What reading each model needs to know about the whole dbt project.
+struct ModelReader<'a> {
+    /// The `[dbt]` table, at which errors about the project point.
+    setting: Setting<'a>,
+    project: Arc<DbtProject>,
+    manifest: Manifest,
+    /// The scan for models that have none of their own.
+    default_scan: Option<Scan>,
+}
+
+/// Returns the project's assets, and removes from `declarations` the tables that were about them.
+pub fn read<'a>(
+    setting: Setting<'a>,
+    declarations: &mut Vec<AssetDeclaration<'a>>,
+    context: &mut ProjectContext<'a>,
+) -> Result<Vec<AssetSpec>> {
+    let project = Arc::new(open_project(setting, context)?);
+    let manifest = dbt::load_manifest(&project, &setting.file.secrets);
+    let manifest = setting.locate_error(manifest.map_err(Error::invalid))?;
+    let adapter = manifest.metadata.adapter_type.as_deref().unwrap_or_default();
+    if SINGLE_WRITER_ADAPTERS.contains(&adapter) {
+        context.pools.entry(DBT_POOL.to_owned()).or_insert(1);
+    }
+    let table = setting.table_or_shorthand("dir", schema::DBT)?;
+    let default_scan = table.read("scan", scan::read_dbt_scan)?.flatten();
+    let reader = ModelReader { setting, project, manifest, default_scan };
+
+    let overrides = overrides::take_overrides(&reader.manifest, declarations)?;
+    let mut specs = BTreeMap::new();
+    for model in reader.manifest.nodes.values() {
+        let declaration = overrides.get(&*model.unique_id).copied();
+        specs.insert(&*model.unique_id, reader.read_model(model, declaration, context)?);
+    }
+
+    let lineage = Lineage::new(&reader.manifest, specs, setting.place());
+    if let Some((_, declaration)) = overrides.iter().find(|(id, _)| lineage.is_folded(id)) {
+        return Err(declaration.setting.error(
+            "holds no data, and is built as part of the models that read it; set those instead",
+        ));
+    }
+    Ok(lineage.connected_assets())
+}
+
+/// Reads the settings that say where the dbt project is and how to call dbt on it.
+fn open_project(setting: Setting, context: &mut ProjectContext) -> Result<DbtProject> {
+    let table = setting.table_or_shorthand("dir", schema::DBT)?;
+    let base = &setting.file.dir;
+    let path = |key: &str| table.read(key, |value| Ok(base.join(value.text()?)));
+    let dir = path("dir")?
+        .ok_or_else(|| setting.error("has no `dir`; name the folder that holds dbt_project.yml"))?;
+    let words = match table.get("command") {
+        Some(given) if given.is_array() => read_command(given)?.words,
+        Some(given) => vec![given.private_text()?],
+        None => vec!["dbt".to_owned()],
+    };
+    let command =
+        Command { written: words.clone(), words, is_shell: false, place: setting.place() };
+    let profiles = path("profiles_dir")?.or(dir.join("profiles.yml").exists().then(|| dir.clone()));
+    let options = [
+        ("--profiles-dir", profiles.map(|path| path.display().to_string())),
+        ("--target", table.read("target", |value| value.text())?),
+    ];
+    let options = options
+        .into_iter()
+        .filter_map(|(flag, value)| Some([flag.to_owned(), value?]))
+        .flatten()
+        .collect();
+    let vars = table.read("vars", |value| value.entries())?.unwrap_or_default();
+    let vars = vars
+        .into_iter()
+        .map(|(name, value)| Ok((name.to_owned(), value.json(&|string| string.private_text())?)))
+        .collect::<Result<_>>()?;
+    setting.locate_error(
+        dbt::open_project(base, dir, command, options, vars, context.watch).map_err(Error::invalid),
+    )
+}
