@@ -1,43 +1,49 @@
-//! Tokens and sessions, each known only by its hash.
+//! API tokens and browser sessions. Only their hashes are stored, so the store cannot give one
+//! away.
 
 use infill_core::time;
 use infill_core::time::UnixMillis;
 use infill_wire::{Result, Role, Token};
 
-use super::{Row, Tx, params, parsed};
+use super::{Row, Tx, params, parse_column};
 
-const TOKEN: &str =
+const SELECT_ACTIVE_TOKENS: &str =
     "SELECT name, role, created_by, created_at FROM tokens WHERE revoked_at IS NULL";
 
 impl Tx {
-    /// Revoked ones count.
+    /// Whether a token was ever made. Revoked ones count, so that revoking the last token does not
+    /// open the server to everyone.
     pub async fn has_had_tokens(&mut self) -> Result<bool> {
         Ok(self.fetch_first("SELECT 1 FROM tokens LIMIT 1", params![]).await?.is_some())
     }
 
-    /// Those that have not been revoked.
+    /// The tokens that have not been revoked, oldest first.
+    // RENAME: active_tokens
     pub async fn tokens(&mut self) -> Result<Vec<Token>> {
-        self.fetch(&format!("{TOKEN} ORDER BY created_at, name"), params![])
+        self.fetch(&format!("{SELECT_ACTIVE_TOKENS} ORDER BY created_at, name"), params![])
             .await?
             .iter()
-            .map(token)
+            .map(read_token)
             .collect()
     }
 
+    // RENAME: token_with_hash
     pub async fn token_with(&mut self, hash: &str) -> Result<Option<Token>> {
-        self.fetch_first(&format!("{TOKEN} AND hash = $1"), params![hash])
+        self.fetch_first(&format!("{SELECT_ACTIVE_TOKENS} AND hash = $1"), params![hash])
             .await?
             .as_ref()
-            .map(token)
+            .map(read_token)
             .transpose()
     }
 
+    /// The token with which a session signed in, unless the session has expired or the token is
+    /// revoked.
     pub async fn token_of_session(&mut self, hash: &str) -> Result<Option<Token>> {
         let now = self.dialect().now_millis;
         let sql = format!(
-            "{TOKEN} AND hash = (SELECT token_hash FROM sessions WHERE sessions.hash = $1 AND expires_at > {now})"
+            "{SELECT_ACTIVE_TOKENS} AND hash = (SELECT token_hash FROM sessions WHERE sessions.hash = $1 AND expires_at > {now})"
         );
-        self.fetch_first(&sql, params![hash]).await?.as_ref().map(token).transpose()
+        self.fetch_first(&sql, params![hash]).await?.as_ref().map(read_token).transpose()
     }
 
     pub async fn add_token(
@@ -45,22 +51,28 @@ impl Tx {
         hash: &str,
         name: &str,
         role: Role,
-        by: &str,
-        at: UnixMillis,
+        created_by: &str,
+        now: UnixMillis,
     ) -> Result<()> {
-        self.insert("tokens", "", vec![params![hash, name, role.as_str(), by, at, None::<i64>]])
-            .await
+        self.insert(
+            "tokens",
+            "",
+            vec![params![hash, name, role.as_str(), created_by, now, None::<i64>]],
+        )
+        .await
     }
 
-    pub async fn revoke_token(&mut self, name: &str, at: UnixMillis) -> Result<()> {
+    pub async fn revoke_token(&mut self, name: &str, now: UnixMillis) -> Result<()> {
         let sql = "UPDATE tokens SET revoked_at = $2 WHERE name = $1 AND revoked_at IS NULL";
-        self.execute(sql, params![name, at]).await.map(drop)
+        self.execute(sql, params![name, now]).await.map(drop)
     }
 
+    /// Deletes every token and session, revoked tokens included, as if there had never been any.
     pub async fn forget_tokens(&mut self) -> Result<()> {
-        self.script("DELETE FROM tokens; DELETE FROM sessions").await
+        self.execute_script("DELETE FROM tokens; DELETE FROM sessions").await
     }
 
+    /// Adds a session, and clears away those that have expired.
     pub async fn add_session(
         &mut self,
         hash: &str,
@@ -77,7 +89,12 @@ impl Tx {
     }
 }
 
-fn token(row: &Row) -> Result<Token> {
+fn read_token(row: &Row) -> Result<Token> {
     let created_at = time::utc(row.get::<UnixMillis>(3)?.seconds());
-    Ok(Token { name: row.get(0)?, role: parsed(row, 1)?, created_by: row.get(2)?, created_at })
+    Ok(Token {
+        name: row.get(0)?,
+        role: parse_column(row, 1)?,
+        created_by: row.get(2)?,
+        created_at,
+    })
 }

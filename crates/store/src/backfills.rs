@@ -1,4 +1,8 @@
-//! Backfills, their assets and their progress.
+//! Reads and writes backfills, their assets and their progress.
+//!
+//! A backfill has a row of its own, a row for each of its assets, and a log of progress entries.
+//! Loading it replays the log, which gives each partition's place in the backfill. Saving appends
+//! to the log, or replaces it when the scheduler has made a summary of it.
 
 use std::collections::HashMap;
 
@@ -11,19 +15,24 @@ use infill_core::status::Revision;
 use infill_wire as wire;
 use infill_wire::{BackfillFilter, BackfillId, BackfillState, Result};
 
-use super::{Tx, from_json, params, parsed, to_json};
+use super::{Row, Tx, json_column, params, parse_column, to_json};
 
-const OPEN: &str = "state IN ('running', 'paused', 'cancelling')";
+/// The condition for a backfill that has not ended.
+const IS_OPEN: &str = "state IN ('running', 'paused', 'cancelling')";
 
 /// An estimate rests on the latest backfills of an asset, as many as it takes to have this many runs.
 const RUNS_FOR_AN_ESTIMATE: u64 = 20;
 
 impl Tx {
+    /// The ids of the backfills that have not ended.
+    // RENAME: open_backfill_ids
     pub async fn open_backfills(&mut self) -> Result<Vec<BackfillId>> {
-        let rows = self.fetch(&format!("SELECT id FROM backfills WHERE {OPEN}"), params![]).await?;
+        let rows =
+            self.fetch(&format!("SELECT id FROM backfills WHERE {IS_OPEN}"), params![]).await?;
         rows.iter().map(|row| row.get(0)).collect()
     }
 
+    /// The id, state and progress of each backfill that was written after `revision`.
     pub async fn backfills_since(
         &mut self,
         revision: Revision,
@@ -34,9 +43,13 @@ impl Tx {
                 params![revision],
             )
             .await?;
-        rows.iter().map(|row| Ok((row.get(0)?, parsed(row, 1)?, from_json(row, 2)?))).collect()
+        rows.iter()
+            .map(|row| Ok((row.get(0)?, parse_column(row, 1)?, json_column(row, 2)?)))
+            .collect()
     }
 
+    /// Loads a whole backfill, with the place of each of its partitions.
+    // RENAME: load_backfill
     pub async fn backfill(&mut self, graph: &Graph, id: BackfillId) -> Result<Backfill> {
         let row = self
             .fetch_first("SELECT state, origin, standing FROM backfills WHERE id = $1", params![id])
@@ -49,30 +62,32 @@ impl Tx {
             parts.push(Part::new(
                 &graph.catalog,
                 &name,
-                &from_json(&row, 1)?,
+                &json_column(&row, 1)?,
                 Code { version: row.get(2)?, lineage: row.get(3)? },
-                from_json(&row, 4)?,
+                json_column(&row, 4)?,
             )?);
         }
         let mut backfill = Backfill::new(
             graph,
             id,
-            parsed(&row, 0)?,
-            from_json(&row, 1)?,
-            from_json(&row, 2)?,
+            parse_column(&row, 0)?,
+            json_column(&row, 1)?,
+            json_column(&row, 2)?,
             parts,
         );
         self.replay_progress(&mut backfill, Revision::EMPTY_STORE).await?;
         Ok(backfill)
     }
 
-    /// Brings its parts up to date from how they stood at `since`.
+    /// Applies to the work on each of a backfill's assets what was written after the revision
+    /// `since`.
+    // RENAME: catch_up_asset_work
     pub async fn catch_up_parts(&mut self, backfill: &mut Backfill, since: Revision) -> Result<()> {
         let sql = "SELECT asset, code_version, lineage_version, usage FROM backfill_assets WHERE backfill_id = $1 AND revision > $2";
         for row in self.fetch(sql, params![backfill.id, since]).await? {
             if let Some(index) = backfill.part_named(&row.get::<String>(0)?) {
                 backfill.parts[index].code = Code { version: row.get(1)?, lineage: row.get(2)? };
-                backfill.parts[index].usage = from_json(&row, 3)?;
+                backfill.parts[index].usage = json_column(&row, 3)?;
             }
         }
         self.replay_progress(backfill, since).await
@@ -82,65 +97,68 @@ impl Tx {
         let sql = "SELECT asset, entry FROM progress WHERE backfill_id = $1 AND revision > $2 ORDER BY revision";
         let params = params![backfill.id, since];
         self.for_each(sql, params, |row| {
-            backfill.replay(&row.get::<String>(0)?, &from_json(&row, 1)?)
+            backfill.replay(&row.get::<String>(0)?, &json_column(&row, 1)?)
         })
         .await
     }
 
-    /// Each entry takes a revision of its own, so this moves `revision` on. It takes a statement for
-    /// each table, however many backfills have moved.
+    /// Saves the backfills that have changed, with the updates to each table batched together.
+    /// Progress entries are ordered by revision, so each takes one of its own, and `revision` moves
+    /// on.
     pub(super) async fn save_backfills(
         &mut self,
         backfills: Vec<&mut Backfill>,
         revision: &mut Revision,
     ) -> Result<()> {
-        let (mut standings, mut parts, mut progress) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut backfill_rows, mut asset_rows, mut progress_rows) =
+            (Vec::new(), Vec::new(), Vec::new());
         for backfill in backfills {
             let id = backfill.id;
             let UnsavedProgress { entries, is_summary } = backfill.take_entries();
             for (asset, entry) in entries {
                 *revision = revision.next();
-                progress.push(params![*revision, id, asset, to_json(&entry)]);
+                progress_rows.push(params![*revision, id, asset, to_json(&entry)]);
             }
             match backfill.launch.take() {
                 Some(launch) => self.add_backfill(backfill, launch, *revision).await?,
-                None => standings.push(params![
+                None => backfill_rows.push(params![
                     id,
                     backfill.state.as_str(),
                     to_json(&backfill.standing),
                     *revision
                 ]),
             }
-            for part in backfill.parts.iter_mut().filter(|part| part.is_unsaved) {
-                parts.push(params![
+            for work in backfill.parts.iter_mut().filter(|work| work.is_unsaved) {
+                asset_rows.push(params![
                     id,
-                    &part.name,
-                    &part.code.version,
-                    &part.code.lineage,
-                    to_json(&part.usage),
+                    &work.name,
+                    &work.code.version,
+                    &work.code.lineage,
+                    to_json(&work.usage),
                     *revision
                 ]);
-                part.is_unsaved = false;
+                work.is_unsaved = false;
             }
             if is_summary {
                 self.execute("DELETE FROM progress WHERE backfill_id = $1", params![id]).await?;
             }
             backfill.is_unsaved = false;
         }
-        let update =
+        let sql =
             "UPDATE backfills SET state = column2, standing = column3, revision = column4 FROM (";
-        self.with_values(update, standings, ") AS moved WHERE id = column1").await?;
-        let update = "UPDATE backfill_assets
+        self.execute_with_values(sql, backfill_rows, ") AS moved WHERE id = column1").await?;
+        let sql = "UPDATE backfill_assets
             SET code_version = column3, lineage_version = column4, usage = column5, revision = column6 FROM (";
-        self.with_values(
-            update,
-            parts,
+        self.execute_with_values(
+            sql,
+            asset_rows,
             ") AS moved WHERE backfill_id = column1 AND asset = column2",
         )
         .await?;
-        self.insert("progress", "", progress).await
+        self.insert("progress", "", progress_rows).await
     }
 
+    /// Inserts a backfill that has just been launched, with its assets.
     async fn add_backfill(
         &mut self,
         backfill: &Backfill,
@@ -160,21 +178,21 @@ impl Tx {
             revision
         ];
         self.insert("backfills", "", vec![row]).await?;
-        let rows = parts.iter().zip(&planned).map(|(part, planned)| {
+        let rows = parts.iter().zip(&planned).map(|(work, planned)| {
             params![
                 *id,
-                &part.name,
+                &work.name,
                 to_json(planned),
-                &part.code.version,
-                &part.code.lineage,
-                to_json(&part.usage),
+                &work.code.version,
+                &work.code.lineage,
+                to_json(&work.usage),
                 revision
             ]
         });
         self.insert("backfill_assets", "", rows.collect()).await
     }
 
-    /// Newest first.
+    /// Summaries of the backfills that pass `filter`, newest first.
     pub async fn list_backfills(&mut self, filter: &BackfillFilter) -> Result<Vec<wire::Backfill>> {
         let states: Vec<&str> = filter.states.iter().map(|state| state.as_str()).collect();
         let sql = "SELECT id, state, origin, standing FROM backfills
@@ -185,9 +203,10 @@ impl Tx {
             (filter.before.unwrap_or(BackfillId(i64::MAX)), filter.limit.unwrap_or(u32::MAX));
         let rows =
             self.fetch(sql, params![before, states.join(","), filter.asset.clone(), limit]).await?;
-        let summary = |row: &super::Row| {
-            let (origin, standing): (Origin, Standing) = (from_json(row, 2)?, from_json(row, 3)?);
-            Ok(standing.summary(Some(row.get(0)?), parsed(row, 1)?, &origin))
+        let summary = |row: &Row| {
+            let (origin, standing): (Origin, Standing) =
+                (json_column(row, 2)?, json_column(row, 3)?);
+            Ok(standing.summary(Some(row.get(0)?), parse_column(row, 1)?, &origin))
         };
         rows.iter().map(summary).collect()
     }
@@ -200,7 +219,7 @@ impl Tx {
         found.ok_or_else(|| unknown_backfill(id))
     }
 
-    /// Its id, and the hash of its request.
+    /// The id of the backfill that was launched with this key, and the hash of its request.
     pub async fn backfill_with_idempotency_key(
         &mut self,
         key: &str,
@@ -217,7 +236,9 @@ impl Tx {
         self.fetch_first(sql, params![state.as_str()]).await?.map_or(Ok(0), |row| row.get(0))
     }
 
-    /// The latest running or paused backfill of this request, and with this digest if one is given.
+    /// The latest running or paused backfill that was launched by the same request. If `digest` is
+    /// given, its plan must have that digest too.
+    // RENAME: open_backfill_with_request
     pub async fn open_backfill_of(
         &mut self,
         request_hash: &str,
@@ -232,6 +253,7 @@ impl Tx {
             .transpose()
     }
 
+    /// What each asset's latest runs took in all, from which a plan's time and cost are estimated.
     pub async fn recent_usage(
         &mut self,
         graph: &Graph,
@@ -239,15 +261,15 @@ impl Tx {
     ) -> Result<HashMap<AssetId, Usage>> {
         let sql =
             "SELECT usage FROM backfill_assets WHERE asset = $1 ORDER BY backfill_id DESC LIMIT 50";
-        let mut all = HashMap::new();
+        let mut usage_by_asset = HashMap::new();
         for asset in assets {
-            let sum: &mut Usage = all.entry(*asset).or_default();
+            let sum: &mut Usage = usage_by_asset.entry(*asset).or_default();
             for row in self.fetch(sql, params![&graph.asset(*asset).spec.name]).await? {
                 if sum.runs < RUNS_FOR_AN_ESTIMATE {
-                    sum.add(&from_json(&row, 0)?);
+                    sum.add(&json_column(&row, 0)?);
                 }
             }
         }
-        Ok(all)
+        Ok(usage_by_asset)
     }
 }

@@ -6,17 +6,17 @@ use infill_wire::{BackfillId, Metadata, Result, RunId};
 
 use super::{Row, Tx, params};
 
-/// The numbers that one good build of a partition left.
+/// The time, cost and metadata of one successful build of a partition.
 pub struct BuildFigures {
     pub window: Window,
-    /// Its even share of its run's time.
+    /// The partition's even share of its run's time.
     pub seconds: Option<f64>,
     pub cost: Option<f64>,
     pub metadata: Metadata,
 }
 
 impl Tx {
-    /// A few builds from the end of an asset, which tell what kinds of numbers it has.
+    /// A few builds of an asset's last partitions, which show what kinds of figures it has.
     pub async fn sample_builds(&mut self, asset: &str) -> Result<Vec<BuildFigures>> {
         let sql = "SELECT r.window_start, r.window_end, runs.millis, runs.partitions, r.cost, runs.cost, r.metadata
                    FROM results r LEFT JOIN runs ON runs.id = r.run_id
@@ -25,6 +25,7 @@ impl Tx {
         self.fetch(sql, params![asset]).await?.iter().map(build_figures).collect()
     }
 
+    /// The successful builds of one key's partitions that start in `window`, either end included.
     /// Each partition's builds come oldest first.
     pub async fn builds_within(
         &mut self,
@@ -46,7 +47,7 @@ impl Tx {
         self.fetch(sql, params![backfill]).await?.first().map(|row| row.get(0)).transpose()
     }
 
-    /// When a backfill's latest good runs ended, and how many partitions each built.
+    /// When each of a backfill's latest successful runs ended, and how many partitions it built.
     pub async fn latest_successes(
         &mut self,
         backfill: BackfillId,

@@ -1,35 +1,50 @@
-//! The news that webhooks have yet to accept.
+//! The queue of notifications that webhooks have yet to accept.
+//!
+//! A delivery is queued in the same transaction as its event, so a crash cannot lose it. It stays
+//! until the webhook accepts it or the sender gives up.
 
 use infill_core::catalog::Subscription;
 use infill_core::schedule::News;
 use infill_wire::Result;
 
-use super::{Row, Tx, from_json, params, to_json};
+use super::{Row, Tx, json_column, params, to_json};
 
+/// One notification that is waiting to be sent to one webhook.
 pub struct Delivery {
+    /// The webhook's name. Its URL is not stored, since that may be a secret.
     pub webhook: String,
+    // RENAME: notification
     pub news: News,
+    /// How many times sending it has been tried.
     pub attempts: u32,
 }
 
 impl Tx {
-    pub(super) async fn owe(
+    /// Queues each notification for every webhook that subscribes to its event.
+    pub(super) async fn enqueue_webhooks(
         &mut self,
         subscriptions: &[Subscription],
-        news: &[News],
+        notifications: &[News],
     ) -> Result<()> {
-        let rows = news.iter().flat_map(|news| {
+        let rows = notifications.iter().flat_map(|notification| {
             let interested = subscriptions
                 .iter()
-                .filter(|subscription| subscription.on.contains(&news.occasion));
+                .filter(|subscription| subscription.on.contains(&notification.occasion));
             interested.map(|subscription| {
-                params![news.event, &subscription.webhook, to_json(news), 0_i64, news.at]
+                params![
+                    notification.event,
+                    &subscription.webhook,
+                    to_json(notification),
+                    0_i64,
+                    notification.at
+                ]
             })
         });
         self.insert("deliveries", "", rows.collect()).await
     }
 
-    /// The oldest that is due, so that a receiver which is up hears of things in order.
+    /// The webhook's oldest delivery that is due, so that a receiver which is up hears of events in
+    /// order.
     pub async fn due_delivery(&mut self, webhook: &str) -> Result<Option<Delivery>> {
         let now = self.dialect().now_millis;
         let sql = format!(
@@ -38,13 +53,15 @@ impl Tx {
         let delivery = |row: Row| {
             Ok(Delivery {
                 webhook: webhook.to_owned(),
-                news: from_json(&row, 0)?,
+                news: json_column(&row, 0)?,
                 attempts: row.get(1)?,
             })
         };
         self.fetch_first(&sql, params![webhook]).await?.map(delivery).transpose()
     }
 
+    /// Saves the delivery's count of attempts, and makes it due again in `millis` milliseconds.
+    // RENAME: postpone_delivery
     pub async fn postpone(&mut self, delivery: &Delivery, millis: i64) -> Result<()> {
         let now = self.dialect().now_millis;
         let sql = format!(
@@ -58,6 +75,8 @@ impl Tx {
         .map(drop)
     }
 
+    /// Takes a delivery off the queue.
+    // RENAME: remove_delivery
     pub async fn settle(&mut self, delivery: &Delivery) -> Result<()> {
         let sql = "DELETE FROM deliveries WHERE event = $1 AND webhook = $2";
         self.execute(sql, params![delivery.news.event, &delivery.webhook]).await.map(drop)

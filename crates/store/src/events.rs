@@ -6,10 +6,10 @@ use infill_core::time::UnixMillis;
 use infill_wire as wire;
 use infill_wire::{EventId, Result};
 
-use super::{Row, Tx, params, parsed};
+use super::{Row, Tx, params, parse_column};
 
 impl Tx {
-    /// Newest first.
+    /// Up to `limit` events with ids below `before`, newest first.
     pub async fn events(
         &mut self,
         before: Option<EventId>,
@@ -22,7 +22,7 @@ impl Tx {
                 id: row.get(0)?,
                 at: time::utc(row.get::<UnixMillis>(1)?.seconds()),
                 actor: row.get(2)?,
-                via: parsed(row, 3)?,
+                via: parse_column(row, 3)?,
                 address: row.get(4)?,
                 action: row.get(5)?,
                 backfill: row.get(6)?,
@@ -37,16 +37,16 @@ impl Tx {
     }
 
     pub(super) async fn save_events(&mut self, events: &[Event]) -> Result<()> {
-        let row = |it: &Event| {
+        let row = |event: &Event| {
             params![
-                it.revision,
-                it.at,
-                &*it.actor.name,
-                it.actor.via.as_str(),
-                &it.actor.address,
-                it.action,
-                it.backfill,
-                &it.detail
+                event.revision,
+                event.at,
+                &*event.actor.name,
+                event.actor.via.as_str(),
+                &event.actor.address,
+                event.action,
+                event.backfill,
+                &event.detail
             ]
         };
         self.insert("events", "", events.iter().map(row).collect()).await

@@ -1,4 +1,10 @@
-//! The current facts about partitions.
+//! Reads and writes the current facts about partitions, from which their statuses are derived.
+//!
+//! The table has a row for each partition, and an asset may have millions. The driver takes far
+//! longer over each row and column than the database does, so the database joins each row into one
+//! line of text, and thousands of lines into one value. Each such page starts after the greatest
+//! primary key of the one before. Neighbouring partitions with equal facts are merged into one span
+//! as they are read.
 
 use std::num::NonZeroI64;
 use std::sync::Arc;
@@ -11,60 +17,61 @@ use infill_core::status::{
 use infill_core::time::UnixSeconds;
 use infill_wire::Result;
 
-use super::connection::Param;
-use super::{Tx, damaged, params, to_json};
+use super::connection::SqlValue;
+use super::{Tx, corrupt_value, params, to_json};
 
 const COLUMNS: &str = "key, window_start, window_end, built, began, changed, failed, wiped,
     marked_stale, interrupted, code_version, data_version, params, blind_reads";
 
-/// A row as one text, since the driver takes far longer over each column than the database does. No
-/// key holds a tab or a line break, and a null `blind_reads` is left out.
-const LINE: &str =
+/// A row as one line of tab-separated text. No key holds a tab or a line break, so nothing needs
+/// escaping. A null `blind_reads` is left out.
+const ROW_AS_LINE: &str =
     "concat_ws('\t', key, window_start, window_end, built, began, changed, failed, wiped,
     marked_stale, interrupted, code_version, data_version, params, blind_reads)";
-const LINES_AT_ONCE: u32 = 5000;
+const LINES_PER_PAGE: u32 = 5000;
 
 const BEFORE_ALL_TIME: UnixSeconds = UnixSeconds(i64::MIN);
 
-const REPLACE: &str = "ON CONFLICT (asset, key, window_start, window_end) DO UPDATE SET
+const ON_CONFLICT_REPLACE: &str = "ON CONFLICT (asset, key, window_start, window_end) DO UPDATE SET
     built = excluded.built, began = excluded.began, changed = excluded.changed,
     failed = excluded.failed, wiped = excluded.wiped, marked_stale = excluded.marked_stale,
     interrupted = excluded.interrupted, code_version = excluded.code_version,
     data_version = excluded.data_version, params = excluded.params,
     blind_reads = excluded.blind_reads, revision = excluded.revision";
 
-/// Bounds the memory that a mark of millions takes.
-const ROWS_AT_ONCE: usize = 4096;
+/// Bounds the memory that it takes to mark millions of partitions at once.
+const ROWS_PER_BATCH: usize = 4096;
+
+/// A fact to write, with the partition that it is about.
+pub(super) struct PartitionFact<'a> {
+    pub asset: &'a str,
+    pub partition: StoredSpan,
+    pub fact: &'a Fact,
+}
 
 impl Tx {
-    /// Rows whose window is not one of the asset's partitions stay in the store and match nothing.
+    /// All the facts of one asset. A row whose window is no longer one of the asset's partitions is
+    /// skipped, and stays in the store.
     pub async fn facts_of(&mut self, asset: &Asset) -> Result<PartitionMap<Fact>> {
         let sql = format!(
-            "SELECT string_agg(line, '\n') FROM (SELECT {LINE} AS line FROM facts
+            "SELECT string_agg(line, '\n') FROM (SELECT {ROW_AS_LINE} AS line FROM facts
              WHERE asset = $1 AND (key, window_start, window_end) > ($2, $3, $4)
-             ORDER BY key, window_start, window_end LIMIT {LINES_AT_ONCE}) AS page"
+             ORDER BY key, window_start, window_end LIMIT {LINES_PER_PAGE}) AS page"
         );
-        let (mut map, mut after) =
-            (PartitionMap::default(), (String::new(), BEFORE_ALL_TIME, UnixSeconds(0)));
+        let mut facts = PartitionMap::default();
+        let window = Window { start: BEFORE_ALL_TIME, end: UnixSeconds(0) };
+        let mut after = StoredSpan { key: String::new(), window };
         loop {
-            let page = self
-                .fetch_first(&sql, params![&asset.spec.name, &after.0, after.1, after.2])
-                .await?;
-            let Some(page) = page.map_or(Ok(None), |row| row.get::<Option<String>>(0))? else {
-                return Ok(map);
+            let params = params![&asset.spec.name, after.key, after.window.start, after.window.end];
+            let row = self.fetch_first(&sql, params).await?;
+            let Some(page) = row.map_or(Ok(None), |row| row.get::<Option<String>>(0))? else {
+                return Ok(facts);
             };
-            let (mut facts, mut last) = (Vec::new(), ("", BEFORE_ALL_TIME, UnixSeconds(0)));
-            for line in page.split('\n') {
-                let (key, window, fact) = read_line(line)?;
-                last = last.max((key, window.start, window.end));
-                push_fact(&mut facts, 0, asset.space.locate(key, window), fact);
-            }
-            facts.into_iter().for_each(|it| map.insert(&it.span, it.fact));
-            after = (last.0.to_owned(), last.1, last.2);
+            after = read_page(&page, asset, &mut facts)?;
         }
     }
 
-    /// For the assets that `statuses` has loaded.
+    /// The facts that were written after `revision`, for the assets that `statuses` has loaded.
     pub async fn facts_since(
         &mut self,
         revision: Revision,
@@ -72,13 +79,13 @@ impl Tx {
     ) -> Result<Vec<FactChange>> {
         let catalog = &statuses.graph.catalog;
         let mut changes = Vec::new();
-        let sql = format!("SELECT asset, {LINE} FROM facts WHERE revision > $1");
+        let sql = format!("SELECT asset, {ROW_AS_LINE} FROM facts WHERE revision > $1");
         self.for_each(&sql, params![revision], |row| {
             if let Some(asset) =
                 catalog.id_of(&row.get::<String>(0)?).filter(|asset| statuses.is_loaded(*asset))
             {
                 let line: String = row.get(1)?;
-                let (key, window, fact) = read_line(&line)?;
+                let FactLine { key, window, fact } = parse_line(&line)?;
                 push_fact(
                     &mut changes,
                     asset,
@@ -92,38 +99,42 @@ impl Tx {
         Ok(changes)
     }
 
+    /// The fact of one partition, which is the default one if it has no row.
     pub(super) async fn fact_at(
         &mut self,
         asset: &str,
         StoredSpan { key, window }: &StoredSpan,
     ) -> Result<Fact> {
         let sql = format!(
-            "SELECT {LINE} FROM facts WHERE asset = $1 AND key = $2 AND window_start = $3 AND window_end = $4"
+            "SELECT {ROW_AS_LINE} FROM facts WHERE asset = $1 AND key = $2 AND window_start = $3 AND window_end = $4"
         );
         let row = self.fetch_first(&sql, params![asset, key, window.start, window.end]).await?;
-        row.map_or(Ok(Fact::default()), |row| Ok(read_line(&row.get::<String>(0)?)?.2))
+        row.map_or(Ok(Fact::default()), |row| Ok(parse_line(&row.get::<String>(0)?)?.fact))
     }
 
-    /// No partition may come twice.
-    pub(super) async fn put_facts<'a>(
+    /// Inserts or replaces each fact. No partition may come twice, because PostgreSQL refuses to
+    /// update a row twice in one statement.
+    pub(super) async fn upsert_facts<'a>(
         &mut self,
-        facts: &mut (dyn Iterator<Item = (&'a str, StoredSpan, &'a Fact)> + Send),
+        facts: &mut (dyn Iterator<Item = PartitionFact<'a>> + Send),
         revision: Revision,
     ) -> Result<()> {
         loop {
-            let rows: Vec<Vec<Param>> =
-                facts.take(ROWS_AT_ONCE).map(|it| fact_row(it, revision)).collect();
+            let rows: Vec<Vec<SqlValue>> =
+                facts.take(ROWS_PER_BATCH).map(|fact| fact_row(fact, revision)).collect();
             if rows.is_empty() {
                 return Ok(());
             }
-            self.insert(&format!("facts (asset, {COLUMNS}, revision)"), REPLACE, rows).await?;
+            self.insert(&format!("facts (asset, {COLUMNS}, revision)"), ON_CONFLICT_REPLACE, rows)
+                .await?;
         }
     }
 }
 
-/// Extends the last change instead, if this row goes on from it with the same fact.
-fn push_fact(changes: &mut Vec<FactChange>, asset: usize, place: Option<Span>, fact: Fact) {
-    let Some(Span { lane, steps }) = place.filter(|it| it.len() == 1) else { return };
+/// Adds a row's fact to `changes`, or extends the last change if the row follows on from it with
+/// the same fact. A row that is not exactly one of the asset's partitions is skipped.
+fn push_fact(changes: &mut Vec<FactChange>, asset: usize, span: Option<Span>, fact: Fact) {
+    let Some(Span { lane, steps }) = span.filter(|span| span.len() == 1) else { return };
     match changes.last_mut() {
         Some(last)
             if (last.asset, last.span.lane, last.span.steps.end) == (asset, lane, steps.start)
@@ -135,12 +146,37 @@ fn push_fact(changes: &mut Vec<FactChange>, asset: usize, place: Option<Span>, f
     }
 }
 
-fn read_line(line: &str) -> Result<(&str, Window, Fact)> {
+/// Adds a page's facts to `facts`, and returns its greatest key and window. `string_agg` promises
+/// no order, so that need not be the last line's.
+fn read_page(page: &str, asset: &Asset, facts: &mut PartitionMap<Fact>) -> Result<StoredSpan> {
+    let mut merged = Vec::new();
+    let mut greatest = ("", BEFORE_ALL_TIME, UnixSeconds(0));
+    for line in page.split('\n') {
+        let FactLine { key, window, fact } = parse_line(line)?;
+        greatest = greatest.max((key, window.start, window.end));
+        // Every line is of the same asset, so any id serves for merging.
+        push_fact(&mut merged, 0, asset.space.locate(key, window), fact);
+    }
+    for change in merged {
+        facts.insert(&change.span, change.fact);
+    }
+    let (key, start, end) = greatest;
+    Ok(StoredSpan { key: key.to_owned(), window: Window { start, end } })
+}
+
+/// One row, as read from [`ROW_AS_LINE`].
+struct FactLine<'a> {
+    key: &'a str,
+    window: Window,
+    fact: Fact,
+}
+
+fn parse_line(line: &str) -> Result<FactLine<'_>> {
     // The store writes 0 for an event that never happened, and for a hash that is not known.
     let revision = |number: i64| (number != 0).then(|| Revision::from(number));
     let mut fields = line.split('\t');
     let key = fields.next().unwrap_or_default();
-    let mut number = || fields.next().unwrap_or_default().parse::<i64>().map_err(damaged);
+    let mut number = || fields.next().unwrap_or_default().parse::<i64>().map_err(corrupt_value);
     let window = Window { start: UnixSeconds(number()?), end: UnixSeconds(number()?) };
     let (built, began, changed) = (revision(number()?), revision(number()?), revision(number()?));
     let (failed, wiped, marked_stale) =
@@ -150,16 +186,16 @@ fn read_line(line: &str) -> Result<(&str, Window, Fact)> {
     let data_version = NonZeroI64::new(number()?).map(DataHash);
     let params = NonZeroI64::new(number()?).map(ParamsHash);
     let blind_reads =
-        fields.next().map(serde_json::from_str).transpose().map_err(damaged)?.map(Arc::new);
+        fields.next().map(serde_json::from_str).transpose().map_err(corrupt_value)?.map(Arc::new);
     let setbacks = Setbacks { failed, wiped, marked_stale, interrupted, blind_reads }.into();
     let fact = Fact { built, began, changed, code_version, data_version, params, setbacks };
-    Ok((key, window, fact))
+    Ok(FactLine { key, window, fact })
 }
 
 fn fact_row(
-    (asset, StoredSpan { key, window }, fact): (&str, StoredSpan, &Fact),
+    PartitionFact { asset, partition: StoredSpan { key, window }, fact }: PartitionFact,
     revision: Revision,
-) -> Vec<Param> {
+) -> Vec<SqlValue> {
     let blind_reads = fact.setbacks().blind_reads.as_ref().map(to_json);
     params![
         asset,

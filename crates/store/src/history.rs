@@ -1,4 +1,4 @@
-//! What has happened to one partition, and who did it.
+//! Reads one partition's history of attempts and marks, and writes the marks.
 
 use infill_core::catalog::{Asset, Catalog};
 use infill_core::partition::{Partition, StoredSpan, Window};
@@ -8,23 +8,35 @@ use infill_core::time;
 use infill_core::time::UnixMillis;
 use infill_wire::{HistoryEntry, Mark, Metadata, Result};
 
-use super::{Row, Tx, damaged, params, parsed, to_json};
+use super::{Row, Tx, corrupt_value, params, parse_column, to_json};
 
 impl Tx {
-    /// Attempts and marks, newest first.
+    /// The attempts to build a partition and the marks on it, newest first, each with its revision.
+    // RENAME: partition_history
     pub async fn history(
         &mut self,
         asset: &Asset,
         partition: Partition,
     ) -> Result<Vec<(Revision, HistoryEntry)>> {
-        let StoredSpan { key, window: Window { start, end } } =
-            asset.space.store(&partition.into());
+        let partition = asset.space.store(&partition.into());
+        let mut history = self.attempts_at(asset, &partition).await?;
+        history.extend(self.marks_covering(asset, &partition).await?);
+        history.sort_by_key(|(revision, _)| std::cmp::Reverse(*revision));
+        Ok(history)
+    }
+
+    async fn attempts_at(
+        &mut self,
+        asset: &Asset,
+        StoredSpan { key, window }: &StoredSpan,
+    ) -> Result<Vec<(Revision, HistoryEntry)>> {
         let mut history = Vec::new();
         let sql = "SELECT revision, outcome, results.error, data_version, metadata,
                 run_id, backfill_id, attempt, code_version, started_at, millis
             FROM results JOIN runs ON runs.id = run_id
             WHERE results.asset = $1 AND results.key = $2 AND results.window_start = $3 AND results.window_end = $4";
-        for row in self.fetch(sql, params![&asset.spec.name, &key, start, end]).await? {
+        for row in self.fetch(sql, params![&asset.spec.name, key, window.start, window.end]).await?
+        {
             let millis: i64 = row.get(10)?;
             let entry = HistoryEntry {
                 at: time::utc((row.get::<UnixMillis>(9)? + millis).seconds()),
@@ -32,7 +44,7 @@ impl Tx {
                 by: None,
                 error: row.get(2)?,
                 data_version: row.get(3)?,
-                metadata: metadata(&row, 4)?,
+                metadata: metadata_column(&row, 4)?,
                 run: row.get(5)?,
                 backfill: row.get(6)?,
                 attempt: row.get(7)?,
@@ -41,33 +53,33 @@ impl Tx {
             };
             history.push((row.get(0)?, entry));
         }
+        Ok(history)
+    }
+
+    /// A mark is stored as one window, however many partitions it covered.
+    async fn marks_covering(
+        &mut self,
+        asset: &Asset,
+        StoredSpan { key, window }: &StoredSpan,
+    ) -> Result<Vec<(Revision, HistoryEntry)>> {
+        let mut history = Vec::new();
         let sql = "SELECT revision, mark, actor, created_at, data_version, metadata, action
             FROM marks JOIN events USING (revision)
             WHERE asset = $1 AND key = $2 AND window_start <= $3 AND window_end >= $4 AND calendar = $5";
-        for row in
-            self.fetch(sql, params![&asset.spec.name, key, start, end, calendar(asset)]).await?
-        {
-            let (at, what) = (
-                time::utc(row.get::<UnixMillis>(3)?.seconds()),
-                format!("marked {}", parsed::<Mark>(&row, 1)?),
-            );
-            history.push((
-                row.get(0)?,
-                HistoryEntry {
-                    at,
-                    what,
-                    by: Some(if row.get::<String>(6)? == "scan" {
-                        "a scan".to_owned()
-                    } else {
-                        row.get(2)?
-                    }),
-                    data_version: row.get(4)?,
-                    metadata: metadata(&row, 5)?,
-                    ..HistoryEntry::default()
-                },
-            ));
+        let params =
+            params![&asset.spec.name, key, window.start, window.end, stored_calendar(asset)];
+        for row in self.fetch(sql, params).await? {
+            let is_from_scan = row.get::<String>(6)? == "scan";
+            let entry = HistoryEntry {
+                at: time::utc(row.get::<UnixMillis>(3)?.seconds()),
+                what: format!("marked {}", parse_column::<Mark>(&row, 1)?),
+                by: Some(if is_from_scan { "a scan".to_owned() } else { row.get(2)? }),
+                data_version: row.get(4)?,
+                metadata: metadata_column(&row, 5)?,
+                ..HistoryEntry::default()
+            };
+            history.push((row.get(0)?, entry));
         }
-        history.sort_by_key(|(revision, _): &(Revision, _)| std::cmp::Reverse(*revision));
         Ok(history)
     }
 
@@ -88,7 +100,7 @@ impl Tx {
                         start,
                         end,
                         *revision,
-                        calendar(asset),
+                        stored_calendar(asset),
                         marking.mark.as_str(),
                         marking.data_version.clone(),
                         metadata.clone()
@@ -100,11 +112,13 @@ impl Tx {
     }
 }
 
-fn metadata(row: &Row, column: usize) -> Result<Metadata> {
+fn metadata_column(row: &Row, column: usize) -> Result<Metadata> {
     let json = row.get::<Option<String>>(column)?;
-    json.map_or(Ok(Metadata::new()), |json| serde_json::from_str(&json).map_err(damaged))
+    json.map_or(Ok(Metadata::new()), |json| serde_json::from_str(&json).map_err(corrupt_value))
 }
 
-fn calendar(asset: &Asset) -> String {
+/// Names the asset's calendar. A mark records it, so that after a change of period its window is
+/// not taken to cover partitions that did not exist then.
+fn stored_calendar(asset: &Asset) -> String {
     asset.spec.time.as_ref().map(|time| time.calendar.stored()).unwrap_or_default()
 }

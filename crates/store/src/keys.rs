@@ -1,21 +1,26 @@
-//! What each asset's `keys_from` printed.
+//! The lists of keys that assets' `keys_from` commands have printed.
 
 use infill_core::status::Revision;
 use infill_core::time::UnixMillis;
 use infill_wire::Result;
 
-use super::{Row, Tx, from_json, params, to_json};
+use super::{Row, Tx, json_column, params, to_json};
 
+/// The last good output of one asset's `keys_from`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct StoredKeys {
-    /// A hash of the command that printed them.
+    /// A hash of the command, by which a list from an earlier command is recognised.
+    // RENAME: command_hash
     pub command: String,
     pub keys: Vec<String>,
+    /// When the command last succeeded.
     pub refreshed_at: Option<UnixMillis>,
+    /// Why the latest attempt failed, if it did.
     pub error: Option<String>,
 }
 
 impl Tx {
+    /// The lists that were written after `revision`, each with its asset's name.
     pub async fn key_lists_since(
         &mut self,
         revision: Revision,
@@ -23,7 +28,7 @@ impl Tx {
         let sql =
             "SELECT asset, command, keys, refreshed_at, error FROM key_lists WHERE revision > $1";
         let list = |row: &Row| {
-            let (command, keys) = (row.get(1)?, from_json(row, 2)?);
+            let (command, keys) = (row.get(1)?, json_column(row, 2)?);
             Ok((
                 row.get(0)?,
                 StoredKeys { command, keys, refreshed_at: row.get(3)?, error: row.get(4)? },
@@ -32,6 +37,7 @@ impl Tx {
         self.fetch(sql, params![revision]).await?.iter().map(list).collect()
     }
 
+    /// Replaces the asset's list.
     pub async fn put_key_list(
         &mut self,
         asset: &str,

@@ -1,4 +1,4 @@
-//! What runs print. It is kept in the store, so that every process can show it.
+//! The logs of runs. They are kept in the store, so that every process can show them.
 
 use std::ops::Range;
 
@@ -9,7 +9,8 @@ use infill_wire::{Result, RunId};
 use super::{Tx, params};
 
 impl Tx {
-    /// Also removes the earlier chunks that start in `dropped`.
+    /// Adds chunks to a run's log, and removes the earlier chunks whose byte position is in
+    /// `dropped`. A chunk that is already there is ignored, so a write can safely be tried again.
     pub async fn append_log(
         &mut self,
         run: RunId,
@@ -29,7 +30,9 @@ impl Tx {
         self.execute("DELETE FROM logs WHERE run_id = $1", params![run]).await.map(drop)
     }
 
-    /// The chunks that reach beyond `from`, in order, and whether any is left out past `enough` bytes.
+    /// The chunks that end after the byte position `from`, in order, until they hold `enough`
+    /// bytes. The flag says whether more chunks follow.
+    // RENAME: read_log
     pub async fn log(
         &mut self,
         run: RunId,
@@ -39,7 +42,8 @@ impl Tx {
         let sql =
             "SELECT position, bytes FROM logs WHERE run_id = $1 AND position + length(bytes) > $2
             ORDER BY position";
-        let (mut rows, mut chunks, mut size) = (self.rows(sql, params![run, from]), Vec::new(), 0);
+        let (mut rows, mut chunks, mut size) =
+            (self.stream_rows(sql, params![run, from]), Vec::new(), 0);
         while let Some(row) = rows.try_next().await? {
             if size >= enough {
                 return Ok((chunks, true));

@@ -1,4 +1,4 @@
-//! Removes old history. It never touches facts, so it never changes a status.
+//! Removes old runs, results and logs. It never touches facts, so it never changes a status.
 
 use infill_core::time::UnixMillis;
 use infill_wire::{Pruned, Result};
@@ -6,52 +6,55 @@ use infill_wire::{Pruned, Result};
 use super::{Store, params};
 
 /// Keeps each transaction short, so that workers are not held up.
-const RUNS_AT_ONCE: i64 = 2000;
+const RUNS_PER_TRANSACTION: i64 = 2000;
 
-/// The ended runs of ended backfills among the ids `($1, $2]` that ended before `$3`.
+/// The runs with ids above `$1` and up to `$2` that had ended by `$3`, and whose backfill has
+/// ended.
 const OLD_RUNS: &str = "SELECT runs.* FROM runs JOIN backfills ON backfills.id = backfill_id
     WHERE runs.id > $1 AND runs.id <= $2 AND started_at + millis <= $3
       AND backfills.state IN ('succeeded', 'failed', 'cancelled')";
 
-/// The results of the run called `pruned`, each with the present facts of its partition.
-const ITS_RESULTS: &str =
+/// The results of the run that the enclosing query calls `pruned`, each joined with the current
+/// fact of its partition.
+const RESULTS_OF_PRUNED_RUN: &str =
     "results JOIN facts ON facts.asset = results.asset AND facts.key = results.key
       AND facts.window_start = results.window_start AND facts.window_end = results.window_end
     WHERE results.asset = pruned.asset AND results.key = pruned.key AND run_id = pruned.id
       AND results.window_start BETWEEN pruned.window_start AND pruned.window_end";
 
 impl Store {
-    /// Keeps what explains the present: each partition's last good build and last change, and the
-    /// result and log of a failure that still stands.
+    /// Removes the history of runs that ended before the given time. It keeps what explains the
+    /// present: each partition's last good build and last change, and the result and log of a
+    /// failure that still stands.
     pub async fn prune(&self, ended_before: UnixMillis) -> Result<Pruned> {
-        let logs = format!(
+        let delete_logs = format!(
             "DELETE FROM logs WHERE run_id IN (SELECT id FROM ({OLD_RUNS}) AS pruned
-                WHERE NOT EXISTS (SELECT 1 FROM {ITS_RESULTS} AND results.revision = facts.failed))
+                WHERE NOT EXISTS (SELECT 1 FROM {RESULTS_OF_PRUNED_RUN} AND results.revision = facts.failed))
             RETURNING run_id"
         );
-        let results = format!(
+        let delete_results = format!(
             "DELETE FROM results WHERE (asset, key, window_start, window_end, revision) IN (
                 SELECT results.asset, results.key, results.window_start, results.window_end, results.revision
-                FROM ({OLD_RUNS}) AS pruned CROSS JOIN {ITS_RESULTS}
+                FROM ({OLD_RUNS}) AS pruned CROSS JOIN {RESULTS_OF_PRUNED_RUN}
                 AND results.revision NOT IN (facts.built, facts.changed, facts.failed))"
         );
-        let runs = format!(
+        let delete_runs = format!(
             "DELETE FROM runs WHERE id IN (SELECT id FROM ({OLD_RUNS}) AS pruned
-                WHERE NOT EXISTS (SELECT 1 FROM {ITS_RESULTS}))"
+                WHERE NOT EXISTS (SELECT 1 FROM {RESULTS_OF_PRUNED_RUN}))"
         );
         let mut pruned = Pruned::default();
         let last_run = self.read().await?.counters().await?.last_run;
-        for after in (0..last_run.0).step_by(RUNS_AT_ONCE as usize) {
-            let range = || params![after, after + RUNS_AT_ONCE, ended_before];
+        for after in (0..last_run.0).step_by(RUNS_PER_TRANSACTION as usize) {
+            let range = || params![after, after + RUNS_PER_TRANSACTION, ended_before];
             let mut tx = self.write().await?;
-            let chunks = tx.fetch(&logs, range()).await?;
-            let logged = chunks
+            let chunks = tx.fetch(&delete_logs, range()).await?;
+            let runs_with_logs = chunks
                 .iter()
                 .map(|row| row.get(0))
                 .collect::<Result<std::collections::HashSet<i64>>>()?;
-            pruned.logs += logged.len() as u64;
-            tx.execute(&results, range()).await?;
-            pruned.runs += tx.execute(&runs, range()).await?;
+            pruned.logs += runs_with_logs.len() as u64;
+            tx.execute(&delete_results, range()).await?;
+            pruned.runs += tx.execute(&delete_runs, range()).await?;
             tx.commit().await?;
         }
         Ok(pruned)

@@ -1,33 +1,36 @@
-//! Runs and their results for each partition.
+//! Reads and writes runs, and the result of each run for each of its partitions.
 
 use std::collections::BTreeMap;
 
 use infill_core::catalog::Placement;
 use infill_core::partition::{StoredSpan, Window};
-use infill_core::schedule::{Claim, EndedRun};
+use infill_core::schedule::{Claim, EndedRun, Report};
 use infill_core::status::Outcome;
 use infill_wire::{BackfillId, Error, Result, Run, RunId, RunState, WorkerId};
 
-use super::connection::Param;
-use super::{Row, Tx, params, parsed, to_json};
+use super::connection::SqlValue;
+use super::{Row, Tx, params, parse_column, to_json};
 
 const COLUMNS: &str =
     "id, backfill_id, asset, key, window_start, window_end, first_key, last_key, partitions,
     attempt, code_version, worker_id, began, started_at, state, millis, error, cost, remote";
 
-const END: &str = "ON CONFLICT (id) DO UPDATE SET
+/// The columns that change after a run has started: when it is adopted, and when it ends.
+const ON_CONFLICT_UPDATE_RUN: &str = "ON CONFLICT (id) DO UPDATE SET
     worker_id = excluded.worker_id,
     state = excluded.state, millis = excluded.millis, error = excluded.error, cost = excluded.cost";
 
 /// Bounds the work behind a backfill's list of failures.
-const LATEST_FAILURES: i64 = 20_000;
+const MAX_FAILURES_READ: i64 = 20_000;
 
-/// Stands in `worker_id` for a remote run that waits to be adopted.
+/// The `worker_id` of a remote run whose worker has gone, and that waits for another to adopt it.
 const NO_WORKER: WorkerId = WorkerId(0);
 
-/// Stands in `remote` for work behind a web API. No Kubernetes namespace can be spelled so.
-const ON_THE_WEB: &str = "web:";
+/// The `remote` column of work behind a web API. No Kubernetes namespace can have this name.
+const WEB_PLACEMENT: &str = "web:";
 
+/// One failed attempt at one partition.
+// RENAME: FailedAttempt
 pub struct Failure {
     pub asset: String,
     pub window: StoredSpan,
@@ -36,6 +39,7 @@ pub struct Failure {
 }
 
 impl Tx {
+    /// The claims of all runs that have not ended.
     pub async fn running_runs(&mut self) -> Result<BTreeMap<RunId, Claim>> {
         let rows = self
             .fetch(&format!("SELECT {COLUMNS} FROM runs WHERE state = 'running'"), params![])
@@ -54,7 +58,7 @@ impl Tx {
         })?)
     }
 
-    /// Newest first.
+    /// Up to `limit` runs of a backfill with ids below `before`, newest first.
     pub async fn runs(
         &mut self,
         backfill: BackfillId,
@@ -69,7 +73,8 @@ impl Tx {
         rows.iter().map(read_run).collect()
     }
 
-    /// Newest first, and including attempts that a later one has made good.
+    /// A backfill's latest failed attempts, newest first, including those whose retry succeeded.
+    // RENAME: failed_attempts
     pub async fn failures(&mut self, backfill: BackfillId) -> Result<Vec<Failure>> {
         let sql = "SELECT results.asset, results.key, results.window_start, results.window_end, results.error, run_id
             FROM results CROSS JOIN runs
@@ -78,64 +83,59 @@ impl Tx {
             let window = read_span(row, 1)?;
             Ok(Failure { asset: row.get(0)?, window, error: row.get(4)?, run: row.get(5)? })
         };
-        self.fetch(sql, params![backfill, LATEST_FAILURES]).await?.iter().map(failure).collect()
+        self.fetch(sql, params![backfill, MAX_FAILURES_READ]).await?.iter().map(failure).collect()
     }
 
     pub(super) async fn save_runs(&mut self, started: &[Claim], ended: &[EndedRun]) -> Result<()> {
-        // A run that changed more than once is written as it ended up.
+        // A run that both started and ended since the last save is written once, as it ended.
         let mut runs = BTreeMap::new();
-        let mut results = Vec::new();
         for claim in started {
-            runs.insert(claim.id, run_row(claim, RunState::Running, None, None, None));
+            runs.insert(claim.id, run_row(claim, RunState::Running, None));
         }
-        for EndedRun { claim, revision, state, report, windows } in ended {
-            runs.insert(
-                claim.id,
-                run_row(
-                    claim,
-                    *state,
-                    Some(report.millis as i64),
-                    report.error.clone(),
-                    report.cost,
-                ),
-            );
-            for (window, result) in windows.iter().zip(&report.partitions) {
-                let (outcome, error, data_version) = match &result.outcome {
-                    Outcome::Materialized { data_version } => {
-                        ("materialized", None, data_version.clone())
-                    }
-                    Outcome::Failed { error } => ("failed", Some(error.clone()), None),
-                    Outcome::Interrupted => ("interrupted", report.error.clone(), None),
-                };
-                let cost = result.cost.or(report.cost.map(|cost| cost / windows.len() as f64));
-                let metadata = (!result.metadata.is_empty()).then(|| to_json(&result.metadata));
-                results.push(params![
-                    &claim.asset,
-                    &claim.window.key,
-                    window.start,
-                    window.end,
-                    *revision,
-                    claim.id,
-                    outcome,
-                    error,
-                    data_version,
-                    cost,
-                    metadata
-                ]);
-            }
+        for EndedRun { claim, state, report, .. } in ended {
+            runs.insert(claim.id, run_row(claim, *state, Some(report)));
         }
-        self.insert(&format!("runs ({COLUMNS})"), END, runs.into_values().collect()).await?;
+        let results = ended.iter().flat_map(result_rows).collect();
+        self.insert(
+            &format!("runs ({COLUMNS})"),
+            ON_CONFLICT_UPDATE_RUN,
+            runs.into_values().collect(),
+        )
+        .await?;
         self.insert("results", "", results).await
     }
 }
 
-fn run_row(
-    claim: &Claim,
-    state: RunState,
-    millis: Option<i64>,
-    error: Option<String>,
-    cost: Option<f64>,
-) -> Vec<Param> {
+/// A row of `results` for each partition of the run.
+fn result_rows(run: &EndedRun) -> impl Iterator<Item = Vec<SqlValue>> {
+    let EndedRun { claim, revision, report, windows, .. } = run;
+    windows.iter().zip(&report.partitions).map(move |(window, result)| {
+        let (outcome, error, data_version) = match &result.outcome {
+            Outcome::Materialized { data_version } => ("materialized", None, data_version.clone()),
+            Outcome::Failed { error } => ("failed", Some(error.clone()), None),
+            Outcome::Interrupted => ("interrupted", report.error.clone(), None),
+        };
+        // A partition that reported no cost of its own takes an even share of the run's.
+        let cost = result.cost.or(report.cost.map(|cost| cost / windows.len() as f64));
+        let metadata = (!result.metadata.is_empty()).then(|| to_json(&result.metadata));
+        params![
+            &claim.asset,
+            &claim.window.key,
+            window.start,
+            window.end,
+            *revision,
+            claim.id,
+            outcome,
+            error,
+            data_version,
+            cost,
+            metadata
+        ]
+    })
+}
+
+/// A row of `runs`, in the order of [`COLUMNS`]. A run has a `report` once it has ended.
+fn run_row(claim: &Claim, state: RunState, report: Option<&Report>) -> Vec<SqlValue> {
     let StoredSpan { key, window } = &claim.window;
     params![
         claim.id,
@@ -153,19 +153,19 @@ fn run_row(
         claim.began,
         claim.started_at,
         state.as_str(),
-        millis,
-        error,
-        cost,
+        report.map(|report| report.millis as i64),
+        report.and_then(|report| report.error.clone()),
+        report.and_then(|report| report.cost),
         stored_placement(&claim.placement)
     ]
 }
 
-/// The `remote` column is null for local work, and otherwise [`ON_THE_WEB`] or a Job's namespace, which
-/// is empty for the worker's own.
+/// The `remote` column is null for local work, and otherwise [`WEB_PLACEMENT`] or a Job's
+/// namespace, which is empty for the worker's own.
 fn stored_placement(placement: &Placement) -> Option<String> {
     match placement {
         Placement::Local => None,
-        Placement::Web => Some(ON_THE_WEB.to_owned()),
+        Placement::Web => Some(WEB_PLACEMENT.to_owned()),
         Placement::Kubernetes { namespace } => Some(namespace.clone().unwrap_or_default()),
     }
 }
@@ -173,18 +173,19 @@ fn stored_placement(placement: &Placement) -> Option<String> {
 fn read_placement(remote: Option<String>) -> Placement {
     match remote.as_deref() {
         None => Placement::Local,
-        Some(ON_THE_WEB) => Placement::Web,
+        Some(WEB_PLACEMENT) => Placement::Web,
         Some("") => Placement::Kubernetes { namespace: None },
         Some(_) => Placement::Kubernetes { namespace: remote },
     }
 }
 
-/// Reads a key, a start and an end, from `column` on.
+/// Reads a key, a start and an end from three columns, the first of which is `column`.
 fn read_span(row: &Row, column: usize) -> Result<StoredSpan> {
     let window = Window { start: row.get(column + 1)?, end: row.get(column + 2)? };
     Ok(StoredSpan { key: row.get(column)?, window })
 }
 
+/// Reads a row that was selected with [`COLUMNS`].
 fn read_claim(row: &Row) -> Result<Claim> {
     Ok(Claim {
         id: row.get(0)?,
@@ -205,7 +206,7 @@ fn read_claim(row: &Row) -> Result<Claim> {
 
 fn read_run(row: &Row) -> Result<Run> {
     Ok(Run {
-        state: parsed(row, 14)?,
+        state: parse_column(row, 14)?,
         seconds: row.get::<Option<i64>>(15)?.map(|millis| millis as f64 / 1000.0),
         error: row.get(16)?,
         cost: row.get(17)?,

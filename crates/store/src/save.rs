@@ -1,19 +1,26 @@
-//! Writes what has changed on a board.
+//! Writes what has changed in the scheduler's state, under a new revision.
+//!
+//! The revision is one counter for the whole store, and moves only under the write lock. A row that
+//! other processes keep in memory records the revision at which it was last written. A process
+//! catches up by reading the rows above the last revision that it saw, and "after" always means a
+//! higher revision, never a later clock.
 
 use infill_core::catalog::AssetSets;
 use infill_core::partition::Span;
 use infill_core::schedule::{Board, StrayResult};
-use infill_core::status::Revision;
+use infill_core::status::{FactChange, Revision, Statuses};
 use infill_core::time::UnixMillis;
 use infill_wire::{BackfillId, Result, RunId};
 
-use super::{Tx, damaged, params};
+use super::facts::PartitionFact;
+use super::{Tx, corrupt_value, params};
 
+/// The store's latest revision and ids, and the time at which they were read.
 pub struct Counters {
     pub revision: Revision,
     pub last_run: RunId,
     pub last_backfill: BackfillId,
-    /// The database's, so that every process paces runs by the same one.
+    /// The database's clock, so that every process paces runs by the same one.
     pub clock: UnixMillis,
 }
 
@@ -24,7 +31,7 @@ impl Tx {
             self.dialect().now_millis
         );
         let row = self.fetch_first(&sql, params![]).await?;
-        let row = row.ok_or_else(|| damaged("its counters are missing"))?;
+        let row = row.ok_or_else(|| corrupt_value("its counters are missing"))?;
         Ok(Counters {
             revision: row.get(0)?,
             last_run: row.get(1)?,
@@ -33,40 +40,67 @@ impl Tx {
         })
     }
 
-    pub async fn save(&mut self, board: &mut Board) -> Result<()> {
-        board.next_revision();
-        let changes = std::mem::take(&mut board.changes);
-        let moved = board.backfills.values_mut().filter(|backfill| backfill.is_unsaved);
-        self.save_backfills(moved.collect(), &mut board.revision).await?;
-        let (statuses, revision) = (&board.statuses, board.revision);
-
-        // A partition may have changed more than once; only how it ended up is written.
-        let changed: AssetSets =
-            changes.facts.iter().map(|it| (it.asset, it.span.clone().into())).collect();
-        for (id, set) in changed.iter() {
-            let asset = statuses.graph.asset(id);
-            let mut rows = statuses.facts(id, set).into_iter().flat_map(|(span, fact)| {
-                span.partitions()
-                    .map(move |it| (&*asset.spec.name, asset.space.store(&Span::from(it)), fact))
-            });
-            self.put_facts(&mut rows, revision).await?;
-        }
-        for StrayResult { asset, partition, outcome, build } in &changes.stray_results {
-            let fact = self.fact_at(asset, partition).await?.after(outcome, build);
-            self.put_facts(&mut std::iter::once((&**asset, partition.clone(), &fact)), revision)
-                .await?;
-        }
+    /// Writes the scheduler's unsaved changes, and notifies other processes once the transaction is
+    /// committed. It needs a write transaction, in which the scheduler has caught up.
+    pub async fn save(&mut self, scheduler: &mut Board) -> Result<()> {
+        scheduler.next_revision();
+        let changes = std::mem::take(&mut scheduler.changes);
+        let unsaved = scheduler.backfills.values_mut().filter(|backfill| backfill.is_unsaved);
+        self.save_backfills(unsaved.collect(), &mut scheduler.revision).await?;
+        let (statuses, revision) = (&scheduler.statuses, scheduler.revision);
+        self.save_changed_facts(statuses, &changes.facts, revision).await?;
+        self.save_stray_results(&changes.stray_results, revision).await?;
         self.save_runs(&changes.started, &changes.ended).await?;
         self.save_events(&changes.events).await?;
-        self.owe(&statuses.graph.catalog.project.subscriptions, &changes.news).await?;
+        self.enqueue_webhooks(&statuses.graph.catalog.project.subscriptions, &changes.news).await?;
         self.save_marks(&statuses.graph.catalog, &changes.marks).await?;
         for worker in changes.workers {
-            self.save_worker(worker, board.worker(worker)).await?;
+            self.save_worker(worker, scheduler.worker(worker)).await?;
         }
         let notify = self.dialect().notify;
         let sql = format!(
             "UPDATE counters SET revision = $1, last_run = $2, last_backfill = $3 {notify}"
         );
-        self.execute(&sql, params![revision, board.last_run, board.last_backfill]).await.map(drop)
+        self.execute(&sql, params![revision, scheduler.last_run, scheduler.last_backfill])
+            .await
+            .map(drop)
+    }
+
+    /// A partition may have changed more than once, and only its final fact is written.
+    async fn save_changed_facts(
+        &mut self,
+        statuses: &Statuses,
+        changes: &[FactChange],
+        revision: Revision,
+    ) -> Result<()> {
+        let changed: AssetSets =
+            changes.iter().map(|change| (change.asset, change.span.clone().into())).collect();
+        for (id, set) in changed.iter() {
+            let asset = statuses.graph.asset(id);
+            let mut rows = statuses.facts(id, set).into_iter().flat_map(|(span, fact)| {
+                span.partitions().map(move |partition| PartitionFact {
+                    asset: &asset.spec.name,
+                    partition: asset.space.store(&Span::from(partition)),
+                    fact,
+                })
+            });
+            self.upsert_facts(&mut rows, revision).await?;
+        }
+        Ok(())
+    }
+
+    /// Saves the results for partitions that the configuration no longer has. The scheduler holds
+    /// no fact for those, so each is applied to the stored one.
+    async fn save_stray_results(
+        &mut self,
+        results: &[StrayResult],
+        revision: Revision,
+    ) -> Result<()> {
+        for StrayResult { asset, partition, outcome, build } in results {
+            let fact = self.fact_at(asset, partition).await?.after(outcome, build);
+            let row = PartitionFact { asset, partition: partition.clone(), fact: &fact };
+            self.upsert_facts(&mut std::iter::once(row), revision).await?;
+        }
+        Ok(())
     }
 }

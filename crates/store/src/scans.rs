@@ -1,4 +1,5 @@
-//! The fingerprints that scans have seen.
+//! What scans have seen: for each partition, a fingerprint of its data, with which the next scan
+//! compares its own.
 
 use infill_core::catalog::Asset;
 use infill_core::partition::{Partition, StoredSpan, Window};
@@ -7,10 +8,12 @@ use infill_wire::Result;
 
 use super::{Tx, params};
 
-const ROWS_AT_ONCE: usize = 4096;
+/// Bounds the memory that it takes to save a scan of millions of partitions.
+const ROWS_PER_BATCH: usize = 4096;
 
 impl Tx {
-    /// `None` unless it has been scanned by this method before.
+    /// What the asset's last scan saw. It is `None` unless that scan used the same `method`, since
+    /// fingerprints that were taken in different ways cannot be compared.
     pub async fn sightings(&mut self, asset: &Asset, method: &str) -> Result<Option<Sightings>> {
         let sql = "SELECT 1 FROM scans WHERE asset = $1 AND method = $2";
         if self.fetch_first(sql, params![&asset.spec.name, method]).await?.is_none() {
@@ -21,7 +24,7 @@ impl Tx {
         self.for_each(sql, params![&asset.spec.name], |row| {
             let window = Window { start: row.get(1)?, end: row.get(2)? };
             if let Some(span) =
-                asset.space.locate(&row.get::<String>(0)?, window).filter(|it| it.len() == 1)
+                asset.space.locate(&row.get::<String>(0)?, window).filter(|span| span.len() == 1)
             {
                 sightings.insert(
                     span.first(),
@@ -34,34 +37,37 @@ impl Tx {
         Ok(Some(sightings))
     }
 
+    /// Forgets what earlier scans of the asset saw, and records that it is now scanned by `method`.
+    // RENAME: reset_sightings
     pub async fn start_sightings(&mut self, asset: &Asset, method: &str) -> Result<()> {
         self.execute("DELETE FROM sightings WHERE asset = $1", params![&asset.spec.name]).await?;
         let replace = "ON CONFLICT (asset) DO UPDATE SET method = excluded.method";
         self.insert("scans", replace, vec![params![&asset.spec.name, method]]).await
     }
 
+    /// Records the fingerprints that a scan found, and forgets those of partitions that have gone.
     pub async fn save_sightings(
         &mut self,
         asset: &Asset,
         findings: &Findings,
         revision: Revision,
     ) -> Result<()> {
-        let place = |partition: Partition| {
+        let primary_key = |partition: Partition| {
             let StoredSpan { key, window: Window { start, end } } =
                 asset.space.store(&partition.into());
             params![&asset.spec.name, key, start, end]
         };
         let replace = "ON CONFLICT (asset, key, window_start, window_end)
             DO UPDATE SET fingerprint = excluded.fingerprint, revision = excluded.revision";
-        for seen in findings.seen.chunks(ROWS_AT_ONCE) {
+        for seen in findings.seen.chunks(ROWS_PER_BATCH) {
             let rows = seen.iter().map(|(partition, fingerprint)| {
-                place(*partition).into_iter().chain(params![*fingerprint, revision]).collect()
+                primary_key(*partition).into_iter().chain(params![*fingerprint, revision]).collect()
             });
             self.insert("sightings", replace, rows.collect()).await?;
         }
         let sql = "DELETE FROM sightings WHERE asset = $1 AND key = $2 AND window_start = $3 AND window_end = $4";
         for partition in &findings.gone {
-            self.execute(sql, place(*partition)).await?;
+            self.execute(sql, primary_key(*partition)).await?;
         }
         Ok(())
     }

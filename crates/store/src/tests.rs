@@ -1,6 +1,9 @@
+//! Checks the settings of a SQLite store, and which files it refuses to open.
+
 use super::{Store, params};
 
-async fn text(store: &Store, sql: &str) -> String {
+/// The first column of the query's first row.
+async fn query_text(store: &Store, sql: &str) -> String {
     store.write().await.unwrap().fetch(sql, params![]).await.unwrap()[0].get(0).unwrap()
 }
 
@@ -8,13 +11,13 @@ async fn text(store: &Store, sql: &str) -> String {
 async fn commits_are_durable_on_a_sqlite_that_is_safe_with_many_writers() {
     let dir = tempfile::tempdir().unwrap();
     let store = Store::open("store.db", dir.path()).await.unwrap();
-    assert_eq!(text(&store, "PRAGMA journal_mode").await, "wal");
-    assert_eq!(text(&store, "PRAGMA synchronous").await, "2");
+    assert_eq!(query_text(&store, "PRAGMA journal_mode").await, "wal");
+    assert_eq!(query_text(&store, "PRAGMA synchronous").await, "2");
     // Earlier versions can corrupt a write-ahead log that several processes write.
-    let version: Vec<u32> = text(&store, "SELECT sqlite_version()")
+    let version: Vec<u32> = query_text(&store, "SELECT sqlite_version()")
         .await
         .split('.')
-        .map(|it| it.parse().unwrap())
+        .map(|part| part.parse().unwrap())
         .collect();
     assert!(version >= vec![3, 51, 3], "{version:?}");
 }

@@ -1,9 +1,10 @@
-//! The workers that hold a lease.
+//! Reads and writes the workers that hold a lease. A worker's results count only while it has a
+//! row.
 
 use infill_core::schedule::Worker;
 use infill_wire::{Result, WorkerId};
 
-use super::{Row, Tx, from_json, params, to_json};
+use super::{Row, Tx, json_column, params, to_json};
 
 impl Tx {
     pub async fn workers(&mut self) -> Result<Vec<Worker>> {
@@ -16,32 +17,32 @@ impl Tx {
                 pid: row.get(3)?,
                 slots: row.get(4)?,
                 only_backfill: row.get(5)?,
-                versions: from_json(row, 6)?,
-                misfits: from_json(row, 7)?,
+                versions: json_column(row, 6)?,
+                misfits: json_column(row, 7)?,
                 started_at: row.get(8)?,
             })
         };
         self.fetch(sql, params![]).await?.iter().map(worker).collect()
     }
 
-    /// `None` removes it.
+    /// Replaces the worker's row, or removes it if `worker` is `None`.
     pub(super) async fn save_worker(
         &mut self,
         id: WorkerId,
         worker: Option<&Worker>,
     ) -> Result<()> {
         self.execute("DELETE FROM workers WHERE id = $1", params![id]).await?;
-        let row = worker.map(|it| {
+        let row = worker.map(|worker| {
             params![
                 id,
-                &it.lease,
-                &it.host,
-                it.pid,
-                it.slots,
-                it.only_backfill,
-                to_json(&it.versions),
-                to_json(&it.misfits),
-                it.started_at
+                &worker.lease,
+                &worker.host,
+                worker.pid,
+                worker.slots,
+                worker.only_backfill,
+                to_json(&worker.versions),
+                to_json(&worker.misfits),
+                worker.started_at
             ]
         });
         self.insert("workers", "", row.into_iter().collect()).await

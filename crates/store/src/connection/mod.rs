@@ -1,8 +1,14 @@
 //! Connections and transactions, behind an interface that names no database.
+//!
+//! The store has one write lock, which a write transaction holds from its start to its end. SQLite
+//! takes it with `BEGIN IMMEDIATE`, and PostgreSQL with an advisory lock. A writer therefore sees
+//! every earlier commit, and can read, decide and write with no other write in between. That is
+//! what keeps two workers from claiming the same partition. Readers see a snapshot, and never wait.
 
+mod lease;
 mod postgres;
 mod sqlite;
-mod tx;
+mod transaction;
 mod values;
 
 use std::path::{Path, PathBuf};
@@ -10,25 +16,26 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use infill_wire::{Error, Result};
-pub use postgres::{LeaseRenewer, Renewal};
-pub use tx::Tx;
+pub use lease::{LeaseRenewer, Renewal};
+pub use transaction::Tx;
 pub(super) use values::params;
-pub use values::{Param, Row};
+pub use values::{Row, SqlValue};
 
 use self::postgres::Postgres;
 use self::sqlite::Sqlite;
 
-/// How long a write waits for another process's.
+/// How long a write waits for another process to release the write lock.
 const LOCK_WAIT: Duration = Duration::from_secs(15);
 
+/// An open store. Clones share its connections.
 #[derive(Clone)]
-pub struct Store(Arc<Shared>);
+pub struct Store(Arc<SharedState>);
 
-struct Shared {
+struct SharedState {
     backend: Backend,
-    /// How messages name it. It never holds a password.
+    /// The store's name in messages. It never holds a password.
     name: String,
-    /// The first success since the last failure.
+    /// When the store first answered after its latest failure. It is `None` until it has.
     in_contact_since: Mutex<Option<Instant>>,
 }
 
@@ -38,16 +45,18 @@ enum Backend {
     Postgres(Postgres),
 }
 
-/// Tells of other processes' writes sooner than polling would. A hint may be lost.
+/// Wakes a process when another one writes, sooner than polling would. A wake-up may be lost, so
+/// the caller must poll as well.
+// RENAME: ChangeListener
 pub enum Hints {
     Postgres(postgres::Listener),
-    Sqlite(sqlite::Writes),
+    Sqlite(sqlite::WalWatcher),
     None,
 }
 
 impl Store {
-    /// `address` is a `postgres://` URL, or the path of a SQLite file from `base`. The store is
-    /// created and migrated as needed.
+    /// Opens the store at `address`, which is a `postgres://` URL or the path of a SQLite file
+    /// relative to `base`. The store is created and migrated as needed.
     pub async fn open(address: &str, base: &Path) -> Result<Self> {
         let address = address.trim();
         let path = address
@@ -55,10 +64,10 @@ impl Store {
             .or(address.strip_prefix("sqlite:"))
             .unwrap_or(address);
         let (name, backend) = match path.split_once("://") {
-            None => Sqlite::open(&base.join(path)).map(|it| (it.name(), Backend::Sqlite(it)))?,
-            Some(("postgres" | "postgresql", _)) => {
-                Postgres::open(address).map(|it| (it.name(), Backend::Postgres(it)))?
-            }
+            None => Sqlite::open(&base.join(path))
+                .map(|sqlite| (sqlite.name(), Backend::Sqlite(sqlite)))?,
+            Some(("postgres" | "postgresql", _)) => Postgres::open(address)
+                .map(|postgres| (postgres.name(), Backend::Postgres(postgres)))?,
             // Only the scheme is quoted, since the rest may hold a password.
             Some((scheme, _)) => {
                 return Err(Error::invalid(format!(
@@ -66,14 +75,16 @@ impl Store {
                 )));
             }
         };
-        let store = Self(Arc::new(Shared { backend, name, in_contact_since: Mutex::default() }));
+        let store =
+            Self(Arc::new(SharedState { backend, name, in_contact_since: Mutex::default() }));
         if let Some(postgres) = store.postgres() {
-            postgres.try_connecting().await.map_err(|error| store.failure(&error))?;
+            postgres.try_connecting().await.map_err(|error| store.record_failure(&error))?;
         }
         store.migrate().await?;
         Ok(store)
     }
 
+    /// The store's name for messages, without any password.
     pub fn name(&self) -> &str {
         &self.0.name
     }
@@ -86,56 +97,62 @@ impl Store {
     /// Where this machine's workers keep their lease files and their runs' scratch files.
     pub fn lease_dir(&self) -> PathBuf {
         match &self.0.backend {
-            Backend::Sqlite(it) => it.lease_dir(),
+            Backend::Sqlite(sqlite) => sqlite.lease_dir(),
             Backend::Postgres(_) => {
                 std::env::temp_dir().join(format!("infill-{}", rustix::process::getuid().as_raw()))
             }
         }
     }
 
-    /// One consistent snapshot. It never waits for a writer.
+    /// Begins a transaction that reads one consistent snapshot. It never waits for a writer.
     pub async fn read(&self) -> Result<Tx> {
         let begun = match &self.0.backend {
-            Backend::Sqlite(it) => it.read().await,
-            Backend::Postgres(it) => it.read().await,
+            Backend::Sqlite(sqlite) => sqlite.read().await,
+            Backend::Postgres(postgres) => postgres.read().await,
         };
-        self.transaction(begun)
+        self.wrap_transaction(begun)
     }
 
-    /// Holds the store's one write lock from its start.
+    /// Begins a transaction that holds the store's write lock until it ends.
     pub async fn write(&self) -> Result<Tx> {
         let begun = match &self.0.backend {
-            Backend::Sqlite(it) => it.write().await,
-            Backend::Postgres(it) => it.write().await,
+            Backend::Sqlite(sqlite) => sqlite.write().await,
+            Backend::Postgres(postgres) => postgres.write().await,
         };
-        self.transaction(begun)
+        self.wrap_transaction(begun)
     }
 
+    // RENAME: change_listener
     pub fn hints(&self) -> Hints {
         match &self.0.backend {
-            Backend::Postgres(it) => Hints::Postgres(it.listener()),
-            Backend::Sqlite(it) => it.writes().map_or(Hints::None, Hints::Sqlite),
+            Backend::Postgres(postgres) => Hints::Postgres(postgres.listener()),
+            Backend::Sqlite(sqlite) => sqlite.watch_wal().map_or(Hints::None, Hints::Sqlite),
         }
     }
 
-    /// Starts a lease that expires by the database's clock. A local store needs none.
+    /// Starts a lease that expires by the database's clock. It is `None` for SQLite, where a
+    /// worker's lease is a file on the same machine.
     pub async fn open_lease(&self, name: &str) -> Result<Option<LeaseRenewer>> {
         let Some(postgres) = self.postgres() else { return Ok(None) };
-        postgres.open_lease(name).await.map(Some).map_err(|error| self.failure(&error))
+        postgres.open_lease(name).await.map(Some).map_err(|error| self.record_failure(&error))
     }
 
-    /// An outage ends every lease, and each worker should first get to hand in the results that it has.
+    /// Whether a remote store is out of reach, or has only just come back. An outage lets every
+    /// lease expire, so each worker should get to hand in its results before it is taken for dead.
     pub fn may_be_recovering(&self) -> bool {
         self.is_remote()
             && self
                 .in_contact_since()
-                .is_none_or(|since| since.elapsed() < postgres::AFTER_AN_OUTAGE)
+                .is_none_or(|since| since.elapsed() < lease::GRACE_AFTER_OUTAGE)
     }
 
-    /// The leases of workers that have run out by the database's clock.
+    /// The names of the workers' leases that have expired by the database's clock. None is reported
+    /// while the store may be recovering.
     pub async fn expired_leases(&self) -> Result<Vec<String>> {
         match self.postgres().filter(|_| !self.may_be_recovering()) {
-            Some(postgres) => postgres.expired_leases().await.map_err(|error| self.failure(&error)),
+            Some(postgres) => {
+                postgres.expired_leases().await.map_err(|error| self.record_failure(&error))
+            }
             None => Ok(Vec::new()),
         }
     }
@@ -143,7 +160,9 @@ impl Store {
     /// Writes a compact, consistent copy to `target`, which must be absent or empty.
     pub async fn copy_to_file(&self, target: &Path) -> Result<()> {
         match &self.0.backend {
-            Backend::Sqlite(it) => it.copy_to(target).await.map_err(|error| self.failure(&error)),
+            Backend::Sqlite(sqlite) => {
+                sqlite.copy_to(target).await.map_err(|error| self.record_failure(&error))
+            }
             Backend::Postgres(_) => {
                 Err(Error::invalid("the store is in PostgreSQL; back it up with pg_dump"))
             }
@@ -152,23 +171,24 @@ impl Store {
 
     pub async fn close(&self) {
         match &self.0.backend {
-            Backend::Sqlite(it) => it.close().await,
-            Backend::Postgres(it) => it.close().await,
+            Backend::Sqlite(sqlite) => sqlite.close().await,
+            Backend::Postgres(postgres) => postgres.close().await,
         }
     }
 
-    /// Done once the file is known to be a store.
-    pub(super) async fn prepare_for_writers(&self) -> Result<()> {
+    /// Switches SQLite to its write-ahead log. That changes the file, so it is done only once the
+    /// file is known to be an infill store.
+    pub(super) async fn enable_concurrent_writers(&self) -> Result<()> {
         match &self.0.backend {
-            Backend::Sqlite(it) => {
-                it.use_write_ahead_log().await.map_err(|error| self.failure(&error))
+            Backend::Sqlite(sqlite) => {
+                sqlite.use_write_ahead_log().await.map_err(|error| self.record_failure(&error))
             }
             Backend::Postgres(_) => Ok(()),
         }
     }
 
-    fn transaction(&self, begun: sqlx::Result<tx::Inner>) -> Result<Tx> {
-        let inner = begun.map_err(|error| self.failure(&error))?;
+    fn wrap_transaction(&self, begun: sqlx::Result<transaction::DriverTransaction>) -> Result<Tx> {
+        let inner = begun.map_err(|error| self.record_failure(&error))?;
         self.in_contact_since().get_or_insert_with(Instant::now);
         Ok(Tx::new(inner, self.clone()))
     }
@@ -179,32 +199,36 @@ impl Store {
 
     fn postgres(&self) -> Option<&Postgres> {
         match &self.0.backend {
-            Backend::Postgres(it) => Some(it),
+            Backend::Postgres(postgres) => Some(postgres),
             Backend::Sqlite(_) => None,
         }
     }
 
-    fn failure(&self, error: &sqlx::Error) -> Error {
+    /// Notes that contact was lost, and words the driver's error with its likely fix.
+    fn record_failure(&self, error: &sqlx::Error) -> Error {
         *self.in_contact_since() = None;
-        let problem =
-            if self.is_remote() { postgres::problem(error) } else { sqlite::problem(error) };
+        let problem = if self.is_remote() {
+            postgres::describe_problem(error)
+        } else {
+            sqlite::describe_problem(error)
+        };
         let cause = error
             .as_database_error()
-            .map_or_else(|| error.to_string(), |it| it.message().to_owned());
+            .map_or_else(|| error.to_string(), |cause| cause.message().to_owned());
         Error::system(format!("the store {} {problem} ({cause})", self.name()))
     }
 }
 
 impl Hints {
-    /// Never returns for a store that gives none.
+    /// Waits until another process may have written. It never returns if the store cannot tell.
     pub async fn next(&mut self) {
         match self {
             Self::Postgres(listener) => listener.next().await,
-            Self::Sqlite(writes) => writes.next().await,
+            Self::Sqlite(watcher) => watcher.next().await,
             Self::None => std::future::pending().await,
         }
     }
 }
 
-const LOCKED: &str = "is locked by another process; let that one finish, or end it";
-const FULL: &str = "cannot be written because the disk is full; free some space";
+const LOCKED_PROBLEM: &str = "is locked by another process; let that one finish, or end it";
+const DISK_FULL_PROBLEM: &str = "cannot be written because the disk is full; free some space";

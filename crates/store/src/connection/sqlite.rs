@@ -1,4 +1,4 @@
-//! What is particular to SQLite.
+//! The store in a SQLite file: its connections, its write-ahead log and the meaning of its errors.
 
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
@@ -9,20 +9,30 @@ use sqlx::SqlitePool;
 use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteSynchronous};
 use tokio::io::unix::AsyncFd;
 
-use super::tx::{Dialect, Inner};
-use super::{FULL, LOCK_WAIT, LOCKED};
+use super::transaction::{Dialect, DriverTransaction};
+use super::{DISK_FULL_PROBLEM, LOCK_WAIT, LOCKED_PROBLEM};
 
 pub const DIALECT: Dialect = Dialect {
     migrations: &[include_str!("../../migrations/sqlite/0001_initial.sql")],
     list_tables: "SELECT name FROM sqlite_schema WHERE type = 'table'",
     now_millis: "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
     notify: "",
-    // Finding `$n` by its name takes SQLite longer the more of them there are.
+    // SQLite looks up `$n` by name, which gets slower the more placeholders a statement has.
     placeholder: |_| "?".to_owned(),
 };
 
+// SQLite's primary result codes.
+const PERM: i32 = 3;
 const BUSY: i32 = 5;
+const LOCKED: i32 = 6;
+const READONLY: i32 = 8;
+const IOERR: i32 = 10;
+const CORRUPT: i32 = 11;
+const FULL: i32 = 13;
+const CANTOPEN: i32 = 14;
+const NOTADB: i32 = 26;
 
+/// The connections to one SQLite file.
 pub struct Sqlite {
     path: PathBuf,
     /// One connection, so that writers in this process queue here rather than poll the lock.
@@ -41,7 +51,8 @@ impl Sqlite {
         if let Some(dir) = path.parent() {
             std::fs::create_dir_all(dir).map_err(unusable)?;
         }
-        // Made here, because a later connection must never start afresh when the file has gone.
+        // The file is created here and not by the driver, because a later connection must fail, and
+        // not start an empty store, if the file has been removed.
         if !path.exists() {
             std::fs::File::options().create(true).append(true).open(path).map_err(unusable)?;
         }
@@ -69,20 +80,21 @@ impl Sqlite {
         self.path.with_added_extension("workers")
     }
 
-    pub async fn read(&self) -> sqlx::Result<Inner> {
-        self.readers.begin().await.map(Inner::Sqlite)
+    pub async fn read(&self) -> sqlx::Result<DriverTransaction> {
+        self.readers.begin().await.map(DriverTransaction::Sqlite)
     }
 
-    pub async fn write(&self) -> sqlx::Result<Inner> {
-        self.writer.begin_with("BEGIN IMMEDIATE").await.map(Inner::Sqlite)
+    pub async fn write(&self) -> sqlx::Result<DriverTransaction> {
+        self.writer.begin_with("BEGIN IMMEDIATE").await.map(DriverTransaction::Sqlite)
     }
 
-    /// The log's file stays for as long as this process has the store open.
+    /// Starts to watch the write-ahead log, which is possible only on Linux. The log's file stays
+    /// for as long as this process has the store open, so one watch is enough.
     #[cfg_attr(
         target_os = "linux",
         expect(unsafe_code, reason = "tokio has no safe way to watch this descriptor")
     )]
-    pub fn writes(&self) -> Option<Writes> {
+    pub fn watch_wal(&self) -> Option<WalWatcher> {
         #[cfg(target_os = "linux")]
         {
             use rustix::fs::inotify::{CreateFlags, WatchFlags, add_watch, init};
@@ -91,19 +103,21 @@ impl Sqlite {
             log.push("-wal");
             add_watch(&events, log, WatchFlags::MODIFY).ok()?;
             // SAFETY: an `OwnedFd` stays open, and the same, for as long as it lives.
-            unsafe { AsyncFd::register(events) }.ok().map(Writes)
+            unsafe { AsyncFd::register(events) }.ok().map(WalWatcher)
         }
         #[cfg(not(target_os = "linux"))]
         None
     }
 
-    /// The mode is kept in the file. Changing it takes a lock that SQLite does not wait for.
+    /// Turns on the write-ahead log, a mode that is kept in the file. Changing it takes a lock that
+    /// SQLite does not wait for, so this tries again after a random pause.
     pub async fn use_write_ahead_log(&self) -> sqlx::Result<()> {
         let deadline = tokio::time::Instant::now() + LOCK_WAIT;
         loop {
             match sqlx::query("PRAGMA journal_mode = WAL").execute(&self.writer).await {
                 Err(error)
-                    if code(&error) == Some(BUSY) && tokio::time::Instant::now() < deadline =>
+                    if primary_result_code(&error) == Some(BUSY)
+                        && tokio::time::Instant::now() < deadline =>
                 {
                     tokio::time::sleep(Duration::from_millis(fastrand::u64(2..20))).await;
                 }
@@ -127,10 +141,11 @@ impl Sqlite {
     }
 }
 
-/// Wakes when any process writes to the log, which is a little before its commit can be seen.
-pub struct Writes(AsyncFd<OwnedFd>);
+/// Wakes when any process writes to the write-ahead log, which is a little before its commit can be
+/// seen.
+pub struct WalWatcher(AsyncFd<OwnedFd>);
 
-impl Writes {
+impl WalWatcher {
     pub async fn next(&mut self) {
         let Ok(mut ready) = self.0.readable().await else { return std::future::pending().await };
         ready.clear_ready();
@@ -138,21 +153,24 @@ impl Writes {
     }
 }
 
-/// The primary result code.
-fn code(error: &sqlx::Error) -> Option<i32> {
+/// The low byte of SQLite's extended result code.
+fn primary_result_code(error: &sqlx::Error) -> Option<i32> {
     Some(error.as_database_error()?.code()?.parse::<i32>().ok()? & 0xFF)
 }
 
-pub fn problem(error: &sqlx::Error) -> &'static str {
-    match code(error) {
-        Some(BUSY | 6) => LOCKED,
-        None if matches!(error, sqlx::Error::PoolTimedOut) => LOCKED,
-        Some(13) => FULL,
-        Some(10) => "cannot be read or written; see whether the disk is full or failing",
-        Some(3 | 8 | 14) => {
+/// What went wrong and how to fix it, to follow the store's name in a message.
+pub fn describe_problem(error: &sqlx::Error) -> &'static str {
+    match primary_result_code(error) {
+        Some(BUSY | LOCKED) => LOCKED_PROBLEM,
+        None if matches!(error, sqlx::Error::PoolTimedOut) => LOCKED_PROBLEM,
+        Some(FULL) => DISK_FULL_PROBLEM,
+        Some(IOERR) => "cannot be read or written; see whether the disk is full or failing",
+        Some(PERM | READONLY | CANTOPEN) => {
             "cannot be opened or written; check that it is there, and its permissions"
         }
-        Some(11 | 26) => "is damaged, or is not a store; it is left as it is, so restore a backup",
+        Some(CORRUPT | NOTADB) => {
+            "is damaged, or is not a store; it is left as it is, so restore a backup"
+        }
         _ => "failed",
     }
 }

@@ -7,44 +7,48 @@ use sqlx::Row as _;
 use sqlx::postgres::PgRow;
 use sqlx::sqlite::SqliteRow;
 
-use crate::damaged;
+use crate::corrupt_value;
 
+/// One row of a result, from either database.
 pub enum Row {
     Sqlite(SqliteRow),
     Postgres(PgRow),
 }
 
-/// A null has a type too, because PostgreSQL needs to know it.
+/// A value to bind to a placeholder. A null has a type too, because PostgreSQL needs to know it.
 #[derive(Debug)]
-pub enum Param {
+pub enum SqlValue {
     Integer(Option<i64>),
     Real(Option<f64>),
     Text(Option<String>),
     Bytes(Vec<u8>),
 }
 
+/// Converts each argument to a [`SqlValue`], in the order of the placeholders.
 macro_rules! params {
-    ($($value:expr),* $(,)?) => { vec![$($crate::connection::Param::from($value)),*] };
+    ($($value:expr),* $(,)?) => { vec![$($crate::connection::SqlValue::from($value)),*] };
 }
 pub(crate) use params;
 
-pub trait Column: Sized {
+/// A type that [`Row::get`] can read.
+pub trait FromColumn: Sized {
     fn read(row: &Row, column: usize) -> Result<Self>;
 }
 
 impl Row {
-    pub fn get<T: Column>(&self, column: usize) -> Result<T> {
+    pub fn get<T: FromColumn>(&self, column: usize) -> Result<T> {
         T::read(self, column)
     }
 }
 
+/// Lets each type that the drivers decode themselves be read from a column.
 macro_rules! stored_columns {
     ($($type:ty),*) => {
-        $(impl Column for $type {
+        $(impl FromColumn for $type {
             fn read(row: &Row, column: usize) -> Result<Self> {
                 match row {
-                    Row::Sqlite(row) => row.try_get_unchecked(column).map_err(damaged),
-                    Row::Postgres(row) => row.try_get(column).map_err(damaged),
+                    Row::Sqlite(row) => row.try_get_unchecked(column).map_err(corrupt_value),
+                    Row::Postgres(row) => row.try_get(column).map_err(corrupt_value),
                 }
             }
         })*
@@ -52,11 +56,12 @@ macro_rules! stored_columns {
 }
 stored_columns!(i64, String, Vec<u8>, Option<i64>, Option<f64>, Option<String>);
 
+/// Lets each unsigned type be read from a signed column, which is all that the databases have.
 macro_rules! unsigned_columns {
     ($($type:ty),*) => {
-        $(impl Column for $type {
+        $(impl FromColumn for $type {
             fn read(row: &Row, column: usize) -> Result<Self> {
-                row.get::<i64>(column)?.try_into().map_err(damaged)
+                row.get::<i64>(column)?.try_into().map_err(corrupt_value)
             }
         })*
     };
@@ -66,13 +71,13 @@ unsigned_columns!(u32, u64);
 /// Lets each type that wraps an integer be bound and read as that integer.
 macro_rules! wrapped_integers {
     ($($type:ident),*) => {
-        $(impl Column for $type {
+        $(impl FromColumn for $type {
             fn read(row: &Row, column: usize) -> Result<Self> {
                 row.get(column).map($type)
             }
         }
 
-        impl Column for Option<$type> {
+        impl FromColumn for Option<$type> {
             fn read(row: &Row, column: usize) -> Result<Self> {
                 Ok(row.get::<Option<i64>>(column)?.map($type))
             }
@@ -85,21 +90,22 @@ macro_rules! wrapped_integers {
     };
 }
 
-impl Column for Revision {
+impl FromColumn for Revision {
     fn read(row: &Row, column: usize) -> Result<Self> {
         row.get::<i64>(column).map(Self::from)
     }
 }
 
-impl Column for Option<u32> {
+impl FromColumn for Option<u32> {
     fn read(row: &Row, column: usize) -> Result<Self> {
-        row.get::<Option<i64>>(column)?.map(u32::try_from).transpose().map_err(damaged)
+        row.get::<Option<i64>>(column)?.map(u32::try_from).transpose().map_err(corrupt_value)
     }
 }
 
+/// Lets each type be bound, through the given conversion.
 macro_rules! param_from {
     ($($source:ty => |$value:ident| $param:expr;)*) => {
-        $(impl From<$source> for Param {
+        $(impl From<$source> for SqlValue {
             fn from($value: $source) -> Self {
                 $param
             }
@@ -123,7 +129,8 @@ param_from! {
 
 wrapped_integers!(BackfillId, EventId, RunId, WorkerId, ScanFingerprint, UnixMillis, UnixSeconds);
 
-/// PostgreSQL refuses a NUL in text, and one in a command's error must not stall its worker for ever.
+/// Replaces each NUL, which PostgreSQL refuses in text. Otherwise a NUL in a command's error
+/// message would make its worker fail to save that result for ever.
 fn without_nul(text: String) -> String {
     if text.contains('\0') { text.replace('\0', "\u{FFFD}") } else { text }
 }

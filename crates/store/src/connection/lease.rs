@@ -1,0 +1,80 @@
+//! Workers' leases in PostgreSQL. Workers may be on different machines, so a lease expires by the
+//! database's clock, and a worker that is alive keeps renewing its own.
+
+use std::time::Duration;
+
+use sqlx::postgres::PgConnectOptions;
+use sqlx::{ConnectOptions, PgConnection};
+use tokio::time::Instant;
+
+use super::LOCK_WAIT;
+use super::postgres::{CONNECT_WAIT, Postgres, with_timeout};
+
+/// How long after an outage no lease is reported as expired.
+pub const GRACE_AFTER_OUTAGE: Duration = Duration::from_secs(4);
+
+impl Postgres {
+    /// Adds a lease, and clears away those that expired long ago.
+    pub async fn open_lease(&self, name: &str) -> sqlx::Result<LeaseRenewer> {
+        let sql = "WITH old AS (DELETE FROM leases WHERE expires_at < now() - interval '1 hour')
+            INSERT INTO leases VALUES ($1, clock_timestamp() + $2 * interval '1 s')";
+        let insert = sqlx::query(sql).bind(name).bind(LeaseRenewer::TERM.as_secs() as i64);
+        with_timeout(LeaseRenewer::SLOWEST * 2, insert.execute(&self.pool)).await?;
+        Ok(LeaseRenewer { name: name.to_owned(), options: self.options.clone(), connection: None })
+    }
+
+    pub async fn expired_leases(&self) -> sqlx::Result<Vec<String>> {
+        let sql = "SELECT lease FROM workers
+            WHERE NOT EXISTS (SELECT 1 FROM leases WHERE name = lease AND expires_at > clock_timestamp())";
+        with_timeout(LOCK_WAIT, sqlx::query_scalar(sql).fetch_all(&self.pool)).await
+    }
+}
+
+/// Keeps one lease from expiring. It has a connection of its own and does not take the write lock,
+/// so a busy store cannot delay it.
+pub struct LeaseRenewer {
+    name: String,
+
+    options: PgConnectOptions,
+    connection: Option<PgConnection>,
+}
+
+/// The result of one attempt to renew a lease.
+#[derive(PartialEq)]
+pub enum Renewal {
+    Renewed,
+    /// The database did not answer in time, so the lease may or may not have been renewed.
+    Unconfirmed,
+    /// The lease had already expired, and can never be renewed again.
+    Expired,
+}
+
+impl LeaseRenewer {
+    /// How long a lease lasts after a renewal.
+    pub const TERM: Duration = Duration::from_secs(18);
+    /// The longest that a renewal may take and still count. The database may have granted a slower
+    /// one at its very start, so the lease could end sooner than the worker would expect.
+    // RENAME: RENEWAL_TIMEOUT
+    pub const SLOWEST: Duration = Duration::from_secs(2);
+
+    pub async fn renew(&mut self) -> Renewal {
+        let sql = "UPDATE leases SET expires_at = clock_timestamp() + $2 * interval '1 s'
+            WHERE name = $1 AND expires_at > clock_timestamp()";
+        let connected = match self.connection.take() {
+            Some(connection) => Ok(connection),
+            None => with_timeout(CONNECT_WAIT, self.options.connect()).await,
+        };
+        let Ok(mut connection) = connected else { return Renewal::Unconfirmed };
+        let started = Instant::now();
+        let renew = sqlx::query(sql).bind(&self.name).bind(Self::TERM.as_secs() as i64);
+        let Ok(done) = with_timeout(Self::SLOWEST, renew.execute(&mut connection)).await else {
+            return Renewal::Unconfirmed;
+        };
+        self.connection = Some(connection);
+        match done.rows_affected() {
+            0 => Renewal::Expired,
+            _ if started.elapsed() > Self::SLOWEST => Renewal::Unconfirmed,
+            _ => Renewal::Renewed,
+        }
+    }
+}
