@@ -1,7 +1,8 @@
-//! What a command is told about its run.
+//! What a run is to build, and the template variables and environment that tell its work so.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use infill_core::catalog::{AssetSpec, Escape, ParamType, Template, param_variable, render};
 use infill_core::partition::{Space, Span};
@@ -11,67 +12,71 @@ use infill_wire::{Metadata, Result};
 use serde::Serialize;
 use serde_json::Value;
 
-/// The command comes from this worker's own configuration, never from the store.
+/// All that a worker knows of a run that it is to carry out.
 pub struct Job {
     pub claim: Claim,
+    /// The asset as this worker's own configuration has it. A command never comes from the store.
     pub spec: Arc<AssetSpec>,
     pub space: Arc<Space>,
+    /// The partitions to build.
     pub span: Span,
-    /// The backfill's values.
+    /// The values that the backfill gave to parameters. The others keep their defaults.
     pub params: BTreeMap<String, String>,
+    /// The backfill asked dbt to rebuild its tables from nothing.
     pub full_refresh: bool,
-    /// Another worker claimed it, this long ago.
+    /// Another worker held the run first, so its remote work may have started already.
     pub is_adopted: bool,
-    pub age: std::time::Duration,
+    /// How long ago the run was first claimed, by any worker. That time counts towards its timeout.
+    pub age: Duration,
 }
 
 impl Job {
-    /// One key a line.
-    pub(super) fn keys(&self, span: &Span) -> String {
+    /// The keys of the partitions in `span`, one on each line, as `$INFILL_PARTITIONS_FILE` has them.
+    pub(crate) fn key_lines(&self, span: &Span) -> String {
         span.partitions().map(|partition| self.space.key(partition) + "\n").collect()
     }
 
-    /// The asset's `env`, then the `INFILL_*` variables.
-    pub(super) fn environment(
+    /// The asset's `env` with its templates filled in, and then each of `variables` as `INFILL_NAME`.
+    pub(crate) fn environment(
         &self,
         variables: &BTreeMap<String, String>,
     ) -> Result<Vec<(String, String)>> {
-        let own =
+        let from_asset =
             self.spec.env.iter().map(|(name, value)| Ok((name.clone(), render(value, variables)?)));
-        let ours = variables
+        let from_infill = variables
             .iter()
             .map(|(name, value)| Ok((format!("INFILL_{}", name.to_uppercase()), value.clone())));
-        own.chain(ours).collect()
+        from_asset.chain(from_infill).collect()
     }
 
-    /// The template variables for `span` of the run.
-    pub(super) fn variables(
+    /// The template variables for `span`, which is the run's partitions or, for a `check`, one of them.
+    pub(crate) fn variables(
         &self,
         span: &Span,
         partitions_file: &str,
-        output: &str,
+        output_file: &str,
     ) -> BTreeMap<String, String> {
-        let of_run = [
+        let run_variables = [
             ("partitions_file", partitions_file.to_owned()),
-            ("output", output.to_owned()),
+            ("output", output_file.to_owned()),
             ("run_id", self.claim.id.to_string()),
             ("attempt", self.claim.attempt.to_string()),
             ("backfill_id", self.claim.backfill.to_string()),
         ];
         let mut variables = partition_variables(&self.claim.asset, &self.space, span);
-        variables.extend(of_run.map(|(name, value)| (name.to_owned(), value)));
+        variables.extend(run_variables.map(|(name, value)| (name.to_owned(), value)));
         variables
             .extend(self.param_values().map(|(name, value)| (param_variable(name), value.clone())));
         variables
     }
 
-    /// For a build that is not a process, and so has no files.
-    pub(super) fn values(&self) -> BTreeMap<String, String> {
+    /// The template variables for work that is not given a partitions file or an output file.
+    pub(crate) fn variables_without_files(&self) -> BTreeMap<String, String> {
         self.variables(&self.span, "", "")
     }
 
-    /// Each as a number or a boolean if that is its `type`.
-    pub(super) fn typed_params(&self) -> Metadata {
+    /// The parameters as JSON, in which each is a number or a boolean if that is its `type`.
+    pub(crate) fn typed_params(&self) -> Metadata {
         let typed = |(name, value): (&String, &String)| {
             let typed = match self.spec.params.get(name).and_then(|param| param.kind) {
                 Some(ParamType::Integer) => value.parse::<i64>().ok().map(Value::from),
@@ -84,14 +89,15 @@ impl Job {
         self.param_values().map(typed).collect()
     }
 
-    /// Fills in each string of `json`. One that is just a parameter takes that parameter's type.
-    pub(super) fn render_json(&self, json: &Value, variables: &impl Serialize) -> Result<Value> {
+    /// Fills in the template in each string of `json`. A string that is nothing but one parameter
+    /// becomes a value of that parameter's type.
+    pub(crate) fn render_json(&self, json: &Value, variables: &impl Serialize) -> Result<Value> {
         match json {
             Value::String(text) => {
-                let is_just = |name: &str| {
+                let is_only_param = |name: &str| {
                     text.replace(' ', "") == format!("{{{{{}}}}}", param_variable(name))
                 };
-                match self.typed_params().into_iter().find(|(name, _)| is_just(name)) {
+                match self.typed_params().into_iter().find(|(name, _)| is_only_param(name)) {
                     Some((_, value)) => Ok(value),
                     None => Template::new(text, Escape::None)?.render(variables).map(Value::from),
                 }
@@ -101,20 +107,24 @@ impl Job {
             }
             Value::Object(fields) => fields
                 .iter()
-                .map(|(name, it)| Ok((name, self.render_json(it, variables)?)))
+                .map(|(name, field)| Ok((name, self.render_json(field, variables)?)))
                 .collect(),
             other => Ok(other.clone()),
         }
     }
 
-    /// The defaults, then the backfill's values.
-    pub(super) fn param_values(&self) -> impl Iterator<Item = (&String, &String)> {
+    /// The parameters' defaults and then the backfill's values, so that in a map the latter win.
+    fn param_values(&self) -> impl Iterator<Item = (&String, &String)> {
         self.spec.params.iter().map(|(name, param)| (name, &param.default)).chain(&self.params)
     }
 
-    /// A rule may have been tightened since the launch.
-    pub(super) fn refused_param(&self) -> Option<String> {
-        self.params.iter().filter(|_| !self.is_adopted).find_map(|(name, value)| {
+    /// Says which of the backfill's values breaks its parameter's rule, which may have been tightened
+    /// since the launch. An adopted run is exempt, because its work may be going on already.
+    pub(crate) fn param_error(&self) -> Option<String> {
+        if self.is_adopted {
+            return None;
+        }
+        self.params.iter().find_map(|(name, value)| {
             let rule = self.spec.params.get(name).filter(|param| !param.allows(value))?.rule()?;
             Some(format!(
                 "the parameter `{name}` must now be {rule}; launch again with such a value"
@@ -123,18 +133,18 @@ impl Job {
     }
 }
 
-/// Those of an axis that the asset lacks are empty.
-pub(super) fn partition_variables(
+/// The template variables that describe `span`. Those of an axis that the asset lacks are empty.
+pub(crate) fn partition_variables(
     asset: &str,
     space: &Space,
     span: &Span,
 ) -> BTreeMap<String, String> {
-    let names = [
+    let identifiers = [
         ("asset", asset.to_owned()),
         ("partition", space.key(span.first())),
         ("key", space.lane_name(span.lane).to_owned()),
     ];
-    let mut variables = BTreeMap::from(names.map(|(name, value)| (name.to_owned(), value)));
+    let mut variables = BTreeMap::from(identifiers.map(|(name, value)| (name.to_owned(), value)));
     let window = space.span_window(span);
     for (name, instant) in [("start", window.start), ("end", window.end)] {
         let spellings = space.time.as_ref().map(|time| {

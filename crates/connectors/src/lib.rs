@@ -1,42 +1,40 @@
 //! Carries out one run, scan or listing of keys on the outside system that an asset names.
 //!
-//! It knows nothing of the store or of scheduling. The crate is internal to infill, and its interface
+//! Each outside system has a folder, which holds all that infill does with it. Each way to build
+//! implements `Connector`, and work that outlives its worker implements `Remote` as well. To follow a
+//! run from its start, read `run.rs` first.
+//!
+//! The crate knows nothing of the store or of scheduling. It is internal to infill, and its interface
 //! may change in any release.
 
+// The outside systems.
 mod airflow;
-mod capture;
 mod command;
-mod database;
 mod dbt;
+mod files;
 mod http;
-mod job;
-mod keys;
 mod kubernetes;
+mod pipes;
+mod sql;
+
+// What they share.
+mod connector;
+mod context;
+mod job;
 mod log;
 pub mod net;
 mod output;
-mod pipes;
-mod program;
 mod remote;
 mod run;
 mod scan;
-mod sql;
+mod stop;
+mod supervisor;
 
+pub use command::{check_programs, list_keys};
 pub use job::Job;
-pub use keys::list_keys;
 pub use kubernetes::clean_up;
 pub use log::LogBuffer;
 pub use output::Output;
-pub use program::check_programs;
 pub use run::run;
 pub use scan::{Found, scan};
-
-pub type Stop = tokio::sync::watch::Receiver<Option<Halt>>;
-
-/// Either ends a local process.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Halt {
-    Cancel,
-    /// This worker no longer holds the run, so a remote one is left to the next.
-    Release,
-}
+pub use stop::Halt;

@@ -1,4 +1,4 @@
-//! The HTTP client that webhooks, remote executors and `--server` share.
+//! The HTTP client that connectors, webhooks and the command line's `--server` share.
 
 use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
@@ -8,18 +8,22 @@ use infill_wire::words;
 use reqwest::header::{HeaderMap, HeaderName, RETRY_AFTER};
 use reqwest::{Client, Method, RequestBuilder, StatusCode, Url};
 
-const CONNECT_WAIT: Duration = Duration::from_secs(10);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Carries a warning about a list from infill's API, percent-encoded.
+/// The header in which infill's API sends a warning about a list that it returns, percent-encoded.
 pub const WARNING_HEADER: HeaderName = HeaderName::from_static("infill-warning");
 
+/// A server's answer, whatever its status.
+// RENAME: HttpReply
 pub struct Reply {
     pub status: StatusCode,
     pub headers: HeaderMap,
+    /// Cut at the limit that [`send`] was given.
     pub body: Vec<u8>,
 }
 
-/// No answer came.
+/// Why a request got no complete answer.
+// RENAME: NoReply
 pub struct Silence {
     /// It names the host, but nothing more of the URL, which may be a secret.
     pub cause: String,
@@ -27,25 +31,15 @@ pub struct Silence {
     pub may_have_arrived: bool,
 }
 
+/// Starts a request on the shared client. It fails only if TLS cannot be set up.
 pub fn request(method: Method, url: Url) -> Result<RequestBuilder, Silence> {
-    // The system's certificates are read only if they are needed, since an image may have none.
-    static CLIENTS: [OnceLock<Result<Client, String>>; 2] = [OnceLock::new(), OnceLock::new()];
+    // Plain HTTP has its own client, which does not read the system's certificates, since a container
+    // image may have none.
+    static PLAIN_CLIENT: OnceLock<Result<Client, String>> = OnceLock::new();
+    static TLS_CLIENT: OnceLock<Result<Client, String>> = OnceLock::new();
     let is_plain = url.scheme() == "http";
-    let client = CLIENTS[usize::from(is_plain)].get_or_init(|| {
-        #[expect(
-            deprecated,
-            reason = "it lacks only post-quantum key exchange, and the store links it too"
-        )]
-        rustls::crypto::ring::default_provider().install_default().ok();
-        // A redirect would turn a POST into a GET, or carry a secret header to another host.
-        let builder = Client::builder()
-            .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(CONNECT_WAIT)
-            .pool_idle_timeout(Duration::from_secs(2))
-            .user_agent(concat!("infill/", env!("CARGO_PKG_VERSION")));
-        let builder = if is_plain { builder.tls_certs_only([]) } else { builder };
-        builder.build().map_err(|error| root_cause(&error))
-    });
+    let client = if is_plain { &PLAIN_CLIENT } else { &TLS_CLIENT };
+    let client = client.get_or_init(|| new_client(is_plain));
     match client {
         Ok(client) => Ok(client.request(method, url)),
         Err(cause) => {
@@ -54,43 +48,58 @@ pub fn request(method: Method, url: Url) -> Result<RequestBuilder, Silence> {
     }
 }
 
-/// Reads at most `most_bytes` of the answer.
+fn new_client(is_plain: bool) -> Result<Client, String> {
+    #[expect(
+        deprecated,
+        reason = "ring lacks only post-quantum key exchange, and the store's driver links it anyway"
+    )]
+    rustls::crypto::ring::default_provider().install_default().ok();
+    // Following a redirect would turn a POST into a GET, or carry a secret header to another host.
+    let builder = Client::builder()
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(CONNECT_TIMEOUT)
+        .pool_idle_timeout(Duration::from_secs(2))
+        .user_agent(concat!("infill/", env!("CARGO_PKG_VERSION")));
+    let builder = if is_plain { builder.tls_certs_only([]) } else { builder };
+    builder.build().map_err(|error| root_cause(&error))
+}
+
+/// Sends `request` once, and reads at most `max_bytes` of the answer, all within `timeout`.
 pub async fn send(
     request: RequestBuilder,
-    patience: Duration,
-    most_bytes: usize,
+    timeout: Duration,
+    max_bytes: usize,
 ) -> Result<Reply, Silence> {
-    let (client, request) = request.timeout(patience).build_split();
+    let (client, request) = request.timeout(timeout).build_split();
     let request = request.map_err(|error| Silence {
         cause: format!("the request cannot be made ({})", root_cause(&error)),
         may_have_arrived: false,
     })?;
     let host = request.url().origin().ascii_serialization();
-    let silence = |error: reqwest::Error| Silence {
-        cause: match () {
-            () if error.is_connect() => {
-                format!("cannot connect to {host} ({})", root_cause(&error))
-            }
-            () if error.is_timeout() => {
-                format!("{host} did not answer within {}", words::duration(patience.as_secs_f64()))
-            }
-            () => format!("{host} sent no whole reply ({})", root_cause(&error)),
-        },
-        may_have_arrived: !error.is_connect(),
+    let no_reply = |error: reqwest::Error| {
+        let cause = if error.is_connect() {
+            format!("cannot connect to {host} ({})", root_cause(&error))
+        } else if error.is_timeout() {
+            format!("{host} did not answer within {}", words::duration(timeout.as_secs_f64()))
+        } else {
+            format!("{host} sent no whole reply ({})", root_cause(&error))
+        };
+        Silence { cause, may_have_arrived: !error.is_connect() }
     };
-    let mut response = client.execute(request).await.map_err(silence)?;
+    let mut response = client.execute(request).await.map_err(no_reply)?;
     let mut body = Vec::new();
-    while body.len() < most_bytes
-        && let Some(chunk) = response.chunk().await.map_err(silence)?
+    while body.len() < max_bytes
+        && let Some(chunk) = response.chunk().await.map_err(no_reply)?
     {
         body.extend(chunk);
     }
-    body.truncate(most_bytes);
+    body.truncate(max_bytes);
     Ok(Reply { status: response.status(), headers: std::mem::take(response.headers_mut()), body })
 }
 
-fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |it| it.source())
+/// The message of the innermost error, which says what went wrong rather than what was being done.
+pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| error.source())
         .last()
         .map(ToString::to_string)
         .unwrap_or_default()
@@ -101,13 +110,15 @@ impl Reply {
         self.headers.get(name)?.to_str().ok()
     }
 
+    /// How long the server asks a client to wait, which it may give in seconds or as a date.
     pub fn retry_after(&self) -> Option<Duration> {
         let text = self.header(RETRY_AFTER)?.trim();
-        let until = || httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).ok();
-        text.parse().ok().map(Duration::from_secs).or_else(until)
+        let time_until_date =
+            || httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).ok();
+        text.parse().ok().map(Duration::from_secs).or_else(time_until_date)
     }
 
-    /// Its status, and the start of its body on one line.
+    /// The status and the start of the body, with secrets masked, to quote in a log or an error.
     pub fn summary(&self, secrets: &Secrets) -> String {
         let body = infill_core::text::plain(&secrets.hide(&String::from_utf8_lossy(&self.body)));
         match body.trim() {

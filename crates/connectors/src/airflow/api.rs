@@ -1,30 +1,51 @@
-//! Airflow 3's REST API, with a token that is renewed when it is refused.
+//! A client for Airflow 3's REST API, which signs in again when its token is refused.
 
 use infill_core::catalog::{Airflow, Login};
+use infill_core::text::escape_for_url;
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
 
-use crate::net::{
-    Reply, {self},
-};
-use crate::remote::{Purpose, json_of};
-use crate::run::Run;
+use crate::context::RunContext;
+use crate::net::{self, Reply};
+use crate::remote::web::{Purpose, json_body, send_with_retries};
 
+/// Makes one run's requests about one DAG.
 pub struct Api<'a> {
-    pub run: &'a Run<'a>,
-    pub airflow: &'a Airflow,
-    pub token: Option<String>,
+    context: &'a RunContext<'a>,
+    airflow: &'a Airflow,
+    /// The asset's own `token`, or the one from the last sign-in.
+    token: Option<String>,
 }
 
-impl Api<'_> {
-    /// An address on the server, without any credentials that its `url` holds.
+/// The path of a DAG run, as [`Api::call`] takes it.
+pub fn dag_run_path(id: &str) -> String {
+    format!("/dagRuns/{}", escape_for_url(id))
+}
+
+impl<'a> Api<'a> {
+    pub fn new(context: &'a RunContext<'a>, airflow: &'a Airflow) -> Self {
+        Self { context, airflow, token: airflow.token.clone() }
+    }
+
+    /// An address on the server, without any credentials that the asset's `url` holds.
     pub fn link(&self, path: &str) -> String {
         let Some(url) = infill_config::parse_url(&self.airflow.url) else { return String::new() };
         format!("{}{}/{path}", url.origin().ascii_serialization(), url.path().trim_end_matches('/'))
     }
 
-    /// `path` goes on from the DAG's. `None` is a 404 or a 409.
+    /// The page of a DAG run in Airflow's own web interface.
+    pub fn dag_run_link(&self, id: &str) -> String {
+        let dag = escape_for_url(&self.airflow.dag);
+        self.link(&format!("dags/{dag}/runs/{}", escape_for_url(id)))
+    }
+
+    pub async fn get(&mut self, path: &str, purpose: Purpose) -> Result<Option<Value>, String> {
+        self.call(Method::GET, path, None, purpose).await
+    }
+
+    /// Sends a request to `path`, which is relative to the DAG's own, and returns the reply's JSON.
+    /// `None` means that the thing is not there (404) or is there already (409).
     pub async fn call(
         &mut self,
         method: Method,
@@ -32,62 +53,53 @@ impl Api<'_> {
         body: Option<Value>,
         purpose: Purpose,
     ) -> Result<Option<Value>, String> {
-        let path =
-            format!("api/v2/dags/{}{path}", infill_core::text::escape_for_url(&self.airflow.dag));
-        let mut is_fresh = false;
+        let path = format!("api/v2/dags/{}{path}", escape_for_url(&self.airflow.dag));
+        let secrets = self.context.secrets;
+        let mut has_just_signed_in = false;
         loop {
             if self.token.is_none()
-                && let Some(Login { username, password }) = &self.airflow.login
+                && let Some(login) = &self.airflow.login
             {
-                self.token = Some(self.sign_in(username, password, purpose).await?);
-                is_fresh = true;
+                self.token = Some(self.sign_in(login, purpose).await?);
+                has_just_signed_in = true;
             }
             let reply = self.send(method.clone(), &path, body.as_ref(), purpose).await?;
             match reply.status {
+                // The token may only have expired, so it is worth one more sign-in.
                 StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN
-                    if !is_fresh && self.airflow.login.is_some() =>
+                    if !has_just_signed_in && self.airflow.login.is_some() =>
                 {
                     self.token = None
                 }
                 StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
                     return Err(format!(
                         "Airflow refused ({}); check the `username` or `token`, and its rights",
-                        reply.summary(self.run.secrets)
+                        reply.summary(secrets)
                     ));
                 }
                 StatusCode::NOT_FOUND | StatusCode::CONFLICT => return Ok(None),
                 status if status.is_success() => {
-                    return json_of(&reply, self.run.secrets).map(Some).map_err(of_airflow);
+                    return json_body(&reply, secrets).map(Some).map_err(name_airflow);
                 }
-                _ => return Err(format!("Airflow answered {}", reply.summary(self.run.secrets))),
+                _ => return Err(format!("Airflow answered {}", reply.summary(secrets))),
             }
         }
     }
 
-    async fn sign_in(
-        &self,
-        username: &str,
-        password: &str,
-        purpose: Purpose,
-    ) -> Result<String, String> {
-        let reply = self
-            .send(
-                Method::POST,
-                "auth/token",
-                Some(&json!({ "username": username, "password": password })),
-                purpose,
-            )
-            .await?;
+    /// Returns a new token.
+    async fn sign_in(&self, login: &Login, purpose: Purpose) -> Result<String, String> {
+        let Login { username, password } = login;
+        let credentials = json!({ "username": username, "password": password });
+        let reply = self.send(Method::POST, "auth/token", Some(&credentials), purpose).await?;
         if !reply.status.is_success() {
-            // The body of a refusal may quote the request.
+            // The body is left out, because a refusal may quote the request with its password.
             return Err(format!(
                 "Airflow refused to sign {username} in ({}); check `url`, `username` and `password`",
                 reply.status
             ));
         }
-        let token = json_of(&reply, self.run.secrets).map_err(of_airflow)?["access_token"]
-            .as_str()
-            .map(str::to_owned);
+        let body = json_body(&reply, self.context.secrets).map_err(name_airflow)?;
+        let token = body["access_token"].as_str().map(str::to_owned);
         token.ok_or_else(|| "Airflow's reply to the sign-in has no `access_token`".to_owned())
     }
 
@@ -100,21 +112,19 @@ impl Api<'_> {
     ) -> Result<Reply, String> {
         let url =
             infill_config::parse_url(&self.link(path)).ok_or("Airflow's `url` cannot be used")?;
-        let mut request = net::request(method, url).map_err(|it| it.cause)?;
+        let mut request = net::request(method, url).map_err(|error| error.cause)?;
         if let Some(token) = &self.token {
             request = request.bearer_auth(token);
         }
         if let Some(body) = body {
             request = request.header(CONTENT_TYPE, "application/json").body(body.to_string());
         }
-        self.run
-            .send(request, purpose, self.airflow.pace)
-            .await
-            .map(|sent| sent.reply)
-            .map_err(of_airflow)
+        let sent = send_with_retries(self.context, request, purpose, self.airflow.pace).await;
+        sent.map(|sent| sent.reply).map_err(name_airflow)
     }
 }
 
-fn of_airflow(cause: String) -> String {
+/// Says whose fault it is, for an error that speaks only of "it".
+fn name_airflow(cause: String) -> String {
     format!("Airflow: {cause}")
 }

@@ -1,4 +1,4 @@
-//! The requests that one run makes of the API server.
+//! The requests that one run makes of the Kubernetes API server, about its Job and that Job's Pods.
 
 use std::time::Duration;
 
@@ -6,66 +6,76 @@ use futures_util::{AsyncReadExt, StreamExt};
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{
-    ApiResource, DeleteParams, DynamicObject, ListParams, LogParams, PostParams, WatchParams,
+    ApiResource, DeleteParams, DynamicObject, ListParams, LogParams, PostParams, WatchEvent,
+    WatchParams,
 };
 use kube::{Api, Client};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 use tokio::time::timeout;
 
+use super::status::LogSource;
 use crate::LogBuffer;
+use crate::net::root_cause;
 
-const REQUEST_WAIT: Duration = Duration::from_secs(30);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// A watch can go silent, so everything is looked at again this often.
-const LOOK_EVERY: Duration = Duration::from_secs(60);
+/// The pause before a request that failed is tried again.
+pub const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
-/// Objects are untyped, so that no field of a template is dropped for being newer than the library.
+/// A watch can go silent without failing, so none is relied on for longer than this.
+const MAX_WATCH_TIME: Duration = Duration::from_secs(60);
+
+/// A client for one run's Job. Objects are untyped, so that no field of a user's template is dropped
+/// for being newer than the library.
 pub struct Cluster {
     job_name: String,
     jobs: Api<DynamicObject>,
     pods: Api<DynamicObject>,
+    /// The library reads logs only through its typed Pod.
     logs: Api<Pod>,
 }
 
+/// The Job, if it exists, and its Pods, as the API server listed them.
 pub struct Snapshot {
     pub job: Option<Value>,
     pub pods: Vec<Value>,
-    /// Where watches of the Job and of its Pods go on from.
-    versions: [String; 2],
+    /// The resource version of the list of Jobs, from which a watch sees every later change.
+    jobs_version: String,
+    /// The resource version of the list of Pods.
+    pods_version: String,
 }
 
-pub struct Refusal {
+/// A request that the API server refused or did not answer.
+pub struct ApiError {
     pub message: String,
     /// Asking again would not help.
-    pub is_final: bool,
+    pub is_permanent: bool,
 }
 
-impl From<kube::Error> for Refusal {
+impl From<kube::Error> for ApiError {
     fn from(error: kube::Error) -> Self {
         if let kube::Error::Api(status) = error {
-            // A quota has room again when other Jobs end.
-            let may_pass =
+            // A full quota is refused as forbidden, but has room again when other Jobs end.
+            let is_transient =
                 matches!(status.code, 408 | 409 | 429) || status.message.contains("exceeded quota");
             return Self {
-                is_final: (400..500).contains(&status.code) && !may_pass,
+                is_permanent: (400..500).contains(&status.code) && !is_transient,
                 message: status.message,
             };
         }
-        let causes =
-            std::iter::successors(Some(&error as &dyn std::error::Error), |it| it.source());
-        let root =
-            causes.last().map(ToString::to_string).filter(|root| !error.to_string().contains(root));
-        Self {
-            message: format!("{error}{}", root.map(|it| format!(": {it}")).unwrap_or_default()),
-            is_final: false,
+        let (mut message, cause) = (error.to_string(), root_cause(&error));
+        if !message.contains(&cause) {
+            message += &format!(": {cause}");
         }
+        Self { message, is_permanent: false }
     }
 }
 
 impl Cluster {
-    /// By the kubeconfig, or else the Pod's service account. Without a namespace it uses theirs.
-    pub async fn connect(namespace: Option<&str>, job_name: String) -> Result<Self, Refusal> {
+    /// Uses the kubeconfig, or else the service account of the worker's own Pod. Whichever it uses
+    /// also gives the namespace, if `namespace` is `None`.
+    pub async fn connect(namespace: Option<&str>, job_name: String) -> Result<Self, ApiError> {
         static CLIENT: OnceCell<Client> = OnceCell::const_new();
         let client = CLIENT.get_or_try_init(Client::try_default).await?;
         let namespace = namespace.unwrap_or(client.default_namespace());
@@ -86,88 +96,96 @@ impl Cluster {
         format!("batch.kubernetes.io/job-name={}", self.job_name)
     }
 
-    /// The Job first, so that one which has ended comes with its Pod's last state.
-    pub async fn look(&self) -> Result<Snapshot, Refusal> {
+    /// Lists the Job before its Pods, so that a Job which has ended comes with its Pod's last state.
+    pub async fn snapshot(&self) -> Result<Snapshot, ApiError> {
         let jobs =
-            patiently(self.jobs.list(&ListParams::default().fields(&self.job_selector()))).await?;
+            with_timeout(self.jobs.list(&ListParams::default().fields(&self.job_selector())))
+                .await?;
         let pods =
-            patiently(self.pods.list(&ListParams::default().labels(&self.pod_selector()))).await?;
+            with_timeout(self.pods.list(&ListParams::default().labels(&self.pod_selector())))
+                .await?;
         Ok(Snapshot {
             job: jobs.items.first().map(|job| json!(job)),
             pods: pods.items.iter().map(|pod| json!(pod)).collect(),
-            versions: [jobs.metadata, pods.metadata]
-                .map(|list| list.resource_version.unwrap_or_default()),
+            jobs_version: jobs.metadata.resource_version.unwrap_or_default(),
+            pods_version: pods.metadata.resource_version.unwrap_or_default(),
         })
     }
 
     /// Returns when the Job or a Pod may differ from `snapshot`.
-    pub async fn next_change(&self, snapshot: &Snapshot) {
-        let watch = async |api: &Api<DynamicObject>, params: WatchParams, version: &str| {
-            let event = match api.watch(&params.disable_bookmarks(), version).await {
-                Ok(events) => std::pin::pin!(events).next().await,
-                Err(_) => None,
-            };
-            // A watch that fails must not turn into a busy loop.
-            if !matches!(event, Some(Ok(ref event)) if !matches!(event, kube::api::WatchEvent::Error(_)))
-            {
-                tokio::time::sleep(super::RETRY_EVERY).await;
-            }
-        };
+    pub async fn wait_for_change(&self, snapshot: &Snapshot) {
+        let the_job = WatchParams::default().fields(&self.job_selector());
+        let its_pods = WatchParams::default().labels(&self.pod_selector());
         tokio::select! {
-            () = watch(&self.jobs, WatchParams::default().fields(&self.job_selector()), &snapshot.versions[0]) => {}
-            () = watch(&self.pods, WatchParams::default().labels(&self.pod_selector()), &snapshot.versions[1]) => {}
-            () = tokio::time::sleep(LOOK_EVERY) => {}
+            () = wait_for_event(&self.jobs, the_job, &snapshot.jobs_version) => {}
+            () = wait_for_event(&self.pods, its_pods, &snapshot.pods_version) => {}
+            () = tokio::time::sleep(MAX_WATCH_TIME) => {}
         }
     }
 
-    pub async fn create(&self, manifest: Value) -> Result<(), Refusal> {
+    /// Succeeds too if the Job exists already, so that it is safe to repeat.
+    pub async fn create_job(&self, manifest: Value) -> Result<(), ApiError> {
         let job = serde_json::from_value(manifest)
-            .map_err(|error| Refusal { message: error.to_string(), is_final: true })?;
+            .map_err(|error| ApiError { message: error.to_string(), is_permanent: true })?;
         let created = async {
             match self.jobs.create(&PostParams::default(), &job).await {
                 Err(kube::Error::Api(status)) if status.is_already_exists() => Ok(()),
                 created => created.map(drop),
             }
         };
-        patiently(created).await
+        with_timeout(created).await
     }
 
-    /// Without a propagation policy the Pods would be left running.
-    pub async fn delete(&self) -> Result<(), Refusal> {
+    /// Starts the deletion of the Job and its Pods. It succeeds too if the Job is gone already.
+    pub async fn delete_job(&self) -> Result<(), ApiError> {
+        // Without a propagation policy, such as this background one, the Pods would be left running.
         let deleted = async {
             match self.jobs.delete(&self.job_name, &DeleteParams::background()).await {
                 Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
                 deleted => deleted.map(drop),
             }
         };
-        patiently(deleted).await
+        with_timeout(deleted).await
     }
 
-    /// Adds what the Pod has printed beyond the `logged` bytes.
-    pub async fn read_log(
+    /// Adds to `log` what the container has printed beyond `bytes_copied`, and advances that count.
+    /// The server sends the log from its start each time. With `follow`, it goes on sending for as
+    /// long as the container runs.
+    pub async fn copy_log(
         &self,
-        pod: &str,
-        container: &str,
+        source: &LogSource,
         follow: bool,
-        logged: &mut u64,
+        bytes_copied: &mut u64,
         log: &LogBuffer,
-    ) -> Result<(), Refusal> {
-        let params =
-            LogParams { follow, container: Some(container.to_owned()), ..LogParams::default() };
-        let mut stream = Box::pin(patiently(self.logs.log_stream(pod, &params)).await?);
+    ) -> Result<(), ApiError> {
+        let container = Some(source.container.clone());
+        let params = LogParams { follow, container, ..LogParams::default() };
+        let mut stream = Box::pin(with_timeout(self.logs.log_stream(&source.pod, &params)).await?);
         let (mut buffer, mut position) = (vec![0; 16 * 1024], 0);
         while let Ok(count @ 1..) = stream.read(&mut buffer).await {
-            let known = logged.saturating_sub(position).min(count as u64) as usize;
-            log.push(&buffer[known..count]);
+            let already_copied = bytes_copied.saturating_sub(position).min(count as u64) as usize;
+            log.push(&buffer[already_copied..count]);
             position += count as u64;
-            *logged = position.max(*logged);
+            *bytes_copied = position.max(*bytes_copied);
         }
         Ok(())
     }
 }
 
-async fn patiently<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, Refusal> {
-    let silent =
-        |_| Refusal { message: "the API server did not answer".to_owned(), is_final: false };
-    Ok(timeout(REQUEST_WAIT, request).await.map_err(silent)??)
+/// Waits for the first event after `version`. If the watch fails, this returns after a pause, so that
+/// the caller does not turn into a busy loop.
+async fn wait_for_event(api: &Api<DynamicObject>, params: WatchParams, version: &str) {
+    let event = match api.watch(&params.disable_bookmarks(), version).await {
+        Ok(events) => std::pin::pin!(events).next().await,
+        Err(_) => None,
+    };
+    if matches!(event, None | Some(Err(_) | Ok(WatchEvent::Error(_)))) {
+        tokio::time::sleep(RETRY_PAUSE).await;
+    }
+}
+
+async fn with_timeout<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
+    let no_answer =
+        |_| ApiError { message: "the API server did not answer".to_owned(), is_permanent: false };
+    Ok(timeout(REQUEST_TIMEOUT, request).await.map_err(no_answer)??)
 }

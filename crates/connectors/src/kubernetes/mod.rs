@@ -1,4 +1,4 @@
-//! Runs a build as a Kubernetes Job.
+//! Builds with a Kubernetes Job.
 //!
 //! The Job's name follows from the run, so whichever worker holds the run finds the same Job. It is
 //! deleted only once its result is in the store, or to stop it.
@@ -7,216 +7,253 @@ mod cluster;
 mod manifest;
 mod status;
 
+use std::io;
 use std::time::Duration;
 
 use infill_core::catalog::{Builder, Placement};
 use infill_core::schedule::Claim;
 use infill_core::status::Outcome;
-use infill_process::group::until;
 use serde_json::Value;
 
-use self::cluster::{Cluster, Refusal, Snapshot};
+use self::cluster::{ApiError, Cluster, RETRY_PAUSE, Snapshot};
 use self::status::Verdict;
-use super::Halt;
-use super::output::Output;
-use super::run::{Built, Run};
+use crate::connector::{BuildResult, Connector};
+use crate::context::{RunContext, SUCCESS};
+use crate::log::StatusNotes;
+use crate::remote::{self, Progress, Remote};
+use crate::stop::StopCause;
 
-const RETRY_EVERY: Duration = Duration::from_secs(1);
+/// How much of a termination message Kubernetes keeps.
+const MAX_TERMINATION_MESSAGE_BYTES: usize = 4096;
 
-/// What Kubernetes keeps of a termination message.
-const MESSAGE_BYTES: usize = 4096;
-
-/// Deletes the Job of a run whose success is recorded. If this fails, the Job's own expiry does it.
+/// Deletes the Job of a run whose success is recorded. If this fails, the Job expires by itself.
+// RENAME: clean_up_kubernetes_job
 pub async fn clean_up(claim: Claim) {
     if let Placement::Kubernetes { namespace } = &claim.placement
         && let Ok(cluster) = Cluster::connect(namespace.as_deref(), claim.remote_name()).await
     {
-        cluster.delete().await.ok();
+        cluster.delete_job().await.ok();
     }
 }
 
-/// What has been seen of a Job so far.
-#[derive(Default)]
-struct Seen {
-    /// Its Pod as it last was, since an evicted or deleted one soon vanishes.
-    pod: Value,
-    /// How many bytes of the Pod's log have been read.
-    logged: u64,
-    last_note: String,
+/// It is made from the run's claim rather than from the asset's settings, so that a Job can still be
+/// followed and cancelled after its asset has been edited or removed.
+pub struct KubernetesConnector<'a> {
+    /// `None` stands for the worker's own namespace.
+    pub namespace: Option<&'a str>,
 }
 
-impl Run<'_> {
-    pub async fn kubernetes_job(&mut self, namespace: Option<&str>) -> Built {
-        let mut seen = Seen::default();
-        let mut released = self.stop.clone();
-        let outcome = tokio::select! {
-            biased;
-            // The Job goes on, for the run's next holder.
-            _ = released.wait_for(|halt| *halt == Some(Halt::Release)) => Outcome::Interrupted,
-            outcome = self.see_through(namespace, &mut seen) => outcome,
+impl Connector for KubernetesConnector<'_> {
+    async fn build(&self, context: &RunContext<'_>) -> io::Result<BuildResult> {
+        let mut notes = StatusNotes::new(context.log);
+        // A cancel does not end the wait for the cluster, since it takes the cluster to stop a Job.
+        let reached = context.stop.unless_released(self.reach_cluster(context, &mut notes)).await;
+        let cluster = match reached {
+            Some(Ok(cluster)) => cluster,
+            Some(Err(error)) => {
+                return Ok(context.fail_all(format!("cannot use Kubernetes: {}", error.message)));
+            }
+            None => return Ok(context.result_for_all(&Outcome::Interrupted)),
         };
-        let message = status::termination_message(&seen.pod);
-        let (space, span) = (&self.job.space, &self.job.span);
-        if message.len() >= MESSAGE_BYTES {
+        let job = KubernetesJob {
+            context,
+            cluster,
+            notes,
+            has_existed: false,
+            last_snapshot: None,
+            last_pod: Value::Null,
+            log_bytes_copied: 0,
+        };
+        Ok(remote::drive(context, job).await)
+    }
+}
+
+impl KubernetesConnector<'_> {
+    /// A new run fails if the cluster is out of reach. An adopted run may have a Job already, so it
+    /// waits for as long as it takes.
+    async fn reach_cluster(
+        &self,
+        context: &RunContext<'_>,
+        notes: &mut StatusNotes<'_>,
+    ) -> Result<Cluster, ApiError> {
+        loop {
+            let attempt = async {
+                let job_name = context.job.claim.remote_name();
+                let cluster = Cluster::connect(self.namespace, job_name).await?;
+                cluster.snapshot().await.map(|_| cluster)
+            };
+            match attempt.await {
+                Err(error) if context.job.is_adopted => pause_after(&error, notes).await,
+                reached => return reached,
+            }
+        }
+    }
+}
+
+/// One run's Job, and what has been seen of it so far.
+struct KubernetesJob<'a> {
+    context: &'a RunContext<'a>,
+    cluster: Cluster,
+    notes: StatusNotes<'a>,
+    /// The Job has been created or seen, so if it is missing then someone has deleted it.
+    has_existed: bool,
+    /// The state in which the Job was last seen unfinished, from which to wait for a change.
+    last_snapshot: Option<Snapshot>,
+    /// The Pod as it was last seen, or null. It is kept because an evicted or deleted Pod soon vanishes.
+    last_pod: Value,
+    /// How much of the Pod's log is in the run's log already.
+    log_bytes_copied: u64,
+}
+
+impl Remote for KubernetesJob<'_> {
+    const MIN_WATCH_BEFORE_TIMEOUT: Duration = Duration::from_secs(1);
+
+    fn has_started(&self) -> bool {
+        self.has_existed
+    }
+
+    async fn start(&mut self) -> Result<Progress, String> {
+        let snapshot = self.take_snapshot().await;
+        if snapshot.job.is_none() {
+            return Ok(self.create().await);
+        }
+        self.has_existed = true;
+        Ok(self.progress_in(snapshot).await)
+    }
+
+    async fn watch(&mut self) -> Result<Progress, String> {
+        let snapshot = self.take_snapshot().await;
+        Ok(self.progress_in(snapshot).await)
+    }
+
+    /// Waits on watches of the Job and its Pods, and streams the Pod's log meanwhile.
+    async fn wait_for_change(&mut self) {
+        // After an attempt to create the Job there is no state to watch from, so look again at once.
+        let Some(snapshot) = self.last_snapshot.take() else { return };
+        let stream_log = async {
+            if let Some(source) = status::log_source(&self.last_pod) {
+                // Whatever a broken stream misses is read when the Job ends.
+                let copied = &mut self.log_bytes_copied;
+                self.cluster.copy_log(&source, true, copied, self.context.log).await.ok();
+            }
+            std::future::pending().await
+        };
+        tokio::select! {
+            () = self.cluster.wait_for_change(&snapshot) => {}
+            () = stream_log => {}
+        }
+    }
+
+    /// Deletes the Job and waits, without limit, until its Pods are gone, since they may be writing.
+    async fn stop(&mut self, cause: StopCause) -> Outcome {
+        while let Err(error) = self.cluster.delete_job().await {
+            pause_after(&error, &mut self.notes).await;
+        }
+        loop {
+            let snapshot = self.take_snapshot().await;
+            if snapshot.job.is_none() && snapshot.pods.is_empty() {
+                return self.context.log_stop(cause);
+            }
+            self.cluster.wait_for_change(&snapshot).await;
+        }
+    }
+
+    /// Reads the Pod's termination message, which is its `$INFILL_OUTPUT`. A container that was stopped
+    /// may have reported some partitions first.
+    fn final_result(self, outcome: &Outcome) -> BuildResult {
+        let context = self.context;
+        let message = status::termination_message(&self.last_pod);
+        if message.len() >= MAX_TERMINATION_MESSAGE_BYTES {
             let error = "$INFILL_OUTPUT was cut at the 4,096 bytes that Kubernetes keeps; report less, or use a smaller `batch`";
-            return self.results(
-                Output::parse(&[], space, span, false, self.secrets),
-                &self.fail(error.to_owned()),
-            );
+            return context.fail_all(error.to_owned());
         }
         let was_cut_short = !matches!(outcome, Outcome::Materialized { .. });
-        self.results(
-            Output::parse(message.as_bytes(), space, span, was_cut_short, self.secrets),
-            &outcome,
-        )
+        let reader = context.output_reader(&context.job.span);
+        context.result_from_output(reader.parse(message.as_bytes(), was_cut_short), outcome)
+    }
+}
+
+impl KubernetesJob<'_> {
+    /// Tries once to create the Job. After a transient error it is not known to exist, so the loop
+    /// calls `start` again.
+    async fn create(&mut self) -> Progress {
+        let context = self.context;
+        let job = context.job;
+        let settings = match &job.spec.builder {
+            Some(Builder::Kubernetes(settings)) if job.spec.version == job.claim.version => {
+                settings
+            }
+            // The asset has changed since the claim, so a new Job would not run the claimed code.
+            _ => return Progress::MustStop(StopCause::Interrupted),
+        };
+        let manifest = match manifest::job_manifest(job, settings) {
+            Ok(manifest) => manifest,
+            Err(error) => return Progress::Ended(context.log_failure(error.message)),
+        };
+        context.stop.hold_if_lease_is_lost().await;
+        match self.cluster.create_job(manifest).await {
+            Ok(()) => self.has_existed = true,
+            Err(error) if error.is_permanent => {
+                let error = format!("Kubernetes refused the Job: {}", error.message);
+                return Progress::Ended(context.log_failure(error));
+            }
+            Err(error) => pause_after(&error, &mut self.notes).await,
+        }
+        Progress::Unfinished
     }
 
-    async fn see_through(&self, namespace: Option<&str>, seen: &mut Seen) -> Outcome {
-        let cluster = match self.reach(namespace, seen).await {
-            Ok(cluster) => cluster,
-            Err(cause) => return self.fail(format!("cannot use Kubernetes: {cause}")),
+    /// What `snapshot` says of a Job that is known to have existed.
+    async fn progress_in(&mut self, snapshot: Snapshot) -> Progress {
+        let Some(job) = &snapshot.job else {
+            let error = "its Job was deleted by someone else".to_owned();
+            return Progress::MustStop(StopCause::Failed(error));
         };
-        let mut stop = self.stop.clone();
-        let verdict = tokio::select! {
-            biased;
-            _ = stop.wait_for(Option::is_some) => Verdict::Stopped,
-            verdict = self.start_and_watch(&cluster, seen) => verdict,
-            // A Job that ended in time, while no worker was watching, is looked at before this.
-            () = async { tokio::time::sleep(RETRY_EVERY).await; until(self.deadline).await } => Verdict::TimedOut,
+        let Some(verdict) = status::verdict(job, &self.last_pod) else {
+            if let Some(reason) = status::reason_for_waiting(&self.last_pod) {
+                self.notes.note(reason);
+            }
+            self.last_snapshot = Some(snapshot);
+            return Progress::Unfinished;
         };
-        if matches!(verdict, Verdict::Stopped | Verdict::TimedOut | Verdict::Stuck(_)) {
-            self.remove(&cluster, seen).await;
-        }
+        self.copy_rest_of_log().await;
         match verdict {
-            Verdict::Succeeded => Outcome::Materialized { data_version: None },
-            Verdict::Exited(code) => self.exit_failure(&format!("exit code {code}"), 0),
-            Verdict::Failed(error) | Verdict::Stuck(error) => self.fail(error),
-            Verdict::TimedOut => self.time_out(),
-            Verdict::Stopped => Outcome::Interrupted,
+            Verdict::Succeeded => Progress::Ended(SUCCESS),
+            Verdict::Exited(code) => {
+                Progress::Ended(self.context.exit_failure(&format!("exit code {code}"), 0))
+            }
+            Verdict::Failed(error) => Progress::Ended(self.context.log_failure(error)),
+            Verdict::Stuck(error) => Progress::MustStop(StopCause::Failed(error)),
+            Verdict::TimedOut => Progress::MustStop(StopCause::TimedOut),
         }
     }
 
-    /// A new run fails if the cluster is out of reach. One that may have a Job already must wait for it.
-    async fn reach(&self, namespace: Option<&str>, seen: &mut Seen) -> Result<Cluster, String> {
+    async fn copy_rest_of_log(&mut self) {
+        let Some(source) = status::log_source(&self.last_pod) else { return };
+        let log = self.context.log;
+        let copied = self.cluster.copy_log(&source, false, &mut self.log_bytes_copied, log).await;
+        if let Err(error) = copied {
+            log.note(&format!("cannot read the Pod's log: {}", error.message));
+        }
+    }
+
+    /// Asks until the API server answers, and remembers the Pod.
+    async fn take_snapshot(&mut self) -> Snapshot {
         loop {
-            let reached = async {
-                let cluster = Cluster::connect(namespace, self.job.claim.remote_name()).await?;
-                cluster.look().await.map(|_| cluster)
-            };
-            match reached.await {
-                Ok(cluster) => return Ok(cluster),
-                Err(refusal) if !self.job.is_adopted => return Err(refusal.message),
-                Err(refusal) => self.wait_out(&refusal, seen).await,
-            }
-        }
-    }
-
-    async fn start_and_watch(&self, cluster: &Cluster, seen: &mut Seen) -> Verdict {
-        let mut has_existed = false;
-        loop {
-            let snapshot = self.look(cluster, seen).await;
-            let Some(job) = &snapshot.job else {
-                if has_existed {
-                    return Verdict::Stuck("its Job was deleted by someone else".to_owned());
-                }
-                match self.create(cluster, seen).await {
-                    Ok(was_created) => has_existed = was_created,
-                    Err(verdict) => return verdict,
-                }
-                continue;
-            };
-            has_existed = true;
-            let verdict = status::verdict(job, &seen.pod);
-            let source = status::log_source(&seen.pod);
-            if let Some(verdict) = verdict {
-                if let Some((pod, container)) = source
-                    && let Err(refusal) =
-                        cluster.read_log(&pod, &container, false, &mut seen.logged, self.log).await
-                {
-                    self.log.note(&format!("cannot read the Pod's log: {}", refusal.message));
-                }
-                return verdict;
-            }
-            if let Some(reason) = status::holdup(&seen.pod) {
-                self.note_once(reason, seen);
-            }
-            let follow_log = async {
-                if let Some((pod, container)) = source {
-                    // What this misses is read at the end.
-                    cluster.read_log(&pod, &container, true, &mut seen.logged, self.log).await.ok();
-                }
-                std::future::pending().await
-            };
-            tokio::select! {
-                () = cluster.next_change(&snapshot) => {}
-                () = follow_log => {}
-            }
-        }
-    }
-
-    /// Returns whether the Job is certain to be there. If not, it is safe to try again.
-    async fn create(&self, cluster: &Cluster, seen: &mut Seen) -> Result<bool, Verdict> {
-        let Some(Builder::Kubernetes(spec)) = self
-            .job
-            .spec
-            .builder
-            .as_ref()
-            .filter(|_| self.job.spec.version == self.job.claim.version)
-        else {
-            return Err(Verdict::Stopped);
-        };
-        let manifest =
-            manifest::build(self.job, spec).map_err(|error| Verdict::Failed(error.message))?;
-        if self.lease.is_lost() {
-            return std::future::pending().await;
-        }
-        match cluster.create(manifest).await {
-            Ok(()) => Ok(true),
-            Err(refusal) if refusal.is_final => {
-                Err(Verdict::Failed(format!("Kubernetes refused the Job: {}", refusal.message)))
-            }
-            Err(refusal) => {
-                self.wait_out(&refusal, seen).await;
-                Ok(false)
-            }
-        }
-    }
-
-    /// Returns once the Job and its Pods are gone, since until then they may be writing.
-    async fn remove(&self, cluster: &Cluster, seen: &mut Seen) {
-        while let Err(refusal) = cluster.delete().await {
-            self.wait_out(&refusal, seen).await;
-        }
-        loop {
-            let snapshot = self.look(cluster, seen).await;
-            if snapshot.job.is_none() && snapshot.pods.is_empty() {
-                return;
-            }
-            cluster.next_change(&snapshot).await;
-        }
-    }
-
-    async fn look(&self, cluster: &Cluster, seen: &mut Seen) -> Snapshot {
-        loop {
-            match cluster.look().await {
+            match self.cluster.snapshot().await {
                 Ok(snapshot) => {
-                    snapshot.pods.last().inspect(|pod| seen.pod = Value::clone(pod));
+                    if let Some(pod) = snapshot.pods.last() {
+                        self.last_pod = pod.clone();
+                    }
                     return snapshot;
                 }
-                Err(refusal) => self.wait_out(&refusal, seen).await,
+                Err(error) => pause_after(&error, &mut self.notes).await,
             }
         }
     }
+}
 
-    async fn wait_out(&self, refusal: &Refusal, seen: &mut Seen) {
-        self.note_once(format!("waiting for Kubernetes: {}", refusal.message), seen);
-        tokio::time::sleep(RETRY_EVERY).await;
-    }
-
-    fn note_once(&self, note: String, seen: &mut Seen) {
-        if seen.last_note != note {
-            self.log.note(&note);
-            seen.last_note = note;
-        }
-    }
+/// Says in the log why a request failed, and pauses before it is tried again.
+async fn pause_after(error: &ApiError, notes: &mut StatusNotes<'_>) {
+    notes.note(format!("waiting for Kubernetes: {}", error.message));
+    tokio::time::sleep(RETRY_PAUSE).await;
 }

@@ -1,128 +1,98 @@
-//! Looks for the partitions that are there, each with a fingerprint. It records nothing.
+//! Finds which of an asset's partitions exist, each with a fingerprint that changes when its data does.
+//!
+//! This file picks the outside system to ask. A scan records nothing: its caller compares what was
+//! found with the store.
 
-mod dbt;
-mod files;
 mod rows;
 
 use std::collections::HashMap;
 
 use infill_config::Secrets;
-use infill_core::catalog::{Asset, Builder, Database, Scan, ScanMethod};
+use infill_core::catalog::{Asset, Builder, Scan, ScanMethod};
 use infill_core::partition::Partition;
 use infill_core::status::ScanFingerprint;
 use infill_core::time::UnixSeconds;
 use infill_wire::{Error, Result, words};
 
-use self::rows::Rows;
-use super::capture::capture;
-use super::database::{Access, Connection};
+pub use self::rows::RowReader;
+use crate::command::scan_with_command;
+use crate::dbt::{MAX_MODELS_PER_SCAN, ScannedModel, scan_models};
+use crate::files::{PathTemplate, scan_files};
+use crate::sql::scan_with_query;
 
-const MOST_PRINTED_BYTES: u64 = 200_000_000;
-
+/// What a scan found of one asset.
 #[derive(Default)]
+// RENAME: FoundPartitions
 pub struct Found {
+    /// Has an entry for each partition that exists.
     pub fingerprints: HashMap<Partition, ScanFingerprint>,
-    /// Rows for times or keys that the asset does not have.
+    /// How many rows were for times or keys that the asset does not have.
+    // RENAME: unmatched_rows
     pub strays: u64,
-    /// The folder that all its files are under is not there, as when a disk is not mounted.
+    /// The folder that all the asset's files are under, if it is missing, as when a disk is not mounted.
+    // RENAME: missing_root_folder
     pub absent_root: Option<String>,
-    /// A partition that was built with no rows cannot be told from one that is not there.
+    /// This scan cannot tell a partition that was built with no rows from one that does not exist.
+    // RENAME: omits_empty_partitions
     pub omits_empty: bool,
 }
 
-/// One finding for each asset, in their order.
+/// Returns what was found of each asset, in their order. If any scan fails, the whole call does.
+// RENAME: scan_assets
 pub async fn scan(
     assets: &[(Asset, Scan)],
     now: UnixSeconds,
     secrets: &Secrets,
 ) -> Result<Vec<Found>> {
-    let failed = |scan: &Scan, what: &str, cause: String| {
-        Error::system(format!(
-            "{}: the scan of {what} failed, and changed nothing: {cause}",
-            scan.place
-        ))
-    };
-    let (mut models, mut their_scan, mut found) = (Vec::new(), None, HashMap::new());
+    let mut found_by_name = HashMap::new();
+    // dbt is slow to start, so its models are set aside and scanned together. They share one setting.
+    let (mut dbt_models, mut dbt_scan) = (Vec::new(), None);
     for (asset, scan) in assets {
         if let (ScanMethod::Dbt, Some(Builder::Dbt(model))) = (&scan.method, &asset.spec.builder) {
-            models.push((asset, model));
-            their_scan = Some(scan);
+            dbt_models.push(ScannedModel { asset, model });
+            dbt_scan = Some(scan);
         } else {
-            let look = scan_one(asset, scan, now, secrets).await;
-            found.insert(
-                asset.spec.name.clone(),
-                look.map_err(|cause| failed(scan, &asset.spec.name, cause))?,
-            );
+            let name = &asset.spec.name;
+            let found = scan_one_asset(asset, scan, now, secrets).await;
+            found_by_name.insert(name.clone(), found.map_err(|cause| failure(scan, name, &cause))?);
         }
     }
-    for (models, scan) in models.chunks(dbt::MOST_MODELS).filter_map(|it| Some((it, their_scan?))) {
-        found.extend(
-            dbt::ask(models, scan, now, secrets)
-                .await
-                .map_err(|cause| failed(scan, "the dbt project", cause))?,
-        );
+    if let Some(scan) = dbt_scan {
+        for models in dbt_models.chunks(MAX_MODELS_PER_SCAN) {
+            let found = scan_models(models, scan, now, secrets).await;
+            found_by_name.extend(found.map_err(|cause| failure(scan, "the dbt project", &cause))?);
+        }
     }
-    Ok(assets.iter().map(|(asset, _)| found.remove(&asset.spec.name).unwrap_or_default()).collect())
+    let names = assets.iter().map(|(asset, _)| &asset.spec.name);
+    Ok(names.map(|name| found_by_name.remove(name).unwrap_or_default()).collect())
 }
 
-async fn scan_one(
+async fn scan_one_asset(
     asset: &Asset,
     scan: &Scan,
     now: UnixSeconds,
     secrets: &Secrets,
 ) -> Result<Found, String> {
-    let mut rows = Rows::new(&asset.space, now);
     match &scan.method {
-        ScanMethod::Path { .. } => {
-            let (asset, scan) = (asset.clone(), scan.clone());
-            let walk = tokio::task::spawn_blocking(move || files::walk(&asset, &scan, now));
-            return walk.await.unwrap_or_else(|error| Err(error.to_string()));
+        ScanMethod::Path { dir, template, reads_content } => {
+            let (dir, template) = (dir.clone(), template.clone());
+            let path = PathTemplate { dir, template, reads_content: *reads_content };
+            scan_files(asset, path, scan, now).await
         }
         ScanMethod::Sql { database, query } => {
-            ask(database, query, scan, &mut rows, secrets).await?
+            scan_with_query(asset, database, query, scan, now, secrets).await
         }
-        ScanMethod::Command(command) => {
-            let printed = capture(
-                &asset.spec,
-                command,
-                &[],
-                scan.timeout,
-                MOST_PRINTED_BYTES,
-                "that much for a scan",
-                secrets,
-            )
-            .await;
-            rows.add_lines(&printed.map_err(|error| error.message)?)?;
-        }
-        ScanMethod::Dbt => return Err("it is not a dbt model".to_owned()),
+        ScanMethod::Command(command) => scan_with_command(asset, command, scan, now, secrets).await,
+        ScanMethod::Dbt => Err("it is not a dbt model".to_owned()),
     }
-    Ok(rows.found)
 }
 
-async fn ask(
-    database: &Database,
-    query: &str,
-    scan: &Scan,
-    rows: &mut Rows<'_>,
-    secrets: &Secrets,
-) -> Result<(), String> {
-    let deadline = tokio::time::Instant::now() + scan.timeout;
-    let begun =
-        tokio::time::timeout_at(deadline, Connection::begin(database, Access::Read, secrets)).await;
-    let (mut connection, interrupter) = begun.map_err(|_| too_slow(scan))??;
-    let read = tokio::time::timeout_at(
-        deadline,
-        connection.for_each_row(query, |columns| rows.add(&columns), secrets),
-    )
-    .await;
-    let read = read.unwrap_or_else(|_| Err(too_slow(scan)));
-    if read.is_err() {
-        interrupter.interrupt(secrets).await.ok();
-    }
-    connection.close().await;
-    read
+fn failure(scan: &Scan, subject: &str, cause: &str) -> Error {
+    let place = &scan.place;
+    Error::system(format!("{place}: the scan of {subject} failed, and changed nothing: {cause}"))
 }
 
-fn too_slow(scan: &Scan) -> String {
+/// The error of a scan that has run past its `timeout`.
+pub fn timeout_error(scan: &Scan) -> String {
     format!("it took over {}; raise its `timeout`", words::duration(scan.timeout.as_secs_f64()))
 }

@@ -1,4 +1,5 @@
-//! Reads rows that name a partition and then give its fingerprint.
+//! Reads the rows that a scan's query or command gives. The first columns of a row name a partition,
+//! and the rest go into that partition's fingerprint.
 
 use infill_core::decode::{NotText, decode};
 use infill_core::partition::{Partition, Space, When};
@@ -7,52 +8,51 @@ use infill_wire::words;
 
 use super::Found;
 
-pub struct Rows<'a> {
+/// Adds up the rows of one asset's scan.
+pub struct RowReader<'a> {
     space: &'a Space,
-    steps: i64,
-    pub found: Found,
+    /// How many time partitions the asset has so far.
+    step_count: i64,
+    found: Found,
 }
 
-impl<'a> Rows<'a> {
+/// The columns that name a row's partition. A null is `None`, and an axis that the asset lacks is `""`.
+struct PartitionColumns<'a> {
+    time: Option<&'a str>,
+    key: Option<&'a str>,
+    /// How many of the row's columns these took.
+    count: usize,
+}
+
+impl<'a> RowReader<'a> {
     pub fn new(space: &'a Space, now: UnixSeconds) -> Self {
-        Self { space, steps: space.len(now).into(), found: Found::default() }
+        Self { space, step_count: space.len(now).into(), found: Found::default() }
     }
 
+    pub fn finish(self) -> Found {
+        self.found
+    }
+
+    /// Reads what a command printed: a row on each line, with tabs between its columns.
     pub fn add_lines(&mut self, printed: &[u8]) -> Result<(), String> {
         let decoded = decode(printed)
             .checked()
             .map_err(|NotText { line }| format!("line {line} is not UTF-8"))?;
         for (number, line) in decoded.numbered_lines().filter(|(_, line)| !line.trim().is_empty()) {
             let columns: Vec<_> =
-                line.trim_end().split('\t').map(|it| Some(unquoted(it.trim()))).collect();
+                line.trim_end().split('\t').map(|column| Some(unquote(column.trim()))).collect();
             let has_other_separator = columns.len() == 1 && line.contains([',', ';']);
             let hint = if has_other_separator { "; put tabs between the columns" } else { "" };
-            self.add(&columns).map_err(|cause| format!("line {number}: {cause}{hint}"))?;
+            self.add_row(&columns).map_err(|cause| format!("line {number}: {cause}{hint}"))?;
         }
         Ok(())
     }
 
-    /// With both axes, the key-axis value follows a `|` or is the second column.
-    pub fn add(&mut self, columns: &[Option<String>]) -> Result<(), String> {
-        let column = |index: usize| {
-            columns
-                .get(index)
-                .map(Option::as_deref)
-                .ok_or("it has too few columns to name a partition")
-        };
-        let (time, key, used) = match (&self.space.time, &self.space.keys) {
-            (None, None) => (Some(""), Some(""), 0),
-            (Some(_), None) => (column(0)?, Some(""), 1),
-            (None, Some(_)) => (Some(""), column(0)?, 1),
-            (Some(_), Some(_)) => match column(0)?.and_then(|it| it.split_once('|')) {
-                Some((time, key)) => (Some(time), Some(key), 1),
-                None => (column(0)?, column(1)?, 2),
-            },
-        };
-        let step = time
-            .map(|time| self.step(time))
-            .transpose()?
-            .filter(|step| (0..self.steps).contains(step));
+    /// Adds a row to its partition's fingerprint, or only counts it if the asset has no such partition.
+    pub fn add_row(&mut self, columns: &[Option<String>]) -> Result<(), String> {
+        let PartitionColumns { time, key, count } = self.partition_columns(columns)?;
+        let step = time.map(|time| self.step_starting_at(time)).transpose()?;
+        let step = step.filter(|step| (0..self.step_count).contains(step));
         let lane = key.and_then(|key| {
             if self.space.keys.is_some() { self.space.lane_of(key.trim()) } else { Some(0) }
         });
@@ -60,17 +60,40 @@ impl<'a> Rows<'a> {
             self.found.strays += 1;
             return Ok(());
         };
-
-        let sum = self.found.fingerprints.entry(Partition { lane, step: step as u32 }).or_default();
-        sum.add_row(&serde_json::json!(columns[used..]).to_string());
+        let partition = Partition { lane, step: step as u32 };
+        let fingerprint = self.found.fingerprints.entry(partition).or_default();
+        fingerprint.add_row(&serde_json::json!(columns[count..]).to_string());
         Ok(())
     }
 
-    fn step(&self, text: &str) -> Result<i64, String> {
+    /// If the asset has both axes, the key follows a `|` in the first column or is the second column.
+    fn partition_columns<'row>(
+        &self,
+        columns: &'row [Option<String>],
+    ) -> Result<PartitionColumns<'row>, String> {
+        let column = |index: usize| {
+            let column = columns.get(index).map(Option::as_deref);
+            column.ok_or("it has too few columns to name a partition")
+        };
+        Ok(match (&self.space.time, &self.space.keys) {
+            (None, None) => PartitionColumns { time: Some(""), key: Some(""), count: 0 },
+            (Some(_), None) => PartitionColumns { time: column(0)?, key: Some(""), count: 1 },
+            (None, Some(_)) => PartitionColumns { time: Some(""), key: column(0)?, count: 1 },
+            (Some(_), Some(_)) => match column(0)?.and_then(|first| first.split_once('|')) {
+                Some((time, key)) => {
+                    PartitionColumns { time: Some(time), key: Some(key), count: 1 }
+                }
+                None => PartitionColumns { time: column(0)?, key: column(1)?, count: 2 },
+            },
+        })
+    }
+
+    /// The step that starts at the time in `text`. It may be outside the asset's range.
+    fn step_starting_at(&self, text: &str) -> Result<i64, String> {
         let Some(time) = &self.space.time else { return Ok(0) };
         let instant = When::parse(text).map_err(|error| error.message)?.instant(time.zone());
         let step = time.step_at(instant);
-        // Days cut in another zone would otherwise pass for these.
+        // Without this check, days that were cut in another time zone would pass for the asset's own.
         if time.boundary(step) != instant {
             return Err(format!(
                 "`{}` is not the start of a partition; they are {} in {}",
@@ -83,7 +106,10 @@ impl<'a> Rows<'a> {
     }
 }
 
-fn unquoted(column: &str) -> String {
-    let inside = column.strip_prefix('"').and_then(|it| it.strip_suffix('"'));
-    inside.map_or_else(|| column.to_owned(), |it| it.replace("\"\"", "\""))
+/// Removes the quotes that a CSV writer puts around a column, and the doubling of those inside it.
+fn unquote(column: &str) -> String {
+    match column.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+        Some(inside) => inside.replace("\"\"", "\""),
+        None => column.to_owned(),
+    }
 }

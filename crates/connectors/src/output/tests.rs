@@ -1,26 +1,37 @@
-use infill_core::catalog::testing::{for_each_seed, graph, pick};
+//! What a run's output means for its partitions, however a tool wrote it.
 
-use super::*;
+use std::sync::Arc;
+
+use infill_config::{Config, Secrets};
+use infill_core::catalog::{Catalog, KeyLists};
+use infill_core::partition::{Space, Span};
+use infill_core::status::Outcome;
+use infill_core::time::UnixSeconds;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::Output;
+use crate::connector::BuildResult;
 
 const BUILT: Outcome = Outcome::Materialized { data_version: None };
+const START_OF_2014: UnixSeconds = UnixSeconds(1_388_534_400);
 
-/// For a run of 1 to 3 March at JFK.
-fn read(text: impl AsRef<[u8]>, exit: &Outcome) -> (Vec<PartitionReport>, Option<f64>) {
-    let graph = graph(
-        "assets.a.partitions = { every = 'day', start = '2013-03-01', keys = ['EWR', 'JFK'] }",
-        "2014-01-01T00:00:00Z",
-    );
-    Output::parse(
-        text.as_ref(),
-        &graph.asset(0).space,
-        &Span::new(1, 0..3),
-        *exit == Outcome::Interrupted,
-    )
-    .results(exit)
+/// The space of an asset whose `partitions` are as given, in TOML.
+fn space_with(partitions: &str) -> Arc<Space> {
+    let config = Config::parse(&format!("assets.a.partitions = {partitions}"), START_OF_2014);
+    Catalog::new(config.unwrap().project, &KeyLists::new()).assets[0].space.clone()
+}
+
+/// Reads `text` as the output of a run of 1 to 3 March at JFK.
+fn read(text: impl AsRef<[u8]>, exit: &Outcome) -> BuildResult {
+    let space = space_with("{ every = 'day', start = '2013-03-01', keys = ['EWR', 'JFK'] }");
+    let was_cut_short = *exit == Outcome::Interrupted;
+    Output::parse(text.as_ref(), &space, &Span::new(1, 0..3), was_cut_short, &Secrets::default())
+        .into_result(exit)
 }
 
 fn outcomes(text: impl AsRef<[u8]>, exit: &Outcome) -> Vec<Outcome> {
-    read(text, exit).0.into_iter().map(|it| it.outcome).collect()
+    read(text, exit).partitions.into_iter().map(|report| report.outcome).collect()
 }
 
 fn failed(error: &str) -> Outcome {
@@ -49,22 +60,22 @@ fn a_line_without_a_partition_speaks_for_the_whole_run() {
 
     let text = r#"{"metadata": {"rows": 1, "source": "s3"}, "data_version": "v1"}
                   {"partition": "2013-03-02|JFK", "metadata": {"rows": 2}, "data_version": "v2"}"#;
-    let results = read(text, &BUILT).0;
+    let results = read(text, &BUILT).partitions;
     assert_eq!(
         serde_json::json!(results[1].metadata),
         serde_json::json!({"rows": 2, "source": "s3"})
     );
-    let versions =
-        ["v1", "v2", "v1"].map(|it| Outcome::Materialized { data_version: Some(it.to_owned()) });
+    let versions = ["v1", "v2", "v1"]
+        .map(|version| Outcome::Materialized { data_version: Some(version.to_owned()) });
     assert_eq!(outcomes(text, &BUILT), versions);
 }
 
 #[test]
 fn costs_add_up_and_the_whole_runs_replaces_its_partitions() {
     let parts = "{\"partition\": \"2013-03-01\", \"cost\": 0.5}\n{\"partition\": \"2013-03-02\", \"cost\": 0.25}\n";
-    assert_eq!(read(parts, &BUILT).1, Some(0.75));
-    assert_eq!(read(format!("{parts}{{\"cost\": 1}}\n{{\"cost\": 2}}"), &BUILT).1, Some(3.0));
-    assert_eq!(read("", &BUILT).1, None);
+    assert_eq!(read(parts, &BUILT).cost, Some(0.75));
+    assert_eq!(read(format!("{parts}{{\"cost\": 1}}\n{{\"cost\": 2}}"), &BUILT).cost, Some(3.0));
+    assert_eq!(read("", &BUILT).cost, None);
 }
 
 #[test]
@@ -87,7 +98,7 @@ fn lines_as_tools_write_them_read_like_clean_ones() {
         edits.map(|(from, to)| clean.replace(from, to).into_bytes()).into_iter().chain([utf16])
     {
         assert_eq!(
-            (outcomes(&bytes, &BUILT), read(&bytes, &BUILT).1),
+            (outcomes(&bytes, &BUILT), read(&bytes, &BUILT).cost),
             (vec![BUILT, failed("x"), BUILT], Some(2.0))
         );
     }
@@ -122,13 +133,12 @@ fn a_line_that_cannot_be_understood_fails_the_run_and_is_quoted() {
 
 #[test]
 fn what_is_said_of_a_large_run_cannot_multiply_without_bound() {
-    let graph =
-        graph("assets.a.partitions = { every = 'hour', start = '2013' }", "2014-01-01T00:00:00Z");
+    let space = space_with("{ every = 'hour', start = '2013' }");
     let text = serde_json::json!({ "metadata": { "dump": "x".repeat(900_000) } }).to_string();
     let output =
-        Output::parse(text.as_bytes(), &graph.asset(0).space, &Span::new(0, 0..8000), false);
+        Output::parse(text.as_bytes(), &space, &Span::new(0, 0..8000), false, &Secrets::default());
     assert!(output.problem().unwrap().contains("report less"));
-    assert!(output.results(&BUILT).0.iter().all(|result| result.metadata.is_empty()));
+    assert!(output.into_result(&BUILT).partitions.iter().all(|result| result.metadata.is_empty()));
 }
 
 #[test]
@@ -142,9 +152,9 @@ fn half_a_last_line_is_forgiven_only_when_the_run_was_cut_short() {
     assert!(matches!(outcomes(text, &BUILT)[0], Outcome::Failed { .. }));
 }
 
-#[test]
-fn any_bytes_give_one_result_for_each_partition() {
-    let pieces: [&[u8]; 12] = [
+/// Mostly fragments of real lines, which get further into the parser than random bytes do.
+fn garbled_output() -> impl Strategy<Value = Vec<u8>> {
+    const FRAGMENTS: &[&[u8]] = &[
         b"{",
         b"}",
         b"\n",
@@ -158,9 +168,23 @@ fn any_bytes_give_one_result_for_each_partition() {
         b"[",
         b"null",
     ];
-    for_each_seed(1000, |rng| {
-        let bytes: Vec<u8> =
-            (0..rng.usize(..8)).flat_map(|_| pick(rng, &pieces)).copied().collect();
-        assert_eq!(outcomes(bytes, &BUILT).len(), 3);
-    });
+    let piece = prop_oneof![
+        9 => prop::sample::select(FRAGMENTS).prop_map(<[u8]>::to_vec),
+        1 => any::<u8>().prop_map(|byte| vec![byte]),
+    ];
+    prop::collection::vec(piece, 0..8).prop_map(|pieces| pieces.concat())
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 1000,
+        rng_seed: RngSeed::Fixed(0),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn any_bytes_give_one_result_for_each_partition(bytes in garbled_output()) {
+        prop_assert_eq!(outcomes(bytes, &BUILT).len(), 3);
+    }
 }

@@ -1,4 +1,4 @@
-//! Runs an asset's `keys_from`.
+//! Lists an asset's keys by running its `keys_from` command, which prints one on each line.
 
 use std::time::Duration;
 
@@ -9,26 +9,32 @@ use infill_core::partition::KeyAxis;
 use infill_core::time::UnixSeconds;
 use infill_wire::{Error, Result};
 
-use super::capture::capture;
+use super::Capture;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_BYTES: u64 = 20_000_000;
 
+/// Runs `command`, and checks that the asset would not have too many partitions with its keys.
 pub async fn list_keys(
     spec: &AssetSpec,
     command: &Command,
     now: UnixSeconds,
     secrets: &Secrets,
 ) -> Result<KeyAxis> {
-    let keys = parse(
-        &capture(spec, command, &[], TIMEOUT, MAX_BYTES, "100,000 keys per axis", secrets).await?,
-        secrets,
-    )?;
+    let capture = Capture {
+        spec,
+        command,
+        withheld_variables: &[],
+        timeout: TIMEOUT,
+        max_bytes: MAX_BYTES,
+        limit_in_words: "100,000 keys per axis",
+    };
+    let keys = parse_keys(&capture.run(secrets).await?, secrets)?;
     check_size(spec.time.as_ref(), keys.names().len(), now)?;
     Ok(keys)
 }
 
-fn parse(bytes: &[u8], secrets: &Secrets) -> Result<KeyAxis> {
+fn parse_keys(bytes: &[u8], secrets: &Secrets) -> Result<KeyAxis> {
     let decoded = decode(bytes).checked().map_err(|NotText { line }| {
         Error::invalid(format!("line {line} is not UTF-8; make it print UTF-8"))
     })?;

@@ -1,0 +1,86 @@
+//! All that a connector is given, with the usual ways to turn what happened into a result.
+
+use std::time::Duration;
+
+use infill_config::Secrets;
+use infill_core::partition::Span;
+use infill_core::status::Outcome;
+use infill_wire::words;
+use serde_json::Value;
+
+use crate::connector::BuildResult;
+use crate::output::{Output, OutputReader};
+use crate::stop::{StopCause, StopSignal};
+use crate::supervisor::Supervisor;
+use crate::{Job, LogBuffer};
+
+/// The outcome of a build that succeeded and reported no version for its data.
+pub const SUCCESS: Outcome = Outcome::Materialized { data_version: None };
+
+/// What a connector may use while it builds one run.
+pub struct RunContext<'a> {
+    pub job: &'a Job,
+    pub log: &'a LogBuffer,
+    pub stop: StopSignal<'a>,
+    /// The log and the run's report are masked for the connector. It must itself mask any text that
+    /// it shortens, because a secret that has been cut in two is no longer recognised.
+    pub secrets: &'a Secrets,
+    pub supervisor: Supervisor<'a>,
+}
+
+impl RunContext<'_> {
+    /// Makes a failure and writes it to the log, where the work's own output would not explain it.
+    pub fn log_failure(&self, error: String) -> Outcome {
+        self.log.note(&error);
+        Outcome::Failed { error }
+    }
+
+    /// The outcome of work that infill stopped. Unless it was asked to, the log says why it did.
+    pub fn log_stop(&self, cause: StopCause) -> Outcome {
+        match cause {
+            StopCause::Interrupted => Outcome::Interrupted,
+            StopCause::Failed(error) => self.log_failure(error),
+            StopCause::TimedOut => {
+                let seconds = self.job.spec.timeout.as_ref().map_or(0.0, Duration::as_secs_f64);
+                self.log_failure(format!("timed out after {}", words::duration(seconds)))
+            }
+        }
+    }
+
+    /// The failure of a process that ended as `exit` describes, such as "exit code 1". It quotes the
+    /// last line that was printed after `log_position`, which usually names the cause.
+    pub fn exit_failure(&self, exit: &str, log_position: u64) -> Outcome {
+        Outcome::Failed { error: self.log.with_last_line(exit, log_position) }
+    }
+
+    /// Fails every partition with `error`, and writes it to the log.
+    pub fn fail_all(&self, error: String) -> BuildResult {
+        self.result_for_all(&self.log_failure(error))
+    }
+
+    /// Gives every partition the same outcome.
+    pub fn result_for_all(&self, outcome: &Outcome) -> BuildResult {
+        self.result_from_lines(&[], outcome)
+    }
+
+    /// Reads each of `lines` as if it were a line of `$INFILL_OUTPUT`. A partition to which they give
+    /// no status gets the `overall` outcome.
+    pub fn result_from_lines(&self, lines: &[Value], overall: &Outcome) -> BuildResult {
+        let text: String = lines.iter().map(|line| format!("{line}\n")).collect();
+        let output = self.output_reader(&self.job.span).parse_within_limit(text.as_bytes(), false);
+        self.result_from_output(output, overall)
+    }
+
+    /// Combines `output` with the `overall` outcome, and logs any problem with the output itself.
+    pub fn result_from_output(&self, output: Output, overall: &Outcome) -> BuildResult {
+        if let Some(problem) = output.problem() {
+            self.log.note(problem);
+        }
+        output.into_result(overall)
+    }
+
+    /// A reader of output about `span`, which is the run's partitions or, for a `check`, one of them.
+    pub fn output_reader<'a>(&'a self, span: &'a Span) -> OutputReader<'a> {
+        OutputReader { space: &self.job.space, span, secrets: self.secrets }
+    }
+}
