@@ -1,4 +1,4 @@
-//! A child process and everything that it starts, as one process group.
+//! Runs a child process and everything that it starts as one process group, which ends as a whole.
 
 use std::ffi::OsString;
 use std::io;
@@ -14,25 +14,33 @@ use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::time::{Instant, sleep};
 
-use super::spawn::Child;
 use crate::Lease;
+use crate::spawn::Child;
 
 const READ_BYTES: usize = 64 * 1024;
 
-/// More than a pipe can hold, so all that the group printed, but an end to what an escapee prints.
-const READS_AFTER_THE_END: usize = 32;
+/// How many reads are made after the group has ended. They take in more than a pipe can hold, and
+/// so all that the group printed. The limit is for a process that has left the group and goes on
+/// printing.
+const MAX_READS_AFTER_EXIT: usize = 32;
 
+/// How a process group came to its end.
+// RENAME: GroupExit
 pub enum Exit {
+    /// The command exited, or was killed by something other than infill.
     Ended(ExitStatus),
+    /// It was ended because the deadline passed.
     TimedOut,
+    /// It was ended because the caller asked.
     Stopped,
     /// It ran, but the system would not say how it ended.
     Unknown(io::Error),
-    /// The command is at fault, as when its program is missing.
+    /// It could not start and the command is at fault, as when its program is missing.
     Unstartable(io::Error),
 }
 
-/// `words` is a program and its arguments.
+/// Prepares a command to run in `dir`. `words` is the program and its arguments, and must not be
+/// empty. A program with a `/` in its name is relative to `dir`.
 pub fn command(words: &[String], dir: &Path) -> Command {
     let program =
         if words[0].contains('/') { dir.join(&words[0]) } else { words[0].clone().into() };
@@ -51,9 +59,11 @@ pub fn command(words: &[String], dir: &Path) -> Command {
     command
 }
 
-/// Returns once the whole group is gone. An error means that the machine could not start it.
+/// Runs `command` under `lease`, and returns once its whole process group is gone.
 ///
-/// The group is ended at `deadline`, or when `stop` resolves. All that it prints goes to `print`.
+/// The group is ended at `deadline`, or when `stop` resolves, with `grace` between SIGTERM and
+/// SIGKILL. All that it prints goes to `print`. An error means that the machine, rather than the
+/// command, is at fault for not starting it, so that it is worth trying again.
 pub async fn run(
     command: Command,
     lease: &Lease,
@@ -62,13 +72,13 @@ pub async fn run(
     stop: impl Future,
     print: impl Fn(&[u8]),
 ) -> io::Result<Exit> {
-    // One pipe for both keeps their order.
+    // Standard output and standard error share one pipe, which keeps their lines in order.
     let (reader, writer) = io::pipe()?;
     let mut output = pipe::Receiver::from_owned_fd(reader.into())?;
-    let (watched, enrolment) = lease.watch(grace);
-    let mut child = match Child::start(command, writer.into(), enrolment).await {
+    let (watched, registration) = lease.watch_new_group(grace);
+    let mut child = match Child::start(command, writer.into(), registration).await {
         Ok(child) => child,
-        Err(error) if is_shortage(&error) => return Err(error),
+        Err(error) if is_machine_at_fault(&error) => return Err(error),
         Err(error) => return Ok(Exit::Unstartable(error)),
     };
     let group = child.pid;
@@ -80,11 +90,12 @@ pub async fn run(
             () = until(deadline) => Exit::TimedOut,
             _ = stop => Exit::Stopped,
         };
-        // What the command left behind would go on writing after its partition was recorded.
+        // Even after a normal exit the group is ended, or a process that the command left behind
+        // could go on writing after its partition was recorded.
         let (_, ()) = tokio::join!(child.wait(), end_group(group, grace));
         exit
     };
-    // Its memory is touched only by a command that prints.
+    // The buffer is left uninitialised, so it takes up memory only for a command that prints.
     let mut buffer = Vec::with_capacity(READ_BYTES);
     let capture = async {
         while let Ok(1..) = output.read_buf(&mut buffer).await {
@@ -97,20 +108,27 @@ pub async fn run(
         exit = supervise => exit,
         never = capture => never,
     };
-    for _ in 0..READS_AFTER_THE_END {
-        let Ok(1..) = rustix::io::read(&output, rustix::buffer::spare_capacity(&mut buffer)) else {
-            break;
-        };
-        print(&buffer);
-        buffer.clear();
-    }
+    read_remaining_output(&output, &mut buffer, &print);
 
     drop(watched);
     Ok(exit)
 }
 
-fn is_shortage(error: &io::Error) -> bool {
-    let shortages = [
+/// Passes on what is still in the pipe, without waiting for more.
+fn read_remaining_output(output: &pipe::Receiver, buffer: &mut Vec<u8>, print: impl Fn(&[u8])) {
+    for _ in 0..MAX_READS_AFTER_EXIT {
+        let Ok(1..) = rustix::io::read(output, rustix::buffer::spare_capacity(buffer)) else {
+            break;
+        };
+        print(buffer);
+        buffer.clear();
+    }
+}
+
+/// Whether a start failed for a reason that may pass: the machine is short of something, the reaper
+/// no longer takes registrations (`EPIPE`), or the program is still being written (`ETXTBSY`).
+fn is_machine_at_fault(error: &io::Error) -> bool {
+    let machine_faults = [
         Errno::AGAIN,
         Errno::NOMEM,
         Errno::MFILE,
@@ -119,10 +137,11 @@ fn is_shortage(error: &io::Error) -> bool {
         Errno::PIPE,
         Errno::TXTBSY,
     ];
-    Errno::from_io_error(error).is_some_and(|errno| shortages.contains(&errno))
+    Errno::from_io_error(error).is_some_and(|errno| machine_faults.contains(&errno))
 }
 
-/// SIGTERM, then SIGKILL after `grace`, and returns when no process of the group is left.
+/// Sends SIGTERM to the group, and SIGKILL after `grace`. Returns when none of its processes is
+/// left.
 pub async fn end_group(group: Pid, grace: Duration) {
     if kill_process_group(group, Signal::TERM).is_err() {
         return;
@@ -140,7 +159,8 @@ pub async fn end_group(group: Pid, grace: Duration) {
     }
 }
 
-/// Zombies do not count, or a container whose first process never reaps would make this wait for ever.
+/// Whether any process of the group is left. Zombies do not count, because in a container whose
+/// first process never reaps them they would stay for ever.
 fn is_alive(group: Pid) -> bool {
     if test_kill_process_group(group).is_err() {
         return false;
@@ -150,13 +170,16 @@ fn is_alive(group: Pid) -> bool {
     processes.flatten().any(|process| {
         let stat = std::fs::read(process.path().join("stat")).unwrap_or_default();
         let stat = String::from_utf8_lossy(&stat);
-        // After the name, which may hold anything, come the state, the parent and the group.
+        // The process's name is in brackets and may hold anything. After it come the state, the
+        // parent and the group.
         let fields: Vec<&str> =
             stat.rsplit(')').next().unwrap_or_default().split_whitespace().take(3).collect();
         matches!(fields[..], [state, _, its_group] if its_group == group && state != "Z")
     })
 }
 
+/// Says how a process ended, in words for a run's error.
+// RENAME: describe_exit_status
 pub fn describe(status: ExitStatus) -> String {
     match (status.code(), status.signal()) {
         (Some(code), _) => format!("exit code {code}"),
@@ -165,7 +188,8 @@ pub fn describe(status: ExitStatus) -> String {
     }
 }
 
-/// Never returns without a deadline.
+/// Sleeps until `deadline`, or for ever if there is none.
+// RENAME: sleep_until_deadline
 pub async fn until(deadline: Option<Instant>) {
     match deadline {
         Some(deadline) => tokio::time::sleep_until(deadline).await,

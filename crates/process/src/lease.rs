@@ -1,15 +1,28 @@
-//! A worker's lease: a locked file, and a reaper that the worker keeps renewing.
+//! A worker's lease, which is its right to execute runs.
 //!
-//! On one machine no clock decides that a lease has ended. The reaper says so, after it has ended the
-//! worker's processes, which is why a run can never overlap its replacement. Other machines cannot see
-//! the file, so with a remote store the lease also expires there, and the reaper is always done first.
+//! When a worker dies, its runs must start again elsewhere, but never while the first copies are
+//! still writing. So a lease ends only when the worker's processes are known to be gone:
+//!
+//! 1. The worker locks a lease file and starts a small child process, the reaper, which shares the
+//!    lock.
+//! 2. A thread of the worker sends the reaper a renewal every second.
+//! 3. Each run's process registers with the reaper before it executes its program.
+//! 4. If the worker dies, or freezes and misses its renewals, the reaper ends every registered
+//!    process group, and only then marks the lease file as ended.
+//! 5. Other processes see the mark, or find the lock free, and put the worker's runs back in the
+//!    queue.
+//!
+//! On one machine, no clock decides that a lease has ended. If leases expired by time, a jump of
+//! the clock could start a second copy of a run, and a store that stayed locked for a while would
+//! force healthy runs to be killed.
+//!
+//! Other machines cannot see the file, so with a remote store the lease also expires there, by the
+//! database's clock. The reaper then hears only of the renewals that the database has confirmed,
+//! and gives up early enough to have ended the runs before the lease expires.
 
 use std::fs::File;
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -18,14 +31,16 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
-use super::reaper::{
-    ENDED, LIVE, Message, RENEW_EVERY, {self},
-};
+use crate::lease_folder::{LEASE_FILE, LeaseFolder, make_private};
+use crate::reaper::{self, LEASE_LIVE, Message, RENEWAL_INTERVAL};
 
-/// The renewals in a row that may be missed.
-const LOCAL_PATIENCE: u64 = 6;
-const REMOTE_PATIENCE: u64 = 10;
-const REMOTE_GRACE: Duration = Duration::from_secs(5);
+/// With a local store, the reaper gives up on its worker after this many missed renewals in a row.
+const LOCAL_MISSED_RENEWALS: u64 = 6;
+/// With a remote store it allows more, because each renewal has to cross the network.
+const REMOTE_MISSED_RENEWALS: u64 = 10;
+/// With a remote store, the reaper waits at most this long between SIGTERM and SIGKILL, whatever a
+/// run's own grace period, because the runs must be gone before the lease expires.
+const LONGEST_REMOTE_GRACE: Duration = Duration::from_secs(5);
 
 /// Keeps a lease from expiring in a store that other machines use too.
 pub trait Renewer: Send + 'static {
@@ -41,55 +56,62 @@ pub enum Renewal {
     Expired,
 }
 
-/// The folder in which this machine's workers keep their leases.
-pub struct LeaseFolder {
-    pub path: PathBuf,
-    /// Workers on other machines use the store too, so a lease that is not here may well be alive.
-    pub is_store_remote: bool,
-}
-
+/// A lease that this process holds. Dropping it ends the processes that still run under it.
 pub struct Lease {
-    /// Its folder's name, by which the store knows it.
+    /// The name by which the store knows the lease, which is also that of its folder.
     pub name: String,
     dir: PathBuf,
+    /// The locked lease file, whose length the reaper sets to tell the lease's state.
     file: File,
+    /// The worker's end of the connection to the reaper.
     socket: Arc<UnixStream>,
+    /// The longest that the reaper waits between SIGTERM and SIGKILL.
     longest_grace: Duration,
     reaper: Mutex<Child>,
-    last_ticket: AtomicU32,
+    /// A ticket identifies a process group to the reaper. It is issued before the group exists, so
+    /// the group can be forgotten even if its start fails and the worker never learns its id.
+    next_ticket: AtomicU32,
 }
 
-/// While this lives, the reaper is responsible for one process group.
-pub struct Watched<'a> {
+/// While this lives, the reaper is responsible for one process group. Dropping it tells the reaper
+/// to forget the group.
+pub(crate) struct WatchedGroup<'a> {
     lease: &'a Lease,
     ticket: u32,
 }
 
-pub struct Enrolment {
+/// What a new process needs in order to register itself with the reaper.
+pub(crate) struct ReaperRegistration {
     socket: Arc<UnixStream>,
     ticket: u32,
     grace: Duration,
 }
 
-impl Enrolment {
-    /// Makes the calling process lead a session, and tells the reaper. It neither allocates nor locks.
-    pub fn report(&self) -> io::Result<()> {
+impl ReaperRegistration {
+    /// Makes the calling process the leader of a new session and group, and tells the reaper to
+    /// watch that group. It is called in the child before `exec`, so it must neither allocate nor
+    /// lock.
+    pub fn register_this_process(&self) -> io::Result<()> {
         let group = rustix::process::setsid()?;
         send(&self.socket, Message::Watch { ticket: self.ticket, group, grace: self.grace })
     }
 }
 
 impl Lease {
-    /// The longest that a worker's processes can go on after the last renewal that a remote store confirmed.
-    pub const LONGEST_AFTERLIFE: Duration =
-        Duration::from_secs(REMOTE_PATIENCE * RENEW_EVERY.as_secs() + REMOTE_GRACE.as_secs());
+    /// The longest that a worker's processes can go on after the last renewal that a remote store
+    /// confirmed.
+    // RENAME: LONGEST_SURVIVAL_AFTER_RENEWAL
+    pub const LONGEST_AFTERLIFE: Duration = Duration::from_secs(
+        REMOTE_MISSED_RENEWALS * RENEWAL_INTERVAL.as_secs() + LONGEST_REMOTE_GRACE.as_secs(),
+    );
 
     /// A name that no other lease has had.
     pub fn new_name() -> String {
         format!("{}-{:016x}", std::process::id(), fastrand::u64(..))
     }
 
-    /// Takes the lease `name`. Only a remote store has a `renewer`.
+    /// Takes the lease `name`, and starts its reaper and its renewals. `renewer` is given only for
+    /// a remote store.
     pub fn take(
         folder: &LeaseFolder,
         name: String,
@@ -100,37 +122,20 @@ impl Lease {
     }
 
     fn start(name: String, dir: PathBuf, renewer: Option<impl Renewer>) -> io::Result<Self> {
-        let (patience, longest_grace) = match renewer {
-            Some(_) => (REMOTE_PATIENCE, REMOTE_GRACE),
-            None => (LOCAL_PATIENCE, Duration::MAX),
+        let (max_missed_renewals, longest_grace) = match renewer {
+            Some(_) => (REMOTE_MISSED_RENEWALS, LONGEST_REMOTE_GRACE),
+            None => (LOCAL_MISSED_RENEWALS, Duration::MAX),
         };
         if renewer.is_some() {
             make_private(dir.parent().unwrap_or(&dir))?;
         }
         std::fs::create_dir(&dir)?;
-        let file = File::create_new(dir.join("lease"))?;
+        let file = File::create_new(dir.join(LEASE_FILE))?;
         file.lock()?;
         let (socket, reapers_end) = UnixStream::pair()?;
-        // Through /proc it still starts after an upgrade has replaced the binary.
-        let running = Path::new("/proc/self/exe");
-        let program = if running.exists() { running.to_owned() } else { std::env::current_exe()? };
-        let reaper = Command::new(program)
-            .arg0(reaper::NAME)
-            .arg(patience.to_string())
-            .current_dir("/")
-            .process_group(0)
-            .stdin(OwnedFd::from(reapers_end))
-            .stdout(file.try_clone()?)
-            .stderr(Stdio::null())
-            .spawn()?;
-
-        // A thread of its own, so that only a frozen or dead worker misses renewals, never a busy one.
+        let reaper = start_reaper(reapers_end, &file, max_missed_renewals)?;
         let socket = Arc::new(socket);
-        let renewals_socket = Arc::downgrade(&socket);
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        std::thread::Builder::new()
-            .name("lease".to_owned())
-            .spawn(move || runtime.block_on(keep_renewing(renewals_socket, renewer)))?;
+        start_renewing(Arc::downgrade(&socket), renewer)?;
         Ok(Self {
             name,
             dir,
@@ -138,59 +143,40 @@ impl Lease {
             socket,
             longest_grace,
             reaper: Mutex::new(reaper),
-            last_ticket: AtomicU32::new(0),
+            next_ticket: AtomicU32::new(0),
         })
     }
 
+    /// A folder for the temporary files of runs. It is removed with the lease, even if the worker
+    /// dies.
     pub fn scratch_dir(&self) -> &Path {
         &self.dir
     }
 
-    /// The reaper has given up on this worker, or has itself been killed.
+    /// Whether the reaper has given up on this worker, or has itself been killed.
     pub fn is_lost(&self) -> bool {
         let mut reaper = self.reaper.lock().unwrap_or_else(PoisonError::into_inner);
-        self.file.metadata().is_ok_and(|file| file.len() != LIVE)
+        self.file.metadata().is_ok_and(|file| file.len() != LEASE_LIVE)
             || !matches!(reaper.try_wait(), Ok(None))
     }
 
-    /// The child must report before it runs anything. So there is no instant at which the worker
-    /// could die and leave it unknown, and a worker that wakes after its lease has ended cannot
-    /// start it at all.
-    pub(super) fn watch(&self, grace: Duration) -> (Watched<'_>, Enrolment) {
-        let ticket = self.last_ticket.fetch_add(1, Ordering::Relaxed);
-        let enrolment =
-            Enrolment { socket: self.socket.clone(), ticket, grace: grace.min(self.longest_grace) };
-        (Watched { lease: self, ticket }, enrolment)
-    }
-}
-
-impl LeaseFolder {
-    /// Whether this machine can tell that all the processes under the named lease are gone for good.
+    /// Prepares for a process group that is about to start, and which gets `grace` between SIGTERM
+    /// and SIGKILL if the reaper has to end it.
     ///
-    /// While the store `may_be_recovering` from an outage, a worker whose reaper has given up still gets to
-    /// hand in the results that it has.
-    pub fn has_ended(&self, name: &str, may_be_recovering: bool) -> bool {
-        let leases = &self.path;
-        if self.is_store_remote && !is_ours(leases) {
-            return false;
-        }
-        match File::open(leases.join(name).join("lease")) {
-            // The lock is free only when the worker and its reaper are both gone.
-            Ok(file) => {
-                (file.metadata().is_ok_and(|it| it.len() == ENDED) && !may_be_recovering)
-                    || file.try_lock_shared().is_ok()
-            }
-            Err(error) => {
-                error.kind() == io::ErrorKind::NotFound && !self.is_store_remote && leases.is_dir()
-            }
-        }
-    }
-
-    /// Removes the files of an ended lease.
-    pub fn clear(&self, name: &str) {
-        if name.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-') && !name.is_empty() {
-            std::fs::remove_dir_all(self.path.join(name)).ok();
-        }
+    /// The child registers itself before it executes anything. So there is no instant at which the
+    /// worker could die and leave it unknown to the reaper, and a worker that wakes after its lease
+    /// has ended cannot start it at all.
+    pub(crate) fn watch_new_group(
+        &self,
+        grace: Duration,
+    ) -> (WatchedGroup<'_>, ReaperRegistration) {
+        let ticket = self.next_ticket.fetch_add(1, Ordering::Relaxed);
+        let registration = ReaperRegistration {
+            socket: self.socket.clone(),
+            ticket,
+            grace: grace.min(self.longest_grace),
+        };
+        (WatchedGroup { lease: self, ticket }, registration)
     }
 }
 
@@ -203,14 +189,46 @@ impl Drop for Lease {
     }
 }
 
-impl Drop for Watched<'_> {
+impl Drop for WatchedGroup<'_> {
     fn drop(&mut self) {
         // It fails only if the reaper is gone, which then has nothing to forget.
         send(&self.lease.socket, Message::Forget { ticket: self.ticket }).ok();
     }
 }
 
-/// Passes on to the reaper only the renewals that a remote store has confirmed.
+/// Starts this same program as the reaper, in a process group of its own so that a Ctrl-C at the
+/// terminal does not reach it.
+fn start_reaper(
+    socket: UnixStream,
+    lease_file: &File,
+    max_missed_renewals: u64,
+) -> io::Result<Child> {
+    // Going through /proc lets the reaper start even after an upgrade has replaced the binary.
+    let running = Path::new("/proc/self/exe");
+    let program = if running.exists() { running.to_owned() } else { std::env::current_exe()? };
+    Command::new(program)
+        .arg0(reaper::NAME)
+        .arg(max_missed_renewals.to_string())
+        .current_dir("/")
+        .process_group(0)
+        .stdin(OwnedFd::from(socket))
+        .stdout(lease_file.try_clone()?)
+        .stderr(Stdio::null())
+        .spawn()
+}
+
+/// Renews the lease from a thread of its own, so that only a frozen or dead worker misses renewals,
+/// and never one that is merely busy.
+fn start_renewing(socket: Weak<UnixStream>, renewer: Option<impl Renewer>) -> io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    std::thread::Builder::new()
+        .name("lease".to_owned())
+        .spawn(move || runtime.block_on(keep_renewing(socket, renewer)))?;
+    Ok(())
+}
+
+/// Sends renewals to the reaper until the lease is dropped or lost. With a remote store it passes
+/// on only those that the store has confirmed.
 async fn keep_renewing(socket: Weak<UnixStream>, mut renewer: Option<impl Renewer>) {
     loop {
         let renewal = match &mut renewer {
@@ -219,27 +237,13 @@ async fn keep_renewing(socket: Weak<UnixStream>, mut renewer: Option<impl Renewe
         };
         let Some(socket) = socket.upgrade() else { return };
         match renewal {
+            // Closing the connection makes the reaper end the runs at once.
             Renewal::Expired => return drop(socket.shutdown(std::net::Shutdown::Write)),
             Renewal::Renewed if send(&socket, Message::Renew).is_err() => return,
             _ => drop(socket),
         }
-        tokio::time::sleep(RENEW_EVERY).await;
+        tokio::time::sleep(RENEWAL_INTERVAL).await;
     }
-}
-
-/// The folder is in a shared temporary one, where another user could have made it first.
-fn make_private(dir: &Path) -> io::Result<()> {
-    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
-    if is_ours(dir) {
-        Ok(())
-    } else {
-        Err(io::Error::other("it belongs to another user, so set TMPDIR"))
-    }
-}
-
-fn is_ours(dir: &Path) -> bool {
-    dir.symlink_metadata()
-        .is_ok_and(|it| it.is_dir() && it.uid() == rustix::process::getuid().as_raw())
 }
 
 fn send(mut socket: &UnixStream, message: Message) -> io::Result<()> {

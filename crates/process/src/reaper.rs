@@ -1,14 +1,13 @@
-//! A small process beside each worker, which ends the worker's runs if it dies or freezes.
+//! The reaper: a small process beside each worker, which ends the worker's runs if the worker dies
+//! or freezes. The comment at the top of `lease.rs` explains its part in a lease.
 //!
-//! Its argument is how many renewals in a row may be missed.
-//! Its standard input is a socket from the worker, and its standard output is the lease file. The
-//! file's length is the lease's state, because changing that needs no room on the disk.
+//! Its argument is the number of missed renewals in a row at which it gives up. Its standard input
+//! is a socket from the worker, and its standard output is the lease file. The lease's state is
+//! kept as that file's length, because changing a length works even when the disk is full.
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{
-    Read, {self},
-};
+use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
@@ -18,21 +17,32 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::group::end_group;
 
-/// It goes by a name of its own so that `pkill infill` leaves it to do its work.
+/// The name under which the reaper is started, and by which `main` knows to act as one. It does not
+/// contain "infill", so that `pkill infill` leaves the reaper to do its work.
+// RENAME: PROCESS_NAME
 pub const NAME: &str = "run-reaper";
 
-pub(super) const LIVE: u64 = 0;
-const ENDING: u64 = 1;
-pub(super) const ENDED: u64 = 2;
+/// The length of the lease file while the worker holds the lease.
+pub(crate) const LEASE_LIVE: u64 = 0;
+/// The length of the lease file once the reaper has given up on the worker and is ending its runs.
+const LEASE_ENDING: u64 = 1;
+/// The length of the lease file once all the runs are gone.
+pub(crate) const LEASE_ENDED: u64 = 2;
 
-pub(super) const RENEW_EVERY: Duration = Duration::from_secs(1);
+pub(crate) const RENEWAL_INTERVAL: Duration = Duration::from_secs(1);
 
+/// A message is four little-endian `u32`s: its kind, a ticket, a process group, and a grace period
+/// in milliseconds. The size is fixed so that a child can send one without allocating.
 const MESSAGE_BYTES: usize = 16;
 
+/// What a worker, or a process that it is starting, tells the reaper.
 #[derive(Clone, Copy)]
-pub(super) enum Message {
+pub(crate) enum Message {
+    /// The worker is alive.
     Renew,
+    /// A process group has started, and must be ended if the worker is lost.
     Watch { ticket: u32, group: Pid, grace: Duration },
+    /// The group that has this ticket is gone.
     Forget { ticket: u32 },
 }
 
@@ -64,39 +74,55 @@ impl Message {
     }
 }
 
+/// A process group that the reaper must end if its worker is lost.
+struct RegisteredGroup {
+    id: Pid,
+    /// How long it gets between SIGTERM and SIGKILL.
+    grace: Duration,
+}
+
+/// Acts as the reaper until the worker is gone or silent and all its runs have been ended.
 pub fn main() -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let _entered = runtime.enter();
-    // It has to outlive its worker, so a signal meant for both is ignored.
+    // The reaper has to outlive its worker, so it ignores the signals that may be sent to both.
     for kind in [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()] {
         drop(signal(kind)?);
     }
     std::fs::write("/proc/self/comm", NAME).ok();
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let lease = File::from(io::stdout().as_fd().try_clone_to_owned()?);
-    socket.set_read_timeout(Some(RENEW_EVERY))?;
+    let lease_file = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+    socket.set_read_timeout(Some(RENEWAL_INTERVAL))?;
 
-    // Counted rather than timed, so that a machine which sleeps as a whole loses no lease.
-    let patience = std::env::args().nth(1).and_then(|it| it.parse().ok()).unwrap_or(1);
+    // Missed renewals are counted rather than timed, so that a machine which is suspended as a
+    // whole loses no lease.
+    let max_missed_renewals =
+        std::env::args().nth(1).and_then(|argument| argument.parse().ok()).unwrap_or(1);
     let mut groups = HashMap::new();
-    listen(&socket, patience, &mut groups);
-    let announced = lease.set_len(ENDING);
-    // From here a child's report fails, and the child with it; those already sent can still be read.
+    listen(&socket, max_missed_renewals, &mut groups);
+    let marked_as_ending = lease_file.set_len(LEASE_ENDING);
+    // After the shutdown a new child fails to register, and so never executes its program.
+    // Registrations that were sent before it can still be read, and the second `listen` collects
+    // them.
     socket.shutdown(std::net::Shutdown::Read).ok();
-    listen(&socket, patience, &mut groups);
-    let endings = groups.into_values().map(|(group, grace)| end_group(group, grace));
+    listen(&socket, max_missed_renewals, &mut groups);
+    let endings = groups.into_values().map(|group| end_group(group.id, group.grace));
     runtime.block_on(futures_util::future::join_all(endings));
-    announced.and(lease.set_len(ENDED))
+    marked_as_ending.and(lease_file.set_len(LEASE_ENDED))
 }
 
-/// Returns when the worker has gone, or has been silent for too long.
-fn listen(socket: &UnixStream, patience: u32, groups: &mut HashMap<u32, (Pid, Duration)>) {
+/// Keeps `groups` up to date, by ticket, until the worker has gone or has missed too many renewals.
+fn listen(
+    socket: &UnixStream,
+    max_missed_renewals: u32,
+    groups: &mut HashMap<u32, RegisteredGroup>,
+) {
     let mut missed = 0;
-    while missed < patience {
+    while missed < max_missed_renewals {
         match Message::read(socket) {
             Ok(Message::Renew) => missed = 0,
             Ok(Message::Watch { ticket, group, grace }) => {
-                groups.insert(ticket, (group, grace));
+                groups.insert(ticket, RegisteredGroup { id: group, grace });
             }
             Ok(Message::Forget { ticket }) => _ = groups.remove(&ticket),
             Err(error)
