@@ -1,6 +1,7 @@
-//! Stores what each `keys_from` prints.
+//! Runs the `keys_from` commands of assets, and stores the keys that they print.
 
 use std::collections::HashSet;
+use std::convert::Infallible;
 use std::sync::Arc;
 
 use infill_config::Secrets;
@@ -11,24 +12,31 @@ use infill_core::text::Fingerprint;
 use infill_store::StoredKeys;
 use infill_wire::{Result, words};
 
-use super::Project;
+use crate::mirror::no_assets;
+use crate::project::Project;
+
+/// The commands that have been run already, each as its asset's name and its [`command_hash`].
+type TriedCommands = HashSet<(String, String)>;
 
 impl Project {
-    /// If the command fails, the keys stay as they were, and the error is stored and returned.
+    /// Runs the asset's `keys_from`, if it has one, and stores the keys.
+    ///
+    /// If the command fails, the keys stay as they were, and its error is stored and returned as
+    /// `Ok(Some(error))`. An `Err` means that the store failed.
     pub async fn refresh_keys(
         self: &Arc<Self>,
         spec: &AssetSpec,
-        by: &Actor,
+        actor: &Actor,
     ) -> Result<Option<String>> {
         let Some(command) = &spec.keys_from else { return Ok(None) };
         let listed = list_keys(spec, command, self.now(), &self.secrets).await;
-        let mut session = self.write(&|_| Ok(Vec::new())).await?;
-        let before = session.mirror.key_lists.get(&spec.name).cloned().unwrap_or_default();
+        let mut locked = self.write(&no_assets).await?;
+        let before = locked.mirror.key_lists.get(&spec.name).cloned().unwrap_or_default();
         let list = match listed {
             Ok(keys) => StoredKeys {
-                command: identity(command, &self.secrets),
+                command: command_hash(command, &self.secrets),
                 keys: keys.names().to_vec(),
-                refreshed_at: Some(session.mirror.board.clock),
+                refreshed_at: Some(locked.mirror.board.clock),
                 error: None,
             },
             Err(cause) => {
@@ -45,45 +53,36 @@ impl Project {
             let listed = || {
                 format!("listed {} of {}", words::count(list.keys.len() as u64, "key"), spec.name)
             };
-            session.mirror.board.log_event(by, "keys", None, error.clone().unwrap_or_else(listed));
-            session.tx.put_key_list(&spec.name, &list, session.mirror.board.revision).await?;
-            session.mirror.put_key_list(&spec.name, list);
+            locked.mirror.board.log_event(
+                actor,
+                "keys",
+                None,
+                error.clone().unwrap_or_else(listed),
+            );
+            locked.tx.put_key_list(&spec.name, &list, locked.mirror.board.revision).await?;
+            locked.mirror.put_key_list(&spec.name, list);
         }
-        self.commit(session).await?;
+        self.commit(locked).await?;
         Ok(error)
     }
 
-    /// Runs each `keys_from` that has never succeeded as it is now written, unless it was `tried`.
-    pub async fn list_new_keys(
-        self: &Arc<Self>,
-        tried: &mut HashSet<(String, String)>,
-    ) -> Result<()> {
-        let session = self.read(&|_| Ok(Vec::new())).await?;
+    /// Runs each `keys_from` that has never succeeded in its present wording. A command in `tried`
+    /// is skipped, and the others are added to it, so that a broken one is not run at every reload.
+    pub async fn list_new_keys(self: &Arc<Self>, tried: &mut TriedCommands) -> Result<()> {
+        let locked = self.read(&no_assets).await?;
         let is_new = |spec: &&Arc<AssetSpec>| {
             let Some(command) =
-                spec.keys_from.as_ref().map(|command| identity(command, &self.secrets))
+                spec.keys_from.as_ref().map(|command| command_hash(command, &self.secrets))
             else {
                 return false;
             };
-            let is_stored = session
-                .mirror
-                .key_lists
-                .get(&spec.name)
-                .is_some_and(|list| list.command == command);
+            let is_stored =
+                locked.mirror.key_lists.get(&spec.name).is_some_and(|list| list.command == command);
             !is_stored && tried.insert((spec.name.clone(), command))
         };
-        let specs: Vec<Arc<AssetSpec>> = session
-            .mirror
-            .board
-            .graph()
-            .catalog
-            .project
-            .specs
-            .iter()
-            .filter(is_new)
-            .cloned()
-            .collect();
-        drop(session);
+        let project = &locked.mirror.board.graph().catalog.project;
+        let specs: Vec<Arc<AssetSpec>> = project.specs.iter().filter(is_new).cloned().collect();
+        drop(locked);
         for spec in specs {
             if let Some(error) = self.refresh_keys(&spec, ENGINE).await? {
                 tracing::warn!("{error}");
@@ -92,11 +91,12 @@ impl Project {
         Ok(())
     }
 
-    /// Lists the keys of assets that an edit adds or changes.
-    pub(super) async fn follow_key_commands(self: &Arc<Self>) -> std::convert::Infallible {
+    /// After each reload of the configuration, lists the keys of the assets whose `keys_from` is
+    /// new.
+    pub async fn follow_key_commands(self: &Arc<Self>) -> Infallible {
         let (mut reloads, mut tried) = (self.reloads(), HashSet::new());
         while reloads.changed().await.is_ok() {
-            // A store that fails is reported by the polling beside this.
+            // If the store is failing, `follow_store` reports it, and the next reload tries again.
             if self.list_new_keys(&mut tried).await.is_err() {
                 tried.clear();
             }
@@ -105,8 +105,12 @@ impl Project {
     }
 }
 
-fn identity(command: &Command, secrets: &Secrets) -> String {
+/// Identifies the wording of a command. Secrets are masked first, so the stored hash reveals
+/// nothing of them and does not change when they do.
+fn command_hash(command: &Command, secrets: &Secrets) -> String {
     let mut hash = Fingerprint::default();
-    command.words.iter().for_each(|word| _ = hash.add(secrets.hide(word).as_bytes()));
+    for word in &command.words {
+        hash.add(secrets.hide(word).as_bytes());
+    }
     hash.hex(16)
 }

@@ -1,4 +1,8 @@
 //! Joins a worker's lease on this machine to its lease in the store.
+//!
+//! The process crate explains leases and the reaper, and knows nothing of the store. This module
+//! gives it the two things that depend on the store: where the lease files are, and how to renew a
+//! lease.
 
 use infill_process::{Lease, LeaseFolder, Renewal, Renewer};
 use infill_store::{LeaseRenewer, Store};
@@ -10,12 +14,13 @@ const _: () = assert!(
     "a worker's runs must be gone before its lease expires"
 );
 
-pub fn lease_folder(store: &Store) -> LeaseFolder {
+/// The folder in which this machine's workers on `store` keep their lease files.
+pub(crate) fn lease_folder(store: &Store) -> LeaseFolder {
     LeaseFolder { path: store.lease_dir(), is_store_remote: store.is_remote() }
 }
 
-/// Takes a new lease, first in a remote store and then on this machine.
-pub async fn take_lease(store: &Store) -> Result<Lease> {
+/// Takes a new lease, first in the store if that is remote, and then on this machine.
+pub(crate) async fn take_lease(store: &Store) -> Result<Lease> {
     let name = Lease::new_name();
     let renewer = store.open_lease(&name).await?.map(StoreRenewer);
     let folder = lease_folder(store);
@@ -27,6 +32,7 @@ pub async fn take_lease(store: &Store) -> Result<Lease> {
     })
 }
 
+/// Lets a [`Lease`] renew itself in a remote store.
 struct StoreRenewer(LeaseRenewer);
 
 impl Renewer for StoreRenewer {

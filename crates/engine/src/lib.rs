@@ -1,42 +1,32 @@
-//! The worker's loop and the use cases, over a picture of the store and the configuration that it keeps
-//! current.
+//! The worker's loop and the use cases, over a copy of the store and the configuration that this crate
+//! keeps current.
 //!
-//! It knows nothing of serving HTTP or of pages. The crate is internal to infill, and its interface may
+//! Other crates come in through [`service::Service`]. To learn how the crate works, read the comments
+//! at the top of these modules in order:
+//!
+//! - `mirror` explains the copy of the store that each process keeps, and how it catches up.
+//! - `project` explains how a read and a write go.
+//! - `follow` explains how a long-lived process hears of changes made elsewhere.
+//! - `worker` explains the loop that claims runs, executes them and records their results.
+//! - `webhooks` explains how notifications are delivered.
+//!
+//! The crate knows nothing of serving HTTP or of pages. It is internal to infill, and its interface may
 //! change in any release.
 
+mod activity_log;
 pub mod clock;
-mod config;
+mod fault_log;
 mod follow;
-mod identity;
-mod journal;
 mod keys;
 mod leases;
+mod live_config;
 mod mirror;
 mod project;
-mod runs;
 pub mod service;
 mod webhooks;
 mod worker;
 
-pub use journal::JOURNAL;
-pub use mirror::{Mirror, Needs};
-pub use project::{Project, Session, open_store};
-pub use worker::{Order, WorkerOptions, work};
-
-/// Reports a fault that keeps recurring once, and says when it has cleared.
-#[derive(Default)]
-pub struct FaultLog(Option<String>);
-
-impl FaultLog {
-    pub fn note<T>(&mut self, result: infill_wire::Result<T>) -> Option<T> {
-        match &result {
-            Err(error) if self.0.as_ref() != Some(&error.message) => {
-                tracing::error!("{error}; nothing is lost, and work goes on when this clears");
-                self.0 = Some(error.message.clone());
-            }
-            Ok(_) if self.0.take().is_some() => tracing::info!("the fault has cleared"),
-            _ => {}
-        }
-        result.ok()
-    }
-}
+pub use activity_log::JOURNAL;
+pub use fault_log::FaultLog;
+pub use mirror::Mirror;
+pub use worker::{Order, WorkerOptions};

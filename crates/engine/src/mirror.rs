@@ -1,4 +1,20 @@
-//! A process's copy of the store, caught up by revision.
+//! The mirror: the copy of the store that each process keeps in memory.
+//!
+//! It holds the open backfills, the runs in flight and the workers. It holds the facts of only
+//! those assets that a caller has needed, because reading them can take seconds.
+//!
+//! Every change to the store takes the next revision, and the rows that it writes carry that
+//! number. So to catch up, the mirror compares its own revision with the store's, and does one of
+//! three things:
+//!
+//! - If they are equal, it reads nothing more.
+//! - If the store is ahead, it reads and applies only the rows with a higher revision.
+//! - If the mirror cannot be trusted, it is emptied and read afresh. That is so at the start, after
+//!   a write or a catch-up that failed halfway, and when the store has gone back to an earlier
+//!   revision.
+//!
+//! Apart from that, a new configuration or key list changes which assets and partitions exist. The
+//! mirror then builds a new graph, and keeps the facts of the assets whose partitions are the same.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -11,51 +27,68 @@ use infill_core::time::UnixSeconds;
 use infill_store::{StoredKeys, Tx};
 use infill_wire::Result;
 
-/// Names the assets whose facts a caller is about to use. Their inputs are loaded with them.
-pub type Needs<'a> = &'a (dyn Fn(&Board) -> Result<Vec<AssetId>> + Sync);
+/// Names the assets whose facts a caller is about to use. The facts of everything upstream of them
+/// are loaded too. It is a function because asset ids are known only once the mirror has caught up.
+pub(crate) type NeededAssets<'a> = &'a (dyn Fn(&Board) -> Result<Vec<AssetId>> + Sync);
 
+/// For a caller that uses no facts.
+pub(crate) fn no_assets(_: &Board) -> Result<Vec<AssetId>> {
+    Ok(Vec::new())
+}
+
+/// A process's copy of the store.
 pub struct Mirror {
+    /// The graph, the statuses, and every open backfill, run and worker.
+    // RENAME: scheduler
     pub board: Board,
-    pub key_lists: BTreeMap<String, StoredKeys>,
-    /// Moves whenever anything that a page could show has changed.
-    pub generation: u64,
+    /// What each asset's `keys_from` command last listed, by the asset's name.
+    pub(crate) key_lists: BTreeMap<String, StoredKeys>,
+    /// Rises whenever anything that a page could show has changed. Unlike the revision, it also
+    /// counts edits of the configuration and partitions that time has brought.
+    pub(crate) change_count: u64,
+    /// Whether this process has stored a key list that the graph does not include yet.
     has_new_keys: bool,
-    /// The revision that it matches. `None` while it is between two, or before the first.
+    /// The revision of the store that the mirror matches. It is `None` before the first catch-up,
+    /// in the middle of one, and whenever the mirror must be read afresh.
     synced_to: Option<Revision>,
 }
 
 impl Mirror {
-    pub fn new(project: Arc<ProjectSpec>, now: UnixSeconds) -> Self {
+    /// An empty mirror, which its first catch-up fills.
+    pub(crate) fn new(project: Arc<ProjectSpec>, now: UnixSeconds) -> Self {
         let graph = Graph::new(Arc::new(Catalog::new(project, &KeyLists::new())), now);
         Self {
             board: Board::new(graph),
             key_lists: BTreeMap::new(),
-            generation: 0,
+            change_count: 0,
             has_new_keys: false,
             synced_to: None,
         }
     }
 
-    pub fn has_unsaved_changes(&self) -> bool {
+    fn has_unsaved_changes(&self) -> bool {
         self.synced_to != Some(self.board.revision)
             || self.board.backfills.values().any(|backfill| backfill.is_unsaved)
     }
 
     /// Commits `tx` with all that has changed here. If that fails, the next catch-up starts afresh.
-    pub async fn commit(&mut self, mut tx: Tx) -> Result<()> {
-        // These go straight to the store, past the facts held here.
-        let has_strays = !self.board.changes.stray_results.is_empty();
+    pub(crate) async fn commit(&mut self, mut tx: Tx) -> Result<()> {
+        // Results for partitions whose facts are not in memory go straight to the store. The mirror
+        // has then missed part of its own write, so it must be read afresh.
+        let has_stray_results = !self.board.changes.stray_results.is_empty();
         if self.has_unsaved_changes() {
             tx.save(&mut self.board).await?;
-            self.generation += 1;
+            self.change_count += 1;
         }
         tx.commit().await?;
-        self.synced_to = (!has_strays).then_some(self.board.revision);
-        self.board.backfills.retain(|_, backfill| !backfill.state.has_ended());
+        self.synced_to = (!has_stray_results).then_some(self.board.revision);
+        self.forget_ended_backfills();
         Ok(())
     }
 
-    pub async fn catch_up(
+    /// Brings the mirror to the revision that `tx` sees, the configuration `project` and the
+    /// instant `now`.
+    pub(crate) async fn catch_up(
         &mut self,
         tx: &mut Tx,
         project: &Arc<ProjectSpec>,
@@ -63,13 +96,15 @@ impl Mirror {
     ) -> Result<()> {
         let counters = tx.counters().await?;
         let is_intact = !self.has_unsaved_changes() && self.board.revision <= counters.revision;
+        // `synced_to` stays empty until the end, so that a catch-up which fails halfway is not
+        // trusted.
         let since = self.synced_to.take().filter(|_| is_intact);
-        self.board.backfills.retain(|_, backfill| !backfill.state.has_ended());
+        self.forget_ended_backfills();
         let mut must_rebuild = std::mem::take(&mut self.has_new_keys)
             || !Arc::ptr_eq(project, &self.board.graph().catalog.project);
         match since {
             None => {
-                *self = Self { generation: self.generation, ..Self::new(project.clone(), now) };
+                *self = Self { change_count: self.change_count, ..Self::new(project.clone(), now) };
                 self.key_lists =
                     tx.key_lists_since(Revision::EMPTY_STORE).await?.into_iter().collect();
                 must_rebuild = true;
@@ -78,20 +113,20 @@ impl Mirror {
                 let key_lists = tx.key_lists_since(since).await?;
                 must_rebuild |= !key_lists.is_empty();
                 self.key_lists.extend(key_lists);
-                self.follow(tx, since).await?;
+                self.apply_changes_since(tx, since).await?;
             }
             Some(_) => {}
         }
         if must_rebuild {
-            self.rebuild(tx, project.clone(), now).await?;
+            self.rebuild_graph(tx, project.clone(), now).await?;
         }
-        let has_moved = since != Some(counters.revision);
-        if has_moved || must_rebuild {
+        let has_new_revision = since != Some(counters.revision);
+        if has_new_revision || must_rebuild {
             self.board.runs = tx.running_runs().await?;
             self.board.workers = tx.workers().await?;
         }
-        if self.board.set_now(now) || has_moved || must_rebuild {
-            self.generation += 1;
+        if self.board.set_now(now) || has_new_revision || must_rebuild {
+            self.change_count += 1;
         }
         (self.board.revision, self.board.last_run) = (counters.revision, counters.last_run);
         (self.board.last_backfill, self.board.clock) = (counters.last_backfill, counters.clock);
@@ -99,35 +134,44 @@ impl Mirror {
         Ok(())
     }
 
-    /// The next catch-up joins it to the catalog.
-    pub fn put_key_list(&mut self, asset: &str, list: StoredKeys) {
+    /// Takes in a key list that this process is storing. The next catch-up adds its keys to the
+    /// graph.
+    pub(crate) fn put_key_list(&mut self, asset: &str, list: StoredKeys) {
         self.key_lists.insert(asset.to_owned(), list);
         self.has_new_keys = true;
     }
 
-    /// `tx` must see the revision that this has caught up to.
-    pub async fn load(&mut self, tx: &mut Tx, needs: Needs<'_>) -> Result<()> {
-        self.load_assets(tx, &self.unloaded(needs)?, HashMap::new()).await
+    /// Loads the facts that `needs` names. `tx` must see the revision that the mirror has caught up
+    /// to.
+    pub(crate) async fn load_facts(&mut self, tx: &mut Tx, needs: NeededAssets<'_>) -> Result<()> {
+        self.load_assets(tx, &self.unloaded_assets(needs)?, HashMap::new()).await
     }
 
-    pub fn unloaded(&self, needs: Needs<'_>) -> Result<Vec<AssetId>> {
+    /// The assets that `needs` names and whose facts are not in memory.
+    pub(crate) fn unloaded_assets(&self, needs: NeededAssets<'_>) -> Result<Vec<AssetId>> {
         let mut wanted = needs(&self.board)?;
         wanted.retain(|asset| !self.board.statuses.is_loaded(*asset));
         Ok(wanted)
     }
 
-    async fn follow(&mut self, tx: &mut Tx, since: Revision) -> Result<()> {
-        if (0..self.board.graph().catalog.assets.len())
-            .any(|asset| self.board.statuses.is_loaded(asset))
-        {
+    /// An ended backfill is in the mirror only for the write that ends or retries it.
+    fn forget_ended_backfills(&mut self) {
+        self.board.backfills.retain(|_, backfill| !backfill.state.has_ended());
+    }
+
+    /// Applies the changes to loaded facts and to backfills that were made after the revision
+    /// `since`.
+    async fn apply_changes_since(&mut self, tx: &mut Tx, since: Revision) -> Result<()> {
+        let mut assets = 0..self.board.graph().catalog.assets.len();
+        if assets.any(|asset| self.board.statuses.is_loaded(asset)) {
             let changes = tx.facts_since(since, &self.board.statuses).await?;
             self.board.statuses.apply(&changes);
         }
-        for (id, state, standing) in tx.backfills_since(since).await? {
+        for (id, state, progress) in tx.backfills_since(since).await? {
             if state.has_ended() {
                 self.board.backfills.remove(&id);
             } else if let Some(backfill) = self.board.backfills.get_mut(&id) {
-                (backfill.state, backfill.standing) = (state, standing);
+                (backfill.state, backfill.standing) = (state, progress);
                 tx.catch_up_parts(backfill, since).await?;
             } else {
                 let backfill = tx.backfill(self.board.graph(), id).await?;
@@ -137,8 +181,9 @@ impl Mirror {
         Ok(())
     }
 
-    /// Moves to a new catalog. Facts are read again only for assets whose partitions have changed.
-    async fn rebuild(
+    /// Moves to a new catalog. Facts are read again only for the assets whose partitions have
+    /// changed.
+    async fn rebuild_graph(
         &mut self,
         tx: &mut Tx,
         project: Arc<ProjectSpec>,
@@ -154,18 +199,18 @@ impl Mirror {
         let catalog = Arc::new(Catalog::new(project, &key_lists));
         let old = std::mem::replace(&mut self.board, Board::new(Graph::new(catalog.clone(), now)));
         let old_catalog = old.graph().catalog.clone();
-        let mut kept = HashMap::new();
+        let mut kept_facts = HashMap::new();
         for (id, facts) in old.statuses.into_facts() {
-            let before = &old_catalog.assets[id];
+            let old_asset = &old_catalog.assets[id];
             if let Some(id) = catalog
-                .id_of(&before.spec.name)
-                .filter(|id| catalog.assets[*id].space == before.space)
+                .id_of(&old_asset.spec.name)
+                .filter(|id| catalog.assets[*id].space == old_asset.space)
             {
-                kept.insert(id, facts);
+                kept_facts.insert(id, facts);
             }
         }
-        let wanted: Vec<AssetId> = kept.keys().copied().collect();
-        self.load_assets(tx, &wanted, kept).await?;
+        let wanted: Vec<AssetId> = kept_facts.keys().copied().collect();
+        self.load_assets(tx, &wanted, kept_facts).await?;
         for id in tx.open_backfills().await? {
             let backfill = tx.backfill(self.board.graph(), id).await?;
             self.board.backfills.insert(id, backfill);
@@ -173,17 +218,19 @@ impl Mirror {
         Ok(())
     }
 
+    /// Loads the facts of `wanted` and of everything upstream, from `kept_facts` where that has
+    /// them and otherwise from the store.
     async fn load_assets(
         &mut self,
         tx: &mut Tx,
         wanted: &[AssetId],
-        mut at_hand: HashMap<AssetId, PartitionMap<Fact>>,
+        mut kept_facts: HashMap<AssetId, PartitionMap<Fact>>,
     ) -> Result<()> {
         let catalog = self.board.graph().catalog.clone();
         let mut loaded = Vec::new();
         for asset in catalog.lineage(wanted, Direction::Up) {
             if !self.board.statuses.is_loaded(asset) {
-                let facts = match at_hand.remove(&asset) {
+                let facts = match kept_facts.remove(&asset) {
                     Some(facts) => facts,
                     None => tx.facts_of(&catalog.assets[asset]).await?,
                 };

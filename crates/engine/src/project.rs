@@ -1,4 +1,17 @@
 //! One process's handle on a project: its configuration, its store and the mirror of both.
+//!
+//! A write goes like this:
+//!
+//! 1. [`Project::write`] takes the store's write lock and then locks the mirror.
+//! 2. It reloads the configuration if that has changed, catches the mirror up, and loads the facts
+//!    that the caller needs. The mirror then matches the store, and no other process can write.
+//! 3. The caller changes the mirror through the scheduler's methods, which do no I/O.
+//! 4. [`Project::commit`] saves the difference, commits, and tells those who subscribe to
+//!    [`Project::changes`].
+//!
+//! To abandon a write, drop its [`LockedMirror`]. The transaction rolls back, and the next catch-up
+//! finds the unsaved changes and reads the mirror afresh. A read is the first two steps without the
+//! write lock.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -11,163 +24,191 @@ use infill_store::{Store, Tx};
 use infill_wire::{Error, Result, WorkerId};
 use tokio::sync::{Mutex, OwnedMutexGuard, watch};
 
-use super::config::LiveConfig;
-use super::journal::Journal;
-use super::{Mirror, Needs};
+use crate::activity_log::ActivityLog;
+use crate::clock::now_millis;
+use crate::leases::lease_folder;
+use crate::live_config::LiveConfig;
+use crate::mirror::{Mirror, NeededAssets, no_assets};
 
-pub struct Project {
+/// An open project, which all the tasks of a process share.
+pub(crate) struct Project {
     pub store: Store,
     pub secrets: Secrets,
     leases: LeaseFolder,
+    /// If set, this instant decides which partitions exist, in place of the clock.
     pinned_now: Option<UnixSeconds>,
-    config: Mutex<LiveConfig>,
-    /// The same, for those who must not wait for a reload.
-    in_force: watch::Sender<Arc<Config>>,
+    live_config: Mutex<LiveConfig>,
+    /// A copy of the configuration in `live_config`, for callers that must not wait for a reload.
+    current_config: watch::Sender<Arc<Config>>,
     config_error: watch::Sender<Option<String>>,
     is_reloading: AtomicBool,
     mirror: Arc<Mutex<Mirror>>,
-    generation: watch::Sender<u64>,
-    /// As the store last said. A lease that has expired stays so.
+    /// The mirror's change count, as it was last announced to subscribers.
+    change_count: watch::Sender<u64>,
+    /// The leases that had expired when the store was last asked. A lease that has expired never
+    /// comes back, so an old answer is safe to act on.
     expired_leases: watch::Sender<Vec<String>>,
 }
 
-/// The mirror, locked, and a transaction that sees the same revision.
-pub struct Session {
+/// The mirror, locked, together with a transaction that sees the same revision of the store.
+pub(crate) struct LockedMirror {
     pub tx: Tx,
     pub mirror: OwnedMutexGuard<Mirror>,
+    /// The leases that this write records as ended, whose files are removed once it has committed.
     ended_leases: Vec<String>,
 }
 
 impl Project {
-    /// `store` overrides the configuration's, and `pinned_now` the clock that partitions go by.
+    /// Loads the configuration in `file` and opens its store, or `store_override` if that is given.
     pub async fn open(
         file: &Path,
-        store: Option<&str>,
+        store_override: Option<&str>,
         pinned_now: Option<UnixSeconds>,
         secrets: &Secrets,
     ) -> Result<Arc<Self>> {
-        let now = pinned_now.unwrap_or(crate::clock::now_millis().seconds());
+        let now = pinned_now.unwrap_or(now_millis().seconds());
         let live = LiveConfig::load(file, now, secrets)?;
-        let store = open_store(&live.config, store).await?;
+        let store = open_store(&live.config, store_override).await?;
         store.check_owner(live.config.name.as_deref()).await?;
         Ok(Arc::new(Self {
-            leases: crate::leases::lease_folder(&store),
+            leases: lease_folder(&store),
             store,
             secrets: secrets.clone(),
             expired_leases: watch::Sender::default(),
             pinned_now,
             mirror: Arc::new(Mutex::new(Mirror::new(live.config.project.clone(), now))),
-            in_force: watch::Sender::new(live.config.clone()),
-            config: Mutex::new(live),
+            current_config: watch::Sender::new(live.config.clone()),
+            live_config: Mutex::new(live),
             config_error: watch::Sender::new(None),
             is_reloading: AtomicBool::new(false),
-            generation: watch::Sender::new(0),
+            change_count: watch::Sender::new(0),
         }))
     }
 
     /// The instant that decides which partitions exist.
     pub fn now(&self) -> UnixSeconds {
-        self.pinned_now.unwrap_or(crate::clock::now_millis().seconds())
+        self.pinned_now.unwrap_or(now_millis().seconds())
     }
 
+    /// Subscribes to the mirror's change count, which moves whenever a page could look different.
     pub fn changes(&self) -> watch::Receiver<u64> {
-        self.generation.subscribe()
+        self.change_count.subscribe()
     }
 
-    /// Ticks each time the configuration is read again.
-    pub(super) fn reloads(&self) -> watch::Receiver<Option<String>> {
+    /// Subscribes to reloads of the configuration. The value is the error of the latest, if it
+    /// failed.
+    pub fn reloads(&self) -> watch::Receiver<Option<String>> {
         self.config_error.subscribe()
     }
 
+    /// The configuration in force, which is the last good one.
     pub fn config(&self) -> Arc<Config> {
-        self.in_force.borrow().clone()
+        self.current_config.borrow().clone()
     }
 
-    /// The code on disk has changed, and its new versions are not known yet.
-    pub(super) fn is_reloading(&self) -> bool {
+    /// Whether the code on disk has changed and its new versions are not known yet.
+    pub fn is_reloading(&self) -> bool {
         self.is_reloading.load(Ordering::Relaxed)
     }
 
+    /// Why the configuration on disk is not the one in force, if it is not.
     pub fn config_error(&self) -> Option<String> {
         self.config_error.borrow().clone()
     }
 
-    /// A snapshot. It does not wait for writers in other processes.
-    pub async fn read(self: &Arc<Self>, needs: Needs<'_>) -> Result<Session> {
-        // In a task of its own, because a catch-up that is dropped halfway has to start afresh.
+    /// Catches the mirror up to a snapshot of the store, with the facts that `needs` names. It does
+    /// not wait for writers in other processes.
+    pub async fn read(self: &Arc<Self>, needs: NeededAssets<'_>) -> Result<LockedMirror> {
+        // The catch-up runs in a task of its own, so that it finishes even if the caller is
+        // dropped. One that stopped halfway would force the next to read everything afresh.
         let project = self.clone();
         let caught_up = tokio::spawn(async move {
             let mirror = project.mirror.clone().lock_owned().await;
             project.catch_up(project.store.read().await?, mirror).await
         });
-        let mut session = caught_up.await.map_err(|error| Error::system(error.to_string()))??;
-        session.mirror.load(&mut session.tx, needs).await?;
-        Ok(session)
+        let mut locked = caught_up.await.map_err(|error| Error::system(error.to_string()))??;
+        locked.mirror.load_facts(&mut locked.tx, needs).await?;
+        Ok(locked)
     }
 
-    /// The mirror as it last was, without asking the store.
-    pub(super) async fn glance<T>(&self, look: impl FnOnce(&Mirror) -> T) -> T {
-        look(&*self.mirror.lock().await)
+    /// Looks at the mirror as it was last caught up, without asking the store.
+    pub async fn peek_mirror<T>(&self, inspect: impl FnOnce(&Mirror) -> T) -> T {
+        inspect(&*self.mirror.lock().await)
     }
 
-    /// Takes the store's write lock. Leases that have ended are recorded as such first.
-    pub async fn write(self: &Arc<Self>, needs: Needs<'_>) -> Result<Session> {
-        let mut session = self.begin_write().await?;
-        // Reading an asset's facts can take seconds, for which other processes should not wait.
-        if !session.mirror.unloaded(needs)?.is_empty() {
-            drop(session);
+    /// Begins a write, with the facts that `needs` names. Every write also records the end of any
+    /// lease that has ended, so that a dead worker's runs never hold up the caller.
+    pub async fn write(self: &Arc<Self>, needs: NeededAssets<'_>) -> Result<LockedMirror> {
+        let mut locked = self.lock_for_write().await?;
+        // Reading an asset's facts can take seconds, and other processes should not wait for that.
+        // So the write lock is given up while they are read.
+        if !locked.mirror.unloaded_assets(needs)?.is_empty() {
+            drop(locked);
             drop(self.read(needs).await?);
-            session = self.begin_write().await?;
+            locked = self.lock_for_write().await?;
         }
-        session.mirror.load(&mut session.tx, needs).await?;
-        for (worker, lease) in self.ended_leases(&session.mirror) {
-            session.mirror.board.end_lease(worker);
-            session.ended_leases.push(lease);
+        locked.mirror.load_facts(&mut locked.tx, needs).await?;
+        for (worker, lease) in self.workers_with_ended_leases(&locked.mirror) {
+            locked.mirror.board.end_lease(worker);
+            locked.ended_leases.push(lease);
         }
-        Ok(session)
+        Ok(locked)
     }
 
-    /// Returns the mirror's generation after the write.
-    pub async fn commit(&self, Session { tx, mut mirror, ended_leases }: Session) -> Result<u64> {
+    /// Saves and commits a write, and returns the mirror's change count after it.
+    pub async fn commit(&self, locked: LockedMirror) -> Result<u64> {
+        let LockedMirror { tx, mut mirror, ended_leases } = locked;
         for event in &mut mirror.board.changes.events {
             self.secrets.hide_in(&mut event.detail);
         }
-        let journal = Journal::of(&mirror.board.changes);
+        let activity_log = ActivityLog::of(&mirror.board.changes);
         mirror.commit(tx).await?;
-        journal.write();
+        activity_log.write();
         ended_leases.iter().for_each(|lease| self.leases.clear(lease));
-        self.announce(&mirror);
-        Ok(mirror.generation)
+        self.announce_changes(&mirror);
+        Ok(mirror.change_count)
     }
 
-    async fn begin_write(&self) -> Result<Session> {
-        // Other processes should not wait while a page here loads facts.
+    /// Takes the store's write lock and the mirror's lock, and catches the mirror up.
+    async fn lock_for_write(&self) -> Result<LockedMirror> {
+        // A page may be holding the mirror while it loads facts. Waiting for it here, before taking
+        // the write lock, keeps other processes from waiting too.
         drop(self.mirror.lock().await);
-        // In this order, so that pages are not kept waiting while the store is locked.
+        // The store is locked before the mirror, so that pages can use the mirror while another
+        // process has the write lock.
         let tx = self.store.write().await?;
         self.catch_up(tx, self.mirror.clone().lock_owned().await).await
     }
 
-    async fn catch_up(&self, mut tx: Tx, mut mirror: OwnedMutexGuard<Mirror>) -> Result<Session> {
-        let mut live = self.config.lock().await;
+    /// Reloads the configuration if it has changed, and brings the mirror to the revision that `tx`
+    /// sees.
+    async fn catch_up(
+        &self,
+        mut tx: Tx,
+        mut mirror: OwnedMutexGuard<Mirror>,
+    ) -> Result<LockedMirror> {
+        let mut live = self.live_config.lock().await;
         if live.refresh(self.now()).await {
-            self.in_force.send_replace(live.config.clone());
+            self.current_config.send_replace(live.config.clone());
             self.config_error.send_replace(live.error.clone());
         }
         self.is_reloading.store(live.is_reloading(), Ordering::Relaxed);
         mirror.catch_up(&mut tx, &live.config.project, self.now()).await?;
 
-        self.announce(&mirror);
-        Ok(Session { tx, mirror, ended_leases: Vec::new() })
+        self.announce_changes(&mirror);
+        Ok(LockedMirror { tx, mirror, ended_leases: Vec::new() })
     }
 
-    fn announce(&self, mirror: &Mirror) {
-        self.generation.send_if_modified(|seen| {
-            std::mem::replace(seen, mirror.generation) != mirror.generation
+    /// Wakes the subscribers of [`Project::changes`], unless they have been told of this count
+    /// already.
+    fn announce_changes(&self, mirror: &Mirror) {
+        self.change_count.send_if_modified(|seen| {
+            std::mem::replace(seen, mirror.change_count) != mirror.change_count
         });
     }
 
-    fn ended_leases(&self, mirror: &Mirror) -> Vec<(WorkerId, String)> {
+    /// The id and the lease of each registered worker whose processes are known to be gone.
+    fn workers_with_ended_leases(&self, mirror: &Mirror) -> Vec<(WorkerId, String)> {
         let expired = self.expired_leases.borrow();
         let has_ended = |lease: &String| {
             expired.contains(lease) || self.leases.has_ended(lease, self.store.may_be_recovering())
@@ -176,19 +217,21 @@ impl Project {
         ended.map(|worker| (worker.id, worker.lease.clone())).collect()
     }
 
-    pub(super) async fn record_lost_workers(self: &Arc<Self>) -> Result<()> {
+    /// Records the end of every lease that has ended. It takes the write lock only if there is one.
+    pub async fn record_lost_workers(self: &Arc<Self>) -> Result<()> {
         self.expired_leases.send_replace(self.store.expired_leases().await?);
-        if self.glance(|mirror| !self.ended_leases(mirror).is_empty()).await {
-            self.commit(self.write(&|_| Ok(Vec::new())).await?).await?;
+        if self.peek_mirror(|mirror| !self.workers_with_ended_leases(mirror).is_empty()).await {
+            self.commit(self.write(&no_assets).await?).await?;
         }
         Ok(())
     }
 }
 
-/// `chosen` overrides the configuration's.
-pub async fn open_store(config: &Config, chosen: Option<&str>) -> Result<Store> {
-    match (chosen, &config.store) {
-        (Some(chosen), _) => Store::open(chosen, Path::new(".")).await,
+/// Opens `store_override` if it is given, or else the configuration's store, or else the default
+/// one.
+pub(crate) async fn open_store(config: &Config, store_override: Option<&str>) -> Result<Store> {
+    match (store_override, &config.store) {
+        (Some(store_override), _) => Store::open(store_override, Path::new(".")).await,
         (None, Some(configured)) => Store::open(configured, &config.dir).await,
         (None, None) => Store::open("store.db", &make_state_dir(&config.dir)).await,
     }

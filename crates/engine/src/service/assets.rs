@@ -1,5 +1,6 @@
-//! What the configuration says of assets, and the workers that build them.
+//! Describes the assets as the configuration defines them, and the workers that build them.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use infill_core::catalog::{AssetId, Catalog, Direction};
@@ -7,24 +8,31 @@ use infill_core::schedule::Worker;
 use infill_core::time;
 use infill_wire::{AssetDefinition, Result, WorkerStatus};
 
-use super::{Service, no_assets};
+use super::Service;
+use crate::mirror::no_assets;
 
 impl Service {
+    /// The assets and their dependencies, with the keys that are stored for them.
     pub async fn catalog(&self) -> Result<Arc<Catalog>> {
         Ok(self.project.read(&no_assets).await?.mirror.board.graph().catalog.clone())
     }
 
-    /// In dependency order. No pattern means every asset.
+    /// The assets that match `patterns`, in dependency order. No pattern means every asset.
     pub async fn definitions(&self, patterns: &[String]) -> Result<Vec<AssetDefinition>> {
         let catalog = self.catalog().await?;
-        Ok(catalog.choose_whole(patterns)?.into_iter().map(|id| define(&catalog, id)).collect())
+        Ok(catalog
+            .choose_whole(patterns)?
+            .into_iter()
+            .map(|id| definition_of(&catalog, id))
+            .collect())
     }
 
     pub async fn definition(&self, name: &str) -> Result<AssetDefinition> {
         let catalog = self.catalog().await?;
-        Ok(define(&catalog, catalog.find(name)?))
+        Ok(definition_of(&catalog, catalog.find(name)?))
     }
 
+    /// The workers that hold a lease.
     pub async fn workers(&self) -> Result<Vec<WorkerStatus>> {
         let mirror = self.project.read(&no_assets).await?.mirror;
         let status = |worker: &Worker| WorkerStatus {
@@ -41,10 +49,10 @@ impl Service {
     }
 }
 
-fn define(catalog: &Catalog, id: AssetId) -> AssetDefinition {
+fn definition_of(catalog: &Catalog, id: AssetId) -> AssetDefinition {
     let asset = &catalog.assets[id];
     let neighbours = |direction: Direction| {
-        let ids: std::collections::BTreeSet<AssetId> =
+        let ids: BTreeSet<AssetId> =
             catalog.edges(id, direction).map(|edge| edge.towards(direction)).collect();
         ids.into_iter().map(|id| catalog.assets[id].spec.name.clone()).collect()
     };

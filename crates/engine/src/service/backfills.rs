@@ -1,7 +1,9 @@
-//! Looking at backfills.
+//! Reads backfills and their runs, and waits for a backfill to end.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use infill_core::partition::PartitionSet;
 use infill_core::plan::describe_blockers;
@@ -13,22 +15,31 @@ use infill_wire::{
     RunId,
 };
 
-use super::{Service, assets_of, no_assets};
-use crate::{Mirror, Session};
+use super::{Service, assets_of};
+use crate::Mirror;
+use crate::mirror::no_assets;
+use crate::project::LockedMirror;
 
 const MAX_FAILURE_GROUPS: usize = 100;
 
+/// The least time between two reports of progress, which lets one read serve a burst of changes.
+const SHORTEST_PROGRESS_INTERVAL: Duration = Duration::from_millis(50);
+
 impl Service {
-    /// Newest first.
+    /// The backfills that match `filter`, newest first.
     pub async fn backfills(&self, filter: &BackfillFilter) -> Result<Vec<wire::Backfill>> {
         self.store().read().await?.list_backfills(filter).await
     }
 
+    /// A backfill's state and counts. This is much cheaper than [`Service::backfill_detail`], since
+    /// it does not use the mirror.
+    // RENAME: backfill_summary
     pub async fn summary(&self, id: BackfillId) -> Result<wire::Backfill> {
         self.store().read().await?.backfill_summary(id).await
     }
 
-    /// Newest first.
+    /// At most `limit` runs of a backfill, newest first. `before` is the last run of the previous
+    /// page.
     pub async fn runs(
         &self,
         backfill: BackfillId,
@@ -36,6 +47,7 @@ impl Service {
         limit: u32,
     ) -> Result<Vec<Run>> {
         let mut tx = self.store().read().await?;
+        // This makes an unknown backfill an error rather than an empty list.
         tx.backfill_summary(backfill).await?;
         tx.runs(backfill, before, limit).await
     }
@@ -44,32 +56,36 @@ impl Service {
         self.store().read().await?.run(id).await
     }
 
-    /// Like [`Service::read`], with one backfill, which may have ended.
+    /// Calls `inspect` with the mirror and one backfill, which may have ended. Unlike
+    /// [`Service::with_mirror`], it loads no facts.
     pub async fn with_backfill<T>(
         &self,
         id: BackfillId,
-        look: impl FnOnce(&Mirror, &Backfill) -> T,
+        inspect: impl FnOnce(&Mirror, &Backfill) -> T,
     ) -> Result<T> {
-        let Session { mut tx, mirror, .. } = self.project.read(&no_assets).await?;
-        let backfill = find(&mut tx, &mirror, id).await?;
-        Ok(look(&mirror, &backfill))
+        let LockedMirror { mut tx, mirror, .. } = self.project.read(&no_assets).await?;
+        let backfill = find_backfill(&mut tx, &mirror, id).await?;
+        Ok(inspect(&mirror, &backfill))
     }
 
+    /// A backfill with the progress of each asset, its runs in flight, and why any of it has failed
+    /// or is held up.
+    // RENAME: backfill_detail
     pub async fn backfill(&self, id: BackfillId) -> Result<BackfillDetail> {
         let needs = assets_of(self.summary(id).await?);
-        let Session { mut tx, mirror, .. } = self.project.read(&needs).await?;
-        let backfill = find(&mut tx, &mirror, id).await?;
-        let progress = |part: &Part| AssetProgress {
-            asset: part.name.clone(),
-            counts: part.counts(),
-            version: part.code.version.clone(),
+        let LockedMirror { mut tx, mirror, .. } = self.project.read(&needs).await?;
+        let backfill = find_backfill(&mut tx, &mirror, id).await?;
+        let progress = |work: &Part| AssetProgress {
+            asset: work.name.clone(),
+            counts: work.counts(),
+            version: work.code.version.clone(),
         };
-        let outdated = |part: &Part| {
-            let set = part
+        let outdated = |work: &Part| {
+            let set = work
                 .at(Stage::Succeeded)
-                .intersection(mirror.board.statuses.built_by_other_code(part.asset?));
-            let (partitions, selection) = (set.len(), part.space.selection(&set));
-            (partitions > 0).then(|| Outdated { asset: part.name.clone(), partitions, selection })
+                .intersection(mirror.board.statuses.built_by_other_code(work.asset?));
+            let (partitions, selection) = (set.len(), work.space.selection(&set));
+            (partitions > 0).then(|| Outdated { asset: work.name.clone(), partitions, selection })
         };
         let (blocked, keep_downstream) =
             (backfill.at(Stage::Blocked), backfill.origin.keep_downstream);
@@ -96,62 +112,83 @@ impl Service {
         })
     }
 
-    /// Returns once it has ended, or has paused and its runs have ended. Needs [`Service::following`].
-    pub async fn wait(&self, id: BackfillId, mut watch: impl FnMut(&wire::Backfill)) -> Result<()> {
+    /// Returns once the backfill has ended, or has paused and its runs have ended. Call it inside
+    /// [`Service::while_following_changes`].
+    // RENAME: wait_for_backfill
+    pub async fn wait(
+        &self,
+        id: BackfillId,
+        mut on_progress: impl FnMut(&wire::Backfill),
+    ) -> Result<()> {
         let mut changes = self.changes();
         let mut backfill = self.summary(id).await?;
         loop {
-            watch(&backfill);
+            on_progress(&backfill);
             if backfill.is_at_rest() {
                 return Ok(());
             }
-            tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+            tokio::time::sleep(SHORTEST_PROGRESS_INTERVAL).await;
             changes.changed().await.ok();
-            // A store that fails is reported by the follower, and may well come back.
+            // If the store is failing, `follow_store` reports it. It may well come back, so the
+            // wait goes on.
             backfill = self.summary(id).await.unwrap_or(backfill);
         }
     }
 }
 
-async fn find<'a>(tx: &mut Tx, mirror: &'a Mirror, id: BackfillId) -> Result<Cow<'a, Backfill>> {
+/// Borrows an open backfill from the mirror, or reads an ended one from the store.
+async fn find_backfill<'a>(
+    tx: &mut Tx,
+    mirror: &'a Mirror,
+    id: BackfillId,
+) -> Result<Cow<'a, Backfill>> {
     match mirror.board.backfills.get(&id) {
         Some(open) => Ok(Cow::Borrowed(open)),
         None => tx.backfill(mirror.board.graph(), id).await.map(Cow::Owned),
     }
 }
 
-/// Each failed partition counts once, under its latest error. The largest groups come first.
+/// Groups the failed partitions by asset and error, with the largest group first. Each partition
+/// counts once, under its latest error.
 async fn failure_groups(tx: &mut Tx, backfill: &Backfill) -> Result<Vec<FailureGroup>> {
+    /// The partitions of one asset that failed with one error.
+    struct Group {
+        latest_run: RunId,
+        partitions: PartitionSet,
+    }
+
     if backfill.counts().failed == 0 {
         return Ok(Vec::new());
     }
+    // Failures come newest first, and each takes its partitions out of these sets, so that an older
+    // failure finds only the partitions that no later one has explained.
     let mut unexplained: Vec<PartitionSet> =
-        backfill.parts.iter().map(|part| part.at(Stage::Failed).clone()).collect();
-    let mut groups: BTreeMap<(usize, String), (RunId, PartitionSet)> = BTreeMap::new();
+        backfill.parts.iter().map(|work| work.at(Stage::Failed).clone()).collect();
+    let mut groups: BTreeMap<(usize, String), Group> = BTreeMap::new();
     for failure in tx.failures(backfill.id).await? {
-        let Some(index) = backfill.part_named(&failure.asset) else { continue };
-        let Some(span) = backfill.parts[index].space.restore(&failure.window) else { continue };
-        let failed = unexplained[index].intersection(&span.into());
+        let Some(work_index) = backfill.part_named(&failure.asset) else { continue };
+        let Some(span) = backfill.parts[work_index].space.restore(&failure.window) else {
+            continue;
+        };
+        let failed = unexplained[work_index].intersection(&span.into());
         if !failed.is_empty() {
-            unexplained[index].remove(&failed);
-            groups
-                .entry((index, failure.error))
-                .or_insert((failure.run, PartitionSet::default()))
-                .1
-                .add(&failed);
+            unexplained[work_index].remove(&failed);
+            let empty = Group { latest_run: failure.run, partitions: PartitionSet::default() };
+            groups.entry((work_index, failure.error)).or_insert(empty).partitions.add(&failed);
         }
     }
     let mut groups: Vec<_> = groups.into_iter().collect();
-    groups.sort_by_key(|(_, (_, set))| std::cmp::Reverse(set.len()));
-    let group = |((index, error), (run, set)): ((usize, String), (RunId, PartitionSet))| {
-        let Part { name, space, .. } = &backfill.parts[index];
-        FailureGroup {
-            asset: name.clone(),
-            error,
-            partitions: set.len(),
-            selection: space.selection(&set),
-            run,
-        }
-    };
-    Ok(groups.into_iter().take(MAX_FAILURE_GROUPS).map(group).collect())
+    groups.sort_by_key(|(_, group)| Reverse(group.partitions.len()));
+    let largest =
+        groups.into_iter().take(MAX_FAILURE_GROUPS).map(|((work_index, error), group)| {
+            let Part { name, space, .. } = &backfill.parts[work_index];
+            FailureGroup {
+                asset: name.clone(),
+                error,
+                partitions: group.partitions.len(),
+                selection: space.selection(&group.partitions),
+                run: group.latest_run,
+            }
+        });
+    Ok(largest.collect())
 }

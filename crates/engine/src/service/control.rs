@@ -1,70 +1,77 @@
-//! Cancel, pause, resume, retry and tune. Each returns as soon as it is stored.
+//! Cancels, pauses, resumes, retries and tunes a backfill. Each of these returns as soon as it is
+//! stored, and the workers act on it when they hear of the write.
 
 use infill_core::schedule::{Actor, Board};
 use infill_wire::{BackfillDetail, BackfillId, Pause, PauseKind, Result, RetryRequest, Tuning};
 
-use super::{Service, assets_of, no_assets};
-use crate::Needs;
+use super::refuse_secrets::refuse_in_tuning;
+use super::{Service, assets_of};
+use crate::mirror::{NeededAssets, no_assets};
 
 impl Service {
-    pub async fn cancel(&self, id: BackfillId, by: &Actor) -> Result<BackfillDetail> {
-        self.control(id, &no_assets, |board| board.cancel(id, by)).await
+    pub async fn cancel(&self, id: BackfillId, actor: &Actor) -> Result<BackfillDetail> {
+        self.change_backfill(id, &no_assets, |scheduler| scheduler.cancel(id, actor)).await
     }
 
-    pub async fn pause(&self, id: BackfillId, by: &Actor) -> Result<BackfillDetail> {
-        let pause = Pause { kind: PauseKind::Person, message: format!("{} paused it", by.name) };
-        self.control(id, &no_assets, |board| board.pause(id, pause, by)).await
+    pub async fn pause(&self, id: BackfillId, actor: &Actor) -> Result<BackfillDetail> {
+        let pause = Pause { kind: PauseKind::Person, message: format!("{} paused it", actor.name) };
+        self.change_backfill(id, &no_assets, |scheduler| scheduler.pause(id, pause, actor)).await
     }
 
-    /// The pause that repeating the same `infill run` lifts.
-    pub async fn interrupt(&self, id: BackfillId, by: &Actor) -> Result<BackfillDetail> {
+    /// Pauses a backfill because its `infill run` was interrupted. Unlike any other pause, this one
+    /// is lifted by repeating the same command.
+    pub async fn interrupt(&self, id: BackfillId, actor: &Actor) -> Result<BackfillDetail> {
         let pause = Pause {
             kind: PauseKind::Interrupted,
             message: "`infill run` was interrupted".to_owned(),
         };
-        self.control(id, &no_assets, |board| board.pause(id, pause, by)).await
+        self.change_backfill(id, &no_assets, |scheduler| scheduler.pause(id, pause, actor)).await
     }
 
-    pub async fn resume(&self, id: BackfillId, by: &Actor) -> Result<BackfillDetail> {
-        self.control(id, &no_assets, |board| board.resume(id, by)).await
+    pub async fn resume(&self, id: BackfillId, actor: &Actor) -> Result<BackfillDetail> {
+        self.change_backfill(id, &no_assets, |scheduler| scheduler.resume(id, actor)).await
     }
 
     pub async fn retry(
         &self,
         id: BackfillId,
         request: &RetryRequest,
-        by: &Actor,
+        actor: &Actor,
     ) -> Result<BackfillDetail> {
         let needs = assets_of(self.summary(id).await?);
-        self.control(id, &needs, |board| board.retry(id, request, by)).await
+        self.change_backfill(id, &needs, |scheduler| scheduler.retry(id, request, actor)).await
     }
 
+    /// Changes the settings of a backfill that has been launched.
     pub async fn tune(
         &self,
         id: BackfillId,
         tuning: &Tuning,
-        by: &Actor,
+        actor: &Actor,
     ) -> Result<BackfillDetail> {
-        self.control(id, &no_assets, |board| {
-            super::secrets::refuse_in_tuning(tuning, self.secrets())?;
-            board.tune(id, tuning, by)
+        self.change_backfill(id, &no_assets, |scheduler| {
+            refuse_in_tuning(tuning, self.secrets())?;
+            scheduler.tune(id, tuning, actor)
         })
         .await
     }
 
-    async fn control(
+    /// Applies `change` in one write, and returns the backfill as it then is.
+    async fn change_backfill(
         &self,
         id: BackfillId,
-        needs: Needs<'_>,
+        needs: NeededAssets<'_>,
         change: impl FnOnce(&mut Board) -> Result<()>,
     ) -> Result<BackfillDetail> {
-        let mut session = self.project.write(needs).await?;
-        if !session.mirror.board.backfills.contains_key(&id) {
-            let ended = session.tx.backfill(session.mirror.board.graph(), id).await?;
-            session.mirror.board.backfills.insert(id, ended);
+        let mut locked = self.project.write(needs).await?;
+        // The mirror holds only open backfills. An ended one is loaded too, so that it can be
+        // retried, or so that the scheduler can say why the change does not apply to it.
+        if !locked.mirror.board.backfills.contains_key(&id) {
+            let ended = locked.tx.backfill(locked.mirror.board.graph(), id).await?;
+            locked.mirror.board.backfills.insert(id, ended);
         }
-        change(&mut session.mirror.board)?;
-        self.project.commit(session).await?;
+        change(&mut locked.mirror.board)?;
+        self.project.commit(locked).await?;
         self.backfill(id).await
     }
 }

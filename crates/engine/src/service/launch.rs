@@ -1,4 +1,5 @@
-//! Preview and launch, which share one planner.
+//! Previews and launches backfills. Both make the plan in the same way, so what is launched is what
+//! the preview showed.
 
 use std::collections::HashMap;
 
@@ -15,114 +16,155 @@ use infill_wire::{
 };
 
 use super::Service;
-use crate::Session;
+use super::refuse_secrets::refuse_in_request;
+use crate::mirror::no_assets;
+use crate::project::LockedMirror;
+
+/// A request's hash includes how it was launched, so that `infill run` never continues a backfill
+/// that was launched for other workers to execute. The hashes are stored, so neither this word nor
+/// the next may change.
+const BACKGROUND_SCOPE: &str = "launch";
+const FOREGROUND_SCOPE: &str = "run";
+
+/// A plan, with what was worked out along with it.
+struct PreviewedPlan {
+    plan: Plan,
+    preview: Preview,
+    /// The time and cost of each planned asset's recent runs, from which estimates are made.
+    usage: HashMap<AssetId, Usage>,
+}
 
 impl Service {
+    /// What launching `request` would do. It changes nothing.
     pub async fn preview(&self, request: &Request) -> Result<Preview> {
-        let mut session = self.project.read(&involved_in(request)).await?;
-        Ok(plan(&mut session, request, self.secrets()).await?.1)
+        let mut locked = self.project.read(&assets_involved_in(request)).await?;
+        Ok(make_plan(&mut locked, request, self.secrets()).await?.preview)
     }
 
-    pub async fn launch(&self, request: &Request, by: &Actor) -> Result<Launch> {
-        self.launch_as(request, request_hash("launch", request), by).await
+    /// Plans `request` and stores it as a backfill, for any worker to execute. If the request names
+    /// the digest of a preview and the plan no longer has it, nothing is launched and the new
+    /// preview is returned.
+    pub async fn launch(&self, request: &Request, actor: &Actor) -> Result<Launch> {
+        self.launch_with_hash(request, request_hash(BACKGROUND_SCOPE, request), actor).await
     }
 
-    /// Like [`Service::launch`], for a backfill that [`Service::continue_attended`] can find again.
-    pub async fn launch_attended(&self, request: &Request, by: &Actor) -> Result<Launch> {
-        self.launch_as(request, request_hash("run", request), by).await
+    /// Like [`Service::launch`], for `infill run`, whose backfill [`Service::continue_foreground`]
+    /// can find again.
+    // RENAME: launch_foreground
+    pub async fn launch_attended(&self, request: &Request, actor: &Actor) -> Result<Launch> {
+        self.launch_with_hash(request, request_hash(FOREGROUND_SCOPE, request), actor).await
     }
 
-    /// The open backfill of the same request, resumed if a signal paused it. A pause by a guard or
-    /// a person stands, so that cron repeating a command cannot spend its way past one.
+    /// The open backfill that `infill run` launched with the same request, if there is one.
+    ///
+    /// It is resumed if it was paused by an interrupt. A pause by a guard or a person stays, so
+    /// that a cron job which repeats the command cannot spend its way past one.
+    // RENAME: continue_foreground
     pub async fn continue_attended(
         &self,
         request: &Request,
-        by: &Actor,
+        actor: &Actor,
     ) -> Result<Option<wire::Backfill>> {
-        let mut session = self.project.write(&super::no_assets).await?;
-        let Some(id) = session.tx.open_backfill_of(&request_hash("run", request), None).await?
+        let mut locked = self.project.write(&no_assets).await?;
+        let Some(id) =
+            locked.tx.open_backfill_of(&request_hash(FOREGROUND_SCOPE, request), None).await?
         else {
             return Ok(None);
         };
-        let pause =
-            session.mirror.board.backfills.get(&id).and_then(|it| it.standing.pause.as_ref());
+        let pause = locked
+            .mirror
+            .board
+            .backfills
+            .get(&id)
+            .and_then(|backfill| backfill.standing.pause.as_ref());
         if pause.is_some_and(|pause| pause.kind == PauseKind::Interrupted) {
-            session.mirror.board.resume(id, by)?;
+            locked.mirror.board.resume(id, actor)?;
         }
-        self.project.commit(session).await?;
+        self.project.commit(locked).await?;
         self.summary(id).await.map(Some)
     }
 
-    async fn launch_as(
+    /// Plans and launches in one write, so that no status can change between the two.
+    async fn launch_with_hash(
         &self,
         request: &Request,
         request_hash: String,
-        by: &Actor,
+        actor: &Actor,
     ) -> Result<Launch> {
-        let mut session = self.project.write(&involved_in(request)).await?;
+        let mut locked = self.project.write(&assets_involved_in(request)).await?;
         let launched =
             |backfill, warnings| Launch::Launched(Box::new(Launched { backfill, warnings }));
-        if let Some(id) = already_launched(&mut session, request, &request_hash).await? {
-            return Ok(launched(session.tx.backfill_summary(id).await?, Vec::new()));
+        if let Some(id) = already_launched(&mut locked, request, &request_hash).await? {
+            return Ok(launched(locked.tx.backfill_summary(id).await?, Vec::new()));
         }
-        let (mut plan, preview, usage) = plan(&mut session, request, self.secrets()).await?;
+        let PreviewedPlan { mut plan, preview, usage } =
+            make_plan(&mut locked, request, self.secrets()).await?;
         if request.expect.as_ref().is_some_and(|digest| digest.trim() != plan.digest) {
             return Ok(Launch::Changed(Box::new(preview)));
         }
-        let board = &mut session.mirror.board;
+        let scheduler = &mut locked.mirror.board;
         if plan.is_empty() {
-            let origin = Origin {
-                created_by: by.name.to_string(),
-                created_at: board.clock,
-                ..Origin::default()
-            };
-            let standing = Standing { settings: plan.settings, ..Standing::default() };
-            return Ok(launched(
-                standing.summary(None, BackfillState::Succeeded, &origin),
-                preview.warnings,
-            ));
+            return Ok(launched(nothing_to_do(scheduler, plan, actor), preview.warnings));
         }
-        plan.work
-            .assets()
-            .into_iter()
-            .try_for_each(|asset| check_programs(&board.graph().asset(asset).spec))?;
+        for asset in plan.work.assets() {
+            check_programs(&scheduler.graph().asset(asset).spec)?;
+        }
         plan.request.idempotency_key = idempotency_key(request);
-        let id = board.launch(&plan, &usage, request_hash, by)?;
-        let backfill = board.backfills[&id].summary();
-        self.project.commit(session).await?;
+        let id = scheduler.launch(&plan, &usage, request_hash, actor)?;
+        let backfill = scheduler.backfills[&id].summary();
+        self.project.commit(locked).await?;
         Ok(launched(backfill, preview.warnings))
     }
 }
 
-fn involved_in(request: &Request) -> impl Fn(&Board) -> Result<Vec<AssetId>> + Sync {
-    move |board| assets_involved(&board.graph().catalog, request)
+/// The answer to a launch whose plan is empty: a backfill that has succeeded already. It is never
+/// stored, and so has no id.
+fn nothing_to_do(scheduler: &Board, plan: Plan, actor: &Actor) -> wire::Backfill {
+    let launch_record = Origin {
+        created_by: actor.name.to_string(),
+        created_at: scheduler.clock,
+        ..Origin::default()
+    };
+    let progress = Standing { settings: plan.settings, ..Standing::default() };
+    progress.summary(None, BackfillState::Succeeded, &launch_record)
 }
 
-async fn plan(
-    session: &mut Session,
+fn assets_involved_in(request: &Request) -> impl Fn(&Board) -> Result<Vec<AssetId>> + Sync {
+    move |scheduler| assets_involved(&scheduler.graph().catalog, request)
+}
+
+async fn make_plan(
+    locked: &mut LockedMirror,
     request: &Request,
     secrets: &Secrets,
-) -> Result<(Plan, Preview, HashMap<AssetId, Usage>)> {
-    super::secrets::refuse_in_request(request, secrets)?;
-    let Session { tx, mirror, .. } = session;
+) -> Result<PreviewedPlan> {
+    refuse_in_request(request, secrets)?;
+    let LockedMirror { tx, mirror, .. } = locked;
     let plan = Plan::new(&mirror.board.statuses, request)?;
     let usage = tx.recent_usage(mirror.board.graph(), &plan.scope.planned.assets()).await?;
-    let in_flight: Vec<_> =
-        mirror.board.backfills.values().map(|it| (it.id, it.unfinished())).collect();
+    let in_flight: Vec<_> = mirror
+        .board
+        .backfills
+        .values()
+        .map(|backfill| (backfill.id, backfill.unfinished()))
+        .collect();
     let preview = plan.preview(&mirror.board.statuses, &usage, &in_flight);
-    Ok((plan, preview, usage))
+    Ok(PreviewedPlan { plan, preview, usage })
 }
 
-/// The second of a double click: the same key, or the same previewed plan while it is still open.
+/// The backfill that this same request has launched before, as with a double click or a retried
+/// call. That is one with the same idempotency key, or one that is still open and has the same
+/// previewed plan.
 async fn already_launched(
-    session: &mut Session,
+    locked: &mut LockedMirror,
     request: &Request,
     request_hash: &str,
 ) -> Result<Option<BackfillId>> {
     if let Some(key) = idempotency_key(request)
-        && let Some((id, its_request)) = session.tx.backfill_with_idempotency_key(&key).await?
+        && let Some((id, earlier_request_hash)) =
+            locked.tx.backfill_with_idempotency_key(&key).await?
     {
-        if its_request != request_hash {
+        if earlier_request_hash != request_hash {
             let message = format!(
                 "this Idempotency-Key launched backfill {id} with another request; use a new key for new work"
             );
@@ -132,17 +174,19 @@ async fn already_launched(
     }
     match &request.expect {
         Some(digest) => {
-            session.tx.open_backfill_of(request_hash, Some(digest.trim().to_owned())).await
+            locked.tx.open_backfill_of(request_hash, Some(digest.trim().to_owned())).await
         }
         None => Ok(None),
     }
 }
 
+/// The request's idempotency key as it is stored, which is as a hash.
 fn idempotency_key(request: &Request) -> Option<String> {
     let key = request.idempotency_key.as_deref().filter(|key| !key.is_empty())?;
     Some(Fingerprint::default().add(key).hex(16))
 }
 
+/// Identifies what a request asks for, whichever preview it was confirmed against.
 fn request_hash(scope: &str, request: &Request) -> String {
     let request = Request { expect: None, ..request.clone() };
     Fingerprint::default().add(scope).add(serde_json::json!(request).to_string()).hex(16)

@@ -1,10 +1,10 @@
-//! A run's log as text.
+//! Reads a run's log as text, whole or in pieces.
 
 use infill_wire::{Log, Result, RunId, RunState, words};
 
 use super::Service;
 
-/// What a client that reads slowly can make a server hold.
+/// About how much of a log is read at once, which bounds what a slow client can make a server hold.
 const PIECE_BYTES: usize = 256 * 1024;
 
 impl Service {
@@ -12,16 +12,19 @@ impl Service {
         self.read_log(run, 0, usize::MAX).await
     }
 
-    /// The next piece from the position `from` on.
+    /// The next piece of the log, starting at the byte position `from`.
+    // RENAME: log_piece
     pub async fn log(&self, run: RunId, from: u64) -> Result<Log> {
         self.read_log(run, from, PIECE_BYTES).await
     }
 
-    async fn read_log(&self, run: RunId, from: u64, enough: usize) -> Result<Log> {
+    /// Reads from the position `from` until it has `enough_bytes`. Where the middle of a long log
+    /// was dropped, a line says so.
+    async fn read_log(&self, run: RunId, from: u64, enough_bytes: usize) -> Result<Log> {
         let mut tx = self.store().read().await?;
         let run = tx.run(run).await?;
         let (mut bytes, mut next) = (Vec::new(), from);
-        let (chunks, has_more) = tx.log(run.id, from, enough).await?;
+        let (chunks, has_more) = tx.log(run.id, from, enough_bytes).await?;
         for chunk in chunks {
             if chunk.position > next {
                 let dropped = words::number(chunk.position - next);
@@ -30,7 +33,8 @@ impl Service {
             bytes.extend(chunk.bytes.iter().skip(next.saturating_sub(chunk.position) as usize));
             next = next.max(chunk.end());
         }
-        // The rest of a character that is cut in two is yet to come.
+        // If the piece ends in the middle of a character and more is to come, that character is
+        // left for the next piece.
         if has_more || run.state == RunState::Running {
             let unfinished = bytes.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
             bytes.truncate(bytes.len() - unfinished);

@@ -1,34 +1,44 @@
-//! Recording what happened elsewhere.
+//! Marks and reports, which record what happened to partitions outside infill.
 
-use infill_core::catalog::{AssetId, AssetSets, Direction};
+use infill_core::catalog::{AssetId, AssetSets, Direction, Graph};
 use infill_core::schedule::{Actor, Board};
 use infill_core::status::Marking;
 use infill_wire::{Error, Mark, MarkRequest, Marked, Materialization, Result, words};
 
 use super::Service;
 
+/// The limit on a report's metadata and data version together, as JSON.
 const MAX_REPORT_BYTES: usize = 10_000;
 
 impl Service {
-    pub async fn mark(&self, request: &MarkRequest, by: &Actor) -> Result<Marked> {
-        self.apply_mark(request, Marking::plain(request.mark, request.keep_downstream), "mark", by)
-            .await
+    /// Sets the status of the selected partitions without running anything.
+    pub async fn mark(&self, request: &MarkRequest, actor: &Actor) -> Result<Marked> {
+        self.apply_mark(
+            request,
+            Marking::plain(request.mark, request.keep_downstream),
+            "mark",
+            actor,
+        )
+        .await
     }
 
-    /// A mark as materialized that carries a data version and metadata, as a run's result does.
-    pub async fn report(&self, built: Materialization, by: &Actor) -> Result<Marked> {
+    /// Records that something else has built the partitions. It is a mark as materialized that also
+    /// carries a data version and metadata, as a run's result does.
+    // RENAME: report_materialization
+    pub async fn report(&self, built: Materialization, actor: &Actor) -> Result<Marked> {
         let Materialization { asset, partitions, data_version, mut metadata } = built;
         let catalog = self.catalog().await?;
         let space = &catalog.assets[catalog.find(&asset)?].space;
-        // An unset variable in a job must not vouch for all of history.
+        // An empty selection means every partition, and a variable that a job forgot to set must
+        // not mark all of history as built.
         if partitions.trim().is_empty() && (space.time.is_some() || space.keys.is_some()) {
             return Err(Error::invalid(format!(
                 "`partitions` is missing; say which partitions of {asset} were built"
             )));
         }
         let data_version = data_version
-            .map(|it| self.secrets().hide(it.trim()).into_owned())
-            .filter(|it| !it.is_empty());
+            .map(|version| self.secrets().hide(version.trim()).into_owned())
+            .filter(|version| !version.is_empty());
         if serde_json::json!([data_version, metadata]).to_string().len() > MAX_REPORT_BYTES {
             return Err(Error::invalid(
                 "the limit is 10,000 bytes of `metadata` and `data_version`; report less",
@@ -42,32 +52,35 @@ impl Service {
             keep_downstream: false,
         };
         let marking = Marking { data_version, metadata, ..Marking::plain(request.mark, false) };
-        self.apply_mark(&request, marking, "report", by).await
+        self.apply_mark(&request, marking, "report", actor).await
     }
 
+    /// Makes the mark in one write. `action` is what the audit trail calls it.
     async fn apply_mark(
         &self,
         request: &MarkRequest,
         marking: Marking,
         action: &'static str,
-        by: &Actor,
+        actor: &Actor,
     ) -> Result<Marked> {
-        let chosen = |board: &Board| -> Result<Vec<AssetId>> {
-            // Naming no asset must not mean all of them here.
-            board.graph().catalog.choose(&request.assets)?;
-            board.graph().catalog.choose_whole(&request.assets)
+        let chosen = |scheduler: &Board| -> Result<Vec<AssetId>> {
+            // `choose_whole` takes no pattern to mean every asset, so `choose` is called first to
+            // refuse that.
+            scheduler.graph().catalog.choose(&request.assets)?;
+            scheduler.graph().catalog.choose_whole(&request.assets)
         };
-        let needs =
-            |board: &Board| Ok(board.graph().catalog.lineage(&chosen(board)?, Direction::Down));
+        let needs = |scheduler: &Board| {
+            Ok(scheduler.graph().catalog.lineage(&chosen(scheduler)?, Direction::Down))
+        };
 
-        let mut session = self.project.write(&needs).await?;
-        let board = &mut session.mirror.board;
+        let mut locked = self.project.write(&needs).await?;
+        let scheduler = &mut locked.mirror.board;
 
-        let selected = board.graph().select(&chosen(board)?, &request.partitions)?;
+        let selected = scheduler.graph().select(&chosen(scheduler)?, &request.partitions)?;
         let (marked, mut warnings): (AssetSets, _) =
             (selected.sets.into_iter().collect(), selected.warnings);
         let unbuilt =
-            marked.map(|asset, set| set.difference(&board.statuses.of(asset).built)).len();
+            marked.map(|asset, set| set.difference(&scheduler.statuses.of(asset).built)).len();
         if request.mark == Mark::Stale && unbuilt > 0 {
             let unbuilt = words::count(unbuilt, "partition");
             warnings.push(format!(
@@ -75,19 +88,10 @@ impl Service {
             ));
         }
         if !marked.is_empty() {
-            let names: Vec<&str> =
-                marked.iter().map(|(asset, _)| &*board.graph().asset(asset).spec.name).collect();
-            let (count, names) =
-                (words::count(marked.len(), "partition"), words::shorten(&names.join(", "), 200));
-            let which = match request.partitions.trim() {
-                "" => String::new(),
-                selection => format!(" ({})", words::shorten(selection, 80)),
-            };
-            let keeping = if request.keep_downstream { ", keeping dependants fresh" } else { "" };
-            let detail = format!("marked {count} of {names}{which} as {}{keeping}", request.mark);
-            board.mark(marked.clone(), marking, by, action, detail);
+            let detail = describe_mark(scheduler.graph(), &marked, request);
+            scheduler.mark(marked.clone(), marking, actor, action, detail);
         }
-        let statuses = &board.statuses;
+        let statuses = &scheduler.statuses;
         let stale = statuses.spread_staleness(marked.clone(), |asset, set| {
             set.intersection(&statuses.of(asset).stale)
         });
@@ -96,7 +100,20 @@ impl Service {
             leaves_stale: stale.difference(&marked).len(),
             warnings,
         };
-        self.project.commit(session).await?;
+        self.project.commit(locked).await?;
         Ok(result)
     }
+}
+
+/// The audit trail's sentence for a mark.
+fn describe_mark(graph: &Graph, marked: &AssetSets, request: &MarkRequest) -> String {
+    let count = words::count(marked.len(), "partition");
+    let names: Vec<&str> = marked.iter().map(|(asset, _)| &*graph.asset(asset).spec.name).collect();
+    let names = words::shorten(&names.join(", "), 200);
+    let selection = match request.partitions.trim() {
+        "" => String::new(),
+        selection => format!(" ({})", words::shorten(selection, 80)),
+    };
+    let keeping = if request.keep_downstream { ", keeping dependants fresh" } else { "" };
+    format!("marked {count} of {names}{selection} as {}{keeping}", request.mark)
 }

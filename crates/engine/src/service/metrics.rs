@@ -1,15 +1,18 @@
-//! The project's state in Prometheus' text format.
+//! The project's state as metrics, in Prometheus' text format.
 
-use infill_wire::{BackfillState, Result, Status};
+use infill_core::schedule::Board;
+use infill_wire::{AssetStatus, BackfillState, Result, Status};
 
 use super::Service;
-use crate::Mirror;
 
+/// The text of a response to a scrape, to which a server can add metrics of its own.
 #[derive(Default)]
 pub struct Metrics(pub String);
 
 impl Metrics {
-    /// Each sample is its labels and its value. No label needs escaping: assets' names are plain.
+    /// Adds the metric `infill_{name}`, which is a counter if its name ends in `_total` and
+    /// otherwise a gauge. Each sample is its labels, as in `asset="orders"`, and its value. Labels
+    /// are not escaped, since an asset's name has no character that would need it.
     pub fn add(
         &mut self,
         name: &str,
@@ -24,6 +27,8 @@ impl Metrics {
         }
     }
 
+    /// Adds a metric that has a single sample and no labels.
+    // RENAME: add_unlabelled
     pub fn add_one(&mut self, name: &str, help: &str, value: f64) {
         self.add(name, help, [(String::new(), value)]);
     }
@@ -41,45 +46,20 @@ impl Service {
             f64::from(is_valid),
         );
 
-        let statuses = self.status(&[], false).await?.into_iter().flat_map(|it| {
-            let counts =
-                [it.counts.materialized, it.counts.stale, it.counts.failed, it.counts.missing];
-            Status::ALL.iter().zip(counts).map(move |(status, count)| {
-                (format!("asset=\"{}\",status=\"{status}\"", it.asset), count as f64)
-            })
-        });
-        metrics.add("partitions", "Partitions by asset and status.", statuses);
-
-        self.read(|Mirror { board, .. }| {
-            let stages = board.backfills.values().flat_map(|it| {
-                it.counts().by_stage().map(|(stage, count)| {
-                    (format!("backfill=\"{}\",stage=\"{stage}\"", it.id), count as f64)
-                })
-            });
-            metrics.add("backfill_partitions", "The partitions of each open backfill.", stages);
-            let spends = board
-                .backfills
-                .values()
-                .map(|it| (format!("backfill=\"{}\"", it.id), it.standing.spend));
-            metrics.add("backfill_spend", "What each open backfill has cost so far.", spends);
-            metrics.add_one("runs_running", "Runs in flight.", board.runs.len() as f64);
-            metrics.add_one(
-                "runs_started_total",
-                "Runs started by any worker.",
-                board.last_run.0 as f64,
-            );
-            metrics.add_one("workers", "Workers that hold a lease.", board.workers.len() as f64);
-            // `infill run` has as many as its backfill may use.
-            let general = board.workers.iter().filter(|it| it.only_backfill.is_none());
-            metrics.add_one(
-                "worker_slots",
-                "The slots of workers that take any backfill.",
-                general.fold(0.0, |sum, it| sum + f64::from(it.slots)),
-            );
+        add_partition_metrics(&mut metrics, self.status(&[], false).await?);
+        self.read(|mirror| {
+            add_open_backfill_metrics(&mut metrics, &mirror.board);
+            add_worker_metrics(&mut metrics, &mirror.board);
         })
         .await?;
+        self.add_stored_counts(&mut metrics).await?;
+        Ok(metrics)
+    }
 
-        let (mut tx, mut states) = (self.store().read().await?, Vec::new());
+    /// Adds the counts of what the mirror does not hold, such as backfills that have ended.
+    async fn add_stored_counts(&self, metrics: &mut Metrics) -> Result<()> {
+        let mut tx = self.store().read().await?;
+        let mut states = Vec::new();
         for state in BackfillState::ALL {
             states.push((format!("state=\"{state}\""), tx.count_backfills(*state).await? as f64));
         }
@@ -89,6 +69,49 @@ impl Service {
             "Notifications that no receiver has accepted yet.",
             tx.count_deliveries().await? as f64,
         );
-        Ok(metrics)
+        Ok(())
     }
+}
+
+fn add_partition_metrics(metrics: &mut Metrics, assets: Vec<AssetStatus>) {
+    let samples = assets.into_iter().flat_map(|AssetStatus { asset, counts, .. }| {
+        // These are in the order of `Status::ALL`.
+        let counts = [counts.materialized, counts.stale, counts.failed, counts.missing];
+        Status::ALL.iter().zip(counts).map(move |(status, count)| {
+            (format!("asset=\"{asset}\",status=\"{status}\""), count as f64)
+        })
+    });
+    metrics.add("partitions", "Partitions by asset and status.", samples);
+}
+
+fn add_open_backfill_metrics(metrics: &mut Metrics, scheduler: &Board) {
+    let stages = scheduler.backfills.values().flat_map(|backfill| {
+        backfill.counts().by_stage().map(|(stage, count)| {
+            (format!("backfill=\"{}\",stage=\"{stage}\"", backfill.id), count as f64)
+        })
+    });
+    metrics.add("backfill_partitions", "The partitions of each open backfill.", stages);
+    let spends = scheduler
+        .backfills
+        .values()
+        .map(|backfill| (format!("backfill=\"{}\"", backfill.id), backfill.standing.spend));
+    metrics.add("backfill_spend", "What each open backfill has cost so far.", spends);
+}
+
+fn add_worker_metrics(metrics: &mut Metrics, scheduler: &Board) {
+    metrics.add_one("runs_running", "Runs in flight.", scheduler.runs.len() as f64);
+    metrics.add_one(
+        "runs_started_total",
+        "Runs started by any worker.",
+        scheduler.last_run.0 as f64,
+    );
+    metrics.add_one("workers", "Workers that hold a lease.", scheduler.workers.len() as f64);
+    // The worker of an `infill run` is left out. It has as many slots as its one backfill may use,
+    // which says nothing of the project's capacity.
+    let general_workers = scheduler.workers.iter().filter(|worker| worker.only_backfill.is_none());
+    metrics.add_one(
+        "worker_slots",
+        "The slots of workers that take any backfill.",
+        general_workers.fold(0.0, |sum, worker| sum + f64::from(worker.slots)),
+    );
 }

@@ -1,4 +1,7 @@
-//! The use cases. The command line and the dashboard are thin doors onto these, so they cannot disagree.
+//! The use cases: everything that a person or a program can ask infill to do.
+//!
+//! The command line, the REST API and the dashboard all call these methods and add no rules of
+//! their own, so they cannot disagree. Each file adds the methods of one subject to [`Service`].
 
 mod access;
 mod assets;
@@ -10,8 +13,8 @@ mod logs;
 mod marks;
 pub mod metrics;
 mod partitions;
+mod refuse_secrets;
 mod scans;
-mod secrets;
 mod upkeep;
 mod why;
 
@@ -28,33 +31,38 @@ use tokio::sync::watch;
 
 pub use self::access::{SESSION_LIFE, TOKEN_PREFIX};
 pub use self::partitions::Listing;
-use crate::{Mirror, Order, Project, WorkerOptions};
+use crate::project::{Project, open_store};
+use crate::{Mirror, Order, WorkerOptions, worker};
 
+/// An open project and all that can be done with it. Clones are cheap, and share the project.
 #[derive(Clone)]
 pub struct Service {
     project: Arc<Project>,
 }
 
 impl Service {
-    /// `store` overrides the configuration's, and `pinned_now` the clock that partitions go by.
+    /// Loads `config_file` and opens its store, or `store_override` if that is given. If
+    /// `pinned_now` is given, it decides which partitions exist, in place of the clock.
     pub async fn open(
-        config: &Path,
-        store: Option<&str>,
+        config_file: &Path,
+        store_override: Option<&str>,
         pinned_now: Option<UnixSeconds>,
         secrets: &Secrets,
     ) -> Result<Self> {
-        Ok(Self { project: Project::open(config, store, pinned_now, secrets).await? })
+        Ok(Self { project: Project::open(config_file, store_override, pinned_now, secrets).await? })
     }
 
-    /// Makes the store that of this project, after a change of its name. Returns the store's name.
-    pub async fn adopt_store(config: &Config, store: Option<&str>) -> Result<String> {
-        let store = crate::open_store(config, store).await?;
+    /// Records this project as the owner of the store, which is needed after the project's name has
+    /// changed. Returns the store's name.
+    pub async fn adopt_store(config: &Config, store_override: Option<&str>) -> Result<String> {
+        let store = open_store(config, store_override).await?;
         store.set_owner(config.name.as_deref()).await?;
         store.close().await;
         Ok(store.name().to_owned())
     }
 
-    /// Runs each `keys_from` that has no stored keys yet. One that fails is only a warning.
+    /// Runs each `keys_from` that has no stored keys yet. A command that fails is logged as a
+    /// warning.
     pub async fn list_new_keys(&self) -> Result<()> {
         self.project.list_new_keys(&mut Default::default()).await
     }
@@ -67,61 +75,76 @@ impl Service {
         &self.project.store
     }
 
-    /// Ticks on any write to the store, on an edit, and when time brings a new partition.
+    /// Subscribes to a count that rises on any write to the store, on an edit of the configuration,
+    /// and when time brings a new partition. To hear of what happens outside this process, use it
+    /// inside [`Service::while_following_changes`].
     pub fn changes(&self) -> watch::Receiver<u64> {
         self.project.changes()
     }
 
+    /// The configuration in force, which is the last good one.
     pub fn config(&self) -> Arc<Config> {
         self.project.config()
     }
 
-    /// Why the configuration on disk is not the one in force.
+    /// Why the configuration on disk is not the one in force, if it is not.
     pub fn config_error(&self) -> Option<String> {
         self.project.config_error()
     }
 
-    /// Looks at everything as it is now. `look` holds a lock, so it should be quick.
-    pub async fn read<T>(&self, look: impl FnOnce(&Mirror) -> T) -> Result<T> {
-        Ok(look(&self.project.read(&every_asset).await?.mirror))
+    /// Calls `inspect` with the mirror, caught up and with the facts of every asset. The mirror is
+    /// locked meanwhile, so `inspect` should be quick.
+    // RENAME: with_mirror
+    pub async fn read<T>(&self, inspect: impl FnOnce(&Mirror) -> T) -> Result<T> {
+        Ok(inspect(&self.project.read(&every_asset).await?.mirror))
     }
 
-    /// Runs `task` while keeping [`Service::changes`] ticking.
+    /// Runs `task`, and meanwhile follows the store, the configuration and the clock, so that
+    /// [`Service::changes`] tells of what happens outside this process.
+    // RENAME: while_following_changes
     pub async fn following<T>(&self, task: impl Future<Output = T>) -> T {
         let project = self.project.clone();
-        let follower = tokio::spawn(async move { project.follow().await });
+        let follower = tokio::spawn(async move { project.follow_changes().await });
         let result = task.await;
         follower.abort();
         follower.await.ok();
         result
     }
 
-    /// Runs `task` while delivering what webhooks are owed, and then tries what is still due.
+    /// Runs `task`, and meanwhile delivers queued notifications to webhooks. When the task has
+    /// ended, the deliveries that are due get one last attempt.
+    // RENAME: while_delivering_webhooks
     pub async fn notifying<T>(&self, task: impl Future<Output = T>) -> T {
-        let (end, is_ending) = watch::channel(false);
-        let courier = tokio::spawn(self.project.clone().deliver_news(is_ending));
+        let (end_delivery, is_ending) = watch::channel(false);
+        let deliverer = tokio::spawn(self.project.clone().deliver_webhooks(is_ending));
         let result = task.await;
-        end.send_replace(true);
-        courier.await.ok();
+        end_delivery.send_replace(true);
+        deliverer.await.ok();
         result
     }
 
-    /// Executes runs, inside [`Service::following`].
+    /// Runs a worker until `orders` or `options` end it. Call it inside
+    /// [`Service::while_following_changes`], or the worker does not hear of other processes'
+    /// writes.
+    // RENAME: run_worker
     pub async fn work(&self, options: WorkerOptions, orders: watch::Receiver<Order>) -> Result<()> {
-        crate::work(self.project.clone(), options, orders).await
+        worker::work(self.project.clone(), options, orders).await
     }
 }
 
-fn every_asset(board: &Board) -> Result<Vec<AssetId>> {
-    Ok((0..board.graph().catalog.assets.len()).collect())
+/// For a caller that may use the facts of any asset.
+fn every_asset(scheduler: &Board) -> Result<Vec<AssetId>> {
+    Ok((0..scheduler.graph().catalog.assets.len()).collect())
 }
 
+/// For a caller that uses the facts of a backfill's assets. Those that are gone from the
+/// configuration are left out.
 fn assets_of(backfill: Backfill) -> impl Fn(&Board) -> Result<Vec<AssetId>> + Sync {
-    move |board| {
-        Ok(backfill.assets.iter().filter_map(|name| board.graph().catalog.id_of(name)).collect())
+    move |scheduler| {
+        Ok(backfill
+            .assets
+            .iter()
+            .filter_map(|name| scheduler.graph().catalog.id_of(name))
+            .collect())
     }
-}
-
-fn no_assets(_: &Board) -> Result<Vec<AssetId>> {
-    Ok(Vec::new())
 }

@@ -1,4 +1,4 @@
-//! The statuses of assets and their partitions.
+//! Reports the statuses of assets, and lists their partitions page by page.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -12,8 +12,11 @@ use infill_wire::{AssetStatus, PartitionRow, Result, Status};
 
 use super::Service;
 
-const STRIP_STEPS: u64 = 48;
+/// How many cells there are in the strip that sums up an asset's statuses.
+const STRIP_CELLS: u64 = 48;
 
+/// One page of an asset's partitions.
+// RENAME: PartitionPage
 pub struct Listing {
     pub rows: Vec<PartitionRow>,
     /// The cursor of the next page, if there is one.
@@ -22,50 +25,68 @@ pub struct Listing {
 }
 
 impl Service {
-    /// No pattern means every asset.
+    /// Counts the partitions in each status, for each asset that matches `patterns`. No pattern
+    /// means every asset.
+    // RENAME: asset_statuses
     pub async fn status(&self, patterns: &[String], with_strips: bool) -> Result<Vec<AssetStatus>> {
-        let chosen = |board: &Board| board.graph().catalog.choose_whole(patterns);
+        let chosen = |scheduler: &Board| scheduler.graph().catalog.choose_whole(patterns);
         let mirror = self.project.read(&chosen).await?.mirror;
         let status = |asset: AssetId| AssetStatus {
             asset: mirror.board.graph().asset(asset).spec.name.clone(),
             counts: mirror.board.statuses.counts(asset, &mirror.board.graph().all(asset)),
-            strip: if with_strips { strip(&mirror.board.statuses, asset) } else { Vec::new() },
+            strip: if with_strips {
+                status_strip(&mirror.board.statuses, asset)
+            } else {
+                Vec::new()
+            },
         };
         Ok(chosen(&mirror.board)?.into_iter().map(status).collect())
     }
 
-    /// At most `limit` of the selected partitions, oldest first. No status in `only` means any.
+    /// At most `limit` of the selected partitions, oldest first, starting at `cursor`, which is 0
+    /// for the first page. An empty `only_statuses` means any status.
     pub async fn partitions(
         &self,
         asset: &str,
         selection: &str,
-        only: &[Status],
+        only_statuses: &[Status],
         cursor: u64,
         limit: usize,
     ) -> Result<Listing> {
-        let mirror =
-            self.project.read(&|board| Ok(vec![board.graph().catalog.find(asset)?])).await?.mirror;
+        let mirror = self
+            .project
+            .read(&|scheduler| Ok(vec![scheduler.graph().catalog.find(asset)?]))
+            .await?
+            .mirror;
         let id = mirror.board.graph().catalog.find(asset)?;
         let mut selected = mirror.board.graph().select(&[id], selection)?;
         let mut set = selected.sets.remove(0).1;
-        if !only.is_empty() {
-            let having = only.iter().map(|status| mirror.board.statuses.having(id, *status, &set));
+        if !only_statuses.is_empty() {
+            let having =
+                only_statuses.iter().map(|status| mirror.board.statuses.having(id, *status, &set));
             set = having.fold(PartitionSet::default(), |all, some| all.union(&some));
         }
         let mut found = oldest_first(&set, cursor);
-        let rows =
-            found.by_ref().take(limit).map(|it| row(&mirror.board.statuses, id, it)).collect();
-        Ok(Listing { rows, next: found.next().map(position), warnings: selected.warnings })
+        let rows = found
+            .by_ref()
+            .take(limit)
+            .map(|partition| partition_row(&mirror.board.statuses, id, partition))
+            .collect();
+        Ok(Listing { rows, next: found.next().map(cursor_of), warnings: selected.warnings })
     }
 }
 
-fn position(partition: Partition) -> u64 {
+/// A number that orders partitions by step and then by lane. It stays valid when partitions are
+/// added or change their status.
+fn cursor_of(partition: Partition) -> u64 {
     u64::from(partition.step) * MAX_KEYS as u64 + u64::from(partition.lane)
 }
 
-/// Merges the lanes, from a position on.
+/// The partitions of `set` in the order of their cursors, starting at the cursor `from`. A set is
+/// stored lane by lane, so the lanes are merged through a heap that holds the next partition of
+/// each.
 fn oldest_first(set: &PartitionSet, from: u64) -> impl Iterator<Item = Partition> {
-    let next_in = |lane: u32, step: u32| {
+    let next_in_lane = |lane: u32, step: u32| {
         let span = set.within(&Span::new(lane, step..u32::MAX)).next()?;
         Some(Reverse((span.steps.start, lane)))
     };
@@ -73,17 +94,21 @@ fn oldest_first(set: &PartitionSet, from: u64) -> impl Iterator<Item = Partition
         from.saturating_sub(lane.into()).div_ceil(MAX_KEYS as u64).min(MAX_PARTITIONS) as u32
     };
     let lanes =
-        std::iter::successors(set.first_from_lane(0), |it| set.first_from_lane(it.lane + 1));
-    let mut heads: BinaryHeap<_> =
-        lanes.filter_map(|it| next_in(it.lane, first_step(it.lane))).collect();
+        std::iter::successors(set.first_from_lane(0), |first| set.first_from_lane(first.lane + 1));
+    let mut next_of_each_lane: BinaryHeap<_> =
+        lanes.filter_map(|first| next_in_lane(first.lane, first_step(first.lane))).collect();
     std::iter::from_fn(move || {
-        let Reverse((step, lane)) = heads.pop()?;
-        heads.extend(next_in(lane, step + 1));
+        let Reverse((step, lane)) = next_of_each_lane.pop()?;
+        next_of_each_lane.extend(next_in_lane(lane, step + 1));
         Some(Partition { lane, step })
     })
 }
 
-pub(super) fn row(statuses: &Statuses, asset: AssetId, partition: Partition) -> PartitionRow {
+pub(super) fn partition_row(
+    statuses: &Statuses,
+    asset: AssetId,
+    partition: Partition,
+) -> PartitionRow {
     let space = &statuses.graph.asset(asset).space;
     let window = space.time.as_ref().map(|_| space.window(partition));
     PartitionRow {
@@ -95,28 +120,29 @@ pub(super) fn row(statuses: &Statuses, asset: AssetId, partition: Partition) -> 
     }
 }
 
-/// Along time, or along the keys of an asset without time.
-fn strip(statuses: &Statuses, asset: AssetId) -> Vec<Status> {
+/// Divides an asset into equal slices, and gives the worst status in each. The slices go along
+/// time, or along the keys of an asset without time.
+fn status_strip(statuses: &Statuses, asset: AssetId) -> Vec<Status> {
     let space = &statuses.graph.asset(asset).space;
     let length =
         u64::from(if space.time.is_some() { statuses.graph.len(asset) } else { space.lanes() });
     let worst = |index: u64| {
-        let start = (index * length / STRIP_STEPS) as u32;
-        let slice = start..(((index + 1) * length / STRIP_STEPS) as u32).max(start + 1);
+        let start = (index * length / STRIP_CELLS) as u32;
+        let slice = start..(((index + 1) * length / STRIP_CELLS) as u32).max(start + 1);
         let set: PartitionSet = match space.time {
             Some(_) => space.across(slice),
             None => slice.map(|lane| Span::new(lane, 0..1)).collect(),
         };
         let counts = statuses.counts(asset, &set);
-        let by_gravity = [
+        let worst_first = [
             (counts.failed, Status::Failed),
             (counts.stale, Status::Stale),
             (counts.missing, Status::Missing),
         ];
-        by_gravity
+        worst_first
             .into_iter()
             .find(|(count, _)| *count > 0)
             .map_or(Status::Materialized, |(_, status)| status)
     };
-    (0..STRIP_STEPS).filter(|_| length > 0 && space.lanes() > 0).map(worst).collect()
+    (0..STRIP_CELLS).filter(|_| length > 0 && space.lanes() > 0).map(worst).collect()
 }

@@ -1,145 +1,159 @@
-//! Adopting the data that is there, and noticing when it changes.
+//! Scans, which adopt the data that is there already and notice when it changes.
+//!
+//! A connector looks at the data, with no lock held, and returns a fingerprint for each partition. Those
+//! are compared with the fingerprints of the last scan, and the differences are recorded as ordinary
+//! marks, so that statuses have only one set of rules.
 
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::time::Duration;
 
-use infill_connectors::{
-    Found, {self},
-};
-use infill_core::catalog::{Asset, AssetId, AssetSets, Catalog, Direction, Scan};
+use infill_connectors::Found;
+use infill_core::catalog::{Asset, AssetId, AssetSets, AssetSpec, Catalog, Direction, Scan};
+use infill_core::partition::PartitionSet;
 use infill_core::schedule::{Actor, Board, ENGINE};
 use infill_core::status::{Findings, Marking, Revision};
 use infill_core::text::Fingerprint;
 use infill_wire::{Error, ErrorKind, Mark, Result, ScanRequest, Scanned, ScannedAsset, words};
 use tokio::time::Instant;
 
-use super::{Service, no_assets};
-use crate::{FaultLog, Session};
+use super::Service;
+use crate::FaultLog;
+use crate::mirror::no_assets;
+use crate::project::LockedMirror;
 
-const LOOK_EVERY: Duration = Duration::from_secs(1);
+/// The longest time between two checks for a repeating scan that is due.
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
-/// What was found of one asset.
-struct Look {
+/// What a connector saw of one asset's data.
+struct Observation {
     asset: Asset,
     scan: Scan,
     found: Found,
+    /// The store's revision when the connector began to look. The observation says nothing of what
+    /// was built after that.
     began: Revision,
 }
 
-struct Judged<'a> {
-    look: &'a Look,
-    id: AssetId,
+/// How an observation differs from what the store knows.
+struct Comparison<'a> {
+    observation: &'a Observation,
+    /// The asset's id in the present graph, which may have been rebuilt since the observation.
+    asset_id: AssetId,
     findings: Findings,
-    is_first: bool,
+    /// Whether the asset has never been scanned in this way before.
+    is_first_scan: bool,
+}
+
+/// One mark that a scan makes.
+struct ScanMark {
+    partitions: AssetSets,
+    marking: Marking,
+    /// Ends the audit trail's sentence "found 3 partitions of orders ...".
+    description: &'static str,
+}
+
+/// What is remembered of an asset's repeating scan from one repeat to the next.
+struct LastScan {
+    ended_at: Instant,
+    faults: FaultLog,
 }
 
 impl Service {
-    /// If any asset's scan fails, nothing is recorded of any.
-    pub async fn scan(&self, request: &ScanRequest, by: &Actor) -> Result<Scanned> {
-        let mirror = self.project.read(&no_assets).await?.mirror;
-        let (catalog, began, now) =
-            (mirror.board.graph().catalog.clone(), mirror.board.revision, mirror.board.graph().now);
-        drop(mirror);
-        let chosen = scannable(&catalog, &request.assets)?;
-        let found = infill_connectors::scan(&chosen, now, self.secrets()).await?;
-        let look = |((asset, scan), found)| Look { asset, scan, found, began };
-        let looks: Vec<Look> = chosen.into_iter().zip(found).map(look).collect();
-        let needs = |board: &Board| {
-            let catalog = &board.graph().catalog;
-            Ok(catalog.lineage(
-                &looks
-                    .iter()
-                    .filter_map(|it| catalog.id_of(&it.asset.spec.name))
-                    .collect::<Vec<_>>(),
-                Direction::Down,
-            ))
+    /// Scans the chosen assets and, unless this is a dry run, records what has changed. If any asset's
+    /// scan fails, nothing is recorded of any.
+    pub async fn scan(&self, request: &ScanRequest, actor: &Actor) -> Result<Scanned> {
+        let observations = self.observe(&request.assets).await?;
+        let needs = |scheduler: &Board| {
+            let catalog = &scheduler.graph().catalog;
+            let id_of = |observation: &Observation| catalog.id_of(&observation.asset.spec.name);
+            let scanned: Vec<AssetId> = observations.iter().filter_map(id_of).collect();
+            Ok(catalog.lineage(&scanned, Direction::Down))
         };
 
-        // Most repeats find nothing new, and need not take the write lock.
-        let mut session = self.project.read(&needs).await?;
-        let judged = judge(&mut session, &looks).await?;
-        if request.dry_run
-            || judged.iter().all(|it| !it.is_first && it.findings == Findings::default())
-        {
-            return Ok(Scanned {
-                recorded: !request.dry_run,
-                ..describe(&session.mirror.board, &judged)
-            });
+        // Most repeats find nothing new, so the first comparison is made without the write lock.
+        let mut locked = self.project.read(&needs).await?;
+        let comparisons = compare_with_store(&mut locked, &observations).await?;
+        if request.dry_run || !comparisons.iter().any(Comparison::has_something_to_record) {
+            let scanned = summarise(&locked.mirror.board, &comparisons);
+            return Ok(Scanned { recorded: !request.dry_run, ..scanned });
         }
-        drop(session);
+        drop(locked);
 
-        let mut session = self.project.write(&needs).await?;
-        let judged = judge(&mut session, &looks).await?;
-        let scanned = describe(&session.mirror.board, &judged);
+        let mut locked = self.project.write(&needs).await?;
+        let comparisons = compare_with_store(&mut locked, &observations).await?;
+        let scanned = summarise(&locked.mirror.board, &comparisons);
         if request.expect.as_ref().is_some_and(|digest| digest.trim() != scanned.digest) {
             return Err(Error::new(
                 ErrorKind::Conflict,
                 "the data has changed since the scan was previewed, so nothing was recorded; scan again",
             ));
         }
-        for (sets, marking, what) in marks(&judged) {
-            let names: Vec<&str> = sets
-                .iter()
-                .map(|(id, _)| &*session.mirror.board.graph().asset(id).spec.name)
-                .collect();
-            let detail = format!(
-                "found {} of {} {what}",
-                words::count(sets.len(), "partition"),
-                words::shorten(&names.join(", "), 200)
-            );
-            session.mirror.board.mark(sets, marking, by, "scan", detail);
-        }
-        let revision = session.mirror.board.next_revision();
-        for Judged { look, findings, is_first, .. } in &judged {
-            if *is_first {
-                session.tx.start_sightings(&look.asset, &look.scan.identity).await?;
-            }
-            session.tx.save_sightings(&look.asset, findings, revision).await?;
-        }
-        self.project.commit(session).await?;
+        record_marks(&mut locked.mirror.board, &comparisons, actor);
+        save_fingerprints(&mut locked, &comparisons).await?;
+        self.project.commit(locked).await?;
         Ok(Scanned { recorded: true, ..scanned })
     }
 
     /// Repeats each scan that has an `every`, for as long as it is awaited.
     pub async fn keep_scanning(&self) -> Infallible {
-        let mut last: HashMap<String, (Instant, FaultLog)> = HashMap::new();
+        let mut last_scans: HashMap<String, LastScan> = HashMap::new();
         loop {
             let config = self.config();
-            let is_due = |name: &String, every: Duration| {
-                last.get(name).is_none_or(|(ended, _)| ended.elapsed() >= every)
+            let specs = &config.project.specs;
+            let is_due = |spec: &AssetSpec| {
+                scan_interval(spec).is_some_and(|interval| {
+                    last_scans
+                        .get(&spec.name)
+                        .is_none_or(|last| last.ended_at.elapsed() >= interval)
+                })
             };
-            let due = config.project.specs.iter().filter(|it| {
-                it.scan
-                    .as_ref()
-                    .and_then(|scan| scan.every)
-                    .is_some_and(|every| is_due(&it.name, every))
-            });
-            // In dependency order, so that what is adopted is never older than its inputs.
-            for name in due.map(|it| it.name.clone()).collect::<Vec<_>>() {
-                let scanned = self
-                    .scan(
-                        &ScanRequest { assets: vec![name.clone()], ..ScanRequest::default() },
-                        ENGINE,
-                    )
-                    .await;
-                let (ended, faults) =
-                    last.entry(name).or_insert((Instant::now(), FaultLog::default()));
-                faults.note(scanned);
-                *ended = Instant::now();
+            let due: Vec<String> =
+                specs.iter().filter(|spec| is_due(spec)).map(|spec| spec.name.clone()).collect();
+            // The specs are in dependency order, so what is adopted is never older than its inputs.
+            for name in due {
+                let request = ScanRequest { assets: vec![name.clone()], ..ScanRequest::default() };
+                let result = self.scan(&request, ENGINE).await;
+                let first = LastScan { ended_at: Instant::now(), faults: FaultLog::default() };
+                let last = last_scans.entry(name).or_insert(first);
+                last.faults.note(result);
+                last.ended_at = Instant::now();
             }
-            let soonest = config
-                .project
-                .specs
-                .iter()
-                .filter_map(|it| it.scan.as_ref()?.every)
-                .fold(LOOK_EVERY, Duration::min);
-            tokio::time::sleep(soonest).await;
+            let intervals = specs.iter().filter_map(|spec| scan_interval(spec));
+            tokio::time::sleep(intervals.fold(POLL_INTERVAL, Duration::min)).await;
         }
+    }
+
+    /// Has the connectors look at the data of the chosen assets. No lock is held while they do.
+    async fn observe(&self, patterns: &[String]) -> Result<Vec<Observation>> {
+        let mirror = self.project.read(&no_assets).await?.mirror;
+        let graph = mirror.board.graph();
+        let (catalog, now, began) = (graph.catalog.clone(), graph.now, mirror.board.revision);
+        drop(mirror);
+        let chosen = scannable_assets(&catalog, patterns)?;
+        let found = infill_connectors::scan(&chosen, now, self.secrets()).await?;
+        let observation = |((asset, scan), found)| Observation { asset, scan, found, began };
+        Ok(chosen.into_iter().zip(found).map(observation).collect())
     }
 }
 
-fn scannable(catalog: &Catalog, patterns: &[String]) -> Result<Vec<(Asset, Scan)>> {
+impl Comparison<'_> {
+    /// A first scan is recorded even if it finds nothing, so that the next one is not taken for the first.
+    fn has_something_to_record(&self) -> bool {
+        self.is_first_scan || self.findings != Findings::default()
+    }
+
+    fn new_or_changed(&self) -> PartitionSet {
+        self.findings.new.union(&self.findings.changed)
+    }
+}
+
+fn scan_interval(spec: &AssetSpec) -> Option<Duration> {
+    spec.scan.as_ref()?.every
+}
+
+/// The chosen assets that have a `scan`. It is an error if none has.
+fn scannable_assets(catalog: &Catalog, patterns: &[String]) -> Result<Vec<(Asset, Scan)>> {
     let chosen = catalog.choose_whole(patterns)?.into_iter().map(|id| &catalog.assets[id]);
     let scannable: Vec<_> =
         chosen.filter_map(|asset| Some((asset.clone(), asset.spec.scan.clone()?))).collect();
@@ -151,74 +165,120 @@ fn scannable(catalog: &Catalog, patterns: &[String]) -> Result<Vec<(Asset, Scan)
     Ok(scannable)
 }
 
-async fn judge<'a>(session: &mut Session, looks: &'a [Look]) -> Result<Vec<Judged<'a>>> {
-    let Session { tx, mirror, .. } = session;
-    let mut judged = Vec::new();
-    for look @ Look { asset, scan, found, began } in looks {
+/// Works out which partitions of each observed asset are new, changed or gone.
+async fn compare_with_store<'a>(
+    locked: &mut LockedMirror,
+    observations: &'a [Observation],
+) -> Result<Vec<Comparison<'a>>> {
+    let LockedMirror { tx, mirror, .. } = locked;
+    let (scheduler, graph) = (&mirror.board, mirror.board.graph());
+    let mut comparisons = Vec::new();
+    for observation in observations {
+        let Observation { asset, scan, found, began } = observation;
         let failed = |cause: &str| {
             Error::system(format!(
                 "{}: the scan of {} failed, and changed nothing: {cause}",
                 scan.place, asset.spec.name
             ))
         };
-        let id = mirror
-            .board
-            .graph()
+        let asset_id = graph
             .catalog
             .id_of(&asset.spec.name)
-            .filter(|id| mirror.board.graph().asset(*id).space == asset.space);
-        let id = id.ok_or_else(|| failed("its partitions were changed meanwhile; scan again"))?;
-        let before = tx.sightings(asset, &scan.identity).await?;
-        let is_first = before.is_none();
-        let findings = mirror.board.statuses.findings(
-            id,
+            .filter(|id| graph.asset(*id).space == asset.space)
+            .ok_or_else(|| failed("its partitions were changed meanwhile; scan again"))?;
+        let last_seen = tx.sightings(asset, &scan.identity).await?;
+        let is_first_scan = last_seen.is_none();
+        let findings = scheduler.statuses.findings(
+            asset_id,
             &found.fingerprints,
             found.omits_empty,
-            &before.unwrap_or_default(),
+            &last_seen.unwrap_or_default(),
             *began,
-            &mirror.board.running(id),
+            &scheduler.running(asset_id),
         );
+        // A disk that is not mounted must not make every partition missing.
         if let Some(root) = found.absent_root.as_ref().filter(|_| !findings.vanished.is_empty()) {
             return Err(failed(&format!(
                 "the folder {root} is not there; if all its data is really gone, make it an empty one"
             )));
         }
-        judged.push(Judged { look, id, findings, is_first });
+        comparisons.push(Comparison { observation, asset_id, findings, is_first_scan });
     }
-    Ok(judged)
+    Ok(comparisons)
 }
 
-/// In the order that they are made. What a first scan finds was there all along, and is no change
-/// to its dependants.
-fn marks(judged: &[Judged]) -> Vec<(AssetSets, Marking, &'static str)> {
-    let sets = |pick: &dyn Fn(&Judged) -> infill_core::partition::PartitionSet| {
-        judged.iter().map(|it| (it.id, pick(it))).collect::<AssetSets>()
+/// The marks that record the comparisons, in the order in which they are made.
+fn marks_to_make(comparisons: &[Comparison]) -> Vec<ScanMark> {
+    let gather = |pick: fn(&Comparison) -> PartitionSet| -> AssetSets {
+        comparisons.iter().map(|comparison| (comparison.asset_id, pick(comparison))).collect()
     };
-    let arrived = |it: &Judged| it.findings.new.union(&it.findings.changed);
-    let marks = [
-        (sets(&|it| it.findings.vanished.clone()), Marking::plain(Mark::Missing, false), "gone"),
-        (
-            sets(&|it| if it.is_first { Default::default() } else { arrived(it) }),
-            Marking::plain(Mark::Materialized, false),
-            "new or changed",
-        ),
-        (
-            sets(&|it| if it.is_first { arrived(it) } else { Default::default() }),
-            Marking::plain(Mark::Materialized, true),
-            "there already",
-        ),
-    ];
-    marks.into_iter().filter(|(sets, ..)| !sets.is_empty()).collect()
+    let gone = ScanMark {
+        partitions: gather(|comparison| comparison.findings.vanished.clone()),
+        marking: Marking::plain(Mark::Missing, false),
+        description: "gone",
+    };
+    let changed = ScanMark {
+        partitions: gather(|comparison| {
+            if comparison.is_first_scan {
+                PartitionSet::default()
+            } else {
+                comparison.new_or_changed()
+            }
+        }),
+        marking: Marking::plain(Mark::Materialized, false),
+        description: "new or changed",
+    };
+    // What a first scan finds was there all along, so it does not make its dependants stale.
+    let keep_downstream = true;
+    let adopted = ScanMark {
+        partitions: gather(|comparison| {
+            if comparison.is_first_scan {
+                comparison.new_or_changed()
+            } else {
+                PartitionSet::default()
+            }
+        }),
+        marking: Marking::plain(Mark::Materialized, keep_downstream),
+        description: "there already",
+    };
+    [gone, changed, adopted].into_iter().filter(|mark| !mark.partitions.is_empty()).collect()
 }
 
-fn describe(board: &Board, judged: &[Judged]) -> Scanned {
+fn record_marks(scheduler: &mut Board, comparisons: &[Comparison], actor: &Actor) {
+    for ScanMark { partitions, marking, description } in marks_to_make(comparisons) {
+        let names: Vec<&str> =
+            partitions.iter().map(|(id, _)| &*scheduler.graph().asset(id).spec.name).collect();
+        let detail = format!(
+            "found {} of {} {description}",
+            words::count(partitions.len(), "partition"),
+            words::shorten(&names.join(", "), 200)
+        );
+        scheduler.mark(partitions, marking, actor, "scan", detail);
+    }
+}
+
+/// Stores what was seen, for the next scan to be compared with.
+async fn save_fingerprints(
+    locked: &mut LockedMirror,
+    comparisons: &[Comparison<'_>],
+) -> Result<()> {
+    let revision = locked.mirror.board.next_revision();
+    for Comparison { observation, findings, is_first_scan, .. } in comparisons {
+        if *is_first_scan {
+            locked.tx.start_sightings(&observation.asset, &observation.scan.identity).await?;
+        }
+        locked.tx.save_sightings(&observation.asset, findings, revision).await?;
+    }
+    Ok(())
+}
+
+/// Describes the comparisons to the caller. The digest covers exactly which partitions would be
+/// marked, so that a scan can be confirmed against its preview.
+fn summarise(scheduler: &Board, comparisons: &[Comparison]) -> Scanned {
     let (mut digest, mut assets, mut warnings) = (Fingerprint::default(), Vec::new(), Vec::new());
-    for Judged {
-        look: Look { asset, found, .. },
-        findings: Findings { new, changed, vanished, .. },
-        ..
-    } in judged
-    {
+    for comparison in comparisons {
+        let Observation { asset, found, .. } = comparison.observation;
+        let Findings { new, changed, vanished, .. } = &comparison.findings;
         let spans = [new, changed, vanished].map(|set| asset.space.store_all(set));
         digest.add(&asset.spec.name).add(serde_json::json!(spans).to_string());
         assets.push(ScannedAsset {
@@ -229,12 +289,9 @@ fn describe(board: &Board, judged: &[Judged]) -> Scanned {
             vanished: vanished.len(),
             selection: asset.space.selection(&new.union(changed).union(vanished)),
         });
-        warnings.extend(
-            found
-                .absent_root
-                .iter()
-                .map(|root| format!("the folder {root} of {} is not there", asset.spec.name)),
-        );
+        if let Some(root) = &found.absent_root {
+            warnings.push(format!("the folder {root} of {} is not there", asset.spec.name));
+        }
         if found.strays > 0 {
             warnings.push(format!(
                 "{} named a time or key that {} does not have",
@@ -247,31 +304,26 @@ fn describe(board: &Board, judged: &[Judged]) -> Scanned {
         digest: digest.hex(8),
         recorded: false,
         assets,
-        leaves_stale: count_turning_stale(board, judged),
+        leaves_stale: count_turning_stale(scheduler, comparisons),
         warnings,
     }
 }
 
-fn count_turning_stale(board: &Board, judged: &[Judged]) -> u64 {
-    let marks = marks(judged);
+/// How many built partitions the marks would make stale, found by making them on a copy of the statuses.
+fn count_turning_stale(scheduler: &Board, comparisons: &[Comparison]) -> u64 {
+    let marks = marks_to_make(comparisons);
     if marks.is_empty() {
         return 0;
     }
-    let mut after = board.statuses.clone();
-    let mut revision = board.revision;
-    for (sets, marking, _) in &marks {
+    let before = &scheduler.statuses;
+    let mut after = before.clone();
+    let mut revision = scheduler.revision;
+    for mark in &marks {
         revision = revision.next();
-        after.record_mark(sets, marking, revision);
+        after.record_mark(&mark.partitions, &mark.marking, revision);
     }
-    let assets = 0..board.graph().catalog.assets.len();
-    assets
-        .map(|id| {
-            after
-                .of(id)
-                .stale
-                .intersection(&board.statuses.of(id).built)
-                .difference(&board.statuses.of(id).stale)
-                .len()
-        })
-        .sum()
+    let turning_stale = |id: AssetId| {
+        after.of(id).stale.intersection(&before.of(id).built).difference(&before.of(id).stale).len()
+    };
+    (0..scheduler.graph().catalog.assets.len()).map(turning_stale).sum()
 }

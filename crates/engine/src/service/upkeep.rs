@@ -1,4 +1,4 @@
-//! Key lists, pruning and backups.
+//! Looks after a project: refreshes key lists, prunes old runs, and copies or backs up the store.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -11,19 +11,23 @@ use infill_core::time::UnixMillis;
 use infill_store::Store;
 use infill_wire::{Error, KeyList, Pruned, Result, words};
 
-use super::{Service, no_assets};
+use super::Service;
+use crate::clock::now_millis;
+use crate::mirror::no_assets;
 
 impl Service {
-    /// The key axes of the chosen assets. A refresh that fails leaves its `error` in the list.
+    /// The keys of each chosen asset that has any. With `refreshed_by`, their `keys_from` commands
+    /// are run first, and one that fails leaves its `error` in the list.
+    // RENAME: key_lists
     pub async fn keys(
         &self,
         patterns: &[String],
         refreshed_by: Option<&Actor>,
     ) -> Result<Vec<KeyList>> {
         let catalog = self.catalog().await?;
-        if let Some(by) = refreshed_by {
+        if let Some(actor) = refreshed_by {
             for asset in catalog.choose_whole(patterns)? {
-                self.project.refresh_keys(&catalog.assets[asset].spec, by).await?;
+                self.project.refresh_keys(&catalog.assets[asset].spec, actor).await?;
             }
         }
         let mirror = self.project.read(&no_assets).await?.mirror;
@@ -34,9 +38,9 @@ impl Service {
                 asset: asset.spec.name.clone(),
                 keys: asset.space.keys.as_ref()?.names().to_vec(),
                 refreshed_at: stored
-                    .and_then(|it| it.refreshed_at)
+                    .and_then(|stored| stored.refreshed_at)
                     .map(|at| time::utc(at.seconds())),
-                error: stored.and_then(|it| it.error.clone()),
+                error: stored.and_then(|stored| stored.error.clone()),
             })
         };
         let catalog = &mirror.board.graph().catalog;
@@ -47,29 +51,30 @@ impl Service {
             .collect())
     }
 
-    pub async fn prune(&self, older_than: Duration, by: &Actor) -> Result<Pruned> {
+    /// Removes the runs and logs that ended more than `older_than` ago, except those that explain a
+    /// partition's present status.
+    pub async fn prune(&self, older_than: Duration, actor: &Actor) -> Result<Pruned> {
         let age = older_than.as_millis().try_into().unwrap_or(i64::MAX);
-        let pruned = self
-            .store()
-            .prune(UnixMillis(crate::clock::now_millis().0.saturating_sub(age)))
-            .await?;
+        let pruned = self.store().prune(UnixMillis(now_millis().0.saturating_sub(age))).await?;
         if pruned != Pruned::default() {
             let (runs, logs) = (words::count(pruned.runs, "run"), words::count(pruned.logs, "log"));
-            let mut session = self.project.write(&no_assets).await?;
-            session.mirror.board.log_event(by, "gc", None, format!("pruned {runs} and {logs}"));
-            self.project.commit(session).await?;
+            let mut locked = self.project.write(&no_assets).await?;
+            locked.mirror.board.log_event(actor, "gc", None, format!("pruned {runs} and {logs}"));
+            self.project.commit(locked).await?;
         }
         Ok(pruned)
     }
 
-    /// Copies the store, whole, into the empty one at `address`. Returns the rows in each table.
+    /// Copies the whole store into the empty one at `address`. Returns the number of rows in each
+    /// table.
     pub async fn copy_store(&self, address: &str) -> Result<BTreeMap<String, u64>> {
         if !address.trim().starts_with("postgres") || self.store().is_remote() {
             return Err(Error::invalid(
                 "a copy goes from the project's SQLite store to a postgres:// URL",
             ));
         }
-        // Settles the runs of workers that are gone.
+        // An empty write records the leases that have ended, so that the copy has no runs of dead
+        // workers.
         self.project.commit(self.project.write(&no_assets).await?).await?;
         let target = Store::open(address, Path::new(".")).await?;
         let copied = self.store().copy_into(&target).await;
@@ -77,7 +82,8 @@ impl Service {
         copied
     }
 
-    /// `target` appears whole or not at all, and nothing is overwritten. Returns its size.
+    /// Writes a copy of the store to the new file `target`, and returns its size in bytes. The file
+    /// appears whole or not at all, and nothing is overwritten.
     pub async fn back_up(&self, target: &Path) -> Result<u64> {
         let name = target.display();
         if target.exists() {
@@ -92,11 +98,11 @@ impl Service {
             ))
         })?;
         self.store().copy_to_file(draft.path()).await?;
-        let keep = || {
+        let persist = || {
             draft.as_file().sync_all()?;
             Ok(draft.persist_noclobber(target)?.metadata()?.len())
         };
-        keep()
+        persist()
             .map_err(|error: std::io::Error| Error::system(format!("cannot write {name}: {error}")))
     }
 }

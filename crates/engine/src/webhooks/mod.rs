@@ -1,4 +1,15 @@
-//! Delivers what webhooks are owed. No transaction is open while a request is in flight.
+//! Delivers notifications to webhooks, at least once each.
+//!
+//! The write that ends or pauses a backfill also queues a delivery for each webhook that wants to
+//! hear of it, so a crash cannot lose one. Any process that delivers webhooks then takes these
+//! steps:
+//!
+//! 1. It claims the oldest delivery that is due, by postponing it for longer than a request can
+//!    take. If the process dies, the delivery falls due again and another process sends it.
+//! 2. It sends the request. No transaction is open meanwhile, so a slow receiver holds up no run.
+//! 3. It removes the delivery if the receiver accepted it. Otherwise it postpones the delivery by a
+//!    wait that doubles each time, and after about a day it gives up and says so in the audit
+//!    trail.
 
 mod message;
 
@@ -14,38 +25,49 @@ use infill_wire::{Result, words};
 use tokio::sync::watch;
 use tokio::time::timeout;
 
-use super::Project;
+use crate::mirror::no_assets;
+use crate::project::Project;
 
-const PATIENCE: Duration = Duration::from_secs(10);
-/// Other processes leave a delivery alone for this long, and then take its sender for dead.
-const CLAIM: Duration = Duration::from_secs(15);
-const LOOK_EVERY: Duration = Duration::from_secs(1);
-const LONGEST_WAIT: Duration = Duration::from_secs(3600);
-/// With waits that double from a second up to an hour, about a day's worth.
-const MOST_ATTEMPTS: u32 = 36;
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+/// Other processes leave a claimed delivery alone for this long, and then assume that its sender
+/// died.
+const CLAIM_DURATION: Duration = Duration::from_secs(15);
+/// How much of a reply is read, which is only ever quoted in an error.
+const MAX_REPLY_BYTES: usize = 1024;
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+const LONGEST_RETRY_WAIT: Duration = Duration::from_secs(3600);
+/// With waits that double from a second up to an hour, this many attempts take about a day.
+const MAX_ATTEMPTS: u32 = 36;
 
 impl Project {
-    /// Once `is_ending`, it tries what is due one last time and returns.
-    pub async fn deliver_news(self: Arc<Self>, mut is_ending: watch::Receiver<bool>) {
+    /// Delivers notifications as they fall due. Once `is_ending` is true, it tries what is due one
+    /// last time and returns.
+    pub async fn deliver_webhooks(self: Arc<Self>, mut is_ending: watch::Receiver<bool>) {
         loop {
             let (config, is_last) = (self.config(), *is_ending.borrow_and_update());
-            // A store that fails is reported by the polling beside this.
+            // Errors here come from the store, and `follow_store` reports those.
             join_all(config.webhooks.iter().map(|webhook| self.deliver_due(&config, webhook)))
                 .await;
             if is_last {
                 return;
             }
-            timeout(LOOK_EVERY, is_ending.changed()).await.ok();
+            timeout(POLL_INTERVAL, is_ending.changed()).await.ok();
         }
     }
 
-    /// Stops at the first failure, so that a receiver which is down holds up the others only once.
+    /// Sends one webhook its due deliveries, oldest first. It stops at the first failure, so that a
+    /// receiver which is down delays the other webhooks by only one timeout.
     async fn deliver_due(self: &Arc<Self>, config: &Config, webhook: &Webhook) -> Result<()> {
-        while let Some(delivery) = self.claim(webhook).await? {
+        while let Some(delivery) = self.claim_due_delivery(webhook).await? {
             let sent = async {
-                net::send(message::request(config, webhook, &delivery.news)?, PATIENCE, 1024).await
+                net::send(
+                    message::request(config, webhook, &delivery.news)?,
+                    REQUEST_TIMEOUT,
+                    MAX_REPLY_BYTES,
+                )
+                .await
             };
-            let (cause, asked_wait) = match sent.await {
+            let (cause, retry_after) = match sent.await {
                 Ok(reply) if reply.status.is_success() => {
                     let mut tx = self.store.write().await?;
                     tx.settle(&delivery).await?;
@@ -55,47 +77,51 @@ impl Project {
                 Ok(reply) => {
                     (format!("it answered {}", reply.summary(&self.secrets)), reply.retry_after())
                 }
-                Err(silence) => (silence.cause, None),
+                Err(no_answer) => (no_answer.cause, None),
             };
-            return self.record_failure(&delivery, &cause, asked_wait).await;
+            return self.record_failure(&delivery, &cause, retry_after).await;
         }
         Ok(())
     }
 
-    async fn claim(&self, webhook: &Webhook) -> Result<Option<Delivery>> {
+    /// Claims the webhook's oldest due delivery, if it has one, and counts the attempt.
+    async fn claim_due_delivery(&self, webhook: &Webhook) -> Result<Option<Delivery>> {
+        // There is usually nothing to send, and a read finds that out without the write lock.
         if self.store.read().await?.due_delivery(&webhook.name).await?.is_none() {
             return Ok(None);
         }
         let mut tx = self.store.write().await?;
         let Some(mut delivery) = tx.due_delivery(&webhook.name).await? else { return Ok(None) };
         delivery.attempts += 1;
-        tx.postpone(&delivery, CLAIM.as_millis() as i64).await?;
+        tx.postpone(&delivery, CLAIM_DURATION.as_millis() as i64).await?;
         tx.commit().await?;
         Ok(Some(delivery))
     }
 
+    /// Schedules the next attempt, or gives up after the last. `retry_after` is the wait that the
+    /// receiver asked for, if it did.
     async fn record_failure(
         self: &Arc<Self>,
         delivery: &Delivery,
         cause: &str,
-        asked_wait: Option<Duration>,
+        retry_after: Option<Duration>,
     ) -> Result<()> {
         let (name, backfill) = (&delivery.webhook, delivery.news.backfill.id);
-        let mut session = self.write(&|_| Ok(Vec::new())).await?;
-        if delivery.attempts >= MOST_ATTEMPTS {
-            session.tx.settle(delivery).await?;
+        let mut locked = self.write(&no_assets).await?;
+        if delivery.attempts >= MAX_ATTEMPTS {
+            locked.tx.settle(delivery).await?;
             let detail =
-                format!("gave up on the webhook `{name}` after {MOST_ATTEMPTS} attempts: {cause}");
-            session.mirror.board.log_event(ENGINE, "notify", backfill, detail);
+                format!("gave up on the webhook `{name}` after {MAX_ATTEMPTS} attempts: {cause}");
+            locked.mirror.board.log_event(ENGINE, "notify", backfill, detail);
         } else {
             let doubled = Duration::from_secs(1 << (delivery.attempts - 1).min(12));
-            let wait = doubled.max(asked_wait.unwrap_or_default()).min(LONGEST_WAIT);
-            session.tx.postpone(delivery, wait.as_millis() as i64).await?;
+            let wait = doubled.max(retry_after.unwrap_or_default()).min(LONGEST_RETRY_WAIT);
+            locked.tx.postpone(delivery, wait.as_millis() as i64).await?;
             let wait = words::duration(wait.as_secs_f64());
             tracing::warn!(
                 "the webhook `{name}` failed: {cause}; a server or worker tries again in {wait}"
             );
         }
-        self.commit(session).await.map(drop)
+        self.commit(locked).await.map(drop)
     }
 }

@@ -4,7 +4,8 @@
 use infill_config::Secrets;
 use infill_wire::{Error, Request, Result, Tuning, words};
 
-pub fn refuse_in_request(request: &Request, secrets: &Secrets) -> Result<()> {
+/// Fails if a launch has a secret in its selection, its name or a parameter.
+pub(super) fn refuse_in_request(request: &Request, secrets: &Secrets) -> Result<()> {
     if secrets.is_in(&request.partitions) {
         return Err(Error::invalid(
             "--partitions holds a secret, and would be stored; select without it",
@@ -20,7 +21,8 @@ pub fn refuse_in_request(request: &Request, secrets: &Secrets) -> Result<()> {
     }
 }
 
-pub fn refuse_in_tuning(tuning: &Tuning, secrets: &Secrets) -> Result<()> {
+/// Fails if a backfill's name holds a secret.
+pub(super) fn refuse_in_tuning(tuning: &Tuning, secrets: &Secrets) -> Result<()> {
     if tuning.name.as_deref().is_some_and(|name| secrets.is_in(name)) {
         return Err(Error::invalid(
             "--name holds a secret, and names are stored and shown; choose another",

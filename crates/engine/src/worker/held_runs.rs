@@ -5,9 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use infill_config::Secrets;
-use infill_connectors::{
-    Halt, Job, LogBuffer, {self},
-};
+use infill_connectors::{Halt, Job, LogBuffer};
 use infill_core::catalog::Placement;
 use infill_core::schedule::{Claim, Ending, Report};
 use infill_core::status::Outcome;
@@ -18,40 +16,51 @@ use tokio::sync::watch;
 use tokio::task::{JoinError, JoinSet};
 use tokio::time::Instant;
 
-pub const LOG_EVERY: Duration = Duration::from_millis(250);
+/// How often a run's new output is saved to the store.
+pub(super) const LOG_SAVE_INTERVAL: Duration = Duration::from_millis(250);
 
-/// Past its cap a log's whole tail is rewritten each time, so that is done less often.
-const OVERFLOWING_LOG_EVERY: Duration = Duration::from_secs(3);
+/// Once a log has passed its size limit, each save rewrites its whole tail, so it is saved less
+/// often.
+const OVERFLOWING_LOG_SAVE_INTERVAL: Duration = Duration::from_secs(3);
 
+/// The runs that a worker is executing, and those that have ended but are not yet recorded.
 #[derive(Default)]
-pub struct Runs {
+pub(super) struct HeldRuns {
     held: BTreeMap<RunId, HeldRun>,
+    /// One task for each run that is still executing.
     tasks: JoinSet<Report>,
+    /// The tasks that remove what recorded runs have left behind in Kubernetes.
     clean_ups: JoinSet<()>,
 }
 
+/// One run, with what it has produced that the store does not have yet.
 struct HeldRun {
     claim: Claim,
+    /// Whether this is a remote run that another worker started.
     is_adopted: bool,
     task: tokio::task::Id,
     stop: watch::Sender<Option<Halt>>,
     log: Arc<LogBuffer>,
     log_saved_at: Instant,
+    /// Whether the current pass has taken this log's unsaved output, which its commit will confirm.
     log_is_being_saved: bool,
-    /// Kept until a commit has gone through, however long the store is down.
+    /// Set when the run ends, and kept until a commit has gone through, however long the store is
+    /// down.
     report: Option<Report>,
 }
 
-impl Runs {
+impl HeldRuns {
+    /// Executes `job` in a task of its own. Its claim must be committed already.
     pub fn start(&mut self, job: Job, lease: Arc<Lease>, secrets: Secrets) {
         let (claim, is_adopted) = (job.claim.clone(), job.is_adopted);
-        let (stop, stopped) = watch::channel(None);
+        let (stop, stop_receiver) = watch::channel(None);
         let log = Arc::new(LogBuffer::new(&secrets));
-        let its_log = log.clone();
-        // Tokio over-aligns a task, and glibc does not reuse the hole that one leaves for the next. With
-        // this large future inside it, such holes would take nearly as much memory as the facts do.
+        let task_log = log.clone();
+        // The future is boxed to keep the task small. Tokio aligns a task more strictly than usual,
+        // and glibc does not reuse the hole that one task leaves for the next. With this large
+        // future inside each task, those holes would take nearly as much memory as the facts do.
         let run = Box::pin(async move {
-            infill_connectors::run(&job, &lease, &its_log, stopped, &secrets).await
+            infill_connectors::run(&job, &lease, &task_log, stop_receiver, &secrets).await
         });
         let task = self.tasks.spawn(run).id();
         let log_saved_at = Instant::now();
@@ -78,12 +87,14 @@ impl Runs {
         self.held.contains_key(&run)
     }
 
-    pub fn executing(&self) -> usize {
+    /// How many runs are still executing, which leaves out those that only wait to be recorded.
+    pub fn executing_count(&self) -> usize {
         self.tasks.len()
     }
 
-    /// Waits for a run to end, and takes in all that have. It never returns if none is executing.
-    pub async fn next_end(&mut self) {
+    /// Waits for a run to end, and collects the reports of all that have. It never returns if no
+    /// run is executing.
+    pub async fn wait_for_ended_runs(&mut self) {
         let mut next = self.tasks.join_next_with_id().await;
         if next.is_none() {
             return std::future::pending().await;
@@ -98,10 +109,13 @@ impl Runs {
         }
     }
 
-    pub fn halt(&self, how: impl Fn(&Claim) -> Option<Halt>) {
+    /// Signals each run for which `reason_for` gives a reason to stop. A run that was released
+    /// stays released, since its remote work may belong to another worker and must not be cancelled
+    /// from here.
+    pub fn stop_each(&self, reason_for: impl Fn(&Claim) -> Option<Halt>) {
         for run in self.held.values().filter(|run| *run.stop.borrow() != Some(Halt::Release)) {
-            if let Some(halt) = how(&run.claim) {
-                run.stop.send_replace(Some(halt));
+            if let Some(reason) = reason_for(&run.claim) {
+                run.stop.send_replace(Some(reason));
             }
         }
     }
@@ -110,20 +124,25 @@ impl Runs {
         self.held.values().map(|run| &run.claim)
     }
 
+    /// The runs that have ended and are not yet recorded in the store.
     pub fn reports(&self) -> impl Iterator<Item = (&Claim, &Report)> {
         self.held.values().filter_map(|run| Some((&run.claim, run.report.as_ref()?)))
     }
 
-    /// A failed one is kept for a person to look at.
-    pub fn remote_successes(&self, is_recorded: impl Fn(RunId) -> bool) -> Vec<Claim> {
+    /// The Kubernetes runs that have succeeded and are recorded, whose Jobs can be deleted. The Job
+    /// of a failed run is kept for a person to look at.
+    pub fn runs_to_clean_up(&self, is_recorded: impl Fn(RunId) -> bool) -> Vec<Claim> {
         let succeeded = self.reports().filter(|(_, report)| report.state() == RunState::Succeeded);
         succeeded
             .map(|(claim, _)| claim)
-            .filter(|it| matches!(it.placement, Placement::Kubernetes { .. }) && is_recorded(it.id))
+            .filter(|claim| {
+                matches!(claim.placement, Placement::Kubernetes { .. }) && is_recorded(claim.id)
+            })
             .cloned()
             .collect()
     }
 
+    /// Waits for the deletions that [`HeldRuns::confirm_commit`] has started.
     pub async fn finish_cleaning_up(&mut self) {
         std::mem::take(&mut self.clean_ups).join_all().await;
     }
@@ -132,29 +151,31 @@ impl Runs {
         self.held.values().any(HeldRun::log_is_due)
     }
 
-    /// Returns whether there was anything to write.
-    pub async fn write_logs(
+    /// Appends the output that is due to the logs in `tx`, and returns whether there was any.
+    pub async fn save_due_logs(
         &mut self,
         tx: &mut Tx,
-        is_mine: impl Fn(RunId) -> bool,
+        is_still_mine: impl Fn(RunId) -> bool,
     ) -> Result<bool> {
-        let mut wrote = false;
+        let mut has_saved_any = false;
         for (id, run) in &mut self.held {
             run.log_is_being_saved = run.log_is_due();
             if run.log_is_being_saved {
                 let (chunks, dropped) = run.log.unsaved();
-                // A worker that has lost a run changes nothing about it.
-                if is_mine(*id) {
+                // A worker that has lost a run must change nothing about it, so the output is
+                // dropped.
+                if is_still_mine(*id) {
                     tx.append_log(*id, chunks, dropped).await?;
-                    wrote = true;
+                    has_saved_any = true;
                 }
             }
         }
-        Ok(wrote)
+        Ok(has_saved_any)
     }
 
-    /// The logs and reports are committed.
-    pub fn confirm(&mut self, to_clean_up: Vec<Claim>) {
+    /// Lets go of the logs and reports that a pass has just committed, and starts to clean up after
+    /// the runs in `to_clean_up`.
+    pub fn confirm_commit(&mut self, to_clean_up: Vec<Claim>) {
         while self.clean_ups.try_join_next().is_some() {}
         for claim in to_clean_up {
             self.clean_ups.spawn(infill_connectors::clean_up(claim));
@@ -168,8 +189,11 @@ impl Runs {
 }
 
 impl HeldRun {
-    /// A remote run that is lost is adopted again at once, and the board does not count that. So a
-    /// panic in an adopted run is a failure, or it could repeat for ever.
+    /// The report of a run whose task panicked.
+    ///
+    /// Such a run is normally reported as lost. But a lost remote run is adopted again at once, and
+    /// the scheduler does not count that as an attempt. So a panic in an adopted run is reported as
+    /// a failure, or it could repeat for ever.
     fn report_panic(&self, panic: &JoinError) -> Report {
         let error = format!("infill failed: {panic}");
         if !self.is_adopted {
@@ -183,8 +207,13 @@ impl HeldRun {
         }
     }
 
+    /// Whether there is output to save. The last of it is due as soon as the run has ended.
     fn log_is_due(&self) -> bool {
-        let every = if self.log.is_overflowing() { OVERFLOWING_LOG_EVERY } else { LOG_EVERY };
-        self.log.has_unsaved() && (self.report.is_some() || self.log_saved_at.elapsed() >= every)
+        let interval = if self.log.is_overflowing() {
+            OVERFLOWING_LOG_SAVE_INTERVAL
+        } else {
+            LOG_SAVE_INTERVAL
+        };
+        self.log.has_unsaved() && (self.report.is_some() || self.log_saved_at.elapsed() >= interval)
     }
 }

@@ -1,0 +1,76 @@
+//! A worker's row in the store, which tells other processes what work it takes and what code it
+//! has.
+
+use std::collections::BTreeMap;
+
+use infill_core::catalog::{AssetId, Catalog};
+use infill_core::schedule::{Board, Worker};
+use infill_core::text::suggest;
+use infill_wire::{Error, Result, WorkerId};
+
+use super::{Order, WorkerOptions};
+
+impl WorkerOptions {
+    /// Refuses an asset pattern or a pool that matches nothing, which would leave the worker idle
+    /// for ever.
+    pub(super) fn check_names(&self, catalog: &Catalog) -> Result<()> {
+        catalog.choose_whole(&self.assets).map_err(|error| error.at("--assets"))?;
+        match self.pools.iter().find(|pool| !catalog.project.pools.contains_key(*pool)) {
+            None => Ok(()),
+            Some(pool) => {
+                let hint = suggest(pool, catalog.project.pools.keys().map(String::as_str));
+                Err(Error::invalid(format!("--pools: there is no pool `{pool}`; {hint}")))
+            }
+        }
+    }
+
+    /// The assets that this worker builds. Each pattern is matched by itself, so that one which an
+    /// edit has left with no match is skipped and the others still apply.
+    fn assets_taken(&self, catalog: &Catalog) -> Vec<AssetId> {
+        let mut assets: Vec<AssetId> = if self.assets.is_empty() {
+            (0..catalog.assets.len()).collect()
+        } else {
+            let matching = |pattern| catalog.choose_whole(pattern).unwrap_or_default();
+            self.assets.chunks(1).flat_map(matching).collect()
+        };
+        let is_in_pools = |pool: &Option<String>| {
+            self.pools.is_empty() || pool.as_ref().is_some_and(|pool| self.pools.contains(pool))
+        };
+        assets.retain(|id| {
+            !catalog.assets[*id].spec.is_source() && is_in_pools(&catalog.assets[*id].spec.pool)
+        });
+        assets
+    }
+
+    /// Adds the worker's row, or updates it if anything in it has changed, and returns the worker's
+    /// id. A worker that is ordered to end offers no slots, so the scheduler gives it no more runs.
+    pub(super) fn register(&self, scheduler: &mut Board, lease: &str, order: Order) -> WorkerId {
+        let catalog = &scheduler.graph().catalog;
+        let taken = self.assets_taken(catalog).into_iter().map(|id| &catalog.assets[id]);
+        let versions: BTreeMap<String, String> =
+            taken.map(|asset| (asset.spec.name.clone(), asset.lineage_version.clone())).collect();
+        let stored = scheduler.workers.iter().find(|worker| worker.lease == lease);
+        let row = Worker {
+            // A new worker takes the next revision as its id, because no revision is used twice.
+            id: stored.map_or(WorkerId(scheduler.revision.next().number()), |stored| stored.id),
+            lease: lease.to_owned(),
+            host: rustix::system::uname().nodename().to_string_lossy().into_owned(),
+            pid: std::process::id(),
+            slots: if order > Order::Work { 0 } else { self.slots },
+            only_backfill: self.only_backfill,
+            versions,
+            misfits: scheduler
+                .backfills
+                .values()
+                .filter(|backfill| backfill.misfit().is_some())
+                .map(|backfill| backfill.id)
+                .collect(),
+            started_at: stored.map_or(scheduler.clock, |stored| stored.started_at),
+        };
+        let id = row.id;
+        if stored != Some(&row) {
+            scheduler.put_worker(row);
+        }
+        id
+    }
+}
