@@ -1,106 +1,120 @@
-use std::collections::BTreeSet;
+//! Which partitions depend on which, and which loops of assets are refused as cycles.
 
-use crate::catalog::testing::*;
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::catalog::testing::property::check_property_and_prune;
+use crate::catalog::testing::random_projects::{Project, ProjectOptions, projects};
+use crate::catalog::testing::shapes::{AssetShape, TimeShape, asset, every, graph, try_graph};
+use crate::catalog::testing::{Cell, all_cells, cells_of, instant, naive_inputs};
 use crate::catalog::{AssetSets, Direction, Graph};
+use crate::partition::Period;
+use crate::time::UnixSeconds;
 
-fn neighbours(graph: &Graph, (asset, partition): Cell, direction: Direction) -> BTreeSet<Cell> {
-    let edges = graph.catalog.edges(asset, direction);
+/// The partitions that are one dependency away from `cell`.
+fn neighbours(graph: &Graph, cell: Cell, direction: Direction) -> Vec<Cell> {
+    let start = cell.partition.into();
+    let edges = graph.catalog.edges(cell.asset, direction);
     let sets: AssetSets = edges
-        .map(|edge| (edge.towards(direction), graph.follow(edge, direction, &partition.into())))
+        .map(|edge| (edge.towards(direction), graph.follow(edge, direction, &start)))
         .collect();
-    cells_of(&sets).into_iter().collect()
+    cells_of(&sets)
 }
 
 #[test]
 fn the_two_directions_are_inverse_and_match_a_pairwise_comparison() {
-    for_each_seed(100, |rng| {
-        let (_, graph) = random_graph(rng, false, |_| String::new());
-        let (mut naive, mut up, mut down) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
-        for cell in cells(&graph) {
-            naive.extend(
-                naive_inputs(&graph, cell)
-                    .iter()
-                    .filter(|it| it.exists)
-                    .map(|input| (input.cell, cell)),
-            );
-            up.extend(
-                neighbours(&graph, cell, Direction::Up).into_iter().map(|input| (input, cell)),
-            );
-            down.extend(
-                neighbours(&graph, cell, Direction::Down).into_iter().map(|reader| (cell, reader)),
-            );
+    let projects = projects(ProjectOptions::default());
+    check_property_and_prune(100, projects, Project::pruned, |Project { graph, .. }| {
+        // Each set holds pairs of an input and its reader.
+        let mut expected = BTreeSet::new();
+        let mut found_going_up = BTreeSet::new();
+        let mut found_going_down = BTreeSet::new();
+        for cell in all_cells(graph) {
+            let existing = naive_inputs(graph, cell).into_iter().filter(|input| input.exists);
+            expected.extend(existing.map(|input| (input.cell, cell)));
+            let inputs = neighbours(graph, cell, Direction::Up);
+            found_going_up.extend(inputs.into_iter().map(|input| (input, cell)));
+            let readers = neighbours(graph, cell, Direction::Down);
+            found_going_down.extend(readers.into_iter().map(|reader| (cell, reader)));
         }
-        assert_eq!(up, naive);
-        assert_eq!(down, naive);
+        assert_eq!(found_going_up, expected);
+        assert_eq!(found_going_down, expected);
     });
 }
 
 #[test]
 fn in_an_accepted_graph_no_partition_reaches_itself() {
-    for_each_seed(60, |rng| {
-        let (toml, graph) = random_graph(rng, true, |_| String::new());
-        let mut left: BTreeSet<Cell> = cells(&graph).into_iter().collect();
-        while !left.is_empty() {
-            let is_free = |cell: &&Cell| {
-                naive_inputs(&graph, **cell).iter().all(|input| !left.contains(&input.cell))
-            };
-            let free: BTreeSet<Cell> = left.iter().filter(is_free).copied().collect();
-            assert!(!free.is_empty(), "{toml}");
-            left = &left - &free;
-        }
-    });
+    let options = ProjectOptions { loops_across_calendars: true, ..ProjectOptions::default() };
+    check_property_and_prune(
+        60,
+        projects(options),
+        Project::pruned,
+        |Project { graph, .. }| {
+            // Removing, again and again, the partitions with no input left gets stuck only on a cycle.
+            let mut remaining: BTreeMap<Cell, _> = all_cells(graph)
+                .into_iter()
+                .map(|cell| (cell, naive_inputs(graph, cell)))
+                .collect();
+            while !remaining.is_empty() {
+                let before: BTreeSet<Cell> = remaining.keys().copied().collect();
+                remaining
+                    .retain(|_, inputs| inputs.iter().any(|input| before.contains(&input.cell)));
+                assert!(remaining.len() < before.len(), "there is a cycle among {before:?}");
+            }
+        },
+    );
 }
 
-/// `a` reads `b` at the same time, and `b` reads `a` with `offsets`.
-fn pair(a: &str, b: &str, offsets: &str) -> Result<Graph, String> {
-    let toml = format!(
-        "[assets]
-         a = {{ partitions = {{ {a}, start = '2024' }}, depends_on = ['b'] }}
-         b = {{ partitions = {{ {b}, start = '2024' }}, depends_on = [{{ asset = 'a', offsets = {offsets} }}] }}"
-    );
-    try_graph(&toml, instant("2024-01-20T00:00:00Z")).map_err(|error| error.message)
+/// Loads a loop in which `a` reads its own window of `b`, and `b` reads `a` with `offsets`.
+fn loop_of_two(a: &TimeShape, b: &TimeShape, offsets: [i64; 2]) -> Result<Graph, String> {
+    let assets = [
+        asset("a").with_time(a.clone()).reading("b"),
+        asset("b").with_time(b.clone()).reading_offsets("a", offsets),
+    ];
+    try_graph(&assets, instant("2024-01-20T00:00:00Z")).map_err(|error| error.message)
 }
 
 #[test]
 fn a_cycle_is_refused_with_its_path_unless_no_partition_can_depend_on_itself() {
-    let (day, month, hour) = ("every = 'day'", "every = 'month'", "every = 'hour'");
-    let message = pair(day, day, "[-1, 0]").unwrap_err();
+    let [day, month, hour] =
+        &[Period::Day, Period::Month, Period::Minutes(60)].map(|period| every(period, "2024"));
+    // Line 3 is that of `b`, whose dependency closes the cycle.
+    let message = loop_of_two(day, day, [-1, 0]).unwrap_err();
     assert!(message.starts_with("infill.toml:3: this makes a cycle, a -> b -> a,"), "{message}");
-    assert!(pair(day, day, "[-1, -1]").is_ok());
-    assert!(pair(day, day, "[1, 2]").is_ok());
-    assert!(pair(day, month, "[-1, -1]").is_ok());
-    assert!(pair(month, day, "[-1, -1]").is_err(), "a day's yesterday is in its own month");
-    assert!(pair(month, day, "[-30, -30]").is_err(), "some months have 31 days");
-    assert!(pair(month, day, "[-31, -31]").is_ok());
-    assert!(pair(day, hour, "[-24, -24]").is_ok());
-    let in_berlin = "every = 'day', timezone = 'Europe/Berlin'";
-    assert!(pair(in_berlin, hour, "[-24, -24]").is_err(), "October has a day of 25 hours");
-    assert!(pair(in_berlin, day, "[-1, -1]").is_err(), "days in two zones overlap");
+    assert!(loop_of_two(day, day, [-1, -1]).is_ok());
+    assert!(loop_of_two(day, day, [1, 2]).is_ok());
+    assert!(loop_of_two(day, month, [-1, -1]).is_ok());
+    assert!(loop_of_two(month, day, [-1, -1]).is_err(), "a day's yesterday is in its own month");
+    assert!(loop_of_two(month, day, [-30, -30]).is_err(), "some months have 31 days");
+    assert!(loop_of_two(month, day, [-31, -31]).is_ok());
+    assert!(loop_of_two(day, hour, [-24, -24]).is_ok());
+    let berlin_day = &day.clone().in_zone("Europe/Berlin");
+    assert!(loop_of_two(berlin_day, hour, [-24, -24]).is_err(), "October has a day of 25 hours");
+    assert!(loop_of_two(berlin_day, day, [-1, -1]).is_err(), "days in two zones overlap");
 }
 
 #[test]
 fn an_asset_without_time_cannot_be_in_a_cycle() {
-    let toml = "[assets]
-        a = { depends_on = ['c'] }
-        b = { partitions = { every = 'day', start = '2024' }, depends_on = ['a'] }
-        c = { partitions = { every = 'day', start = '2024' }, depends_on = [{ asset = 'b', offsets = [-1, -1] }] }";
-    assert!(try_graph(toml, 0).unwrap_err().message.contains("a -> c -> b -> a"));
-    assert!(try_graph("assets.a.depends_on = ['a']", 0).unwrap_err().message.contains("a -> a"));
+    let refusal = |assets: &[AssetShape]| try_graph(assets, UnixSeconds(0)).unwrap_err().message;
+    let assets = [
+        asset("a").reading("c"),
+        asset("b").with_time(every(Period::Day, "2024")).reading("a"),
+        asset("c").with_time(every(Period::Day, "2024")).reading_offsets("b", [-1, -1]),
+    ];
+    assert!(refusal(&assets).contains("a -> c -> b -> a"));
+    assert!(refusal(&[asset("a").reading("a")]).contains("a -> a"));
 }
 
 #[test]
-fn a_chain_of_millions_is_followed_in_strides() {
-    let toml = "assets.a = { partitions = { every = '1m', start = '2015' }, depends_on = [{ asset = 'a', offsets = [-1, -1] }] }";
-    let graph = graph(toml, "2025-01-01T00:00:00Z");
-    let offers = std::cell::Cell::new(0);
-    let reached = graph.spread(
-        AssetSets::one(0, graph.all(0).oldest().unwrap()),
-        Direction::Down,
-        |_, set| {
-            offers.set(offers.get() + 1);
-            set
-        },
-    );
+fn millions_of_partitions_that_each_read_the_one_before_are_crossed_in_a_few_strides() {
+    let every_minute = every(Period::Minutes(1), "2015");
+    let chain = asset("a").with_time(every_minute).reading_offsets("a", [-1, -1]);
+    let graph = graph(&[chain], "2025-01-01T00:00:00Z");
+    let oldest = AssetSets::one(0, graph.all(0).oldest().unwrap());
+    let strides = std::cell::Cell::new(0);
+    let reached = graph.spread(oldest, Direction::Down, |_, offered| {
+        strides.set(strides.get() + 1);
+        offered
+    });
     assert_eq!(reached.get(0), &graph.all(0));
-    assert!(offers.get() < 40, "{} steps", offers.get());
+    assert!(strides.get() < 40, "{} strides", strides.get());
 }

@@ -1,1 +1,3 @@
+//! Tests of the graph of assets.
+
 mod mappings;

@@ -1,90 +1,63 @@
-//! Seeded tests that drive a whole board, as a worker would, with no store and no processes.
+//! Property tests that drive the whole scheduler as workers would, with no store and no processes.
+//!
+//! `histories` checks statuses and plans against the naive `model`, and `simulation` checks limits and
+//! progress while many backfills and workers compete. Both play a generated `scenario`.
 
 mod histories;
 mod model;
+mod scenario;
 mod simulation;
 
 use std::collections::HashMap;
 
-use fastrand::Rng;
-use infill_wire::{Request, Status};
+use infill_wire::{BackfillId, Mark, Request, WorkerId};
 
-use super::{Board, Claim, Worker};
-use crate::catalog::AssetSets;
-use crate::catalog::testing::{Cell, cells, chance, pick};
-use crate::partition::{PartitionMap, Span};
+use super::{Board, Claim, ENGINE, Worker};
+use crate::catalog::Graph;
+use crate::catalog::testing::{Cell, sets_of};
+use crate::partition::PartitionMap;
 use crate::plan::Plan;
-use crate::schedule::ENGINE;
+use crate::status::Marking;
 
-fn empty_board(graph: crate::catalog::Graph) -> Board {
-    let mut board = Board::new(graph);
-    let assets = 0..board.graph().catalog.assets.len();
-    board.statuses.load(assets.map(|asset| (asset, PartitionMap::default())).collect());
-    board
+/// The state of a store in which nothing has been built.
+fn empty_scheduler(graph: Graph) -> Board {
+    let mut scheduler = Board::new(graph);
+    let assets = 0..scheduler.graph().catalog.assets.len();
+    scheduler.statuses.load(assets.map(|asset| (asset, PartitionMap::default())).collect());
+    scheduler
 }
 
-fn put_worker(board: &mut Board, id: i64, slots: u32, only_backfill: Option<i64>) {
-    let versions = board
-        .graph()
-        .catalog
-        .assets
-        .iter()
-        .map(|it| (it.name.clone(), it.lineage_version.clone()))
-        .collect();
-    board.put_worker(Worker { id, slots, only_backfill, versions, ..Worker::default() });
+/// Adds or updates a worker that has the current code of every asset.
+fn put_worker(scheduler: &mut Board, id: WorkerId, slots: u32, only_backfill: Option<BackfillId>) {
+    let assets = scheduler.graph().catalog.assets.iter();
+    let versions =
+        assets.map(|asset| (asset.spec.name.clone(), asset.lineage_version.clone())).collect();
+    scheduler.put_worker(Worker { id, slots, only_backfill, versions, ..Worker::default() });
 }
 
-fn launch(board: &mut Board, plan: &Plan) -> i64 {
-    board.launch(plan, &HashMap::new(), String::new(), ENGINE).unwrap()
-}
-
-fn cells_of_run(board: &Board, claim: &Claim) -> Vec<Cell> {
-    let asset = board.graph().catalog.find(&claim.asset).unwrap();
-    board.place_of(claim).unwrap().1.partitions().map(|partition| (asset, partition)).collect()
-}
-
-fn sets_of(cells: impl IntoIterator<Item = Cell>) -> AssetSets {
-    cells.into_iter().map(|(asset, partition)| (asset, Span::from(partition).into())).collect()
-}
-
-fn random_cells(rng: &mut Rng, board: &Board) -> Vec<Cell> {
-    let (assets, density) = (rng.u32(1..32), pick(rng, &[10, 50, 100]));
-    cells(board.graph())
-        .into_iter()
-        .filter(|(asset, _)| assets >> asset & 1 == 1 && chance(rng, density))
-        .collect()
-}
-
-fn random_request(rng: &mut Rng, board: &Board) -> Request {
-    let names: Vec<String> =
-        board.graph().catalog.assets.iter().map(|it| it.name.clone()).collect();
-    let first = rng.u32(6..=12);
-    let days = format!("2024-03-{first}..2024-03-{}", rng.u32(first..=13));
-    let all = chance(rng, 25);
-    let filters = [vec![Status::Missing], vec![Status::Stale], vec![Status::Failed, Status::Stale]];
-    Request {
-        assets: if chance(rng, 40) {
-            vec!["*".to_owned()]
-        } else {
-            vec![pick(rng, &names), pick(rng, &names)]
-        },
-        partitions: pick(rng, &[String::new(), days.clone(), format!("{days}|y"), days]),
-        all,
-        only: (!all && chance(rng, 25)).then(|| pick(rng, &filters)),
-        upstream: chance(rng, 40),
-        downstream: chance(rng, 40),
-        batch: chance(rng, 15).then(|| rng.u32(1..5)),
-        params: chance(rng, 15).then(|| ("mode".to_owned(), "b".to_owned())).into_iter().collect(),
-        ..Request::default()
-    }
-}
-
-/// `None` for a request that is rightly refused.
-fn plan(board: &Board, request: &Request) -> Option<Plan> {
-    let refusals = ["matches no partition", "no chosen asset", "--newest-first cannot apply"];
-    Plan::new(&board.statuses, request)
+/// Plans `request`, or returns `None` if it is refused for a reason that a generated request can
+/// rightly give. Any other refusal fails the test.
+fn try_plan(scheduler: &Board, request: &Request) -> Option<Plan> {
+    let reasons = ["matches no partition", "no chosen asset", "--newest-first cannot apply"];
+    Plan::new(&scheduler.statuses, request)
         .inspect_err(|error| {
-            assert!(refusals.iter().any(|it| error.message.contains(it)), "{error}")
+            assert!(reasons.iter().any(|reason| error.message.contains(reason)), "{error}");
         })
         .ok()
+}
+
+fn launch(scheduler: &mut Board, plan: &Plan) -> BackfillId {
+    scheduler.launch(plan, &HashMap::new(), String::new(), ENGINE).unwrap()
+}
+
+fn mark_cells(scheduler: &mut Board, cells: Vec<Cell>, mark: Mark, keep_downstream: bool) {
+    let marking = Marking::plain(mark, keep_downstream);
+    scheduler.mark(sets_of(cells), marking, ENGINE, "mark", String::new());
+}
+
+/// The partitions that a run builds, in order of time.
+fn cells_of_run(scheduler: &Board, claim: &Claim) -> Vec<Cell> {
+    let asset = scheduler.graph().catalog.find(&claim.asset).unwrap();
+    let (_, span) = scheduler.place_of(claim).unwrap();
+    span.partitions().map(|partition| Cell { asset, partition }).collect()
 }

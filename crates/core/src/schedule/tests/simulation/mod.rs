@@ -1,252 +1,235 @@
-//! Many backfills and workers under random limits, failures, controls and crashes.
+//! Runs many backfills on many workers, under generated limits, failures, controls and crashes. What
+//! must hold throughout is in `promises`.
 
 mod promises;
+mod steps;
+mod store;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fastrand::Rng;
-use infill_wire::{BackfillState, Mark, Pause, PauseKind, RetryRequest, Tuning};
+use infill_wire::{BackfillId, BackfillState, Pause, PauseKind, RetryRequest, Tuning, WorkerId};
+use proptest::collection::vec;
 
-use super::*;
-use crate::catalog::testing::{Input, for_each_seed, naive_inputs, random_graph};
-use crate::schedule::{Backfill, ENGINE, Ending, Entry, Part, Planned, Report, Stage};
-use crate::status::{Marking, Outcome};
+use self::steps::{ClosingRound, Control, Fate, RunEnd, Step, setups, steps};
+use self::store::Store;
+use super::scenario::{RequestChoice, check_scenarios, chosen_cells};
+use super::{cells_of_run, empty_scheduler, launch, mark_cells, put_worker, try_plan};
+use crate::catalog::testing::random_projects::{Project, ProjectOptions, projects};
+use crate::catalog::testing::shapes::AssetShape;
+use crate::catalog::testing::{Cell, Input, all_cells, naive_inputs};
+use crate::schedule::{Backfill, Board, ENGINE, Ending, Report, Stage};
+use crate::status::Outcome;
+use crate::time::UnixMillis;
 
-/// What a store would hold of a backfill: its plan, and each entry's asset and JSON.
-type Stored = (Vec<Planned>, Vec<(String, String)>);
-
-struct Simulation<'a> {
-    rng: &'a mut Rng,
-    toml: String,
-    board: Board,
-    inputs: BTreeMap<Cell, Vec<Input>>,
-    stored: BTreeMap<i64, Stored>,
-    succeeded: BTreeSet<(i64, Cell)>,
-    last_start: BTreeMap<i64, i64>,
-}
+/// A backfill that is still open after this many closing rounds is taken to be stuck.
+const MAX_CLOSING_ROUNDS: usize = 5_000;
 
 #[test]
 fn the_scheduler_keeps_every_promise_after_every_step() {
-    for_each_seed(150, |rng| {
-        let limits = [
-            "",
-            "",
-            "pool = 'shared', ",
-            "concurrency = 1, ",
-            "first_run_alone = true, ",
-            "retries = 2, ",
-        ];
-        let (toml, graph) = random_graph(rng, false, |rng| pick(rng, &limits).to_owned());
-        let inputs =
-            cells(&graph).into_iter().map(|cell| (cell, naive_inputs(&graph, cell))).collect();
-        let (stored, succeeded, last_start) = Default::default();
-        let mut simulation = Simulation {
-            rng,
-            toml,
-            board: empty_board(graph),
-            inputs,
-            stored,
-            succeeded,
-            last_start,
-        };
-        simulation.add_worker(None);
-        for _ in 0..80 {
-            simulation.step();
-            simulation.save();
-            simulation.check_state();
+    let projects = projects(ProjectOptions { run_settings: true, ..ProjectOptions::default() });
+    check_scenarios(150, projects, setups(), vec(steps(), 1..160), |scenario| {
+        let mut simulation = Simulation::new(&scenario.project);
+        simulation.add_worker(scenario.setup.first_worker_slots, None);
+        for step in &scenario.steps {
+            simulation.play(step);
+            simulation.store.save(&mut simulation.scheduler);
+            simulation.check_progress();
         }
-        simulation.run_to_the_end();
+        simulation.run_to_the_end(&scenario.setup.closing_rounds);
     });
 }
 
-impl Simulation<'_> {
-    fn step(&mut self) {
-        let backfill = self.rng.i64(1..=self.board.last_backfill.max(1));
-        let is_there = self.board.backfills.contains_key(&backfill);
-        let board = &mut self.board;
-        match self.rng.u32(..100) {
-            0..8 => self.launch(),
-            8..40 => self.fill_slots(),
-            40..75 => self.finish_one(25),
-            75..77 if is_there => board.cancel(backfill, ENGINE).unwrap(),
-            77..79 if is_there => board
-                .pause(backfill, Pause { kind: PauseKind::Person, message: String::new() }, ENGINE)
-                .unwrap(),
-            79..83 if is_there => _ = board.resume(backfill, ENGINE),
-            83..87 if is_there => {
-                let partitions = pick(self.rng, &["", "", "2024-03-09"]).to_owned();
-                _ = board.retry(backfill, &RetryRequest { assets: Vec::new(), partitions }, ENGINE);
-            }
-            87..89 if is_there => {
-                let tuning = self.random_tuning();
-                _ = self.board.tune(backfill, &tuning, ENGINE);
-            }
-            89..91 => self.add_worker(Some(backfill).filter(|_| is_there)),
-            91..94 => self.crash(),
-            94..96 => {
-                let (marked, mark) =
-                    (sets_of(random_cells(self.rng, board)), pick(self.rng, Mark::ALL));
-                board.mark(marked, Marking::plain(mark, false), ENGINE, "mark", String::new());
-            }
-            _ => board.clock += pick(self.rng, &[400, 3_000, 3_000, -3_600_000]),
+/// The scheduler, and what the test has seen it do.
+struct Simulation {
+    assets: Vec<AssetShape>,
+    scheduler: Board,
+    store: Store,
+    /// What each partition reads, worked out naively.
+    inputs: BTreeMap<Cell, Vec<Input>>,
+    /// The partitions that each backfill has built.
+    succeeded: BTreeMap<BackfillId, BTreeSet<Cell>>,
+    /// When each backfill last started a run.
+    last_start: BTreeMap<BackfillId, UnixMillis>,
+}
+
+/// The item at `position`, wrapping round, or `None` if there are no items.
+fn choose<T>(mut items: impl ExactSizeIterator<Item = T>, position: usize) -> Option<T> {
+    items.nth(position.checked_rem(items.len())?)
+}
+
+impl Simulation {
+    fn new(Project { assets, graph }: &Project) -> Self {
+        let cells = all_cells(graph).into_iter();
+        Self {
+            assets: assets.clone(),
+            scheduler: empty_scheduler(graph.clone()),
+            store: Store::default(),
+            inputs: cells.map(|cell| (cell, naive_inputs(graph, cell))).collect(),
+            succeeded: BTreeMap::new(),
+            last_start: BTreeMap::new(),
         }
     }
 
-    fn random_tuning(&mut self) -> Tuning {
-        let rng = &mut *self.rng;
-        Tuning {
-            concurrency: Some(rng.u32(1..5)),
-            newest_first: Some(chance(rng, 20)),
-            priority: Some(pick(rng, &[0, 0, 1])),
-            rate: chance(rng, 15).then(|| "60/min".to_owned()),
-            max_failures: Some(pick(rng, &[0, 2, 25])),
-            budget: chance(rng, 15).then(|| rng.u32(1..8).to_string()),
-            name: None,
+    fn play(&mut self, step: &Step) {
+        match step {
+            Step::Launch(request) => self.launch(request),
+            Step::FillSlots { first_workers } => self.fill_slots(first_workers),
+            Step::EndRun(run_end) => self.end_run(run_end),
+            Step::Control { backfill, control } => self.control(*backfill, control),
+            Step::AddWorker { slots, only_backfill } => {
+                self.add_worker(*slots, self.choose_backfill(*only_backfill));
+            }
+            Step::Crash { worker, new_worker_slots } => self.crash(*worker, *new_worker_slots),
+            Step::Mark { mark, partitions } => {
+                let cells = chosen_cells(partitions, &self.assets, self.scheduler.graph());
+                mark_cells(&mut self.scheduler, cells, *mark, false);
+            }
+            Step::MoveClock { millis } => self.move_clock(*millis),
         }
     }
 
-    fn launch(&mut self) {
-        let mut request = random_request(self.rng, &self.board);
-        request.tuning = self.random_tuning();
-        request.ignore_upstream = chance(self.rng, 15);
-        request.trial = chance(self.rng, 15).then_some(1);
-        if let Some(plan) = plan(&self.board, &request).filter(|plan| !plan.is_empty()) {
-            launch(&mut self.board, &plan);
+    fn choose_backfill(&self, position: usize) -> Option<BackfillId> {
+        choose(self.scheduler.backfills.keys().copied(), position)
+    }
+
+    fn move_clock(&mut self, millis: i64) {
+        self.scheduler.clock = self.scheduler.clock + millis;
+    }
+
+    fn launch(&mut self, choice: &RequestChoice) {
+        let plan = try_plan(&self.scheduler, &choice.request(&self.assets));
+        if let Some(plan) = plan.filter(|plan| !plan.is_empty()) {
+            launch(&mut self.scheduler, &plan);
         }
     }
 
-    fn add_worker(&mut self, only_backfill: Option<i64>) {
-        let id = self.board.revision + 1;
-        put_worker(&mut self.board, id, self.rng.u32(1..5), only_backfill);
+    /// A cancel or a pause is always accepted. The others may be refused in the backfill's state.
+    fn control(&mut self, backfill: usize, control: &Control) {
+        let Some(id) = self.choose_backfill(backfill) else { return };
+        let scheduler = &mut self.scheduler;
+        match control {
+            Control::Cancel => scheduler.cancel(id, ENGINE).unwrap(),
+            Control::Pause => {
+                let pause = Pause { kind: PauseKind::Person, message: String::new() };
+                scheduler.pause(id, pause, ENGINE).unwrap();
+            }
+            Control::Resume => _ = scheduler.resume(id, ENGINE),
+            Control::Retry { partitions } => {
+                let request =
+                    RetryRequest { assets: Vec::new(), partitions: partitions.to_string() };
+                _ = scheduler.retry(id, &request, ENGINE);
+            }
+            Control::Tune(tuning) => _ = scheduler.tune(id, tuning, ENGINE),
+        }
+    }
+
+    fn add_worker(&mut self, slots: u32, only_backfill: Option<BackfillId>) {
+        // Adding a worker takes a revision, so no two workers get the same id.
+        let id = WorkerId(self.scheduler.revision.next().number());
+        put_worker(&mut self.scheduler, id, slots, only_backfill);
     }
 
     /// Loses a worker, and rebuilds every backfill from what was stored, as a restart would.
-    fn crash(&mut self) {
-        let worker = pick(self.rng, &self.board.workers).id;
-        let its_run = self.board.runs.values().find(|run| run.worker == worker).map(|run| run.id);
-        self.board.end_lease(worker);
-        if let Some(run) = its_run {
-            assert!(
-                !self.board.finish(worker, run, Report::without_results(Ending::Exited, "")),
-                "a late result counted"
-            );
+    fn crash(&mut self, worker: usize, new_worker_slots: u32) {
+        let worker = choose(self.scheduler.workers.iter(), worker).unwrap().id;
+        let lost_run = self.scheduler.runs.values().find(|run| run.worker == Some(worker));
+        let lost_run = lost_run.map(|run| run.id);
+        self.scheduler.end_lease(worker);
+        if let Some(run) = lost_run {
+            let late_report = Report::without_results(Ending::Exited, "");
+            assert!(!self.scheduler.finish(worker, run, late_report), "a late result counted");
         }
-        self.add_worker(None);
-        self.save();
-        let graph = self.board.graph().clone();
-        for (id, (planned, entries)) in &self.stored {
-            let old = &self.board.backfills[id];
-            let part = |(old, planned): (&Part, _)| {
-                Part::new(&graph.catalog, &old.name, planned, old.code.clone(), old.usage).unwrap()
-            };
-            let parts = old.parts.iter().zip(planned).map(part).collect();
-            let mut new = Backfill::new(
-                &graph,
-                *id,
-                old.state,
-                old.origin.clone(),
-                old.standing.clone(),
-                parts,
-            );
-            for (asset, json) in entries {
-                new.replay(asset, &serde_json::from_str::<Entry>(json).unwrap()).unwrap();
-            }
-            Stage::ALL.iter().for_each(|stage| assert_eq!(new.at(*stage), old.at(*stage)));
-            self.board.backfills.insert(*id, new);
-        }
+        self.add_worker(new_worker_slots, None);
+        self.store.save(&mut self.scheduler);
+        self.store.reload(&mut self.scheduler);
     }
 
-    fn save(&mut self) {
-        for backfill in self.board.backfills.values_mut().filter(|it| it.is_unsaved) {
-            let (planned, stored) = self.stored.entry(backfill.id).or_default();
-            planned.extend(backfill.launch.take().into_iter().flat_map(|launch| launch.planned));
-            let (entries, is_summary) = backfill.take_entries();
-            stored.retain(|_| !is_summary);
-            stored.extend(
-                entries
-                    .iter()
-                    .map(|(asset, entry)| (asset.clone(), serde_json::to_string(entry).unwrap())),
-            );
-            backfill.is_unsaved = false;
-        }
-        self.board.changes = Default::default();
-    }
-
-    fn finish_one(&mut self, trouble: u32) {
-        let runs: Vec<Claim> = self.board.runs.values().cloned().collect();
-        let Some(claim) = self.rng.choice(runs) else { return };
-        let is_cancelled = self.board.backfills[&claim.backfill].state == BackfillState::Cancelling;
-        let outcome = |_| match self.rng.u32(..100) {
-            roll if roll < trouble => Outcome::Failed { error: "no".to_owned() }.into(),
-            45..50 => Outcome::Interrupted.into(),
-            50.. if is_cancelled => Outcome::Interrupted.into(),
-            roll => Outcome::Materialized { data_version: Some((roll % 2).to_string()) }.into(),
+    fn end_run(&mut self, run_end: &RunEnd) {
+        let Some(claim) = choose(self.scheduler.runs.values(), run_end.run).cloned() else {
+            return;
         };
-        let partitions = (0..claim.partitions).map(outcome).collect();
-        let cost = (!chance(self.rng, trouble / 5)).then_some(1.0);
-        let cells = cells_of_run(&self.board, &claim);
-        assert!(self.board.finish(
-            claim.worker,
-            claim.id,
-            Report { ending: Ending::Exited, millis: 5, cost, error: None, partitions }
-        ));
-        let built = self.board.backfills[&claim.backfill].at(Stage::Succeeded);
-        let built =
-            cells.into_iter().filter(|(asset, partition)| built.get(*asset).contains(*partition));
-        self.succeeded.extend(built.map(|cell| (claim.backfill, cell)));
+        let cells = cells_of_run(&self.scheduler, &claim);
+        let is_cancelled =
+            self.scheduler.backfills[&claim.backfill].state == BackfillState::Cancelling;
+        let outcome = |index: usize| match run_end.fates.get(index).copied().unwrap_or_default() {
+            Fate::Failed => Outcome::Failed { error: "no".to_owned() },
+            Fate::Interrupted => Outcome::Interrupted,
+            Fate::BuiltUnlessCancelled { .. } if is_cancelled => Outcome::Interrupted,
+            Fate::Built { data_version } | Fate::BuiltUnlessCancelled { data_version } => {
+                Outcome::Materialized { data_version: Some(data_version.to_string()) }
+            }
+        };
+        let report = Report {
+            ending: Ending::Exited,
+            millis: 5,
+            cost: (!run_end.omits_cost).then_some(1.0),
+            error: None,
+            partitions: (0..claim.partitions as usize).map(|index| outcome(index).into()).collect(),
+        };
+        assert!(self.scheduler.finish(claim.worker.unwrap(), claim.id, report));
+
+        let succeeded = self.scheduler.backfills[&claim.backfill].at(Stage::Succeeded);
+        let built = cells.into_iter().filter(|cell| cell.is_in(&succeeded));
+        self.succeeded.entry(claim.backfill).or_default().extend(built);
     }
 
-    /// Every worker looks until none has anything to start.
-    fn fill_slots(&mut self) {
-        let mut workers: Vec<i64> = self.board.workers.iter().map(|worker| worker.id).collect();
-        self.rng.shuffle(&mut workers);
-        let state = |board: &Board| {
-            (board.revision, board.backfills.values().map(Backfill::counts).collect::<Vec<_>>())
+    /// The workers take turns to look for runs, until a whole round of looks changes nothing.
+    fn fill_slots(&mut self, first_workers: &[usize]) {
+        let mut workers: Vec<WorkerId> =
+            self.scheduler.workers.iter().map(|worker| worker.id).collect();
+        for (turn, position) in first_workers.iter().enumerate().take(workers.len()) {
+            let chosen = turn + position % (workers.len() - turn);
+            workers.swap(turn, chosen);
+        }
+        let progress = |scheduler: &Board| {
+            let counts: Vec<_> = scheduler.backfills.values().map(Backfill::counts).collect();
+            (scheduler.revision, counts)
         };
         loop {
-            let before = state(&self.board);
+            let before = progress(&self.scheduler);
             for worker in &workers {
-                for claim in self.board.start_runs(*worker).claims {
+                for claim in self.scheduler.start_runs(*worker).claims {
                     self.check_start(&claim);
+                    self.last_start.insert(claim.backfill, self.scheduler.clock);
                 }
             }
-            if state(&self.board) == before {
-                return self.check_no_idle_slot();
+            if progress(&self.scheduler) == before {
+                break;
             }
         }
+        self.check_no_slot_is_idle();
     }
 
-    fn run_to_the_end(&mut self) {
-        let unlimited = Tuning { budget: Some("none".to_owned()), ..Tuning::default() };
-        for _ in 0..5_000 {
-            let open: Vec<&Backfill> =
-                self.board.backfills.values().filter(|it| !it.state.has_ended()).collect();
-            if open.is_empty() {
-                return self.check_state();
+    /// Shows that every backfill ends, given time and somebody who resumes it whenever it pauses.
+    fn run_to_the_end(&mut self, rounds: &[ClosingRound]) {
+        let calm_round = ClosingRound::default();
+        for round in rounds.iter().chain(std::iter::repeat(&calm_round)).take(MAX_CLOSING_ROUNDS) {
+            if self.scheduler.backfills.values().all(|backfill| backfill.state.has_ended()) {
+                self.check_progress();
+                return;
             }
-            for backfill in &open {
-                let explained: u64 =
-                    self.board.waiting(backfill).iter().map(|it| it.partitions).sum();
-                assert_eq!(
-                    explained,
-                    backfill.counts().pending,
-                    "some work does not say what it waits for"
-                );
+            self.check_all_waiting_is_explained();
+            self.resume_without_budgets();
+            self.move_clock(2_000);
+            self.fill_slots(&round.first_workers);
+            for run_end in &round.run_ends {
+                self.end_run(run_end);
             }
-            for id in open
-                .iter()
-                .filter(|it| it.state == BackfillState::Paused)
-                .map(|it| it.id)
-                .collect::<Vec<_>>()
-            {
-                self.board.tune(id, &unlimited, ENGINE).unwrap();
-                self.board.resume(id, ENGINE).unwrap();
-            }
-            self.board.clock += 2_000;
-            self.fill_slots();
-            (0..3).for_each(|_| self.finish_one(5));
-            self.save();
+            self.store.save(&mut self.scheduler);
         }
-        panic!("it never ends:\n{}", self.toml);
+        panic!("a backfill never ends");
+    }
+
+    fn resume_without_budgets(&mut self) {
+        let no_budget = Tuning { budget: Some("none".to_owned()), ..Tuning::default() };
+        let backfills = self.scheduler.backfills.values();
+        let paused: Vec<BackfillId> = backfills
+            .filter(|backfill| backfill.state == BackfillState::Paused)
+            .map(|backfill| backfill.id)
+            .collect();
+        for id in paused {
+            self.scheduler.tune(id, &no_budget, ENGINE).unwrap();
+            self.scheduler.resume(id, ENGINE).unwrap();
+        }
     }
 }

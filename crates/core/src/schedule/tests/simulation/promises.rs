@@ -1,173 +1,212 @@
-//! What must hold at each step, worked out one partition at a time.
+//! What the scheduler promises, worked out one run and one partition at a time.
 
-use super::*;
-use crate::catalog::testing::cells_of;
+use std::collections::BTreeSet;
+
+use infill_wire::{BackfillState, Status};
+
+use super::Simulation;
+use super::steps::MILLIS_BETWEEN_RATED_STARTS;
+use crate::catalog::AssetId;
+use crate::catalog::testing::shapes::POOL_SIZE;
+use crate::catalog::testing::{Cell, cells_of};
 use crate::schedule::finish::LOSSES_BEFORE_ISOLATION;
+use crate::schedule::tests::cells_of_run;
+use crate::schedule::{Backfill, Claim, Part, Stage, Worker};
 
-impl Simulation<'_> {
-    fn running(&self, test: impl Fn(&Claim) -> bool) -> u32 {
-        self.board.runs.values().filter(|run| test(run)).count() as u32
+/// A limit on how many runs go on at once, and how many count against it.
+#[derive(Debug)]
+struct LimitInUse {
+    allowed: u32,
+    running: u32,
+}
+
+impl Simulation {
+    /// A run that has just started breaks no limit, repeats no success and has its inputs.
+    pub(super) fn check_start(&self, claim: &Claim) {
+        let backfill = &self.scheduler.backfills[&claim.backfill];
+        let cells = cells_of_run(&self.scheduler, claim);
+        assert_eq!(backfill.state, BackfillState::Running);
+        self.check_limits(claim, backfill, &cells);
+
+        if let Some(succeeded) = self.succeeded.get(&backfill.id) {
+            assert!(!cells.iter().any(|cell| succeeded.contains(cell)), "a success ran again");
+        }
+        for other in self.scheduler.runs.values().filter(|other| other.id != claim.id) {
+            assert!(!self.clashes(&cells, other), "{claim:?} clashes with {other:?}");
+        }
+        for input in self.outside_inputs(&cells) {
+            assert!(!input.is_in(backfill.unfinished()), "{claim:?} started before {input:?}");
+            let status = self.scheduler.statuses.status(input.asset, input.partition);
+            assert!(
+                backfill.origin.ignore_upstream || status == Status::Materialized,
+                "{claim:?} started while {input:?} was {status}"
+            );
+        }
     }
 
-    /// The asset's limits, each with how many runs count against it.
-    fn limits(&self, asset: usize) -> Vec<(u32, u32)> {
-        let (graph, statuses) = (self.board.graph(), &self.board.statuses);
-        let spec = graph.asset(asset);
-        let own = self.running(|run| run.asset == spec.name);
-        let pooled =
-            self.running(|run| graph.asset(graph.catalog.find(&run.asset).unwrap()).pool.is_some());
-        let is_first = spec.first_run_alone && statuses.of(asset).built.is_empty();
-        [
-            spec.concurrency.map(|it| (it, own)),
-            spec.pool.as_ref().map(|_| (2, pooled)),
-            is_first.then_some((1, own)),
-        ]
-        .into_iter()
-        .flatten()
-        .collect()
+    fn check_limits(&self, claim: &Claim, backfill: &Backfill, cells: &[Cell]) {
+        let (settings, asset) = (&backfill.standing.settings, cells[0].asset);
+        let worker = self.scheduler.worker(claim.worker.unwrap()).unwrap();
+        assert!(self.count_runs(|run| run.backfill == backfill.id) <= settings.concurrency);
+        assert!(self.count_runs(|run| run.worker == claim.worker) <= worker.slots);
+        for limit in self.limits_of_asset(asset) {
+            assert!(limit.running <= limit.allowed, "{} is over {limit:?}", claim.asset);
+        }
+        assert!(settings.budget.is_none_or(|budget| backfill.standing.spend < budget));
+        assert!(cells.len() as u32 <= backfill.part_of(asset).unwrap().batching.size);
+        assert!(!self.is_held_by_rate(backfill), "a run started sooner than the rate allows");
     }
 
+    /// Once the workers have started all that they will, every run that is still pending has a reason
+    /// to wait.
+    pub(super) fn check_no_slot_is_idle(&self) {
+        if self.may_be_draining_a_worker() {
+            return;
+        }
+        for backfill in self.scheduler.backfills.values() {
+            if backfill.state != BackfillState::Running || !self.has_room_for_a_run(backfill) {
+                continue;
+            }
+            for cell in cells_of(&backfill.at(Stage::Pending)) {
+                assert!(
+                    self.has_reason_to_wait(backfill, cell),
+                    "backfill {} could start {}",
+                    backfill.id,
+                    cell.describe(self.scheduler.graph())
+                );
+            }
+        }
+    }
+
+    /// A partition whose workers keep dying gets a worker to itself. That worker's slots are left
+    /// idle on purpose until its other runs have ended.
+    fn may_be_draining_a_worker(&self) -> bool {
+        let needs_isolation = |work: &Part| {
+            work.tries.entries().any(|(_, attempts)| attempts.losses >= LOSSES_BEFORE_ISOLATION)
+        };
+        let mut backfills = self.scheduler.backfills.values();
+        !self.scheduler.runs.is_empty()
+            && backfills.any(|backfill| backfill.parts.iter().any(needs_isolation))
+    }
+
+    /// Whether a worker has a free slot for the backfill, and none of its own settings may hold it back.
+    fn has_room_for_a_run(&self, backfill: &Backfill) -> bool {
+        let settings = &backfill.standing.settings;
+        let running = self.count_runs(|run| run.backfill == backfill.id);
+        let has_free_slot = |worker: &Worker| {
+            worker.takes(backfill.id)
+                && self.count_runs(|run| run.worker == Some(worker.id)) < worker.slots
+        };
+        // The runs in flight may be expected to use up the budget.
+        let may_wait_for_costs = settings.budget.is_some() && running > 0;
+        self.scheduler.workers.iter().any(has_free_slot)
+            && running < settings.concurrency
+            && !self.is_held_by_rate(backfill)
+            && !may_wait_for_costs
+    }
+
+    /// Whether something keeps the run that would build the pending `cell` from starting.
+    fn has_reason_to_wait(&self, backfill: &Backfill, cell: Cell) -> bool {
+        let work = backfill.part_of(cell.asset).unwrap();
+        let span = work.batching.run_at(work.at(Stage::Pending), cell.partition).unwrap();
+        let run: Vec<Cell> =
+            span.partitions().map(|partition| Cell { partition, ..cell }).collect();
+        self.outside_inputs(&run).iter().any(|input| input.is_in(backfill.unfinished()))
+            || self.scheduler.runs.values().any(|other| self.clashes(&run, other))
+            || self.limits_of_asset(cell.asset).iter().any(|limit| limit.running >= limit.allowed)
+            || (backfill.standing.in_trial && !work.trial.contains(cell.partition))
+    }
+
+    /// No partition is in two runs, and each backfill's stages, counts and state agree.
+    pub(super) fn check_progress(&self) {
+        let mut in_a_run = BTreeSet::new();
+        for claim in self.scheduler.runs.values() {
+            for cell in cells_of_run(&self.scheduler, claim) {
+                assert!(in_a_run.insert(cell), "{cell:?} is in two runs");
+            }
+        }
+        for backfill in self.scheduler.backfills.values() {
+            self.check_progress_of(backfill);
+        }
+    }
+
+    fn check_progress_of(&self, backfill: &Backfill) {
+        let mut staged: Vec<Cell> =
+            Stage::ALL.iter().flat_map(|stage| cells_of(&backfill.at(*stage))).collect();
+        staged.sort();
+        let planned = backfill.parts.iter().map(|work| (work.asset.unwrap(), work.planned.clone()));
+        assert_eq!(staged, cells_of(&planned.collect()), "each planned partition has one stage");
+
+        let counts = backfill.counts();
+        let ended =
+            counts.succeeded + counts.skipped + counts.failed + counts.blocked + counts.cancelled;
+        assert_eq!(ended + counts.running + counts.pending, staged.len() as u64);
+        assert_eq!(counts.total, staged.len() as u64);
+        let own_runs = self.scheduler.runs.values().filter(|run| run.backfill == backfill.id);
+        assert_eq!(counts.running, own_runs.map(|run| run.partitions).sum::<u64>());
+        let seen_to_succeed = self.succeeded.get(&backfill.id).map_or(0, BTreeSet::len);
+        assert_eq!(counts.succeeded, seen_to_succeed as u64);
+
+        assert_eq!(backfill.state.has_ended(), ended == counts.total);
+        assert_eq!(backfill.state == BackfillState::Paused, backfill.standing.pause.is_some());
+    }
+
+    /// Each pending partition of an open backfill is counted under exactly one reason for waiting.
+    pub(super) fn check_all_waiting_is_explained(&self) {
+        let backfills = self.scheduler.backfills.values();
+        for backfill in backfills.filter(|backfill| !backfill.state.has_ended()) {
+            let reasons = self.scheduler.waiting(backfill);
+            let explained: u64 = reasons.iter().map(|reason| reason.partitions).sum();
+            assert_eq!(
+                explained,
+                backfill.counts().pending,
+                "some work does not say what it waits for"
+            );
+        }
+    }
+
+    fn count_runs(&self, counts: impl Fn(&Claim) -> bool) -> u32 {
+        self.scheduler.runs.values().filter(|run| counts(run)).count() as u32
+    }
+
+    /// Whether the backfill has a rate limit and started a run too recently to start another. A last
+    /// start in the future means that the clock was set back, and holds nothing up.
+    fn is_held_by_rate(&self, backfill: &Backfill) -> bool {
+        let since_last_start =
+            self.last_start.get(&backfill.id).map(|last| self.scheduler.clock - *last);
+        backfill.standing.settings.rate.is_some()
+            && since_last_start
+                .is_some_and(|millis| (0..MILLIS_BETWEEN_RATED_STARTS).contains(&millis))
+    }
+
+    /// The limits that the asset's concurrency, its pool and `first_run_alone` set.
+    fn limits_of_asset(&self, asset: AssetId) -> Vec<LimitInUse> {
+        let graph = self.scheduler.graph();
+        let spec = &graph.asset(asset).spec;
+        let own_runs = self.count_runs(|run| run.asset == spec.name);
+        let pooled_runs = self.count_runs(|run| {
+            graph.asset(graph.catalog.find(&run.asset).unwrap()).spec.pool.is_some()
+        });
+        let must_run_alone =
+            spec.first_run_alone && self.scheduler.statuses.of(asset).built.is_empty();
+        let limits = [
+            spec.concurrency.map(|allowed| LimitInUse { allowed, running: own_runs }),
+            spec.pool.is_some().then_some(LimitInUse { allowed: POOL_SIZE, running: pooled_runs }),
+            must_run_alone.then_some(LimitInUse { allowed: 1, running: own_runs }),
+        ];
+        limits.into_iter().flatten().collect()
+    }
+
+    /// The existing partitions that a run reads and does not build itself.
     fn outside_inputs(&self, run: &[Cell]) -> Vec<Cell> {
         let inputs = run.iter().flat_map(|cell| &self.inputs[cell]).filter(|input| input.exists);
         inputs.map(|input| input.cell).filter(|cell| !run.contains(cell)).collect()
     }
 
+    /// Whether either of two runs writes a partition that the other reads or writes.
     fn clashes(&self, run: &[Cell], other: &Claim) -> bool {
-        let theirs = cells_of_run(&self.board, other);
-        run.iter().chain(&self.outside_inputs(run)).any(|cell| theirs.contains(cell))
-            || self.outside_inputs(&theirs).iter().any(|cell| run.contains(cell))
-    }
-
-    pub(super) fn check_start(&mut self, claim: &Claim) {
-        let (board, toml) = (&self.board, &self.toml);
-        let (backfill, run) = (&board.backfills[&claim.backfill], cells_of_run(board, claim));
-        let settings = &backfill.standing.settings;
-        assert_eq!(backfill.state, BackfillState::Running);
-        assert!(self.running(|run| run.backfill == claim.backfill) <= settings.concurrency);
-        assert!(
-            self.running(|run| run.worker == claim.worker)
-                <= board.worker(claim.worker).unwrap().slots
-        );
-        assert!(self.limits(run[0].0).iter().all(|(limit, used)| used <= limit), "{toml}");
-        assert!(settings.budget.is_none_or(|budget| backfill.standing.spend < budget));
-        assert!(run.len() as u32 <= backfill.part_of(run[0].0).unwrap().batching.size);
-        assert!(
-            run.iter().all(|cell| !self.succeeded.contains(&(claim.backfill, *cell))),
-            "a success ran again"
-        );
-        assert!(
-            board.runs.values().all(|other| other.id == claim.id || !self.clashes(&run, other)),
-            "{toml}"
-        );
-        for (asset, partition) in self.outside_inputs(&run) {
-            assert!(
-                !backfill.unfinished().get(asset).contains(partition),
-                "it started before an input: {toml}"
-            );
-            assert!(
-                backfill.origin.ignore_upstream
-                    || board.statuses.status(asset, partition) == Status::Materialized
-            );
-        }
-        let last = self.last_start.insert(claim.backfill, board.clock);
-        assert!(
-            settings.rate.is_none()
-                || last.is_none_or(|last| !(0..1000).contains(&(board.clock - last)))
-        );
-    }
-
-    pub(super) fn check_no_idle_slot(&self) {
-        let board = &self.board;
-        let is_suspect = |part: &Part| {
-            part.tries.entries().any(|(_, tries)| tries.losses >= LOSSES_BEFORE_ISOLATION)
-        };
-        // A suspect run has a worker drained for it, which idles slots on purpose.
-        if !board.runs.is_empty()
-            && board.backfills.values().any(|it| it.parts.iter().any(is_suspect))
-        {
-            return;
-        }
-        for backfill in board.backfills.values().filter(|it| it.state == BackfillState::Running) {
-            let (settings, own) =
-                (&backfill.standing.settings, self.running(|run| run.backfill == backfill.id));
-            let has_slot = |it: &Worker| {
-                it.takes(backfill.id) && self.running(|run| run.worker == it.id) < it.slots
-            };
-            let is_paced = settings.rate.is_some()
-                && self
-                    .last_start
-                    .get(&backfill.id)
-                    .is_some_and(|last| (0..1000).contains(&(board.clock - last)));
-            if !board.workers.iter().any(has_slot)
-                || own >= settings.concurrency
-                || is_paced
-                || (settings.budget.is_some() && own > 0)
-            {
-                continue;
-            }
-            for (asset, partition) in cells_of(&backfill.at(Stage::Pending)) {
-                let part = backfill.part_of(asset).unwrap();
-                let span = part.batching.run_at(part.at(Stage::Pending), partition).unwrap();
-                let run: Vec<Cell> = span.partitions().map(|it| (asset, it)).collect();
-                let waits = self
-                    .outside_inputs(&run)
-                    .iter()
-                    .any(|(asset, it)| backfill.unfinished().get(*asset).contains(*it))
-                    || board.runs.values().any(|other| self.clashes(&run, other))
-                    || self.limits(asset).iter().any(|(limit, used)| used >= limit)
-                    || (backfill.standing.in_trial && !part.trial.contains(partition));
-                assert!(waits, "{run:?} of backfill {} could start in\n{}", backfill.id, self.toml);
-            }
-        }
-    }
-
-    pub(super) fn check_state(&self) {
-        let mut in_runs = BTreeSet::new();
-        for claim in self.board.runs.values() {
-            assert!(
-                cells_of_run(&self.board, claim).into_iter().all(|cell| in_runs.insert(cell)),
-                "a partition is in two runs"
-            );
-        }
-        for backfill in self.board.backfills.values() {
-            let counts = backfill.counts();
-            let mut staged: Vec<Cell> =
-                Stage::ALL.iter().flat_map(|stage| cells_of(&backfill.at(*stage))).collect();
-            staged.sort();
-            assert_eq!(
-                staged,
-                cells_of(
-                    &backfill
-                        .parts
-                        .iter()
-                        .map(|it| (it.asset.unwrap(), it.planned.clone()))
-                        .collect()
-                )
-            );
-            let ended = counts.succeeded
-                + counts.skipped
-                + counts.failed
-                + counts.blocked
-                + counts.cancelled;
-            assert_eq!(
-                [ended + counts.running + counts.pending, counts.total],
-                [staged.len() as u64; 2]
-            );
-            assert_eq!(
-                counts.running,
-                self.board
-                    .runs
-                    .values()
-                    .filter(|run| run.backfill == backfill.id)
-                    .map(|run| run.partitions)
-                    .sum::<u64>()
-            );
-            assert_eq!(
-                counts.succeeded as usize,
-                self.succeeded.iter().filter(|(id, _)| *id == backfill.id).count()
-            );
-            assert_eq!(backfill.state.has_ended(), ended == counts.total);
-            assert_eq!(backfill.state == BackfillState::Paused, backfill.standing.pause.is_some());
-        }
+        let other_run = cells_of_run(&self.scheduler, other);
+        run.iter().chain(&self.outside_inputs(run)).any(|cell| other_run.contains(cell))
+            || self.outside_inputs(&other_run).iter().any(|cell| run.contains(cell))
     }
 }

@@ -1,0 +1,196 @@
+//! Generates projects of up to five assets, `a0` to `a4`, that span a few days around the spring
+//! change of New York's clocks. Every list of choices starts with the simplest, which is where
+//! shrinking leads.
+
+use std::fmt;
+
+use infill_wire::Result;
+use proptest::prelude::*;
+use proptest::sample::select;
+
+use super::instant;
+use super::property::{chance, sometimes, weighted};
+use super::shapes::{AssetShape, DependencyShape, RunSetting, TimeShape, asset, try_graph};
+use crate::catalog::{Graph, Offsets};
+use crate::partition::Period;
+use crate::time::UnixSeconds;
+
+pub const MAX_ASSETS: usize = 5;
+
+/// The largest batch that a generated asset or request has.
+pub const MAX_BATCH: usize = 5;
+
+/// Three days after the change of the clocks. An asset without an end has more partitions to come.
+const NOW: &str = "2024-03-13T07:00:00Z";
+
+/// A project that was accepted: its description, and the graph that this makes.
+#[derive(Clone)]
+pub struct Project {
+    pub assets: Vec<AssetShape>,
+    pub graph: Graph,
+}
+
+/// What to generate beyond the usual.
+#[derive(Clone, Copy, Default)]
+pub struct ProjectOptions {
+    /// Lets an asset read a later one that has another period or zone. Checking the loops that this
+    /// makes is slow.
+    pub loops_across_calendars: bool,
+    /// Gives most assets a [`RunSetting`].
+    pub run_settings: bool,
+}
+
+/// Names an asset in a step that is generated without knowing the project. If the project has no
+/// asset of this name, the number counts round those that it has.
+#[derive(Clone, Copy)]
+pub struct AssetChoice(pub usize);
+
+pub fn projects(options: ProjectOptions) -> impl Strategy<Value = Project> {
+    let candidates: Vec<_> = (0..MAX_ASSETS).map(|index| assets(index, options)).collect();
+    (1..=MAX_ASSETS, candidates).prop_filter_map("a cycle", move |(count, mut assets)| {
+        assets.truncate(count);
+        fit_together(&mut assets, options);
+        let project = Project::new(assets, instant(NOW));
+        project.inspect_err(|error| assert!(error.message.contains("cycle"), "{error}")).ok()
+    })
+}
+
+pub fn asset_choices() -> impl Strategy<Value = AssetChoice> {
+    (0..MAX_ASSETS).prop_map(AssetChoice)
+}
+
+impl Project {
+    pub fn new(assets: Vec<AssetShape>, now: UnixSeconds) -> Result<Self> {
+        Ok(Self { graph: try_graph(&assets, now)?, assets })
+    }
+
+    /// Every project that has one asset or one dependency less than this one.
+    pub fn pruned(&self) -> Vec<Self> {
+        let mut candidates = Vec::new();
+        for (index, asset) in self.assets.iter().enumerate() {
+            if self.assets.len() > 1 {
+                let mut rest = self.assets.clone();
+                rest.remove(index);
+                for reader in &mut rest {
+                    reader.depends_on.retain(|input| input.asset != asset.name);
+                }
+                candidates.push(rest);
+            }
+            for dependency in 0..asset.depends_on.len() {
+                let mut assets = self.assets.clone();
+                assets[index].depends_on.remove(dependency);
+                candidates.push(assets);
+            }
+        }
+        candidates.into_iter().filter_map(|assets| Self::new(assets, self.graph.now).ok()).collect()
+    }
+}
+
+impl AssetChoice {
+    /// The position of the chosen asset in `assets`.
+    pub fn index_in(self, assets: &[AssetShape]) -> usize {
+        let name = asset_name(self.0);
+        assets.iter().position(|asset| asset.name == name).unwrap_or(self.0 % assets.len())
+    }
+
+    pub fn name_in(self, assets: &[AssetShape]) -> &str {
+        &assets[self.index_in(assets)].name
+    }
+}
+
+fn asset_name(index: usize) -> String {
+    format!("a{index}")
+}
+
+/// The asset at `index`, with dependencies that [`fit_together`] may still drop.
+fn assets(index: usize, options: ProjectOptions) -> BoxedStrategy<AssetShape> {
+    let inputs: Vec<_> = (0..MAX_ASSETS).map(|input| dependencies(index, input)).collect();
+    let keys = weighted(&[(2, vec![]), (1, vec!["x", "y"]), (1, vec!["y", "z"])]);
+    let batch = select(vec![1, 1, 2, 3, MAX_BATCH as u32]);
+    let run_setting = sometimes(
+        if options.run_settings { 67 } else { 0 },
+        select(vec![
+            RunSetting::Concurrency(1),
+            RunSetting::InPool,
+            RunSetting::FirstRunAlone,
+            RunSetting::Retries(2),
+        ]),
+    );
+    (inputs, sometimes(80, time_axes()), keys, chance(20), batch, run_setting)
+        .prop_map(move |(inputs, time, keys, is_source, batch, run_setting)| AssetShape {
+            depends_on: inputs.into_iter().flatten().collect(),
+            time,
+            keys,
+            is_source,
+            batch,
+            run_setting,
+            ..asset(&asset_name(index))
+        })
+        .boxed()
+}
+
+fn time_axes() -> impl Strategy<Value = TimeShape> {
+    let three_days_a_week = Period::cron("0 0 * * 1,4,6");
+    (
+        weighted(&[(2, Period::Day), (1, Period::Minutes(12 * 60)), (1, three_days_a_week)]),
+        weighted(&[(1, "UTC"), (2, "America/New_York")]),
+        select(vec!["2024-03-08", "2024-03-07", "2024-03-06"]),
+        sometimes(30, Just("2024-03-12T12:00")),
+    )
+        .prop_map(|(period, zone, start, end)| TimeShape { period, zone, start, end })
+}
+
+/// Whether and how the asset at `reader` reads the one at `input`. Reading itself or a later asset may
+/// close a loop, so such a dependency is rarer and never includes the reader's own window.
+fn dependencies(reader: usize, input: usize) -> BoxedStrategy<Option<DependencyShape>> {
+    let (percent, offsets) = if input < reader {
+        (55, weighted(&[(3, [0, 0]), (1, [-1, -1]), (1, [-2, 0]), (1, [0, 1])]))
+    } else {
+        (25, weighted(&[(2, [-1, -1]), (1, [-2, -1]), (1, [-3, -3]), (1, [1, 1])]))
+    };
+    let dependency = (offsets, chance(33), chance(15)).prop_map(
+        move |([first, last], all_keys, never_stales)| DependencyShape {
+            asset: asset_name(input),
+            offsets: Offsets { first, last },
+            all_keys,
+            stales: !never_stales,
+        },
+    );
+    sometimes(percent, dependency).boxed()
+}
+
+/// Each asset is generated without regard to the others, so that it shrinks by itself. This removes
+/// what does not fit them: an input that is not there, offsets without a time axis at both ends, and
+/// a source that has inputs.
+fn fit_together(assets: &mut [AssetShape], options: ProjectOptions) {
+    let originals = assets.to_vec();
+    for (index, reader) in assets.iter_mut().enumerate() {
+        reader.depends_on.retain_mut(|dependency| {
+            let Some(input) = originals.iter().position(|other| other.name == dependency.asset)
+            else {
+                return false;
+            };
+            let is_earlier = input < index;
+            let Some((own, other)) = reader.time.as_ref().zip(originals[input].time.as_ref())
+            else {
+                dependency.offsets = Offsets::default();
+                return is_earlier;
+            };
+            let shares_calendar = own.period == other.period && own.zone == other.zone;
+            is_earlier || shares_calendar || options.loops_across_calendars
+        });
+        reader.is_source &= reader.depends_on.is_empty();
+    }
+}
+
+impl fmt::Debug for Project {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.assets.iter().try_for_each(|asset| writeln!(f, "asset {asset:?}"))
+    }
+}
+
+impl fmt::Debug for AssetChoice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&asset_name(self.0))
+    }
+}

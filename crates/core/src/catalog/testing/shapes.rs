@@ -1,0 +1,226 @@
+//! Assets described as plain values, which a test can write down, generate, edit and print, and the
+//! graph that they make.
+
+use std::cell::RefCell;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use infill_wire::Result;
+use jiff::tz::TimeZone;
+
+use super::instant;
+use crate::catalog::{
+    AssetSpec, Builder, Catalog, Command, Dependency, Graph, KeyLists, Offsets, Param, ProjectSpec,
+    order,
+};
+use crate::partition::{Calendar, Calendars, KeyAxis, Period, TimeAxis, When};
+use crate::time::UnixSeconds;
+
+/// How many runs fit in the one pool that every test project has.
+pub const POOL_SIZE: u32 = 2;
+const POOL_NAME: &str = "shared";
+
+/// The one parameter that every asset has. Its default is `a`.
+pub const PARAM_NAME: &str = "mode";
+
+/// What a test says about one asset. Start from [`asset`].
+#[derive(Clone)]
+pub struct AssetShape {
+    pub name: String,
+    pub time: Option<TimeShape>,
+    /// Empty for an asset without keys.
+    pub keys: Vec<&'static str>,
+    pub depends_on: Vec<DependencyShape>,
+    pub is_source: bool,
+    /// The version of its code.
+    pub version: u32,
+    pub batch: u32,
+    pub run_setting: Option<RunSetting>,
+}
+
+/// A time axis. Start from [`every`]. Its dates are read in its zone.
+#[derive(Clone)]
+pub struct TimeShape {
+    pub period: Period,
+    pub zone: &'static str,
+    pub start: &'static str,
+    pub end: Option<&'static str>,
+}
+
+/// One entry of an asset's `depends_on`.
+#[derive(Clone)]
+pub struct DependencyShape {
+    pub asset: String,
+    pub offsets: Offsets,
+    pub all_keys: bool,
+    pub stales: bool,
+}
+
+/// A setting of an asset that only the scheduler heeds.
+#[derive(Clone, Copy, Debug)]
+pub enum RunSetting {
+    InPool,
+    Concurrency(u32),
+    FirstRunAlone,
+    Retries(u32),
+}
+
+/// An unpartitioned asset with a command and no inputs.
+pub fn asset(name: &str) -> AssetShape {
+    AssetShape {
+        name: name.to_owned(),
+        time: None,
+        keys: Vec::new(),
+        depends_on: Vec::new(),
+        is_source: false,
+        version: 0,
+        batch: 1,
+        run_setting: None,
+    }
+}
+
+/// A time axis in UTC that has no end.
+pub fn every(period: Period, start: &'static str) -> TimeShape {
+    TimeShape { period, zone: "UTC", start, end: None }
+}
+
+/// The graph of `assets` at the RFC 3339 timestamp `now`. It panics if the project is refused.
+pub fn graph(assets: &[AssetShape], now: &str) -> Graph {
+    try_graph(assets, instant(now)).unwrap()
+}
+
+/// Fails as loading a project would, for example on a cycle. An error names the place that an asset
+/// would have in an `infill.toml` with a heading and then one line for each asset.
+pub fn try_graph(assets: &[AssetShape], now: UnixSeconds) -> Result<Graph> {
+    let specs =
+        assets.iter().zip(2..).map(|(asset, line)| asset.spec(&format!("infill.toml:{line}")));
+    let (specs, loops) = order(specs.collect())?;
+    let project = ProjectSpec {
+        title: "test".to_owned(),
+        timezone: TimeZone::UTC,
+        pools: [(POOL_NAME.to_owned(), POOL_SIZE)].into(),
+        specs: specs.into_iter().map(Arc::new).collect(),
+        loops,
+        subscriptions: Vec::new(),
+    };
+    Ok(Graph::new(Arc::new(Catalog::new(Arc::new(project), &KeyLists::new())), now))
+}
+
+/// Works out each calendar once for each test, because that takes longer than most cases do.
+pub fn calendar(period: &Period, zone: &TimeZone) -> Arc<Calendar> {
+    thread_local!(static CALENDARS: RefCell<Calendars> = RefCell::default());
+    CALENDARS.with_borrow_mut(|calendars| calendars.get(period, zone)).unwrap()
+}
+
+impl AssetShape {
+    pub fn with_time(self, time: TimeShape) -> Self {
+        Self { time: Some(time), ..self }
+    }
+
+    pub fn with_keys(self, keys: &[&'static str]) -> Self {
+        Self { keys: keys.to_vec(), ..self }
+    }
+
+    /// Makes each partition read its own window of `input`.
+    pub fn reading(self, input: &str) -> Self {
+        self.reading_offsets(input, [0, 0])
+    }
+
+    pub fn reading_offsets(mut self, input: &str, [first, last]: [i64; 2]) -> Self {
+        self.depends_on.push(DependencyShape {
+            asset: input.to_owned(),
+            offsets: Offsets { first, last },
+            all_keys: false,
+            stales: true,
+        });
+        self
+    }
+
+    fn spec(&self, place: &str) -> AssetSpec {
+        let words = vec!["true".to_owned()];
+        let command =
+            Command { written: words.clone(), words, is_shell: false, place: place.to_owned() };
+        let keys = KeyAxis::from_names(self.keys.iter().copied()).unwrap();
+        let param = Param { default: "a".to_owned(), ..Param::default() };
+        let mut spec = AssetSpec {
+            name: self.name.clone(),
+            time: self.time.as_ref().map(TimeShape::axis),
+            keys: (!self.keys.is_empty()).then(|| Arc::new(keys)),
+            depends_on: self.depends_on.iter().map(|input| input.dependency(place)).collect(),
+            builder: (!self.is_source).then_some(Builder::Command(command)),
+            params: [(PARAM_NAME.to_owned(), param)].into(),
+            version: format!("v{}", self.version),
+            batch: self.batch,
+            retry_delay: Duration::from_secs(1),
+            ..AssetSpec::default()
+        };
+        match self.run_setting {
+            Some(RunSetting::InPool) => spec.pool = Some(POOL_NAME.to_owned()),
+            Some(RunSetting::Concurrency(limit)) => spec.concurrency = Some(limit),
+            Some(RunSetting::FirstRunAlone) => spec.first_run_alone = true,
+            Some(RunSetting::Retries(retries)) => spec.retries = retries,
+            None => {}
+        }
+        spec
+    }
+}
+
+impl TimeShape {
+    pub fn in_zone(self, zone: &'static str) -> Self {
+        Self { zone, ..self }
+    }
+
+    fn axis(&self) -> TimeAxis {
+        let zone = Calendar::find_zone(self.zone).unwrap();
+        let read = |date: &str| When::parse(date).unwrap().instant(&zone);
+        TimeAxis::new(calendar(&self.period, &zone), read(self.start), self.end.map(read), 0)
+    }
+}
+
+impl DependencyShape {
+    fn dependency(&self, place: &str) -> Dependency {
+        let Self { asset, offsets, all_keys, stales } = self.clone();
+        Dependency { asset, offsets, all_keys, stales, place: place.to_owned() }
+    }
+}
+
+/// One line that leaves out whatever has its default, so that a shrunk failure is short.
+impl fmt::Debug for AssetShape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { name, time, keys, depends_on, is_source, version, batch, run_setting } = self;
+        let details = [
+            time.as_ref().map(|time| format!("{time:?}")),
+            (!keys.is_empty()).then(|| format!("keys {keys:?}")),
+            (!depends_on.is_empty()).then(|| format!("reads {depends_on:?}")),
+            is_source.then(|| "a source".to_owned()),
+            (*version != 0).then(|| format!("version {version}")),
+            (*batch != 1).then(|| format!("batch {batch}")),
+            run_setting.map(|setting| format!("{setting:?}")),
+        ];
+        write!(f, "{name}")?;
+        details.iter().flatten().try_for_each(|detail| write!(f, ", {detail}"))
+    }
+}
+
+impl fmt::Debug for TimeShape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { period, zone, start, end } = self;
+        write!(f, "{} in {zone} from {start}", period.describe())?;
+        end.map_or(Ok(()), |end| write!(f, " until {end}"))
+    }
+}
+
+impl fmt::Debug for DependencyShape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { asset, offsets, all_keys, stales } = self;
+        let details = [
+            (*offsets != Offsets::default())
+                .then(|| format!("offsets={}..={}", offsets.first, offsets.last)),
+            all_keys.then(|| "keys=all".to_owned()),
+            (!stales).then(|| "stales=false".to_owned()),
+        ];
+        write!(f, "{asset}")?;
+        details.iter().flatten().try_for_each(|detail| write!(f, " {detail}"))
+    }
+}

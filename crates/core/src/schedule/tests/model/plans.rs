@@ -1,0 +1,141 @@
+//! The model's answer to a request: each rule of docs/plans.md is applied until it adds nothing more.
+
+use infill_wire::{Request, Status};
+
+use super::{Cells, Model, ModelStatuses};
+use crate::catalog::testing::{Cell, Input};
+
+/// What a request should plan.
+pub struct ModelPlan {
+    /// The planned partitions that can run.
+    pub work: Cells,
+    /// The planned partitions that lack an input.
+    pub blocked: Cells,
+    /// How many partitions the work may leave stale.
+    pub leaves_stale: usize,
+}
+
+/// One request, and the statuses at the time that it is made.
+struct Planner<'a> {
+    model: &'a Model,
+    request: &'a Request,
+    statuses: ModelStatuses,
+}
+
+impl Model {
+    /// Plans `request`, whose assets and selection pick the `selected` partitions.
+    pub fn plan(&self, selected: &Cells, request: &Request) -> ModelPlan {
+        let planner = Planner { model: self, request, statuses: self.statuses() };
+        let planned = planner.with_upstream_and_downstream(&planner.wanted(selected));
+        let blocked = planner.blocked(&planned);
+        let work = &planned - &blocked;
+        // Work that reads something which it leaves stale ends up stale itself.
+        let left_stale = self.with_readers(planner.turned_stale_by(&work), |reader, input| {
+            input.stales && work.contains(&reader)
+        });
+        ModelPlan { work, blocked, leaves_stale: left_stale.len() }
+    }
+
+    /// `seeds` and, again and again, each reader that `joins` because of an input which is already in.
+    fn with_readers(&self, seeds: Cells, joins: impl Fn(Cell, &Input) -> bool) -> Cells {
+        grow_until_stable(seeds, |set| {
+            let is_joining = |reader: &Cell| {
+                self.inputs[reader]
+                    .iter()
+                    .any(|input| set.contains(&input.cell) && joins(*reader, input))
+            };
+            self.inputs.keys().copied().filter(is_joining).collect()
+        })
+    }
+}
+
+impl Planner<'_> {
+    fn has_status(&self, cell: Cell, statuses: &[Status]) -> bool {
+        statuses.contains(&self.statuses[&cell].status)
+    }
+
+    fn is_materialized(&self, cell: Cell) -> bool {
+        self.has_status(cell, &[Status::Materialized])
+    }
+
+    fn can_run(&self, cell: Cell) -> bool {
+        !self.model.is_source[cell.asset]
+    }
+
+    /// The selected partitions that have a status which the request asks for. If it asks for stale
+    /// ones, that includes those which the plan itself would turn stale.
+    fn wanted(&self, selected: &Cells) -> Cells {
+        let default_filter = [Status::Missing, Status::Failed, Status::Stale];
+        let filter = self.request.only.as_deref().unwrap_or(&default_filter);
+        let runnable = || selected.iter().copied().filter(|cell| self.can_run(*cell));
+        let matching = runnable().filter(|cell| self.request.all || self.has_status(*cell, filter));
+        if !filter.contains(&Status::Stale) {
+            return matching.collect();
+        }
+        grow_until_stable(matching.collect(), |wanted| {
+            let turning_stale = self.turned_stale_by(&self.with_upstream_and_downstream(wanted));
+            runnable().filter(|cell| turning_stale.contains(cell)).collect()
+        })
+    }
+
+    /// `wanted` and what `--downstream` and `--upstream` add to it.
+    fn with_upstream_and_downstream(&self, wanted: &Cells) -> Cells {
+        let with_downstream = self.model.with_readers(wanted.clone(), |reader, input| {
+            self.request.downstream
+                && self.can_run(reader)
+                && (input.stales || !self.is_materialized(reader))
+        });
+        if !self.request.upstream {
+            return with_downstream;
+        }
+        grow_until_stable(with_downstream, |planned| {
+            let turning_stale = self.turned_stale_by(planned);
+            let inputs = planned.iter().flat_map(|cell| &self.model.inputs[cell]);
+            inputs
+                .filter(|input| input.exists && self.can_run(input.cell))
+                .map(|input| input.cell)
+                .filter(|cell| !self.is_materialized(*cell) || turning_stale.contains(cell))
+                .collect()
+        })
+    }
+
+    /// The built partitions outside `work` that building it would make, or keep, stale.
+    fn turned_stale_by(&self, work: &Cells) -> Cells {
+        let reached = self.model.with_readers(work.clone(), |reader, input| {
+            !self.request.keep_downstream
+                && input.stales
+                && self.has_status(reader, &[Status::Materialized, Status::Stale])
+        });
+        &reached - work
+    }
+
+    /// The planned partitions that read, directly or through other planned ones, an input which will
+    /// not be materialized when its turn comes.
+    fn blocked(&self, planned: &Cells) -> Cells {
+        if self.request.ignore_upstream {
+            return Cells::new();
+        }
+        let turning_stale = self.turned_stale_by(planned);
+        let is_unavailable = |input: &Input| {
+            !input.exists
+                || (!planned.contains(&input.cell)
+                    && (!self.is_materialized(input.cell) || turning_stale.contains(&input.cell)))
+        };
+        let lacking_an_input = planned
+            .iter()
+            .copied()
+            .filter(|cell| self.model.inputs[cell].iter().any(is_unavailable));
+        self.model.with_readers(lacking_an_input.collect(), |reader, _| planned.contains(&reader))
+    }
+}
+
+/// Adds what `more` finds for the set to it, until that is nothing new.
+fn grow_until_stable(mut set: Cells, more: impl Fn(&Cells) -> Cells) -> Cells {
+    loop {
+        let grown = &set | &more(&set);
+        if grown == set {
+            return set;
+        }
+        set = grown;
+    }
+}
