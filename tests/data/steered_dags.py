@@ -1,4 +1,7 @@
-"""DAGs that note what they do in Airflow's home, and that files there can hold or fail."""
+"""DAGs for the Airflow tests, whose one task a test steers with files, as it does `job.sh`.
+
+Each test takes a DAG of its own, and links AIRFLOW_HOME/DAG_ID to its project's folder.
+"""
 
 import os
 import time
@@ -6,19 +9,21 @@ from pathlib import Path
 
 from airflow.sdk import DAG, task
 
-HOME = Path(os.environ["AIRFLOW_HOME"])
-
 
 @task
-def work(ds):
-    with (HOME / "ledger").open("a") as ledger:
+def work(ds, dag):
+    project = Path(os.environ["AIRFLOW_HOME"], dag.dag_id)
+    with (project / "ledger").open("a") as ledger:
         print("start steered", ds, file=ledger)
-    while (HOME / f"hold-{ds}").exists():
+    while (project / "hold").exists():
         time.sleep(0.05)
-    if (HOME / f"fail-{ds}").exists():
+    if (project / "fail").exists():
         raise ValueError("no rows came")
 
 
-for name in ["steered", "asleep"]:
-    with DAG(name, schedule=None, is_paused_upon_creation=name == "asleep"):
+for number in range(int(os.environ["STEERED_DAGS"])):
+    with DAG(f"steered_{number}", schedule=None, is_paused_upon_creation=False):
         work()
+
+with DAG("asleep", schedule=None, is_paused_upon_creation=True):
+    work()

@@ -1,4 +1,4 @@
-//! Tokens, sessions, single sign-on and the audit trail.
+//! Who may use a server, by tokens, sessions and single sign-on, and the record of who did what.
 
 #![cfg(feature = "ssr")]
 
@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
+/// The header that presents a token.
 fn bearer(token: &str) -> String {
     format!("Authorization: Bearer {token}")
 }
@@ -18,32 +19,35 @@ fn sign_in(server: &Server, token: &str) -> String {
     format!("Cookie: {}", answer.header("set-cookie").split(';').next().unwrap())
 }
 
-fn me(server: &Server, headers: &[&str]) -> String {
-    match server.ask("GET /api/v1/me", headers, "") {
-        answer if answer.status != 200 => answer.status.to_string(),
-        answer => format!(
-            "{} {}",
-            answer.json(200)["name"].as_str().unwrap_or("anyone"),
-            answer.json(200)["role"].as_str().unwrap()
-        ),
+/// Who the server takes a caller with these headers for, such as `ada viewer`. If it refuses the
+/// caller, this is the status, such as `401`.
+fn identity(server: &Server, headers: &[&str]) -> String {
+    let answer = server.ask("GET /api/v1/me", headers, "");
+    if answer.status != 200 {
+        return answer.status.to_string();
     }
+    let caller = answer.json(200);
+    format!("{} {}", caller["name"].as_str().unwrap_or("anyone"), caller["role"].as_str().unwrap())
 }
 
 #[test]
 fn the_first_token_locks_a_running_server_and_revoking_the_last_does_not_open_it() {
     let project = Project::new(daily("a", 1, ""));
     let server = Server::start(&project, 0);
-    assert_eq!(me(&server, &[]), "anyone operator");
+    assert_eq!(identity(&server, &[]), "anyone operator");
     let token = project.token("ada", "viewer");
-    assert_eq!([me(&server, &[]), me(&server, &[&bearer(&token)])], ["401", "ada viewer"]);
+    assert_eq!(
+        [identity(&server, &[]), identity(&server, &[&bearer(&token)])],
+        ["401", "ada viewer"]
+    );
     assert_says(project.refuses("token create ada --role operator"), "already");
     assert_eq!(column(&project.json("token list"), "name"), ["ada"]);
 
     project.json("token revoke ada");
-    assert_eq!([me(&server, &[]), me(&server, &[&bearer(&token)])], ["401", "401"]);
+    assert_eq!([identity(&server, &[]), identity(&server, &[&bearer(&token)])], ["401", "401"]);
     assert_eq!(project.json("token list"), json!([]));
     project.json("token reset");
-    assert_eq!(me(&server, &[]), "anyone operator");
+    assert_eq!(identity(&server, &[]), "anyone operator");
 }
 
 #[test]
@@ -59,13 +63,13 @@ fn another_address_than_loopback_needs_access_and_never_falls_open() {
 
     let token = bearer(&project.token("ada", "operator"));
     let server = Server::of(project.spawn("serve --listen 0.0.0.0:0"));
-    assert_eq!(me(&server, &[&token, "Host: any.name"]), "ada operator");
+    assert_eq!(identity(&server, &[&token, "Host: any.name"]), "ada operator");
     assert_says(
         server.ask("GET /sign-in", &["Host: any.name"], "").body,
         "Add it to `url` or `hosts`",
     );
     project.json("token reset");
-    assert_eq!(me(&server, &[]), "401");
+    assert_eq!(identity(&server, &[]), "401");
 }
 
 #[test]
@@ -81,11 +85,15 @@ fn a_session_ends_on_signing_out_and_with_its_token_as_do_its_streams() {
 
     let (first, second) = (sign_in(&server, &token), sign_in(&server, &token));
     let stored = project.stored();
-    assert!(
-        stored.contains("ada") && !stored.contains(&token[7..]) && !stored.contains(&first[23..])
-    );
+    let token_secret = token.strip_prefix("infill_").unwrap();
+    let (_cookie_name, session_secret) = first.split_once('=').unwrap();
+    assert!(stored.contains("ada"));
+    assert!(!stored.contains(token_secret) && !stored.contains(session_secret));
     server.ask("POST /sign-out", &[&first], "");
-    assert_eq!([me(&server, &[&first]), me(&server, &[&second])], ["401", "ada operator"]);
+    assert_eq!(
+        [identity(&server, &[&first]), identity(&server, &[&second])],
+        ["401", "ada operator"]
+    );
 
     let mut streams =
         [&second, &bearer(&token)].map(|header| server.send("GET /ui/events", &[header], ""));
@@ -99,7 +107,7 @@ fn a_session_ends_on_signing_out_and_with_its_token_as_do_its_streams() {
         let reader = std::thread::spawn(|| std::io::read_to_string(stream));
         until("the stream ends", || reader.is_finished());
     }
-    assert_eq!(me(&server, &[&second]), "401");
+    assert_eq!(identity(&server, &[&second]), "401");
 }
 
 #[test]
@@ -110,17 +118,17 @@ fn wrong_tokens_are_throttled_by_address_while_sessions_go_on() {
     let server = Server::start(&project, 0);
     let session = sign_in(&server, &token);
     for guess in 0..5 {
-        // What the client put first is not believed.
+        // The client wrote the first address, so only the last, which the proxy added, counts.
         let from = format!("X-Forwarded-For: 10.1.1.{guess}, 192.0.2.1");
         assert_eq!(server.ask("POST /sign-in", &[&from], "token=guess").status, 401);
-        assert_eq!(me(&server, &[&from, &bearer("guess")]), "401");
+        assert_eq!(identity(&server, &[&from, &bearer("guess")]), "401");
     }
     let from = "X-Forwarded-For: 192.0.2.1";
     let refused = server.ask("POST /sign-in", &[from], &format!("token={token}"));
     assert!(refused.status == 429 && refused.header("retry-after").parse::<u32>().is_ok());
-    assert_eq!(me(&server, &[from, &bearer(&token)]), "429");
-    assert_eq!(me(&server, &[from, &session]), "ada operator");
-    assert_eq!(me(&server, &["X-Forwarded-For: 192.0.2.2", &bearer(&token)]), "ada operator");
+    assert_eq!(identity(&server, &[from, &bearer(&token)]), "429");
+    assert_eq!(identity(&server, &[from, &session]), "ada operator");
+    assert_eq!(identity(&server, &["X-Forwarded-For: 192.0.2.2", &bearer(&token)]), "ada operator");
 }
 
 #[test]
@@ -153,10 +161,10 @@ fn a_proxys_headers_sign_people_in_only_from_its_address() {
         (&[], "401"),
     ];
     for (headers, expected) in cases {
-        assert_eq!(me(&server, headers), expected, "{headers:?}");
+        assert_eq!(identity(&server, headers), expected, "{headers:?}");
     }
     project.edit("infill.toml", "127.0.0.1", "10.0.0.0/8");
-    until("the header counts for nothing", || me(&server, cases[0].0) == "401");
+    until("the header counts for nothing", || identity(&server, cases[0].0) == "401");
     project.edit("infill.toml", "trusted_proxies", "# trusted_proxies");
     assert_says(project.refuses("check"), "`sso` needs `trusted_proxies`");
 }
@@ -190,7 +198,7 @@ fn every_change_is_recorded_with_who_and_from_where_and_exports_safely() {
     let token = project.token("ada", "operator");
     let server = Server::start(&project, 0);
     let (token, session) = (bearer(&token), sign_in(&server, &token));
-    // Nobody is trusted to say where a request came from.
+    // This project trusts no proxy, so the address in this header must not be recorded.
     let headers = [&*token, "X-Forwarded-For: 192.0.2.1"];
     let launch = json!({ "assets": ["a"], "partitions": "2024-01", "params": { "mode": "x;=1+1\n@SUM(\"A\")" } });
     server.ask("POST /api/v1/backfills", &headers, &launch.to_string()).json(201);
@@ -203,8 +211,8 @@ fn every_change_is_recorded_with_who_and_from_where_and_exports_safely() {
 
     let events = server.ask("GET /activity.json", &[&session], "").json(200);
     assert_eq!(events, project.json("activity"));
-    let line = |it: &Value| {
-        ["action", "actor", "via"].map(|field| it[field].as_str().unwrap().to_owned()).join(" ")
+    let line = |event: &Value| {
+        ["action", "actor", "via"].map(|field| event[field].as_str().unwrap().to_owned()).join(" ")
     };
     assert_eq!(
         events.as_array().unwrap().iter().rev().map(line).collect::<Vec<_>>().join(", "),
@@ -219,6 +227,7 @@ fn every_change_is_recorded_with_who_and_from_where_and_exports_safely() {
         ]
     );
 
+    // A spreadsheet would run a cell or a line that starts with `=` or `@` as a formula.
     let csv = server.ask("GET /activity.csv", &[&session], "").body;
     assert_eq!(csv, project.run("activity --csv").stdout);
     let rows: Vec<csv::StringRecord> =

@@ -1,4 +1,7 @@
-//! `airflow`, against real Airflow. A relay in front of it brings in the faults.
+//! Assets that are built by DAG runs, against a real Airflow.
+//!
+//! The tests share one Airflow. Each has its own project, its own DAG, and its own relay between
+//! infill and Airflow, which records the requests and brings in faults.
 
 use std::sync::{Arc, Mutex};
 
@@ -8,181 +11,244 @@ use crate::servers::airflow::{Airflow, PASSWORD};
 use crate::servers::endpoint::{Endpoint, Received, Response};
 use crate::support::*;
 
+/// How the paths of the requests that start a DAG run, and that run one again, end.
+const TRIGGER: &str = "/dagRuns";
+const CLEAR: &str = "/clear";
+
+/// Builds one day of the asset that has the test's own DAG.
+const RUN_ONE_DAY: &str = "run steered -p 2024-01-01";
+const RUN_IT_AGAIN: &str = "run steered -p 2024-01-01 --all";
+
+/// What the relay does with one request, instead of passing it on and the answer back.
 #[derive(Clone, Copy)]
 enum Fault {
+    /// Answers with this status, and Airflow never sees the request.
     Answer(&'static str),
-    /// These two lose the answer after Airflow has acted.
-    Silence,
+    /// Passes the request on with a token that Airflow will refuse.
+    SpoilToken,
+    /// Lets Airflow act, and then never answers.
+    FallSilent,
+    /// Lets Airflow act, and then closes the connection.
     HangUp,
-    SpoiledToken,
 }
 
-struct Stage {
+/// A fault that waits for the next request whose path ends with `path_end`.
+struct PlannedFault {
+    path_end: String,
+    fault: Fault,
+}
+
+/// The project of `examples/airflow`, with three more assets: `steered` has the test's own DAG,
+/// `asleep` has a paused one, and `absent` names one that does not exist.
+struct AirflowTest {
     project: Project,
+    /// The id of the DAG of `steered`.
+    dag: String,
     relay: Endpoint,
-    /// Each is for the next request whose line ends so.
-    faults: Arc<Mutex<Vec<(&'static str, Fault)>>>,
-    airflow: Airflow,
+    planned_faults: Arc<Mutex<Vec<PlannedFault>>>,
 }
 
-impl Stage {
-    fn set_up() -> Self {
+impl AirflowTest {
+    fn new() -> Self {
         let mut project = Project::example("airflow");
-        project.write("dags/steered.py", include_str!("../data/steered_dags.py"));
-        let more = ["steered", "asleep", "absent"].map(|name| {
-            daily(name, 9, &format!("airflow = '{name}'\nretry_delay = '10ms' # no command"))
-        });
-        project.write("infill.toml", project.read("infill.toml") + &more.concat());
-        project.edit(
-            "infill.toml",
-            "[airflow]",
-            "[airflow]\npoll_every = '300ms'\nrequest_timeout = '8s'",
-        );
-        let airflow = Airflow::start(&project.path(""));
-        let faults = Arc::new(Mutex::new(Vec::new()));
-        let (port, due) = (airflow.port, faults.clone());
+        let dag = Airflow::shared().take_steered_dag(&project.path(""));
+        let assets =
+            [("steered", &*dag), ("asleep", "asleep"), ("absent", "absent")].map(|(asset, dag)| {
+                daily_without_command(asset, 1, &format!("airflow = '{dag}'\nretry_delay = '10ms'"))
+            });
+        project.write("infill.toml", project.read("infill.toml") + &assets.concat());
+        // The tests count requests, so a slow answer must not make infill ask again.
+        let pace = "[airflow]\npoll_every = '500ms'\nrequest_timeout = '5m'";
+        project.edit("infill.toml", "[airflow]", pace);
+
+        let planned_faults = Arc::<Mutex<Vec<PlannedFault>>>::default();
+        let relays_faults = planned_faults.clone();
         let relay = Endpoint::start(move |request| {
-            let mut due = due.lock().unwrap();
-            let next = due.iter().position(|(end, _): &(&str, Fault)| request.line.ends_with(end));
-            relay(request, port, next.map(|index| due.remove(index).1))
+            // The lock is held until Airflow has answered, so once a test sees that a fault is no
+            // longer planned, Airflow has acted on that request.
+            let mut planned = relays_faults.lock().unwrap();
+            let due = planned.iter().position(|planned| request.line.ends_with(&planned.path_end));
+            pass_on(request, due.map(|index| planned.remove(index).fault))
         });
         project.env.extend([
             ("AIRFLOW_URL", relay.url.clone()),
             ("AIRFLOW_PASSWORD", PASSWORD.to_owned()),
         ]);
-        Self { project, relay, faults, airflow }
+        Self { project, dag, relay, planned_faults }
     }
 
-    fn starts(&self, day: &str) -> usize {
-        self.project.started("steered").iter().filter(|it| *it == day).count()
+    /// Plans one fault for each of the next requests whose path ends with `path_end`.
+    fn plan_faults(&self, path_end: &str, faults: &[Fault]) {
+        let planned =
+            faults.iter().map(|&fault| PlannedFault { path_end: path_end.to_owned(), fault });
+        self.planned_faults.lock().unwrap().extend(planned);
     }
 
-    /// Kills the worker once Airflow has acted on a request, and before the worker has heard so.
-    fn run_with_a_kill_after(&self, request: &'static str, args: &str) {
-        self.faults.lock().unwrap().push((request, Fault::Silence));
+    fn all_faults_have_happened(&self) -> bool {
+        self.planned_faults.lock().unwrap().is_empty()
+    }
+
+    /// How often Airflow has started the task of `steered`.
+    fn task_starts(&self) -> usize {
+        self.project.started("steered").len()
+    }
+
+    /// Kills the worker once Airflow has acted on a request and before the worker has heard so.
+    /// Then checks that the same command finishes the backfill.
+    fn run_with_a_kill_after(&self, path_end: &str, args: &str) {
+        self.plan_faults(path_end, &[Fault::FallSilent]);
         let first = self.project.spawn(args);
-        until("Airflow has acted", || self.faults.lock().unwrap().is_empty());
+        until("Airflow has acted", || self.all_faults_have_happened());
         first.signal(Signal::KILL);
         first.wait();
         assert_eq!(tally(&self.project.json(args)), "succeeded: 1 succeeded");
     }
 }
 
-fn relay(request: &Received, port: u16, fault: Option<Fault>) -> Response {
-    let mut request = request.clone();
+fn pass_on(request: &Received, fault: Option<Fault>) -> Response {
+    let airflow = Airflow::shared().address();
     match fault {
-        Some(Fault::Answer(status)) => return Response::status(status),
-        Some(Fault::SpoiledToken) => request.headers.get_mut("authorization").unwrap().push('x'),
-        _ => {}
-    }
-    match (request.forward(port), fault) {
-        (_, Some(Fault::Silence)) => Response::Never,
-        (_, Some(Fault::HangUp)) => Response::HangUp,
-        (answer, _) => answer,
+        None => request.forward(airflow),
+        Some(Fault::Answer(status)) => Response::status(status),
+        Some(Fault::SpoilToken) => {
+            let mut spoiled = request.clone();
+            spoiled.headers.get_mut("authorization").unwrap().push('x');
+            spoiled.forward(airflow)
+        }
+        Some(Fault::FallSilent) => {
+            request.forward(airflow);
+            Response::Never
+        }
+        Some(Fault::HangUp) => {
+            request.forward(airflow);
+            Response::HangUp
+        }
     }
 }
 
-fn a_run_gets_its_interval_and_conf_and_a_date_can_run_again(Stage { project, relay, .. }: &Stage) {
+/// No other test runs the example's DAG, which writes its files to Airflow's home.
+#[test]
+#[ignore = "needs Airflow"]
+fn a_dag_run_gets_its_interval_and_conf_and_a_date_can_run_again() {
+    let AirflowTest { project, relay, .. } = AirflowTest::new();
+    let export_file = |day: &str| Airflow::shared().path(&format!("export-{day}.txt"));
+    let export = |day: &str| std::fs::read_to_string(export_file(day)).unwrap();
     project.json("run daily_export -p 2024-03-09..2024-03-10 --batch 2");
     assert_eq!(
-        [9, 10].map(|day| project.read(&format!("export-2024-03-{day:02}.txt"))),
+        ["2024-03-09", "2024-03-10"].map(export),
         ["24 hours, plain\n", "23 hours, plain\n"]
     );
     let link = || project.json("why daily_export 2024-03-10")["metadata"]["airflow_run"].clone();
-    let first = link();
-    assert_says(&first, &format!("{}/dags/daily_export/runs/infill-2-", relay.url));
+    let first_link = link();
+    assert_says(&first_link, &format!("{}/dags/daily_export/runs/infill-2-", relay.url));
 
-    project.unset("export-2024-03-10.txt");
+    // The same work clears the DAG run that is there, so the link stays the same.
+    std::fs::remove_file(export_file("2024-03-10")).unwrap();
     project.json("run daily_export -p 2024-03-10 --all");
-    assert_eq!(
-        (project.read("export-2024-03-10.txt"), link()),
-        ("23 hours, plain\n".to_owned(), first)
-    );
+    assert_eq!((export("2024-03-10"), link()), ("23 hours, plain\n".to_owned(), first_link));
     project.json("run daily_export -p 2024-03-10 --all --param style=fancy");
-    assert_eq!(project.read("export-2024-03-10.txt"), "23 hours, fancy\n");
+    assert_eq!(export("2024-03-10"), "23 hours, fancy\n");
 }
 
-fn failures_name_their_cause(Stage { project, .. }: &Stage) {
-    project.set("fail-2024-01-01");
+#[test]
+#[ignore = "needs Airflow"]
+fn a_failed_task_is_named_with_its_exception_and_the_password_is_never_stored() {
+    let project = AirflowTest::new().project;
+    project.set("fail");
     assert_eq!(
-        project.failure_of("run steered -p 2024-01-01"),
+        project.failure_of(RUN_ONE_DAY),
         "the DAG run failed in work: ValueError: no rows came"
-    );
-    assert_eq!(
-        project.failure_of("run asleep -p 2024-01-01"),
-        "the DAG `asleep` is paused; unpause it in Airflow, then retry"
-    );
-    assert_says(project.failure_of("run absent -p 2024-01-01"), "there is no DAG `absent`");
-    let refused = Finished::of(
-        project.command("run steered -p 2024-01-02 --json").env("AIRFLOW_PASSWORD", "mistaken"),
-    )
-    .json(1);
-    assert_says(
-        &refused["failures"][0]["error"],
-        "Airflow refused to sign admin in (401 Unauthorized)",
     );
     assert!(!project.stored().contains(PASSWORD));
 }
 
-fn passing_faults_start_no_work_twice(stage: &Stage) {
-    let (trigger, sign_ins) =
-        ("steered/dagRuns", || stage.relay.received("POST /auth/token").len());
+#[test]
+#[ignore = "needs Airflow"]
+fn a_paused_or_absent_dag_fails_the_run_and_is_named() {
+    let project = AirflowTest::new().project;
+    assert_eq!(
+        project.failure_of("run asleep"),
+        "the DAG `asleep` is paused; unpause it in Airflow, then retry"
+    );
+    assert_says(project.failure_of("run absent"), "there is no DAG `absent`");
+    assert!(!project.stored().contains(PASSWORD));
+}
+
+#[test]
+#[ignore = "needs Airflow"]
+fn a_wrong_password_fails_the_run_and_is_never_stored() {
+    let mut project = AirflowTest::new().project;
+    project.env.push(("AIRFLOW_PASSWORD", "mistaken".to_owned()));
+    assert_says(
+        project.failure_of(RUN_ONE_DAY),
+        "Airflow refused to sign admin in (401 Unauthorized)",
+    );
+    assert!(!project.stored().contains("mistaken"));
+}
+
+#[test]
+#[ignore = "needs Airflow"]
+fn an_empty_reply_fails_the_run() {
+    let test = AirflowTest::new();
+    test.plan_faults(&format!("/dags/{}", test.dag), &[Fault::Answer("200 OK")]);
+    assert_says(test.project.failure_of(RUN_ONE_DAY), "its reply was empty");
+}
+
+#[test]
+#[ignore = "needs Airflow"]
+fn passing_faults_of_a_trigger_start_no_work_twice_and_a_refused_token_is_renewed_once() {
+    let test = AirflowTest::new();
+    // Only the timeout ends the silence. It is still far more than a sign-in takes on a busy machine.
+    test.project.edit("infill.toml", "request_timeout = '5m'", "request_timeout = '20s'");
     let faults = [
         Fault::Answer("429 Slow\r\nRetry-After: 1"),
         Fault::Answer("503 Down"),
-        Fault::SpoiledToken,
+        Fault::SpoilToken,
         Fault::HangUp,
-        Fault::Silence,
+        Fault::FallSilent,
     ];
-    stage.faults.lock().unwrap().extend(faults.map(|fault| (trigger, fault)));
-    let before = sign_ins();
-    stage.project.json("run steered -p 2024-01-03");
-    assert_eq!(
-        (stage.starts("2024-01-03"), sign_ins() - before, stage.faults.lock().unwrap().len()),
-        (1, 2, 0)
-    );
-
-    stage
-        .faults
-        .lock()
-        .unwrap()
-        .extend([("/clear", Fault::Answer("503 Down")), ("/clear", Fault::HangUp)]);
-    stage.project.json("run steered -p 2024-01-03 --all");
-    assert_eq!(stage.starts("2024-01-03"), 2);
-
-    stage.faults.lock().unwrap().push(("dags/steered", Fault::Answer("200 OK")));
-    assert_says(stage.project.failure_of("run steered -p 2024-01-04"), "its reply was empty");
+    test.plan_faults(TRIGGER, &faults);
+    test.project.json(RUN_ONE_DAY);
+    assert!(test.all_faults_have_happened());
+    assert_eq!((test.task_starts(), test.relay.received("POST /auth/token").len()), (1, 2));
 }
 
-fn a_kill_between_trigger_and_record_starts_no_work_twice(stage: &Stage) {
-    stage.run_with_a_kill_after("steered/dagRuns", "run steered -p 2024-01-05");
-    assert_eq!(stage.starts("2024-01-05"), 1);
-    stage.run_with_a_kill_after("/clear", "run steered -p 2024-01-05 --all");
-    assert_eq!(stage.starts("2024-01-05"), 2);
+#[test]
+#[ignore = "needs Airflow"]
+fn passing_faults_of_a_clear_start_no_work_twice() {
+    let test = AirflowTest::new();
+    test.project.json(RUN_ONE_DAY);
+    test.plan_faults(CLEAR, &[Fault::Answer("503 Down"), Fault::HangUp]);
+    test.project.json(RUN_IT_AGAIN);
+    assert!(test.all_faults_have_happened());
+    assert_eq!(test.task_starts(), 2);
 }
 
-fn a_cancel_fails_the_dag_run(stage @ Stage { project, relay, .. }: &Stage) {
-    project.set("hold-2024-01-06");
-    let running = project.spawn("run steered -p 2024-01-06");
-    until("its task runs", || stage.starts("2024-01-06") == 1);
-    project.json(&format!("cancel {}", project.json("backfills")[0]["id"]));
+#[test]
+#[ignore = "needs Airflow"]
+fn a_kill_just_after_a_trigger_or_a_clear_starts_no_work_twice() {
+    let test = AirflowTest::new();
+    test.run_with_a_kill_after(TRIGGER, RUN_ONE_DAY);
+    assert_eq!(test.task_starts(), 1);
+    test.run_with_a_kill_after(CLEAR, RUN_IT_AGAIN);
+    assert_eq!(test.task_starts(), 2);
+}
+
+#[test]
+#[ignore = "needs Airflow"]
+fn a_cancel_fails_the_dag_run() {
+    let AirflowTest { project, dag, relay, .. } = AirflowTest::new();
+    project.set("hold");
+    let running = project.spawn(RUN_ONE_DAY);
+    project.until_started("steered", 1);
+    project.json("cancel 1");
     assert_eq!(tally(&running.wait().json(1)), "cancelled: 1 cancelled");
-    project.unset("hold-2024-01-06");
-    let look = relay.received("GET /api/v2/dags/steered/dagRuns/infill").pop().unwrap();
-    let Response::With(_, dag_run) = look.forward(stage.airflow.port) else {
+    project.unset("hold");
+
+    // Repeating infill's last look at the DAG run saves knowing its id and signing in.
+    let look = relay.received(&format!("GET /api/v2/dags/{dag}/dagRuns/infill")).pop().unwrap();
+    let Response::Answer { body: dag_run, .. } = pass_on(&look, None) else {
         panic!("Airflow did not answer")
     };
     assert_says(dag_run, r#""state":"failed""#);
-}
-
-/// One test, since Airflow takes half a minute to start.
-#[test]
-#[ignore = "needs Airflow"]
-fn dag_runs_are_triggered_watched_repeated_cancelled_and_found_again() {
-    let stage = Stage::set_up();
-    a_run_gets_its_interval_and_conf_and_a_date_can_run_again(&stage);
-    failures_name_their_cause(&stage);
-    passing_faults_start_no_work_twice(&stage);
-    a_kill_between_trigger_and_record_starts_no_work_twice(&stage);
-    a_cancel_fails_the_dag_run(&stage);
 }

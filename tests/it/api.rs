@@ -1,12 +1,14 @@
-//! The REST API, and the command line through it.
+//! The REST API, and the command line when it works through that API with `--server`.
 
 #![cfg(feature = "ssr")]
 
 use serde_json::{Value, json};
 
+use crate::servers::ports::ReservedPort;
 use crate::servers::python_programs;
 use crate::support::*;
 
+/// Three days of `a`, which has two keys and a parameter, and of `b`, which reads `a`.
 fn two_assets() -> Project {
     let keyed = daily("a", 3, "params.mode = 'x'").replace("every", "keys = ['x', 'y'], every");
     Project::new(keyed + &daily("b", 3, "depends_on = ['a']"))
@@ -27,12 +29,14 @@ fn a_backfill_is_previewed_launched_once_and_steered() {
         server.ask("POST /api/v1/backfills", &["Idempotency-Key: k"], &request.to_string())
     };
     let answers: Vec<_> = std::thread::scope(|scope| {
-        [(); 4].map(|()| scope.spawn(|| launch(&request))).map(|it| it.join().unwrap()).into()
+        [(); 4]
+            .map(|()| scope.spawn(|| launch(&request)))
+            .map(|thread| thread.join().unwrap())
+            .into()
     });
     assert!(
-        answers
-            .iter()
-            .all(|it| it.json(201)["id"] == 1 && it.header("location") == "/api/v1/backfills/1")
+        answers.iter().all(|answer| answer.json(201)["id"] == 1
+            && answer.header("location") == "/api/v1/backfills/1")
     );
     assert_says(
         launch(&json!({ "assets": ["b"] })).problem(409),
@@ -125,7 +129,7 @@ fn following_each_lists_links_gives_what_the_command_line_prints() {
 #[test]
 fn an_outside_job_reports_a_build_and_only_new_data_makes_dependants_stale() {
     let project =
-        Project::new(daily("raw", 2, "# no command") + &daily("b", 2, "depends_on = ['raw']"));
+        Project::new(daily_without_command("raw", 2, "") + &daily("b", 2, "depends_on = ['raw']"));
     let server = Server::start(&project, 0);
     let report = |day: &str, version: &str| {
         let built = json!({ "asset": "raw", "partitions": day, "data_version": version, "metadata": { "rows": 24 } });
@@ -145,16 +149,17 @@ fn an_outside_job_reports_a_build_and_only_new_data_makes_dependants_stale() {
 #[test]
 fn the_command_line_gives_the_same_answers_through_a_server() {
     let project = two_assets();
+    // This makes each log too long for one reply of the API.
     project.edit("job.sh", "is_set()", "seq 100000\nis_set()");
     project.set("fail-b-2024-01-03");
-    let tokens = [project.token("ada", "operator"), project.token("bo", "viewer")];
+    let (operator, viewer) = (project.token("ada", "operator"), project.token("bo", "viewer"));
     let server = Server::start(&project, 2);
     let mut laptop = Project::empty();
     let remotely = |args: &str| format!("{args} --server http://{}", server.address);
     assert_says(laptop.refuses(&remotely("status")), "INFILL_TOKEN");
-    laptop.env.push(("INFILL_TOKEN", tokens[1].clone()));
+    laptop.env.push(("INFILL_TOKEN", viewer));
     assert_says(laptop.refuses(&remotely("launch a")), "bo is a viewer");
-    laptop.env.push(("INFILL_TOKEN", tokens[0].clone()));
+    laptop.env.push(("INFILL_TOKEN", operator));
 
     assert_eq!(tally(&laptop.exits(1, &remotely("run a+"))), "failed: 1 failed, 8 succeeded");
     for args in [
@@ -184,10 +189,14 @@ fn the_command_line_gives_the_same_answers_through_a_server() {
     assert_eq!(laptop.run(&remotely(cut)).stderr, project.run(cut).stderr);
     assert_says(laptop.refuses(&remotely("worker")), "--server");
     assert!(!laptop.path(".infill").exists());
+}
 
-    let gone = remotely("status");
-    drop(server);
-    let finished = laptop.run(&gone);
+#[test]
+fn the_command_line_names_a_server_that_it_cannot_reach() {
+    let closed_port = ReservedPort::new();
+    let mut laptop = Project::empty();
+    laptop.env.push(("INFILL_TOKEN", "infill_unused".to_owned()));
+    let finished = laptop.run(&format!("status --server http://{}", closed_port.address()));
     assert_eq!(finished.code, 4);
     assert_says(finished.stderr, "cannot connect to http://127.0.0.1:");
 }
@@ -210,6 +219,9 @@ fn schemathesis_finds_no_server_error_and_no_mismatch() {
         "--header",
         &token,
     ]);
+    // By default it fails when an answer or the making of examples is slow, as on a busy machine.
+    let patience = HANG_LIMIT.as_secs().to_string();
+    command.args(["--request-timeout", &patience, "--suppress-health-check", "too_slow"]);
     let output = command.args(["--seed", "1", "--max-examples", &examples]).output().unwrap();
     println!("{}", String::from_utf8_lossy(&output.stdout));
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));

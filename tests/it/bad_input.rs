@@ -1,3 +1,5 @@
+//! Bad requests and bad projects are refused with a clear message, and leave nothing behind.
+
 use serde_json::json;
 
 use crate::support::*;
@@ -50,7 +52,7 @@ fn a_broken_configuration_is_refused_by_file_and_line_before_a_store_is_made() {
     ];
     for (config, expected) in cases {
         let project = Project::new(config);
-        for args in ["check", "run a", "serve --listen 127.0.0.1:0"] {
+        for args in ["check", "run a", SERVE] {
             assert_says(project.refuses(args), expected);
         }
         assert!(!project.path(".infill").exists());

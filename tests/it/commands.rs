@@ -1,4 +1,4 @@
-//! What a command gets and gives.
+//! Assets that are built by a command: what it is given, what it reports, its log, and how it ends.
 
 use serde_json::json;
 
@@ -133,10 +133,14 @@ fn a_timeout_fails_the_run_even_if_the_command_then_exits_0() {
 
 #[test]
 fn failures_are_retried_as_often_as_allowed() {
-    let retrying = "retries = 2\nretry_delay = '20ms'\ncommand = 'test $INFILL_ATTEMPT -ge";
+    let succeeding_on_attempt = |attempt: u32| {
+        format!(
+            "retries = 2\nretry_delay = '20ms'\ncommand = 'test $INFILL_ATTEMPT -ge {attempt}'\n"
+        )
+    };
     let project = Project::new(
-        daily("a", 1, &format!("{retrying} 3'"))
-            + &daily("b", 1, &format!("{retrying} 4'\ndepends_on = 'a'")),
+        daily("a", 1, &succeeding_on_attempt(3))
+            + &daily("b", 1, &(succeeding_on_attempt(4) + "depends_on = 'a'")),
     );
     assert_eq!(tally(&project.exits(1, "run *")), "failed: 1 failed, 1 succeeded");
     assert_eq!(
@@ -198,5 +202,6 @@ fn unruly_commands_neither_hang_the_worker_nor_outlive_their_run() {
     assert_eq!(tally(&project.json("run *")), "succeeded: 5 succeeded");
     let run = &project.json("why binary")["history"][0]["run"];
     assert_eq!(project.json(&format!("logs {run}"))["text"], "a\u{FFFD}\u{FFFD}b\0c");
-    assert!(project.run_processes().iter().all(|it| !it.contains("600")));
+    // The escapee has left its process group, so only the daemon's `sleep 600` can be ended.
+    assert!(project.run_processes().iter().all(|command| !command.contains("600")));
 }

@@ -1,4 +1,4 @@
-//! Configuration that changes under a store, and under running workers.
+//! Edits of the configuration, both under a store that has history and under running workers.
 
 use serde_json::json;
 
@@ -62,7 +62,7 @@ fn a_worker_reloads_includes_and_keeps_the_last_good_configuration() {
     project.json("launch b");
     project.json("wait 1");
 
-    ["hold-a-2024-01-02", "hold-a-2024-01-04"].iter().for_each(|it| project.set(it));
+    project.set_all(&["hold-a-2024-01-02", "hold-a-2024-01-04"]);
     project.json("launch a --concurrency 1");
     project.until_started("a", 2);
     project.edit("infill.toml", "[assets.a]", "[assets.a");

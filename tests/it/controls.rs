@@ -1,3 +1,5 @@
+//! Steering a backfill after its launch: cancel, retry, pause, resume and new settings.
+
 use rustix::process::Signal;
 
 use crate::support::*;
@@ -45,7 +47,7 @@ fn retry_runs_exactly_what_is_unfinished() {
     project.json("cancel 1");
     assert_eq!(tally(&run.wait().json(1)), "cancelled: 5 cancelled, 1 failed, 4 succeeded");
     assert_eq!(project.grid("a"), "##F##.....");
-    ["fail-a-2024-01-03", "hold-a-2024-01-06", "ledger"].iter().for_each(|it| project.unset(it));
+    project.unset_all(&["fail-a-2024-01-03", "hold-a-2024-01-06", "ledger"]);
     assert_eq!(tally(&project.json("retry 1")), "running: 6 pending, 4 succeeded");
     assert_eq!(project.work(1), "succeeded: 10 succeeded");
     assert_eq!(project.started("a"), days([3, 6, 7, 8, 9, 10]));
@@ -70,7 +72,9 @@ fn a_retry_after_pause_and_cancel_starts_at_once() {
     let _worker = project.spawn("worker");
     project.json("launch a");
     project.until_started("a", 4);
-    ["pause 1", "cancel 1", "retry 1"].iter().for_each(|args| drop(project.json(args)));
+    for args in ["pause 1", "cancel 1", "retry 1"] {
+        project.json(args);
+    }
     project.unset("hold");
     assert_eq!(tally(&project.json("wait 1")), "succeeded: 6 succeeded");
 }
@@ -115,7 +119,7 @@ fn retry_keeps_the_original_windows_and_parameters() {
     );
     project.now = "2024-06-05T12:00:00Z".to_owned();
     project.edit("infill.toml", "'default'", "'other'");
-    ["fail", "seen"].iter().for_each(|it| project.unset(it));
+    project.unset_all(&["fail", "seen"]);
     project.json("run --backfill 1");
     assert_eq!(project.read("seen"), first.replace("special 1", "special 2"));
 }

@@ -1,33 +1,14 @@
-//! Faults of the machine, injected under real workers.
+//! Faults of the machine, injected under real workers: a locked or damaged store, a full disk, runs
+//! that cannot start, odd signal settings and a clock that jumps.
 
+use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Resource, Rlimit, prlimit};
-use sqlx::sqlite::SqliteConnectOptions;
-use sqlx::{ConnectOptions, Connection, SqliteConnection};
-use tokio::runtime::Runtime;
 
 use crate::support::*;
 
-/// Holds the store's write lock until it is dropped.
-pub struct StoreLock(Runtime, Option<SqliteConnection>);
-
-pub fn try_lock_store(project: &Project) -> Option<StoreLock> {
-    let runtime = Runtime::new().unwrap();
-    let options = SqliteConnectOptions::new()
-        .filename(project.path(".infill/store.db"))
-        .busy_timeout(Duration::from_millis(100));
-    let mut connection = runtime.block_on(options.connect()).unwrap();
-    runtime.block_on(sqlx::query("BEGIN IMMEDIATE").execute(&mut connection)).ok()?;
-    Some(StoreLock(runtime, Some(connection)))
-}
-
-impl Drop for StoreLock {
-    fn drop(&mut self) {
-        self.0.block_on(self.1.take().unwrap().close()).unwrap();
-    }
-}
-
+/// Checks that the worker says that the fault is over, and that each of eight days ran once.
 fn assert_each_ran_once(project: &Project, worker: Process) {
     assert_says(worker.wait().stderr, "the fault has cleared");
     assert_eq!(
@@ -39,15 +20,11 @@ fn assert_each_ran_once(project: &Project, worker: Process) {
 #[test]
 fn a_locked_store_is_reported_and_costs_no_run_however_long_it_lasts() {
     let project = Project::on_sqlite(daily("a", 8, ""));
-    ["hold", "hold-a-2024-01-01"].iter().for_each(|it| project.set(it));
+    project.set_all(&["hold", "hold-a-2024-01-01"]);
     project.json("launch a");
     let worker = project.spawn("worker --until-idle");
     project.until_started("a", 4);
-    let mut lock = None;
-    until("the store is locked", || {
-        lock = try_lock_store(&project);
-        lock.is_some()
-    });
+    let lock = until_some("the test holds the store's lock", || try_lock_store(&project));
     project.unset("hold");
     let pause = project.run("pause 1");
     assert_eq!(pause.code, 4);
@@ -71,15 +48,24 @@ fn a_full_disk_is_reported_and_results_are_kept_until_there_is_room() {
         BINARY,
     ]));
     project.until_started("a", 4);
-    let limit = |current| {
+    let limit_file_size = |current| {
         prlimit(Some(worker.pid()), Resource::Fsize, Rlimit { current, maximum: None }).unwrap()
     };
-    limit(Some(4096));
+    limit_file_size(Some(4096));
     project.unset("hold");
     worker.until_it_says("disk is full");
     assert_eq!(project.started("a").len(), 4);
-    limit(None);
+    limit_file_size(None);
     assert_each_ran_once(&project, worker);
+}
+
+/// Puts a folder where the only worker will want to write the file of keys for each of these runs.
+fn keep_from_starting(project: &Project, runs: RangeInclusive<u32>) {
+    let mut leases = std::fs::read_dir(project.path(".infill/store.db.workers")).unwrap();
+    let lease = leases.next().unwrap().unwrap().path();
+    for run in runs {
+        std::fs::create_dir(lease.join(format!("{run}.partitions"))).unwrap();
+    }
 }
 
 #[test]
@@ -89,13 +75,7 @@ fn a_run_that_the_machine_cannot_start_waits_and_is_not_failed() {
     project.json("launch a --concurrency 1");
     let worker = project.spawn("worker --until-idle");
     project.until_started("a", 1);
-    let lease = std::fs::read_dir(project.path(".infill/store.db.workers"))
-        .unwrap()
-        .next()
-        .unwrap()
-        .unwrap()
-        .path();
-    std::fs::create_dir(lease.join("2.partitions")).unwrap();
+    keep_from_starting(&project, 2..=2);
     project.unset("hold");
     assert_says(worker.wait().stderr, "run 2: the machine could not start it");
     assert_eq!(column(&project.json("why a 2024-01-02")["history"], "what"), ["materialized"]);
@@ -108,11 +88,7 @@ fn a_run_that_the_machine_can_never_start_fails_in_the_end() {
     project.json("launch a --concurrency 1");
     let worker = project.spawn("worker --until-idle");
     project.until_started("a", 1);
-    let mut leases = std::fs::read_dir(project.path(".infill/store.db.workers")).unwrap();
-    let lease = leases.next().unwrap().unwrap().path();
-    for run in 2..=11 {
-        std::fs::create_dir(lease.join(format!("{run}.partitions"))).unwrap();
-    }
+    keep_from_starting(&project, 2..=11);
     project.unset("hold");
     worker.wait();
     assert_eq!(project.tally(1), "failed: 1 failed, 1 succeeded");
@@ -193,7 +169,8 @@ fn a_clock_that_jumps_is_reported_and_loses_no_lease_or_run() {
         project.command("worker --until-idle").env("LD_PRELOAD", project.path("libshift.so")),
     );
     project.until_started("a", 4);
-    let _witness = project.spawn("serve --slots 0 --listen 127.0.0.1:0");
+    // This process keeps the true time, and would record the worker as lost if its lease lapsed.
+    let _witness = project.spawn(&format!("{SERVE} --slots 0"));
     for (shift, message) in [(3, "jumped forward by 3.0 days"), (-2, "jumped back by 5.0 days")] {
         project.write("clock", (shift * 86_400).to_string());
         worker.until_it_says(message);

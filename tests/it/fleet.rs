@@ -1,4 +1,4 @@
-//! Workers that differ in what they take, or in the code that they have.
+//! Several workers on one store, which differ in the assets that they take or in their code.
 
 use crate::support::*;
 
@@ -40,10 +40,11 @@ fn during_a_rolling_deploy_an_old_worker_leaves_new_code_alone() {
     project.until_tally(2, "running: 8 pending, 4 succeeded");
     assert_eq!(project.tally(1), "running: 1 pending, 1 running");
     project.unset("hold-added");
-    ["wait 1", "wait 2"].iter().for_each(|args| drop(project.json(args)));
-    let by: std::collections::BTreeSet<String> =
+    project.json("wait 1");
+    project.json("wait 2");
+    let built_by: std::collections::BTreeSet<String> =
         project.read("by").lines().map(str::to_owned).collect();
-    assert_eq!(Vec::from_iter(by), ["new a", "new b", "old same"]);
+    assert_eq!(Vec::from_iter(built_by), ["new a", "new b", "old same"]);
 }
 
 #[test]

@@ -1,7 +1,9 @@
+//! The guards that make a backfill pause by itself: failures in a row, a trial and a budget.
+
 use crate::support::*;
 
 #[test]
-fn failures_in_a_row_pause_it_and_the_rest_finish_after_a_resume() {
+fn failures_in_a_row_pause_a_backfill_and_the_rest_finish_after_a_resume() {
     let mut project = Project::new(daily("a", 60, ""));
     project.now = "2025-01-01T00:00:00Z".to_owned();
     project.set("hold-a-2024-01-11");
@@ -28,7 +30,7 @@ fn failures_in_a_row_pause_it_and_the_rest_finish_after_a_resume() {
 }
 
 #[test]
-fn the_breaker_is_on_by_default() {
+fn twenty_five_failures_in_a_row_pause_a_backfill_by_default() {
     let project = Project::new(daily("a", 30, ""));
     project.set("fail");
     assert_eq!(tally(&project.exits(3, "run a --concurrency 1")), "paused: 25 failed, 5 pending");
@@ -46,6 +48,7 @@ fn a_trial_runs_a_little_of_each_asset_then_shows_what_the_rest_would_take() {
     assert_says(&finished.stderr, "the trial leaves out total, which would need over 100 runs");
     assert_eq!((project.started_sorted("a"), project.started("week")), (days(1..=7), days([1])));
     let paused = finished.json(3);
+    // 133 days and 16 weeks are left. No run of `total` has given a cost.
     assert_eq!(paused["estimate"]["cost"], (133.0 + 16.0) * 0.5);
     assert_says(&paused["pause"]["message"], "leaving out total");
     assert_says(&paused["pause"]["message"], "a cost of 74.50, from 8 earlier runs");

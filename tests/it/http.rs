@@ -1,4 +1,4 @@
-//! `http`, against servers of the tests' own.
+//! Assets that are built by an HTTP request, against endpoints that each test scripts.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,16 +8,18 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use crate::servers::endpoint::{Endpoint, Response};
-use crate::servers::postgres::free_port;
+use crate::servers::ports::ReservedPort;
 use crate::support::*;
 
+/// The settings of work that is triggered, polled and can be cancelled.
 const POLLED: &str = "url = '${API}/jobs'\npoll = '${API}/jobs/{{ reply.id }}'\ncancel = '${API}/cancel/{{ reply.id }}'\npoll_every = '20ms'";
 
-fn calling(url: &str, days: u32, http: &str) -> Project {
-    let mut project = Project::new(daily(
+/// A project whose asset `a` has these `http` settings, in which `${API}` is `url`.
+fn project_calling(url: &str, days: u32, http: &str) -> Project {
+    let mut project = Project::new(daily_without_command(
         "a",
         days,
-        &format!("retry_delay = '10ms' # no command\n[assets.a.http]\n{http}"),
+        &format!("retry_delay = '10ms'\n[assets.a.http]\n{http}"),
     ));
     project.env.push(("API", url.to_owned()));
     project
@@ -26,9 +28,9 @@ fn calling(url: &str, days: u32, http: &str) -> Project {
 #[test]
 #[ignore = "needs Python"]
 fn the_example_triggers_and_polls_each_partition() {
-    let (mut project, port) = (Project::example("http").with_python(), free_port());
+    let (mut project, port) = (Project::example("http").with_python(), ReservedPort::new());
     let _service = Process::of(project.program("python").args(["service.py", &port.to_string()]));
-    until("it listens", || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
+    until("the service listens", || port.has_listener());
     project.env.push(("EXPORTS_URL", format!("http://127.0.0.1:{port}")));
     assert_eq!(tally(&project.json("run exports")), "succeeded: 14 succeeded");
     assert_eq!(
@@ -40,7 +42,7 @@ fn the_example_triggers_and_polls_each_partition() {
 #[test]
 fn each_value_is_escaped_for_where_it_lands() {
     let endpoint = Endpoint::start(|_| Response::status("204 No Content"));
-    let project = calling(
+    let project = project_calling(
         &endpoint.url,
         1,
         "url = '${API}/run/{{ param_text }}?from={{ start }}'
@@ -96,11 +98,12 @@ fn a_reply_that_does_not_say_success_fails_the_run_with_its_cause() {
         ),
     ];
     for (http, status, body, expected) in cases {
-        let endpoint = Endpoint::start(move |_| Response::With(status.to_owned(), body.to_owned()));
-        assert_says(calling(&endpoint.url, 1, http).failure_of("run a"), expected);
+        let endpoint = Endpoint::start(move |_| Response::with(status, body));
+        assert_says(project_calling(&endpoint.url, 1, http).failure_of("run a"), expected);
     }
+    let closed_port = ReservedPort::new();
     assert_says(
-        calling(&format!("http://127.0.0.1:{}", free_port()), 1, plain).failure_of("run a"),
+        project_calling(&format!("http://127.0.0.1:{closed_port}"), 1, plain).failure_of("run a"),
         "Connection refused",
     );
 }
@@ -109,7 +112,7 @@ fn a_reply_that_does_not_say_success_fails_the_run_with_its_cause() {
 fn a_reply_gives_each_partition_of_a_batch_its_result() {
     let results = json!({ "days": [{ "partition": "2024-01-02", "status": "failed", "error": "gap" }, { "cost": 2 }] });
     let endpoint = Endpoint::start(move |_| Response::ok(results.clone()));
-    let project = calling(&endpoint.url, 3, "url = '${API}'\nresults = '/days'");
+    let project = project_calling(&endpoint.url, 3, "url = '${API}'\nresults = '/days'");
     assert_eq!(project.failure_of("run a --batch 3"), "gap");
     assert_eq!(
         (project.grid("a"), &project.json("backfills 1")["spend"]),
@@ -119,6 +122,7 @@ fn a_reply_gives_each_partition_of_a_batch_its_result() {
 
 #[test]
 fn passing_faults_and_a_kill_between_trigger_and_record_start_no_work_twice() {
+    // The first four triggers and the first four polls meet these, from the last to the first.
     let faults = || {
         vec![
             Response::HangUp,
@@ -127,20 +131,22 @@ fn passing_faults_and_a_kill_between_trigger_and_record_start_no_work_twice() {
             Response::status("429 Slow\r\nRetry-After: 1"),
         ]
     };
-    let mut faults = HashMap::from([("POST", faults()), ("GET ", faults())]);
+    let mut faults = HashMap::from([("POST", faults()), ("GET", faults())]);
     let (jobs, is_done) = (Arc::new(Mutex::new(HashSet::new())), Arc::new(AtomicBool::new(false)));
     let (started, may_end) = (jobs.clone(), is_done.clone());
     // A trigger starts its work even when its answer is then lost.
     let endpoint = Endpoint::start(move |request| {
         started.lock().unwrap().extend(request.headers.get("idempotency-key").cloned());
         let status = if may_end.load(Ordering::SeqCst) { "done" } else { "running" };
+        let (method, _path) = request.line.split_once(' ').unwrap();
         faults
-            .get_mut(&request.line[..4])
+            .get_mut(method)
             .unwrap()
             .pop()
             .unwrap_or(Response::ok(json!({ "id": 7, "status": status })))
     });
-    let project = calling(&endpoint.url, 1, &format!("{POLLED}\nrequest_timeout = '1s'"));
+    // The retries are counted, so the timeout is long enough that only the silences overrun it.
+    let project = project_calling(&endpoint.url, 1, &format!("{POLLED}\nrequest_timeout = '5s'"));
     let first = project.spawn("run a");
     endpoint.until_received("GET /jobs/7", 5);
     until("the log is stored", || {
@@ -150,7 +156,7 @@ fn passing_faults_and_a_kill_between_trigger_and_record_start_no_work_twice() {
     for fault in [
         "429 Too Many Requests; trying again in 1.0 s",
         "503 Service Unavailable",
-        "did not answer within 1.0 s",
+        "did not answer within 5.0 s",
         "sent no whole reply",
     ] {
         assert_eq!(log.matches(fault).count(), 2, "{fault} in {log}");
@@ -166,9 +172,9 @@ fn passing_faults_and_a_kill_between_trigger_and_record_start_no_work_twice() {
 #[test]
 fn a_request_that_is_still_being_served_after_a_kill_is_waited_for() {
     let mut answers =
-        vec![Response::status("200 OK"), Response::status("409 Conflict"), Response::Never];
-    let endpoint = Endpoint::start(move |_| answers.pop().unwrap());
-    let project = calling(&endpoint.url, 1, "url = '${API}'");
+        [Response::Never, Response::status("409 Conflict"), Response::status("200 OK")].into_iter();
+    let endpoint = Endpoint::start(move |_| answers.next().unwrap());
+    let project = project_calling(&endpoint.url, 1, "url = '${API}'");
     let first = project.spawn("run a");
     endpoint.until_received("POST", 1);
     first.signal(Signal::KILL);
@@ -177,7 +183,7 @@ fn a_request_that_is_still_being_served_after_a_kill_is_waited_for() {
     let keys: HashSet<String> = endpoint
         .until_received("POST", 3)
         .iter()
-        .map(|it| it.headers["idempotency-key"].clone())
+        .map(|request| request.headers["idempotency-key"].clone())
         .collect();
     assert_eq!(keys.len(), 1);
 }
@@ -192,7 +198,7 @@ fn a_cancel_and_a_timeout_reach_the_remote_work() {
             json!({ "id": last_id, "status": if cancelled == last_id { "cancelled" } else { "running" } }),
         )
     });
-    let project = calling(&endpoint.url, 1, POLLED);
+    let project = project_calling(&endpoint.url, 1, POLLED);
     let running = project.spawn("run a");
     endpoint.until_received("GET /jobs/1", 1);
     project.json("cancel 1");
@@ -200,7 +206,7 @@ fn a_cancel_and_a_timeout_reach_the_remote_work() {
     project.edit("infill.toml", "retry_delay", "timeout = '300ms'\nretry_delay");
     assert_eq!(project.failure_of("run a"), "timed out after 0.3 s");
     assert_eq!(
-        endpoint.received("POST /cancel").iter().map(|it| &*it.line).collect::<Vec<_>>(),
+        endpoint.received("POST /cancel").iter().map(|request| &*request.line).collect::<Vec<_>>(),
         ["POST /cancel/1", "POST /cancel/2"]
     );
 }
@@ -212,7 +218,7 @@ fn an_endpoint_that_goes_down_pauses_the_backfill_which_finishes_after_a_resume(
         served += 1;
         Response::status(if (101..=105).contains(&served) { "503 Down" } else { "200 OK" })
     });
-    let mut project = calling(&endpoint.url, 500, "url = '${API}'\ntries = 1");
+    let mut project = project_calling(&endpoint.url, 500, "url = '${API}'\ntries = 1");
     project.now = "2026-01-01T00:00:00Z".to_owned();
     let paused = project.exits(3, "run a --max-failures 5 --concurrency 1");
     assert_eq!(tally(&paused), "paused: 5 failed, 395 pending, 100 succeeded");

@@ -1,8 +1,12 @@
-//! The `kubernetes` executor. A cluster takes a while to start, so one test holds all that needs it.
+//! Assets that are built by Kubernetes Jobs, against a real control plane.
+//!
+//! The tests share one cluster. Each has its own project and its own namespace, in which the worker
+//! has only the rights that `deploy/kubernetes` gives it.
 
 use serde_json::{Value, json};
 
-use crate::servers::kubernetes::{Cluster, NODE};
+use crate::servers::kubernetes::{NODE, Namespace, apply_deployment_manifests};
+use crate::servers::ports::ReservedPort;
 use crate::support::*;
 
 const CONFIG: &str = r#"
@@ -16,6 +20,7 @@ batch = 2
 kubernetes = { image = "example/job:2", namespace = "infill" }
 "#;
 
+/// A project with a Pod template, and no cluster yet.
 fn project() -> Project {
     let project = Project::new(CONFIG);
     let pod = format!(
@@ -25,222 +30,224 @@ fn project() -> Project {
     project
 }
 
-/// Each case launches one backfill of one run, so both have the number `id`.
-struct Case<'a> {
-    cluster: &'a Cluster,
-    project: &'a Project,
-    id: u32,
+/// A project and its namespace. Each test launches one backfill of one run, so both have the id 1.
+struct JobTest {
+    project: Project,
+    namespace: Namespace,
 }
 
-#[test]
-#[ignore = "needs Kubernetes; `make test` runs it"]
-fn runs_are_jobs_on_a_real_control_plane_with_only_the_manifests_rights() {
-    let (cluster, mut project) = (Cluster::start(), project());
-    project.env.push(("KUBECONFIG", cluster.worker_kubeconfig().display().to_string()));
-    let cases = [
-        Case::a_success_brings_its_log_and_results_and_its_job_is_removed,
-        Case::a_failure_keeps_what_was_reported,
-        Case::a_kill_for_memory_is_named,
-        Case::an_eviction_is_named,
-        Case::an_image_that_cannot_be_pulled_is_named_and_its_job_removed,
-        Case::a_termination_message_that_was_cut_is_not_trusted,
-        Case::cancel_waits_until_the_pod_is_gone,
-        Case::a_successor_attaches_and_starts_no_second_job,
-        Case::a_job_that_ended_with_no_worker_is_recorded_by_the_next,
-        Case::a_namespace_without_rights_fails_the_run,
-        Case::a_job_of_a_removed_asset_can_still_be_cancelled,
-    ];
-    for (id, case) in (1..).zip(cases) {
-        case(&Case { cluster: &cluster, project: &project, id });
+impl JobTest {
+    fn new() -> Self {
+        let (mut project, namespace) = (project(), Namespace::create());
+        project.env.push(("KUBECONFIG", namespace.worker_kubeconfig().display().to_string()));
+        Self { project, namespace }
     }
-}
 
-impl Case<'_> {
-    /// Returns a worker once the run's Pod is there.
-    fn launch(&self, options: &str) -> Process {
-        self.project.json(&format!("launch a --all -p 2024-01-01..2024-01-02{options}"));
+    /// Launches two partitions as one run, and returns its worker once the run's Pod is there.
+    fn launch(&self) -> Process {
+        self.launch_with("")
+    }
+
+    /// Like [`Self::launch`], with further options of `infill launch`.
+    fn launch_with(&self, options: &str) -> Process {
+        self.project.json(format!("launch a -p 2024-01-01..2024-01-02 {options}").trim_end());
         let worker = self.project.spawn("worker --until-idle");
-        self.cluster.pod(self.id);
+        self.namespace.pod();
         worker
     }
 
     fn start_container(&self) {
-        self.cluster.report(self.id, json!({ "phase": "Running" }), json!({ "running": {} }));
+        self.namespace.report(json!({ "phase": "Running" }), json!({ "running": {} }));
     }
 
-    fn end_container(&self, code: i32, reason: &str, message: &str) {
-        let state =
-            json!({ "terminated": { "exitCode": code, "reason": reason, "message": message } });
-        self.cluster.report(
-            self.id,
-            json!({ "phase": if code == 0 { "Succeeded" } else { "Failed" } }),
-            state,
-        );
+    /// `output` is the termination message, which is what the container wrote to `$INFILL_OUTPUT`.
+    fn end_container(&self, exit_code: i32, reason: &str, output: &str) {
+        let phase = if exit_code == 0 { "Succeeded" } else { "Failed" };
+        let ending = json!({ "exitCode": exit_code, "reason": reason, "message": output });
+        self.namespace.report(json!({ "phase": phase }), json!({ "terminated": ending }));
     }
 
-    /// The kubelet's part in a deletion.
+    /// Waits until the Pod is being deleted, checks that the run lasts for as long as the Pod does,
+    /// and then lets the Pod go.
     fn confirm_deletion(&self) {
         until("the Pod is being deleted", || {
-            self.cluster.pod(self.id)["metadata"]["deletionTimestamp"].is_string()
+            self.namespace.pod()["metadata"]["deletionTimestamp"].is_string()
         });
-        assert_eq!(
-            self.project.json(&format!("backfills {}", self.id))["counts"]["running"],
-            2,
-            "it ended before its Pod"
-        );
-        self.cluster.kubectl(&[
-            "delete",
-            "pods",
-            &format!("--selector=infill/run={}", self.id),
-            "--force",
-            "--grace-period=0",
-        ]);
+        let running = &self.project.json("backfills 1")["counts"]["running"];
+        assert_eq!(running, 2, "the run ended before its Pod");
+        self.namespace.finish_deleting_pod();
     }
 
-    fn ending(&self, worker: Process) -> Value {
+    /// Waits until the worker has ended, and returns the backfill.
+    fn backfill_after(&self, worker: Process) -> Value {
         worker.wait().json(0);
-        self.project.json(&format!("backfills {}", self.id))
+        self.project.json("backfills 1")
     }
 
     fn log(&self) -> String {
-        self.project.run(&format!("logs {}", self.id)).stdout
+        self.project.run("logs 1").stdout
     }
+}
 
-    fn a_success_brings_its_log_and_results_and_its_job_is_removed(&self) {
-        let worker = self.launch(" --param note=$(SECRET)");
-        let pod = self.cluster.pod(self.id);
-        let container = &pod["spec"]["containers"][0];
-        assert_eq!(
-            [&container["image"], &container["resources"]["limits"]["memory"]],
-            ["example/job:2", "1Gi"]
-        );
-        assert_eq!(container["command"], json!(["job", "2024-01-01", "$$(SECRET)"]));
-        assert!(
-            container["env"]
-                .as_array()
-                .unwrap()
-                .contains(&json!({ "name": "INFILL_END_DATE", "value": "2024-01-03" }))
-        );
-        assert_eq!(pod["metadata"]["annotations"]["infill/partitions"], "2024-01-01\n2024-01-02\n");
+#[test]
+#[ignore = "needs Kubernetes"]
+fn the_deployment_manifests_pass_strict_validation() {
+    assert_says(apply_deployment_manifests(), "deployment.apps/infill-worker created");
+}
 
-        self.cluster.set_log("started\n");
-        self.start_container();
-        until("its log shows while it runs", || self.log() == "started\n");
-        self.cluster.set_log("started\ndone\n");
-        self.end_container(
-            0,
-            "Completed",
-            r#"{"partition": "2024-01-02", "metadata": {"rows": 7}}"#,
-        );
-        assert_eq!(
-            (tally(&self.ending(worker)), self.log()),
-            ("succeeded: 2 succeeded".into(), "started\ndone\n".into())
-        );
-        assert_eq!(self.project.json("why a 2024-01-02")["metadata"]["rows"], 7);
-        assert_eq!(self.cluster.list("jobs", self.id).len(), 0);
-    }
+#[test]
+#[ignore = "needs Kubernetes"]
+fn a_pod_is_its_template_with_the_runs_image_command_window_and_keys() {
+    let test = JobTest::new();
+    let _worker = test.launch_with("--param note=$(SECRET)");
+    let pod = test.namespace.pod();
+    let container = &pod["spec"]["containers"][0];
+    assert_eq!(
+        [&container["image"], &container["resources"]["limits"]["memory"]],
+        ["example/job:2", "1Gi"]
+    );
+    // Without the second `$`, Kubernetes would put in the value of the variable.
+    assert_eq!(container["command"], json!(["job", "2024-01-01", "$$(SECRET)"]));
+    let end_date = json!({ "name": "INFILL_END_DATE", "value": "2024-01-03" });
+    assert!(container["env"].as_array().unwrap().contains(&end_date));
+    assert_eq!(pod["metadata"]["annotations"]["infill/partitions"], "2024-01-01\n2024-01-02\n");
+}
 
-    fn a_failure_keeps_what_was_reported(&self) {
-        let worker = self.launch("");
-        self.cluster.set_log("no such table\n");
-        self.end_container(3, "Error", r#"{"partition": "2024-01-01", "status": "materialized"}"#);
-        let backfill = self.ending(worker);
-        assert_eq!(
-            (tally(&backfill), column(&backfill["failures"], "error")),
-            ("failed: 1 failed, 1 succeeded".into(), vec!["exit code 3: no such table".into()])
-        );
-        assert_eq!(self.cluster.list("pods", self.id).len(), 1, "Kubernetes tried again by itself");
-    }
+#[test]
+#[ignore = "needs Kubernetes"]
+fn a_success_brings_its_log_and_results_and_its_job_is_removed() {
+    let test = JobTest::new();
+    let worker = test.launch();
+    test.namespace.set_log("started\n");
+    test.start_container();
+    until("its log shows while it runs", || test.log() == "started\n");
+    test.namespace.set_log("started\ndone\n");
+    test.end_container(0, "Completed", r#"{"partition": "2024-01-02", "metadata": {"rows": 7}}"#);
+    assert_eq!(tally(&test.backfill_after(worker)), "succeeded: 2 succeeded");
+    assert_eq!(test.log(), "started\ndone\n");
+    assert_eq!(test.project.json("why a 2024-01-02")["metadata"]["rows"], 7);
+    assert_eq!(test.namespace.list("jobs").len(), 0);
+}
 
-    fn a_kill_for_memory_is_named(&self) {
-        let worker = self.launch("");
-        self.end_container(137, "OOMKilled", "");
-        assert_says(&self.ending(worker)["failures"], "killed for lack of memory (OOMKilled)");
-    }
+#[test]
+#[ignore = "needs Kubernetes"]
+fn a_failure_keeps_what_was_reported() {
+    let test = JobTest::new();
+    let worker = test.launch();
+    test.namespace.set_log("no such table\n");
+    test.end_container(3, "Error", r#"{"partition": "2024-01-01", "status": "materialized"}"#);
+    let backfill = test.backfill_after(worker);
+    assert_eq!(tally(&backfill), "failed: 1 failed, 1 succeeded");
+    assert_eq!(column(&backfill["failures"], "error"), ["exit code 3: no such table"]);
+    assert_eq!(test.namespace.list("pods").len(), 1, "Kubernetes tried again by itself");
+}
 
-    fn an_eviction_is_named(&self) {
-        let worker = self.launch("");
-        let status = json!({ "phase": "Failed", "reason": "Evicted", "message": "The node was low on disk." });
-        let state = json!({ "terminated": { "exitCode": 137, "reason": "ContainerStatusUnknown", "message": "It was not found." } });
-        self.cluster.report(self.id, status, state);
-        assert_eq!(
-            column(&self.ending(worker)["failures"], "error"),
-            ["its Pod was evicted: The node was low on disk."]
-        );
-    }
+#[test]
+#[ignore = "needs Kubernetes"]
+fn a_kill_for_memory_is_named() {
+    let test = JobTest::new();
+    let worker = test.launch();
+    test.end_container(137, "OOMKilled", "");
+    assert_says(&test.backfill_after(worker)["failures"], "killed for lack of memory (OOMKilled)");
+}
 
-    fn an_image_that_cannot_be_pulled_is_named_and_its_job_removed(&self) {
-        let worker = self.launch("");
-        self.cluster.report(
-            self.id,
-            json!({}),
-            json!({ "waiting": { "reason": "ImagePullBackOff", "message": "not found" } }),
-        );
-        self.confirm_deletion();
-        assert_says(
-            &self.ending(worker)["failures"],
-            "the image example/job:2 cannot be pulled: not found",
-        );
-    }
+#[test]
+#[ignore = "needs Kubernetes"]
+fn an_eviction_is_named() {
+    let test = JobTest::new();
+    let worker = test.launch();
+    let status =
+        json!({ "phase": "Failed", "reason": "Evicted", "message": "The node was low on disk." });
+    let ending = json!({ "exitCode": 137, "reason": "ContainerStatusUnknown", "message": "It was not found." });
+    test.namespace.report(status, json!({ "terminated": ending }));
+    assert_eq!(
+        column(&test.backfill_after(worker)["failures"], "error"),
+        ["its Pod was evicted: The node was low on disk."]
+    );
+}
 
-    fn a_termination_message_that_was_cut_is_not_trusted(&self) {
-        let worker = self.launch("");
-        self.end_container(0, "Completed", &"{ }\n".repeat(1024));
-        assert_says(&self.ending(worker)["failures"], "cut at the 4,096 bytes");
-    }
+#[test]
+#[ignore = "needs Kubernetes"]
+fn an_image_that_cannot_be_pulled_is_named_and_its_job_removed() {
+    let test = JobTest::new();
+    let worker = test.launch();
+    let state = json!({ "waiting": { "reason": "ImagePullBackOff", "message": "not found" } });
+    test.namespace.report(json!({}), state);
+    test.confirm_deletion();
+    assert_says(
+        &test.backfill_after(worker)["failures"],
+        "the image example/job:2 cannot be pulled: not found",
+    );
+}
 
-    fn cancel_waits_until_the_pod_is_gone(&self) {
-        let worker = self.launch("");
-        self.start_container();
-        self.project.json(&format!("cancel {}", self.id));
-        self.confirm_deletion();
-        assert_eq!(tally(&self.ending(worker)), "cancelled: 2 cancelled");
-        assert_eq!(
-            (self.cluster.list("jobs", self.id).len(), self.cluster.list("pods", self.id).len()),
-            (0, 0)
-        );
-    }
+#[test]
+#[ignore = "needs Kubernetes"]
+fn a_termination_message_that_was_cut_is_not_trusted() {
+    let test = JobTest::new();
+    let worker = test.launch();
+    test.end_container(0, "Completed", &"{ }\n".repeat(1024));
+    assert_says(&test.backfill_after(worker)["failures"], "cut at the 4,096 bytes");
+}
 
-    fn a_successor_attaches_and_starts_no_second_job(&self) {
-        let killed = self.launch("");
-        self.cluster.set_log("one\n");
-        self.start_container();
-        until("its log shows", || self.log() == "one\n");
-        let job = self.cluster.list("jobs", self.id)[0]["metadata"]["uid"].clone();
-        drop(killed);
+#[test]
+#[ignore = "needs Kubernetes"]
+fn cancel_waits_until_the_pod_is_gone() {
+    let test = JobTest::new();
+    let worker = test.launch();
+    test.start_container();
+    test.project.json("cancel 1");
+    test.confirm_deletion();
+    assert_eq!(tally(&test.backfill_after(worker)), "cancelled: 2 cancelled");
+    assert_eq!((test.namespace.list("jobs").len(), test.namespace.list("pods").len()), (0, 0));
+}
 
-        self.cluster.set_log("one\ntwo\n");
-        let successor = self.project.spawn("worker --until-idle");
-        until("the successor has attached", || self.log() == "one\ntwo\n");
-        assert_eq!(self.cluster.list("jobs", self.id).len(), 1);
-        assert_eq!(self.cluster.list("jobs", self.id)[0]["metadata"]["uid"], job);
-        self.end_container(0, "Completed", "");
-        assert_eq!(tally(&self.ending(successor)), "succeeded: 2 succeeded");
-        assert_eq!(
-            column(&self.project.json(&format!("runs {}", self.id)), "state"),
-            ["succeeded"]
-        );
-    }
+#[test]
+#[ignore = "needs Kubernetes"]
+fn a_successor_attaches_and_starts_no_second_job() {
+    let test = JobTest::new();
+    let killed = test.launch();
+    test.namespace.set_log("one\n");
+    test.start_container();
+    until("its log shows", || test.log() == "one\n");
+    let job_id = test.namespace.list("jobs")[0]["metadata"]["uid"].clone();
+    drop(killed);
 
-    fn a_job_that_ended_with_no_worker_is_recorded_by_the_next(&self) {
-        drop(self.launch(""));
-        self.end_container(0, "Completed", r#"{"partition": "2024-01-02", "status": "failed"}"#);
-        assert_eq!(self.project.work(self.id), "failed: 1 failed, 1 succeeded");
-        assert_eq!(column(&self.project.json(&format!("runs {}", self.id)), "id").len(), 1);
-    }
+    test.namespace.set_log("one\ntwo\n");
+    let successor = test.project.spawn("worker --until-idle");
+    until("the successor has attached", || test.log() == "one\ntwo\n");
+    let jobs = test.namespace.list("jobs");
+    assert_eq!((jobs.len(), &jobs[0]["metadata"]["uid"]), (1, &job_id));
+    test.end_container(0, "Completed", "");
+    assert_eq!(tally(&test.backfill_after(successor)), "succeeded: 2 succeeded");
+    assert_eq!(column(&test.project.json("runs 1"), "state"), ["succeeded"]);
+}
 
-    fn a_namespace_without_rights_fails_the_run(&self) {
-        assert_says(&self.project.exits(1, "run elsewhere")["failures"], "is forbidden");
-    }
+#[test]
+#[ignore = "needs Kubernetes"]
+fn a_job_that_ended_with_no_worker_is_recorded_by_the_next() {
+    let test = JobTest::new();
+    drop(test.launch());
+    test.end_container(0, "Completed", r#"{"partition": "2024-01-02", "status": "failed"}"#);
+    assert_eq!(test.project.work(1), "failed: 1 failed, 1 succeeded");
+    assert_eq!(column(&test.project.json("runs 1"), "id").len(), 1);
+}
 
-    fn a_job_of_a_removed_asset_can_still_be_cancelled(&self) {
-        drop(self.launch(""));
-        self.project.write("infill.toml", "");
-        self.project.json(&format!("cancel {}", self.id));
-        let worker = self.project.spawn("worker --until-idle");
-        self.confirm_deletion();
-        assert_eq!(tally(&self.ending(worker)), "cancelled: 2 cancelled");
-    }
+#[test]
+#[ignore = "needs Kubernetes"]
+fn a_namespace_without_rights_fails_the_run() {
+    assert_says(&JobTest::new().project.exits(1, "run elsewhere")["failures"], "is forbidden");
+}
+
+#[test]
+#[ignore = "needs Kubernetes"]
+fn a_job_of_a_removed_asset_can_still_be_cancelled() {
+    let test = JobTest::new();
+    drop(test.launch());
+    test.project.write("infill.toml", "");
+    test.project.json("cancel 1");
+    let worker = test.project.spawn("worker --until-idle");
+    test.confirm_deletion();
+    assert_eq!(tally(&test.backfill_after(worker)), "cancelled: 2 cancelled");
 }
 
 #[test]
@@ -275,11 +282,13 @@ fn the_template_is_part_of_the_code_version_and_is_checked() {
 #[test]
 fn a_cluster_that_cannot_be_reached_fails_the_run_and_says_why() {
     let mut project = project();
-    let closed = format!("https://127.0.0.1:{}", crate::servers::postgres::free_port());
-    let cluster = json!({ "server": closed, "insecure-skip-tls-verify": true });
+    let closed_port = ReservedPort::new();
+    let server = format!("https://{}", closed_port.address());
+    let cluster = json!({ "server": server, "insecure-skip-tls-verify": true });
     let config = json!({
-        "current-context": "it", "clusters": [{ "name": "it", "cluster": cluster }],
-        "contexts": [{ "name": "it", "context": { "cluster": "it" } }],
+        "current-context": "test",
+        "clusters": [{ "name": "test", "cluster": cluster }],
+        "contexts": [{ "name": "test", "context": { "cluster": "test" } }],
     });
     project.write("kubeconfig", config.to_string());
     project.env.push(("KUBECONFIG", project.path("kubeconfig").display().to_string()));

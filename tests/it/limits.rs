@@ -1,9 +1,19 @@
+//! What may run at the same time, across backfills and processes: concurrency, pools, priorities,
+//! rates, and runs that use the same data.
+
 use crate::support::*;
 
-fn pooled(assets: &[(&str, u32)], size: u32) -> Project {
+/// A project whose assets, each given as a name and a number of days, share one pool of `size` slots.
+fn project_with_pool(assets: &[(&str, u32)], size: u32) -> Project {
     let assets: String =
         assets.iter().map(|(name, days)| daily(name, *days, "pool = 'db'")).collect();
     Project::new(format!("pools.db = {size}\n{assets}"))
+}
+
+fn assert_all_succeed(processes: impl IntoIterator<Item = Process>) {
+    for process in processes {
+        process.wait().json(0);
+    }
 }
 
 fn asset_of_each_start(project: &Project) -> Vec<String> {
@@ -23,9 +33,12 @@ fn two_workers_on_one_store_run_every_partition_once() {
     let workers = [(); 2].map(|()| project.spawn("worker --slots 2 --until-idle"));
     project.until_started("a", 4);
     project.unset("hold");
-    workers.into_iter().for_each(|worker| drop(worker.wait().json(0)));
+    assert_all_succeed(workers);
     assert_eq!(project.started_sorted("a"), column(&project.json("partitions a"), "key"));
-    assert_eq!((project.tally(1), project.peak()), ("succeeded: 200 succeeded".into(), 4));
+    assert_eq!(
+        (project.tally(1), project.most_runs_at_once()),
+        ("succeeded: 200 succeeded".into(), 4)
+    );
 }
 
 #[test]
@@ -33,13 +46,14 @@ fn many_processes_can_create_the_store_at_once() {
     let project = Project::new(daily("a", 8, ""));
     let runs: Vec<Process> =
         days(1..=8).iter().map(|day| project.spawn(&format!("run a -p {day}"))).collect();
-    runs.into_iter().for_each(|run| drop(run.wait().json(0)));
+    assert_all_succeed(runs);
     assert_eq!(project.grid("a"), "########");
 }
 
 #[test]
 fn the_first_run_of_a_new_table_goes_alone() {
-    // Like CREATE TABLE AS in several sessions at once: each that finds no table replaces it.
+    // This behaves like CREATE TABLE AS on several connections at once: each run that finds no table
+    // replaces it, and so loses the rows of the others.
     let create_or_insert = "if [ -e table ]; then mode=insert; fi; sh job.sh; \
         if [ -n \"$mode\" ]; then echo $INFILL_PARTITION >> table; else echo $INFILL_PARTITION > table; fi";
     let project = Project::new(daily(
@@ -66,8 +80,8 @@ fn an_assets_limit_holds_across_backfills_and_processes() {
     project.until_started("a", 1);
     until("both are launched", || column(&project.json("backfills"), "id").len() == 2);
     project.unset("hold");
-    runs.into_iter().for_each(|run| drop(run.wait().json(0)));
-    assert_eq!((project.started("a").len(), project.peak()), (14, 1));
+    assert_all_succeed(runs);
+    assert_eq!((project.started("a").len(), project.most_runs_at_once()), (14, 1));
 }
 
 #[test]
@@ -112,8 +126,8 @@ fn an_input_is_not_rewritten_while_another_backfill_reads_it() {
 
 #[test]
 fn a_higher_priority_takes_the_next_free_slot_even_from_another_process() {
-    let project = pooled(&[("big", 100), ("urgent", 1)], 2);
-    ["hold-big-2024-01-01", "hold-big-2024-01-02"].iter().for_each(|it| project.set(it));
+    let project = project_with_pool(&[("big", 100), ("urgent", 1)], 2);
+    project.set_all(&["hold-big-2024-01-01", "hold-big-2024-01-02"]);
     let _big = project.spawn("run big");
     project.until_started("big", 2);
     let urgent = project.spawn("run urgent --priority 5");
@@ -123,18 +137,20 @@ fn a_higher_priority_takes_the_next_free_slot_even_from_another_process() {
     project.unset("hold-big-2024-01-01");
     urgent.wait().json(0);
     assert_eq!(asset_of_each_start(&project)[..3], ["big", "big", "urgent"]);
-    assert_eq!(project.peak(), 2);
+    assert_eq!(project.most_runs_at_once(), 2);
 }
 
 #[test]
 fn equal_priorities_take_turns_however_many_small_ones_arrive() {
-    let project = pooled(&[("large", 30), ("small", 5), ("single", 6)], 1);
+    let project = project_with_pool(&[("large", 30), ("small", 5), ("single", 6)], 1);
     project.set("hold-small-2024-01-02");
     project.json("launch large");
     project.json("launch small");
     let worker = project.spawn("worker --until-idle");
     project.until_started("small", 2);
-    days(1..=6).iter().for_each(|day| drop(project.json(&format!("launch single -p {day}"))));
+    for day in days(1..=6) {
+        project.json(&format!("launch single -p {day}"));
+    }
     assert_says(&project.json("backfills 1")["waiting"], "the pool `db`");
     project.unset("hold-small-2024-01-02");
     worker.wait().json(0);

@@ -1,7 +1,15 @@
-//! Tests of the real binary, with real processes and a real store. One crate, since each costs a link.
+//! Tests of the real binary, with real processes and a real store. They are modules of one crate,
+//! because each further test crate would have to be linked on its own.
 //!
-//! With INFILL_TEST_STORE=postgres, each project gets a PostgreSQL server in place of SQLite, which
-//! makes these the conformance suite of both stores.
+//! `support` has what the tests are written with, and `servers` starts the other programs that some
+//! of them need. Every other module tests one subject.
+//!
+//! With `INFILL_TEST_STORE=postgres`, each project gets a PostgreSQL server in place of SQLite, so
+//! the same tests show that both stores behave alike.
+//!
+//! The tests must pass on a busy machine. They keep a run going with a `hold` file and never with a
+//! sleep, they wait for what happens in the background with `until`, and they give a short timeout
+//! only to work that is meant to overrun it.
 
 #![cfg(feature = "engine")]
 

@@ -1,5 +1,8 @@
+//! The order in which a backfill starts its partitions, and how it cuts them into batches.
+
 use crate::support::*;
 
+/// The setting by which each day of `a` reads the day before it.
 const OWN_PAST: &str = "depends_on = [{ asset = 'a', offsets = [-1, -1] }]";
 
 #[test]
@@ -11,9 +14,12 @@ fn each_partition_waits_for_its_own_input_and_a_failure_blocks_only_its_dependan
     let backfill = project.exits(1, "run * --all");
     assert_eq!(tally(&backfill), "failed: 1 blocked, 1 failed, 8 succeeded");
     assert_eq!(project.started_sorted("b"), days([1, 2, 4, 5]));
-    let line = |text: String| project.ledger().iter().position(|line| *line == text).unwrap();
+    let place_in_ledger =
+        |text: String| project.ledger().iter().position(|line| *line == text).unwrap();
     for day in project.started("b") {
-        assert!(line(format!("end a {day}")) < line(format!("start b {day}")));
+        assert!(
+            place_in_ledger(format!("end a {day}")) < place_in_ledger(format!("start b {day}"))
+        );
     }
     assert_eq!(
         backfill["blockers"][0]["message"],
@@ -41,7 +47,7 @@ fn an_asset_that_builds_on_its_own_past_goes_one_at_a_time_oldest_first() {
         tally(&project.exits(1, "run a --concurrency 8")),
         "failed: 2 blocked, 1 failed, 5 succeeded"
     );
-    assert_eq!((project.started("a"), project.peak()), (days(1..=6), 1));
+    assert_eq!((project.started("a"), project.most_runs_at_once()), (days(1..=6), 1));
 }
 
 #[test]
@@ -60,22 +66,24 @@ fn the_chosen_order_holds_across_keys_after_a_restart_and_in_a_retry() {
         assert_eq!(project.work(1), "failed: 8 failed");
         project.unset("fail");
         project.json("run --backfill 1");
+        // The three parts are the killed worker, its successor and the retry.
         assert_eq!(project.started("a"), [&keys[..4], &keys[3..], &keys[..]].concat());
     }
 }
 
 #[test]
 fn batches_are_cut_where_they_would_wait_on_themselves() {
-    let pair = daily("a", 12, "batch = 5\ndepends_on = [{ asset = 'b', offsets = [-1, -1] }]")
-        + &daily("b", 12, "batch = 5\ndepends_on = ['a']");
+    let reading_each_other =
+        daily("a", 12, "batch = 5\ndepends_on = [{ asset = 'b', offsets = [-1, -1] }]")
+            + &daily("b", 12, "batch = 5\ndepends_on = ['a']");
     let all_keys = daily(
         "a",
         12,
         "batch = 5\ndepends_on = [{ asset = 'a', offsets = [-1, -1], keys = 'all' }]",
     )
     .replacen(" }", ", keys = ['x', 'y'] }", 1);
-    let a_week_apart = pair.replace("[-1, -1]", "[-7, -7]");
-    for (config, runs) in [(pair, 24), (all_keys, 24), (a_week_apart, 6)] {
+    let a_week_apart = reading_each_other.replace("[-1, -1]", "[-7, -7]");
+    for (config, runs) in [(reading_each_other, 24), (all_keys, 24), (a_week_apart, 6)] {
         let project = Project::new(config);
         assert_eq!(project.json("plan *")["runs"], runs);
         assert_eq!(tally(&project.json("run *")), "succeeded: 24 succeeded");
@@ -92,7 +100,7 @@ fn one_slow_partition_leaves_no_other_slot_idle() {
     project.until_started("a", 4);
     project.unset("hold");
     project.until_tally(1, "running: 1 running, 40 succeeded");
-    assert_eq!(project.peak(), 4);
+    assert_eq!(project.most_runs_at_once(), 4);
 }
 
 #[test]

@@ -1,9 +1,11 @@
-//! Parameters, and other text that comes from outside.
+//! A backfill's parameters are checked against what its assets allow. They and partition keys come
+//! from outside, so they must reach a command as plain text.
 
 use serde_json::json;
 
 use crate::support::*;
 
+/// One parameter for each way in which an asset can restrict its values.
 const RESTRICTED: &str = "[assets.a.params]
     days = { default = 7, type = 'integer', min = 1, max = 30 }
     ratio = { default = 0.5, type = 'number' }

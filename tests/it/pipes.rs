@@ -1,10 +1,12 @@
-//! Scripts that use the real `dagster-pipes` package.
+//! Commands that report through Dagster Pipes, with the real `dagster-pipes` package.
 
 use serde_json::json;
 
 use crate::support::*;
 
-fn scripted(partitions: &str, settings: &str, script: &str) -> Project {
+/// A project whose asset `a` runs `script` inside an open Pipes session named `pipes`. Each further
+/// line of the script must be indented by one space.
+fn project_with_script(partitions: &str, settings: &str, script: &str) -> Project {
     let config = format!(
         "[assets.a]\npartitions = {{ {partitions} }}\ncommand = ['python', 'script.py']\n{settings}"
     );
@@ -48,7 +50,7 @@ fn keys_are_spelled_as_dagster_spells_them() {
         ("every = 'month', start = '2024'", "2024-02", "2024-02-01"),
     ];
     for (partitions, key, expected) in cases {
-        let project = scripted(partitions, settings, show);
+        let project = project_with_script(partitions, settings, show);
         project.json(&format!("run a -p {key}"));
         assert_eq!(
             project.json(&format!("why a {key}"))["metadata"],
@@ -60,7 +62,7 @@ fn keys_are_spelled_as_dagster_spells_them() {
 #[test]
 #[ignore = "needs dagster-pipes"]
 fn a_script_that_exits_0_and_reports_nothing_has_materialized_and_the_backfill_ends() {
-    let project = scripted(
+    let project = project_with_script(
         THREE_DAYS,
         "pipes = true",
         "pipes.report_asset_check('fresh', False, severity='WARN')",
@@ -82,7 +84,7 @@ fn a_batch_reports_each_partition_and_an_exception_is_the_error() {
     let script = "first = pipes.partition_key_range['start']
  pipes.report_custom_message({'infill': {'partition': first, 'status': 'materialized'}})
  raise ValueError('no data after ' + first)";
-    let project = scripted(THREE_DAYS, "pipes = true\nbatch = 3", script);
+    let project = project_with_script(THREE_DAYS, "pipes = true\nbatch = 3", script);
     assert_eq!(project.failure_of("run a"), "ValueError: no data after 2024-01-01");
     assert_eq!(project.grid("a"), "#FF");
 }
@@ -90,8 +92,11 @@ fn a_batch_reports_each_partition_and_an_exception_is_the_error() {
 #[test]
 #[ignore = "needs dagster-pipes"]
 fn logs_arrive_while_it_runs_and_a_cancel_stops_it() {
-    let project =
-        scripted(THREE_DAYS, "pipes = true", "pipes.log.warning('still going'); time.sleep(600)");
+    let project = project_with_script(
+        THREE_DAYS,
+        "pipes = true",
+        "pipes.log.warning('still going'); time.sleep(600)",
+    );
     let running = project.spawn("run a -p 2024-01-01");
     until("the line arrives", || project.run("logs 1").stdout.contains("WARNING still going"));
     project.json("cancel 1");

@@ -1,3 +1,5 @@
+//! Plans: which partitions a request selects, what blocks them, and what the preview says.
+
 use serde_json::json;
 
 use crate::support::*;
@@ -54,12 +56,13 @@ fn a_launch_is_refused_with_the_new_plan_if_the_work_has_changed() {
     let current = digest(project.exits(2, &format!("launch a --expect {previewed}")));
     assert_eq!(project.json("backfills"), json!([]));
 
+    // Two launches of the same preview, as from a double click, make one backfill.
     let twice = [(); 2].map(|()| project.spawn(&format!("launch a --expect {current}")));
     assert_eq!(twice.map(|launch| launch.wait().json(0)["id"].clone()), [1, 1]);
 }
 
 #[test]
-fn holes_block_until_they_are_included_ignored_or_filled() {
+fn missing_inputs_block_until_they_are_included_ignored_or_filled() {
     let source = "[assets.raw]\npartitions = { every = 'day', start = '2024-01-01' }\n";
     let project = Project::new(
         source.to_owned()
@@ -67,6 +70,7 @@ fn holes_block_until_they_are_included_ignored_or_filled() {
             + &daily("b", 3, "depends_on = ['a']"),
     );
     project.json("mark raw -p 2024-01-01..2024-01-02 --as materialized");
+    // For each planned asset, the partitions that would be built, and then those that are blocked.
     let counts = |args: &str| {
         let plan = project.json(args);
         (

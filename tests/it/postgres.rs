@@ -1,75 +1,82 @@
-//! What only PostgreSQL has. `make test` also runs the other tests of the engine on it.
+//! What is particular to a store on PostgreSQL: workers on several machines, outages, TLS and the
+//! move from SQLite. `make test` also runs the other tests of the engine on PostgreSQL.
+//!
+//! `INFILL_FLEET_PARTITIONS` sets the size of the fleet's backfill.
 
 use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::chaos;
+use crate::chaos::audit;
 use crate::servers::make_certificate;
 use crate::servers::postgres::Postgres;
 use crate::support::*;
 
-/// As if on a machine of its own, where no other process can see its lease file.
-fn remote(project: &Project, args: &str) -> Process {
+/// Starts infill with a temporary folder of its own. As on a machine of its own, no other process
+/// can then see its lease file, so only the database can tell that it has died.
+fn spawn_as_another_machine(project: &Project, args: &str) -> Process {
     let machine = project.path(&format!("machine-{}", fastrand::u64(..)));
     Process::of(project.command(&format!("{args} --json")).env("TMPDIR", machine))
 }
 
 #[test]
-#[ignore = "needs PostgreSQL; `make test` runs it"]
+#[ignore = "needs PostgreSQL"]
 fn a_fleet_loses_nothing_to_kills_freezes_and_a_restart_of_the_database() {
     let partitions: i64 =
-        std::env::var("INFILL_FLEET_PARTITIONS").map_or(1_500, |it| it.parse().unwrap());
+        std::env::var("INFILL_FLEET_PARTITIONS").map_or(1_500, |count| count.parse().unwrap());
     let end = jiff::civil::date(2020, 1, 1).at(0, 0, 0, 0) + jiff::Span::new().hours(partitions);
     let project = Project::on_postgres(format!(
         "assets.a = {{ partitions = {{ every = 'hour', start = '2020', end = '{end}' }}, command = 'exec sh chaos.sh' }}"
     ));
-    project.write("chaos.sh", chaos::COMMAND);
-    let mut servers = vec![remote(&project, SERVE), remote(&project, SERVE)];
-    let mut workers: Vec<Process> = (0..4).map(|_| remote(&project, "worker --slots 4")).collect();
+    project.write("chaos.sh", audit::COMMAND);
+    let mut servers =
+        vec![spawn_as_another_machine(&project, SERVE), spawn_as_another_machine(&project, SERVE)];
+    let mut workers: Vec<Process> =
+        (0..4).map(|_| spawn_as_another_machine(&project, "worker --slots 4")).collect();
     project.json("launch a --concurrency 32");
-    let reach = |tenths: usize| {
+    // Each partition adds a start and an end to the ledger.
+    let until_tenths_done = |tenths: usize| {
         until("the backfill has got further", || {
             project.ledger().len() >= 2 * partitions as usize * tenths / 10
         });
     };
 
-    reach(1);
+    until_tenths_done(1);
     drop(servers.pop());
-    reach(2);
+    until_tenths_done(2);
     drop(workers.pop());
-    reach(3);
-    project.freeze(&workers[0], false);
-    reach(4);
-    project.freeze(&workers[1], true);
-    reach(5);
+    until_tenths_done(3);
+    project.freeze_at(&workers[0], FreezeAt::Rest);
+    until_tenths_done(4);
+    project.freeze_at(&workers[1], FreezeAt::AWrite);
+    until_tenths_done(5);
     project.postgres().control("restart");
-    (6..10).for_each(reach);
+    (6..10).for_each(until_tenths_done);
     assert_eq!(tally(&project.json("wait 1")), format!("succeeded: {partitions} succeeded"));
     for frozen in &workers[..2] {
         frozen.signal(Signal::CONT);
         frozen.until_it_says("lost its lease");
     }
 
-    let recorded = chaos::runs(&project, 1).into_iter().collect();
-    assert_eq!(chaos::check_ledger(&project.ledger(), &recorded), partitions as usize);
+    let recorded = audit::run_states(&project, 1);
+    assert_eq!(audit::check_ledger(&project.ledger(), &recorded), partitions as usize);
     assert!(
         project.run_processes().is_empty() && !servers[0].has_ended() && !workers[2].has_ended()
     );
     println!(
         "{partitions} partitions; {} runs were lost",
-        recorded.values().filter(|it| *it == "lost").count()
+        recorded.values().filter(|state| *state == "lost").count()
     );
 }
 
 #[test]
-#[ignore = "needs PostgreSQL; `make test` runs it"]
+#[ignore = "needs PostgreSQL"]
 fn an_outage_keeps_finished_results_and_stops_the_runs_that_outlast_their_lease() {
     let project = Project::on_postgres(daily("a", 4, "command = 'echo printed; sh job.sh'"));
-    ["hold", "hold-a-2024-01-04"].iter().for_each(|it| project.set(it));
+    project.set_all(&["hold", "hold-a-2024-01-04"]);
     project.json("launch a");
-    let worker = remote(&project, "worker --until-idle");
+    let worker = spawn_as_another_machine(&project, "worker --until-idle");
     project.until_started("a", 4);
-    let witness = remote(&project, &format!("{SERVE} --slots 0"));
+    let witness = spawn_as_another_machine(&project, &format!("{SERVE} --slots 0"));
     until("another process is watching", || witness.stdout().contains("url"));
 
     project.postgres().control("stop");
@@ -88,26 +95,28 @@ fn an_outage_keeps_finished_results_and_stops_the_runs_that_outlast_their_lease(
 }
 
 #[test]
-#[ignore = "needs PostgreSQL; `make test` runs it"]
+#[ignore = "needs PostgreSQL"]
 fn dropped_connections_cost_no_run_and_notifications_come_back() {
     let project = Project::on_postgres(daily("a", 6, ""));
     project.set("hold");
     project.json("launch a");
-    let worker = remote(&project, "worker --until-idle");
+    let worker = spawn_as_another_machine(&project, "worker --until-idle");
     project.until_started("a", 4);
-    let listeners = || {
-        project.postgres().query("SELECT count(*) FROM pg_stat_activity WHERE query LIKE 'LISTEN%'")
+    // The id of the server process behind the one connection that listens for notifications.
+    let listener = || {
+        let sql = "SELECT pid FROM pg_stat_activity WHERE query LIKE 'LISTEN%'";
+        project.postgres().query(sql).parse::<u32>().ok()
     };
-    until("it listens", || listeners() == "1");
+    let first_listener = until_some("the worker listens", listener);
     project.postgres().query("SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE application_name LIKE 'infill %'");
-    until("it listens again", || listeners() == "1");
+    until("the worker listens again", || listener().is_some_and(|id| id != first_listener));
     project.unset("hold");
     worker.wait().json(0);
     assert_eq!(project.started_sorted("a"), days(1..=6));
 }
 
 #[test]
-#[ignore = "needs PostgreSQL; `make test` runs it"]
+#[ignore = "needs PostgreSQL"]
 fn tls_is_verified_and_a_password_is_never_printed() {
     let server = Postgres::start("fsync = off");
     for name in ["server", "impostor"] {
@@ -138,7 +147,7 @@ fn tls_is_verified_and_a_password_is_never_printed() {
 }
 
 #[test]
-#[ignore = "needs PostgreSQL; `make test` runs it"]
+#[ignore = "needs PostgreSQL"]
 fn a_newer_store_and_another_programs_tables_are_refused_untouched() {
     let project = Project::on_postgres(daily("a", 1, ""));
     let server = project.postgres();
@@ -161,7 +170,7 @@ fn a_newer_store_and_another_programs_tables_are_refused_untouched() {
 }
 
 #[test]
-#[ignore = "needs PostgreSQL; `make test` runs it"]
+#[ignore = "needs PostgreSQL"]
 fn the_half_built_weather_example_moves_to_postgresql_whole_and_finishes_there() {
     let (mut project, server) = (crate::weather::example(), Postgres::start("fsync = off"));
     project.exits(1, "run * -p 2013-01..2013-06");
@@ -183,12 +192,14 @@ fn the_half_built_weather_example_moves_to_postgresql_whole_and_finishes_there()
         "plan * --all",
     ];
     let answers =
-        |project: &Project| questions.iter().map(|it| project.json(it)).collect::<Vec<Value>>();
+        |project: &Project| questions.iter().map(|args| project.json(args)).collect::<Vec<Value>>();
     let before = answers(&project);
 
     let copy = format!("store copy {}", server.url());
     let worker = project.spawn("worker --assets monthly_report");
-    until("it is working", || !project.run("backfills 3").stdout.contains("start `infill serve`"));
+    until("the store knows of the worker", || {
+        !project.run("backfills 3").stdout.contains("start `infill serve`")
+    });
     assert_says(project.refuses(&copy), "stop every server and worker first");
     worker.signal(Signal::TERM);
     worker.wait().json(0);

@@ -1,11 +1,17 @@
+//! A backfill goes on to its end after its worker is told to stop, is killed or freezes.
+
 use rustix::process::{Signal, kill_process, kill_process_group};
 
 use crate::support::*;
 
-/// Ten days, with the third and fourth held in flight under `args`.
+/// The switches that keep the third and the fourth day in flight.
+const HOLDS: [&str; 2] = ["hold-a-2024-01-03", "hold-a-2024-01-04"];
+
+/// A backfill of ten days, two at a time, and the process that `args` start to work on it. The
+/// first two days have succeeded, and the next two are in flight until [`HOLDS`] are unset.
 fn midway(args: &str) -> (Project, Process) {
     let project = Project::new(daily("a", 10, ""));
-    ["hold-a-2024-01-03", "hold-a-2024-01-04"].iter().for_each(|it| project.set(it));
+    project.set_all(&HOLDS);
     if !args.starts_with("run") {
         project.json("launch a --concurrency 2");
     }
@@ -14,10 +20,7 @@ fn midway(args: &str) -> (Project, Process) {
     (project, process)
 }
 
-fn release(project: &Project) {
-    ["hold-a-2024-01-03", "hold-a-2024-01-04"].iter().for_each(|it| project.unset(it));
-}
-
+/// The days that start if the two runs in flight are lost, and nothing else runs twice.
 fn once_each_but_the_two_in_flight() -> Vec<String> {
     days([1, 2, 3, 3, 4, 4, 5, 6, 7, 8, 9, 10])
 }
@@ -27,7 +30,7 @@ fn sigterm_drains_and_a_restart_runs_nothing_twice() {
     let (project, server) = midway(SERVE);
     server.signal(Signal::TERM);
     server.until_it_says("Letting the runs in flight finish");
-    release(&project);
+    project.unset_all(&HOLDS);
     assert_eq!(
         (server.wait().code, project.tally(1)),
         (0, "running: 6 pending, 4 succeeded".into())
@@ -43,14 +46,12 @@ fn after_a_kill_the_runs_are_gone_unprompted_and_a_restart_finishes_the_rest() {
         let (project, process) = midway(args);
         kill_process_group(process.pid(), Signal::KILL).unwrap();
         until("its runs are gone", || project.run_processes().is_empty());
-        release(&project);
+        project.unset_all(&HOLDS);
         let _again = project.spawn(args);
         assert_eq!(tally(&project.json("wait 1")), "succeeded: 10 succeeded");
         assert_eq!(project.started_sorted("a"), once_each_but_the_two_in_flight());
-        assert_eq!(
-            column(&project.json("runs 1"), "state").iter().filter(|it| *it == "lost").count(),
-            2
-        );
+        let states = column(&project.json("runs 1"), "state");
+        assert_eq!(states.iter().filter(|state| *state == "lost").count(), 2);
         assert_eq!(column(&project.json("backfills"), "id"), ["1"]);
     }
 }
@@ -73,7 +74,7 @@ fn ctrl_c_pauses_and_the_same_command_continues() {
             kill_process_group(run.pid(), Signal::INT).unwrap();
             project.until_tally(1, "paused: 8 pending, 2 succeeded");
         }
-        release(&project);
+        project.unset_all(&HOLDS);
         let finished = run.wait();
         assert_eq!(finished.json(3)["counts"]["running"], 0);
         assert_says(finished.stderr, "infill run --backfill 1");
@@ -87,7 +88,8 @@ fn ctrl_c_pauses_and_the_same_command_continues() {
 
 #[test]
 fn a_frozen_workers_runs_end_before_their_replacements_and_it_changes_nothing_on_waking() {
-    // Told to stop, it takes its time and then claims success.
+    // When this command is told to stop, it takes its time and then claims success. A replacement
+    // that started too soon would come before its last line in the ledger.
     let stubborn = "trap 'sleep 0.5; echo end a stopped >> ledger; exit 0' TERM; sh job.sh & wait";
     let project =
         Project::new(daily("a", 1, &format!("command = \"{stubborn}\"")) + &daily("b", 1, ""));
@@ -95,7 +97,7 @@ fn a_frozen_workers_runs_end_before_their_replacements_and_it_changes_nothing_on
     project.json("launch a");
     let frozen = project.spawn("worker");
     project.until_started("a", 1);
-    project.freeze(&frozen, false);
+    project.freeze_at(&frozen, FreezeAt::Rest);
     let successor = project.spawn("worker --slots 1");
     project.until_started("a", 2);
     assert_eq!(project.ledger(), ["start a 2024-01-01", "end a stopped", "start a 2024-01-01"]);
@@ -106,6 +108,7 @@ fn a_frozen_workers_runs_end_before_their_replacements_and_it_changes_nothing_on
         (column(&project.json("runs 1"), "state"), project.grid("a")),
         (vec!["running".into(), "lost".into()], ".".into())
     );
+    // The successor's only slot is taken, so this shows that the woken worker works again.
     project.json("launch b");
     project.json("wait 2");
     drop(successor);
@@ -116,13 +119,14 @@ fn a_worker_whose_reaper_is_killed_ends_its_runs_and_goes_on_under_a_new_lease()
     let (project, worker) = midway("worker --until-idle");
     kill_process(worker.reaper(), Signal::KILL).unwrap();
     project.until_started("a", 6);
-    release(&project);
+    project.unset_all(&HOLDS);
     worker.wait().json(0);
     assert_eq!(project.started_sorted("a"), once_each_but_the_two_in_flight());
 }
 
 #[test]
 fn a_run_that_keeps_killing_its_worker_fails_alone() {
+    // The other days last a moment, so that any which ran beside the second would be lost with it.
     let project = Project::new(daily(
         "a",
         4,

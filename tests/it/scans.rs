@@ -1,17 +1,18 @@
-//! Adopting the data that is there.
+//! Scans, which adopt the data that is already there and notice when it changes.
 
 use serde_json::{Value, json};
 
 use crate::support::*;
 
-/// Each asset's found, new, changed and vanished.
+/// For each scanned asset, how many partitions were found, new, changed and vanished.
 fn counts(scanned: &Value) -> Vec<[u64; 4]> {
-    let counts = |it: &Value| {
-        ["found", "new", "changed", "vanished"].map(|field| it[field].as_u64().unwrap())
+    let counts = |asset: &Value| {
+        ["found", "new", "changed", "vanished"].map(|field| asset[field].as_u64().unwrap())
     };
     scanned["assets"].as_array().unwrap().iter().map(counts).collect()
 }
 
+/// The grids of the three assets of `examples/scan`.
 fn grids(project: &Project) -> [String; 3] {
     ["drops", "totals", "three_day_totals"].map(|asset| project.grid(asset))
 }
@@ -58,10 +59,10 @@ fn a_folder_is_adopted_with_no_run_and_a_replaced_file_makes_exactly_its_dependa
 
 #[test]
 fn a_scan_that_fails_changes_nothing() {
-    let listed = "scan = { command = 'cat listed; sh trouble', timeout = '1s' } # no command";
+    let listed = "scan = { command = 'cat listed; sh trouble', timeout = '10m' }";
     let project = Project::new(
-        daily("files", 2, "scan = 'data/{{ start_date }}' # no command")
-            + &daily("rows", 2, listed),
+        daily_without_command("files", 2, "scan = 'data/{{ start_date }}'")
+            + &daily_without_command("rows", 2, listed),
     );
     project.write("data/2024-01-01/part/0", "");
     project.write("listed", "2024-01-01\tv1\r\n2023-12-31\n");
@@ -75,19 +76,23 @@ fn a_scan_that_fails_changes_nothing() {
     project.write("data/2024-01-02", "");
     project.edit("infill.toml", "scan = 'data", "depends_on = ['rows']\nscan = 'data");
     project.write("listed", "2024-01-02\n");
-    let troubles = [
-        ("echo no credentials >&2; exit 3", "exit code 3: no credentials"),
-        ("echo Listing...", "line 2: `Listing...` is not a date"),
-        ("echo 2024-01-01T05:00", "is not the start of a partition; they are daily in UTC"),
-        ("sleep 600", "it took over 1.0 s"),
-        ("rm -r data", "the folder data is not there"),
-    ];
-    for (trouble, expected) in troubles {
+    let error_when = |trouble: &str| {
         project.write("trouble", trouble);
         let finished = project.run("scan");
         assert_eq!(finished.code, 4);
-        assert_says(finished.stderr, expected);
-    }
+        finished.stderr
+    };
+    assert_says(error_when("echo no credentials >&2; exit 3"), "exit code 3: no credentials");
+    assert_says(error_when("echo Listing..."), "line 2: `Listing...` is not a date");
+    assert_says(
+        error_when("echo 2024-01-01T05:00"),
+        "is not the start of a partition; they are daily in UTC",
+    );
+    // Only the command that hangs gets a short timeout, which a busy machine could trip by itself.
+    project.edit("infill.toml", "'10m'", "'1s'");
+    assert_says(error_when("sleep 600"), "it took over 1.0 s");
+    project.edit("infill.toml", "'1s'", "'10m'");
+    assert_says(error_when("rm -r data"), "the folder data is not there");
     assert_eq!(
         (project.json("activity"), project.grid("files") + &project.grid("rows")),
         (before, "#.#.".to_owned())
@@ -95,8 +100,8 @@ fn a_scan_that_fails_changes_nothing() {
 }
 
 #[test]
-fn a_command_may_quote_its_columns_and_is_told_that_commas_do_not_part_them() {
-    let project = Project::new(daily("a", 3, "scan.command = 'cat rows'"));
+fn a_command_may_quote_its_columns_and_is_told_that_commas_do_not_separate_them() {
+    let project = Project::new(daily_without_command("a", 3, "scan.command = 'cat rows'"));
     project.write("rows", "2024-01-02,7\n");
     assert_says(project.run("scan").stderr, "put tabs between the columns");
     project.write("rows", "\"2024-01-02\"\t\"7\"\n");
@@ -105,9 +110,9 @@ fn a_command_may_quote_its_columns_and_is_told_that_commas_do_not_part_them() {
 }
 
 #[test]
-fn a_scan_vouches_for_nothing_that_is_failed_half_written_stale_or_wiped() {
+fn a_scan_adopts_no_partition_that_is_failed_half_written_stale_or_marked_missing() {
     let project = Project::new(daily("a", 5, "scan.command = 'cat listed'\ncommand = 'sh job.sh'"));
-    let list = |version: &str| {
+    let list_all_days_at = |version: &str| {
         project.write(
             "listed",
             days(1..=5).iter().map(|day| format!("{day}\t{version}\n")).collect::<String>(),
@@ -119,7 +124,7 @@ fn a_scan_vouches_for_nothing_that_is_failed_half_written_stale_or_wiped() {
     let _worker = project.spawn("worker");
     project.json("launch a -p 2024-01-02");
     project.until_started("a", 2);
-    list("v1");
+    list_all_days_at("v1");
     project.json("scan");
     project.json("cancel 2");
     project.exits(1, "wait 2");
@@ -127,7 +132,7 @@ fn a_scan_vouches_for_nothing_that_is_failed_half_written_stale_or_wiped() {
     project.json("mark a -p 2024-01-04 --as missing");
     project.json("scan");
     assert_eq!(project.grid("a"), "F.m.#");
-    list("v2");
+    list_all_days_at("v2");
     assert_eq!(
         (counts(&project.json("scan")), project.grid("a")),
         (vec![[5, 1, 1, 0]], "F.m##".to_owned())
@@ -137,7 +142,7 @@ fn a_scan_vouches_for_nothing_that_is_failed_half_written_stale_or_wiped() {
 #[test]
 fn a_first_scan_or_another_way_to_scan_makes_nothing_stale_and_content_ignores_a_touch() {
     let project = Project::new(
-        daily("raw", 1, "scan = { path = 'raw/{{ start_date }}' } # no command")
+        daily_without_command("raw", 1, "scan = { path = 'raw/{{ start_date }}' }")
             + &daily("b", 1, "depends_on = ['raw']"),
     );
     project.write("raw/2024-01-01", "same");
@@ -176,7 +181,7 @@ fn a_server_repeats_a_scan_so_that_late_data_shows_up_by_itself() {
     let project = Project::example("scan");
     project.edit("infill.toml", "1m", "100ms");
     let _server = project.spawn(SERVE);
-    until("the first scan", || project.grid("drops") == "####.");
+    until("the first scan is recorded", || project.grid("drops") == "####.");
     project.json("run totals -p ..2024-01-04");
     project.write("landing/dt=2024-01-02/late.csv", "milk,1\n");
     until("the late file is seen", || project.grid("totals") == "#u##.");

@@ -1,10 +1,12 @@
-//! `${VAR}`, and secrets that must never be stored or shown.
+//! Environment variables in the configuration, and secrets that must never be stored or shown.
 
 use crate::support::*;
 
+/// It holds a quote and a template, which JSON would escape and a template engine would expand.
 const KEY: &str = "s3cr3t\"{{key}}";
 const PASSWORD: &str = "hunter2hunter2";
 
+/// A project whose environment holds a secret by its name, a password inside a URL, and shell code.
 fn with_secrets(assets: &str) -> Project {
     let mut project = Project::new(format!("project.secrets = ['*_KEY']\n{assets}"));
     project.env.extend([
@@ -43,6 +45,8 @@ fn no_secret_reaches_the_store_a_log_or_an_error() {
         [assets.b]
         partitions.keys_from = ["sh", "-c", 'echo "$0 $1" >&2; exit 1', "${API_KEY}", "${DSN}"]"#,
     );
+    // The first line prints the key in two pieces with a pause between, so that the worker is
+    // likely to read them apart. The key must be masked either way.
     project.write(
         "leak.sh",
         format!(
@@ -91,7 +95,7 @@ fn a_secret_is_refused_wherever_it_would_have_to_be_kept() {
     }
     assert_says(&refusals[3], "infill.toml:5: `p` would store or show the secret API_KEY");
     assert!(
-        refusals.iter().all(|it| !it.contains("s3cr") && !it.contains(PASSWORD)),
+        refusals.iter().all(|refusal| !refusal.contains("s3cr") && !refusal.contains(PASSWORD)),
         "{refusals:?}"
     );
 }

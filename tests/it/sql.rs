@@ -1,12 +1,15 @@
-//! `sql`, and scans by a query, on real SQLite and PostgreSQL.
+//! Assets that are built by a file of SQL, and scans by a query, on real SQLite and PostgreSQL.
 
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::servers::postgres::{Postgres, free_port, output_of};
+use crate::servers::ports::ReservedPort;
+use crate::servers::postgres::Postgres;
+use crate::servers::programs::output_of;
 use crate::support::*;
 
-/// The example, with an asset `any` that runs whatever a test puts in `any.sql`.
+/// `examples/sql`, with an asset `any` that runs whatever a test puts in `any.sql`. `database` is a
+/// URL, or empty for the example's own SQLite file.
 fn example_on(database: &str) -> Project {
     let mut project = Project::example("sql");
     project.env.push(("WAREHOUSE", database.to_owned()));
@@ -16,7 +19,9 @@ fn example_on(database: &str) -> Project {
     project
 }
 
-fn builds_binds_and_rolls_back(project: &Project) {
+/// Builds the example, and checks that values are bound and that a failed file changes nothing.
+/// It leaves four rows in `daily_sales`.
+fn assert_builds_binds_and_rolls_back(project: &Project) {
     assert_eq!(tally(&project.json("run tables+ --param smallest=6")), "succeeded: 7 succeeded");
     project.json("scan");
     let again = "run daily_sales -p 2024-01-01|north --all";
@@ -38,8 +43,8 @@ fn builds_binds_and_rolls_back(project: &Project) {
     assert_eq!(project.json("scan")["assets"][0]["found"], 4);
 }
 
-/// `endless` never returns.
-fn cancel_and_timeout_roll_back(project: &Project, endless: &str) {
+/// `endless` is a statement that never returns. It follows one that deletes every row.
+fn assert_cancel_and_timeout_roll_back(project: &Project, endless: &str) {
     project.write("any.sql", format!("DELETE FROM daily_sales;\n{endless}"));
     let running = project.spawn("run any");
     until("the first statement is done", || {
@@ -59,8 +64,8 @@ fn cancel_and_timeout_roll_back(project: &Project, endless: &str) {
 #[test]
 fn on_sqlite_a_file_is_one_transaction_with_bound_values() {
     let project = example_on("");
-    builds_binds_and_rolls_back(&project);
-    cancel_and_timeout_roll_back(
+    assert_builds_binds_and_rolls_back(&project);
+    assert_cancel_and_timeout_roll_back(
         &project,
         "WITH RECURSIVE n AS (SELECT 1 UNION ALL SELECT 1 FROM n) SELECT count(*) FROM n",
     );
@@ -71,8 +76,8 @@ fn on_sqlite_a_file_is_one_transaction_with_bound_values() {
 fn on_postgresql_a_file_is_one_transaction_with_bound_values() {
     let server = Postgres::start("fsync = off");
     let project = example_on(&server.url());
-    builds_binds_and_rolls_back(&project);
-    cancel_and_timeout_roll_back(&project, "SELECT pg_sleep(600)");
+    assert_builds_binds_and_rolls_back(&project);
+    assert_cancel_and_timeout_roll_back(&project, "SELECT pg_sleep(600)");
     let sleepers =
         || server.query("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'");
     assert_eq!(sleepers(), "0");
@@ -118,9 +123,10 @@ fn a_refused_connection_or_a_wrong_password_is_named_without_the_password() {
     server.query("ALTER USER infill PASSWORD 'right'");
     std::fs::write(server.path("pg_hba.conf"), "host all all 127.0.0.1/32 scram-sha-256").unwrap();
     server.control("restart");
+    let closed_port = ReservedPort::new();
     let cases = [
         (server.url().replace("infill@", "infill:mistaken@"), "password authentication failed"),
-        (format!("postgres://infill:mistaken@127.0.0.1:{}/x", free_port()), "Connection refused"),
+        (format!("postgres://infill:mistaken@127.0.0.1:{closed_port}/x"), "Connection refused"),
     ];
     for (url, expected) in cases {
         let project = example_on(&url);

@@ -1,10 +1,13 @@
+//! When a partition counts as materialized, stale or missing, and how that is explained.
+
 use serde_json::json;
 
 use crate::support::*;
 
+/// Output by which a run reports that its data came out as it did before.
 const SAME_DATA: &str = "{\"data_version\": \"same\"}";
 
-/// a feeds b feeds c, and all are built.
+/// A project in which `b` reads `a` and `c` reads `b`. All is built, and the ledger is empty.
 fn built_chain(days: u32) -> Project {
     let config = daily("a", days, "version = 'a1'")
         + &daily("b", days, "version = 'b1'\ndepends_on = ['a']")
@@ -34,7 +37,7 @@ fn a_new_version_makes_its_asset_and_all_downstream_stale() {
 }
 
 #[test]
-fn a_wipe_turns_only_its_partitions_missing_and_keeps_their_history() {
+fn marking_as_missing_changes_only_those_partitions_and_keeps_their_history() {
     let project = built_chain(30);
     assert_eq!(project.json("mark a -p 2024-01-05..2024-01-07 --as missing")["leaves_stale"], 6);
     let around = |middle: &str| format!("####{middle}{}", "#".repeat(23));
@@ -76,7 +79,7 @@ fn a_new_column_with_keep_downstream_never_reruns_its_dependants() {
 }
 
 #[test]
-fn an_edge_that_does_not_stale_only_orders() {
+fn a_dependency_with_stales_false_orders_the_runs_but_makes_nothing_stale() {
     let project = Project::new(
         daily("a", 1, "") + &daily("b", 1, "depends_on = [{ asset = 'a', stales = false }]"),
     );

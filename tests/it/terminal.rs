@@ -1,21 +1,33 @@
-//! Manners on a terminal and in a pipe. `script` provides the terminal.
+//! How the command line behaves on a terminal and in a pipe. The program `script` provides the
+//! terminal.
 
 use crate::support::*;
 
-fn on_a_terminal(project: &Project, command: &str, typed: &str) -> String {
+/// Starts a shell command on a terminal, at which `typed` is typed. All that the terminal shows
+/// becomes the process's standard output.
+fn spawn_on_a_terminal(project: &Project, command: &str, typed: &str) -> Process {
     project.write("typed", typed);
     let mut script = project.program("script");
     script
         .args(["-qec", &command.replace("infill", BINARY), "/dev/null"])
         .env("TERM", "xterm")
         .env_remove("NO_COLOR");
-    Finished::of(script.stdin(std::fs::File::open(project.path("typed")).unwrap())).stdout
+    Process::of(script.stdin(std::fs::File::open(project.path("typed")).unwrap()))
+}
+
+/// Runs a shell command to its end, and returns all that its terminal showed.
+fn on_a_terminal(project: &Project, command: &str, typed: &str) -> String {
+    spawn_on_a_terminal(project, command, typed).wait().stdout
 }
 
 #[test]
 fn colours_and_the_progress_bar_show_only_on_a_terminal() {
     let project = Project::new(daily("a", 3, ""));
-    assert_says(on_a_terminal(&project, "stty cols 80; infill run a", ""), "/3");
+    project.set("hold");
+    let run = spawn_on_a_terminal(&project, "stty cols 80; infill run a", "");
+    until("the progress bar shows", || run.stdout().contains("/3"));
+    project.unset("hold");
+    assert_eq!(run.wait().code, 0);
     assert_eq!(project.run("run a --all").stderr, "");
     assert_says(on_a_terminal(&project, "infill status", ""), "\u{1B}[");
     assert!(

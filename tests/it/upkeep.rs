@@ -1,3 +1,5 @@
+//! Looking after a store: pruning old history, and making a backup.
+
 use serde_json::json;
 
 use crate::support::*;
@@ -12,9 +14,10 @@ fn gc_prunes_old_history_but_no_status_and_nothing_that_explains_one() {
     project.json("run *");
     project.set("fail-a-2024-01-03");
     let failed_run = project.exits(1, "run a --all")["failures"][0]["run"].clone();
+    // Whether a build was a rebuild is known only from the older runs, which are pruned.
     let state = || {
-        ["a 2024-01-01", "a 2024-01-03", "b 2024-01-01", "b 2024-01-03"].map(|it| {
-            let why = project.json(&format!("why {it}"));
+        ["a 2024-01-01", "a 2024-01-03", "b 2024-01-01", "b 2024-01-03"].map(|partition| {
+            let why = project.json(&format!("why {partition}"));
             (
                 why["status"].clone(),
                 why["explanation"].to_string().replace("rebuilt", "built"),

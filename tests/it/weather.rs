@@ -1,18 +1,15 @@
-//! The example, on its real data. The expected figures were computed separately, in Python.
-
-use std::path::Path;
+//! The weather example and the demo, on their real data. The expected figures were computed
+//! separately, in Python.
 
 use rustix::process::Signal;
 use serde_json::json;
 
 use crate::support::*;
 
+/// A copy of the example's files, without the folders that running it by hand leaves behind.
 pub fn example() -> Project {
     let project = Project::empty();
-    for file in std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/weather"))
-        .unwrap()
-        .flatten()
-    {
+    for file in std::fs::read_dir(in_repository("examples/weather")).unwrap().flatten() {
         if file.path().is_file() {
             std::fs::copy(file.path(), project.path(file.file_name().to_str().unwrap())).unwrap();
         }

@@ -1,15 +1,13 @@
-//! Notifications.
-
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+//! Webhooks, which announce that a backfill has ended or has paused by itself.
 
 use rustix::process::Signal;
 
 use crate::servers::endpoint::{Endpoint, Response};
-use crate::servers::postgres::output_of;
+use crate::servers::programs::output_of;
 use crate::support::*;
 
-fn notifying(receiver: &Endpoint, webhooks: &str) -> Project {
+/// A project with these settings for webhooks, in which `${HOOK}` is the receiver's URL.
+fn project_with_webhooks(receiver: &Endpoint, webhooks: &str) -> Project {
     let mut project =
         Project::new(format!("project.name = 'shop'\n{webhooks}\n{}", daily("a", 3, "")));
     project.env.push(("HOOK", receiver.url.clone()));
@@ -17,9 +15,9 @@ fn notifying(receiver: &Endpoint, webhooks: &str) -> Project {
 }
 
 #[test]
-fn an_end_and_a_pause_of_its_own_are_told_signed_or_in_slacks_format() {
+fn an_end_and_an_automatic_pause_are_announced_with_a_signature_or_in_slacks_format() {
     let receiver = Endpoint::start(|_| Response::status("204 No Content"));
-    let project = notifying(
+    let project = project_with_webhooks(
         &receiver,
         "server.url = 'https://infill.example.com'
         webhooks.plain = { url = '${HOOK}/plain', secret = 'signing-key' }
@@ -28,12 +26,13 @@ fn an_end_and_a_pause_of_its_own_are_told_signed_or_in_slacks_format() {
     );
     project.exits(3, "run a --trial 1 --name <!channel>~&~co");
     project.json("resume 1");
+    // A pause that a person asks for is not announced.
     project.json("pause 1");
     project.json("run --backfill 1");
 
     let plain = receiver.received("POST /plain");
     assert_eq!(
-        plain.iter().map(|it| it.json()["event"].clone()).collect::<Vec<_>>(),
+        plain.iter().map(|request| request.json()["event"].clone()).collect::<Vec<_>>(),
         ["backfill.paused", "backfill.succeeded"]
     );
     assert_eq!(plain[1].json()["backfill"], project.json("backfills")[0]);
@@ -61,12 +60,10 @@ fn an_end_and_a_pause_of_its_own_are_told_signed_or_in_slacks_format() {
 
 #[test]
 fn a_delivery_is_retried_across_a_kill_under_one_id() {
-    let is_up = Arc::new(AtomicBool::new(false));
-    let seen = is_up.clone();
-    let receiver = Endpoint::start(move |_| {
-        Response::status(if seen.load(Ordering::SeqCst) { "200 OK" } else { "503 Down" })
+    let receiver = Endpoint::start(|request| {
+        Response::status(if request.line == "POST /up" { "200 OK" } else { "503 Down" })
     });
-    let project = notifying(&receiver, "webhooks.w.url = '${HOOK}'");
+    let mut project = project_with_webhooks(&receiver, "webhooks.w.url = '${HOOK}'");
     project.json("launch a");
     project.json("cancel 1");
     let worker = project.spawn("worker");
@@ -74,28 +71,41 @@ fn a_delivery_is_retried_across_a_kill_under_one_id() {
     worker.signal(Signal::KILL);
     worker.wait();
 
-    let failures = receiver.received("POST").len();
-    is_up.store(true, Ordering::SeqCst);
+    // The successors post to another path, so that no last request of the killed worker can be
+    // taken for one of theirs.
+    project.env.push(("HOOK", format!("{}/up", receiver.url)));
     let _workers = [project.spawn("worker"), project.spawn("worker")];
-    receiver.until_received("POST", failures + 1);
+    receiver.until_received("POST /up", 1);
     project.json("launch a");
-    let all = receiver.until_received("POST", failures + 2);
-    assert!(all[..=failures].iter().all(|it| it.body == all[0].body
-        && it.headers["infill-delivery"] == all[0].headers["infill-delivery"]));
+    let delivered = receiver.until_received("POST /up", 2);
     assert_eq!(
-        [&all[0].json()["event"], &all[failures + 1].json()["event"]],
+        [&delivered[0].json()["event"], &delivered[1].json()["event"]],
         ["backfill.cancelled", "backfill.succeeded"]
     );
+    let mut failed = receiver.received("POST");
+    failed.retain(|request| request.line != "POST /up");
+    assert!(failed.len() >= 2);
+    for request in failed {
+        assert_eq!(request.body, delivered[0].body);
+        assert_eq!(request.headers["infill-delivery"], delivered[0].headers["infill-delivery"]);
+    }
 }
 
 #[test]
 fn a_receiver_that_never_answers_holds_up_no_backfill() {
     let receiver = Endpoint::start(|_| Response::Never);
-    let project = notifying(&receiver, "webhooks.w.url = '${HOOK}'");
-    let worker = project.spawn("worker");
+    let project = project_with_webhooks(&receiver, "webhooks.w.url = '${HOOK}'");
+    // A delivery is given up after 10 s, which no setting changes. So all that is slow to start is
+    // started beforehand, and only the runs themselves have to fit in that time.
+    project.set_all(&["hold-a-2024-01-01", "hold-a-2024-01-02"]);
     project.json("launch a -p 2024-01-01");
+    project.json("launch a -p 2024-01-02.. --concurrency 1");
+    let worker = project.spawn("worker");
+    project.until_started("a", 2);
+    project.unset("hold-a-2024-01-01");
     receiver.until_received("POST", 1);
-    project.json("launch a");
+
+    project.unset("hold-a-2024-01-02");
     assert_eq!(tally(&project.json("wait 2")), "succeeded: 2 succeeded");
     assert!(!worker.stderr().contains("did not answer"));
 }

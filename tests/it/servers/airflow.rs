@@ -1,58 +1,113 @@
-//! Airflow's API server and scheduler, with a SQLite database of their own.
+//! The Airflow that all tests share: an API server and a scheduler, on a SQLite database.
 
-use std::path::Path;
+use std::fs;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU32, Ordering};
 
-use rustix::process::{Signal, kill_process_group};
-
-use super::postgres::{free_port, output_of};
+use super::endpoint::Endpoint;
+use super::ports::ReservedPort;
+use super::programs::output_of;
 use super::python_programs;
-use crate::support::{Process, until};
+use super::shared::SharedProcesses;
+use crate::support::{HANG_LIMIT, in_repository};
 
+/// The password of the user `admin`.
 pub const PASSWORD: &str = "open-sesame";
 
+/// Airflow reads its DAGs once, before it starts, so it is given enough for every test.
+const STEERED_DAGS: u32 = 12;
+
+/// A running Airflow with the DAGs of `examples/airflow` and of `tests/data/steered_dags.py`.
 pub struct Airflow {
-    pub port: u16,
-    processes: [Process; 2],
+    processes: SharedProcesses,
+    port: ReservedPort,
+    /// Passes requests to the API server one at a time, both infill's and those of Airflow's own
+    /// tasks. On SQLite two at once can deadlock it: one blocks its event loop to wait for the write
+    /// lock, while the other holds that lock and needs the event loop to commit.
+    turnstile: Endpoint,
+    steered_dags_taken: AtomicU32,
 }
 
 impl Airflow {
-    /// It reads the DAGs in `home/dags`.
-    pub fn start(home: &Path) -> Self {
-        let port = free_port();
-        std::fs::write(
-            home.join("simple_auth_manager_passwords.json.generated"),
-            format!(r#"{{"admin": "{PASSWORD}"}}"#),
-        )
-        .unwrap();
-        let airflow = |args: &str| {
-            let mut command = Command::new(python_programs("airflow").join("airflow"));
-            command.args(args.split(' ')).env("AIRFLOW_HOME", home).envs([
-                ("AIRFLOW__API__HOST", "127.0.0.1"),
-                ("AIRFLOW__API__PORT", &port.to_string()),
-                ("AIRFLOW__API__BASE_URL", &format!("http://127.0.0.1:{port}")),
-                ("AIRFLOW__API_AUTH__JWT_SECRET", &"only-for-this-test".repeat(4)),
-                ("AIRFLOW__CORE__LOAD_EXAMPLES", "False"),
-                ("AIRFLOW__CORE__PARALLELISM", "4"),
-            ]);
-            command
-        };
-        output_of(&mut airflow("db migrate"));
-        output_of(&mut airflow("dags reserialize"));
-        let mut processes = ["api-server", "scheduler --skip-serve-logs"]
-            .map(|args| Process::of(&mut airflow(args)));
-        until("Airflow listens", || {
-            assert!(!processes.iter_mut().any(Process::has_ended));
-            std::net::TcpStream::connect(("127.0.0.1", port)).is_ok()
-        });
-        Self { port, processes }
+    /// The first test that calls this starts Airflow, and the others wait for that.
+    pub fn shared() -> &'static Self {
+        static AIRFLOW: LazyLock<Airflow> = LazyLock::new(Airflow::start);
+        &AIRFLOW
     }
-}
 
-impl Drop for Airflow {
-    fn drop(&mut self) {
-        for process in &self.processes {
-            kill_process_group(process.pid(), Signal::KILL).ok();
+    /// Where to send requests for Airflow's API.
+    pub fn address(&self) -> SocketAddr {
+        self.turnstile.address
+    }
+
+    /// The path of a file in `AIRFLOW_HOME`.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.processes.folder().join(name)
+    }
+
+    /// Returns the id of a DAG that no other test uses. Its task keeps its ledger in `folder`, and
+    /// obeys the switches `hold` and `fail` there.
+    pub fn take_steered_dag(&self, folder: &Path) -> String {
+        let number = self.steered_dags_taken.fetch_add(1, Ordering::Relaxed);
+        assert!(number < STEERED_DAGS, "every DAG is taken; raise STEERED_DAGS");
+        let dag = format!("steered_{number}");
+        std::os::unix::fs::symlink(folder, self.path(&dag)).unwrap();
+        dag
+    }
+
+    fn start() -> Self {
+        let port = ReservedPort::new();
+        let api_server = port.address();
+        let airflow = Self {
+            processes: SharedProcesses::new(),
+            port,
+            turnstile: Endpoint::start(move |request| request.forward(api_server)),
+            steered_dags_taken: AtomicU32::new(0),
+        };
+        let passwords = airflow.path("simple_auth_manager_passwords.json.generated");
+        fs::write(passwords, format!(r#"{{"admin": "{PASSWORD}"}}"#)).unwrap();
+        fs::create_dir(airflow.path("dags")).unwrap();
+        for source in ["examples/airflow/dags/daily_export.py", "tests/data/steered_dags.py"] {
+            let source = in_repository(source);
+            fs::copy(&source, airflow.path("dags").join(source.file_name().unwrap())).unwrap();
         }
+
+        output_of(&mut airflow.command("db migrate"));
+        output_of(&mut airflow.command("dags reserialize"));
+        let processes = &airflow.processes;
+        processes.start_daemon("api-server", &mut airflow.command("api-server"));
+        processes.start_daemon("scheduler", &mut airflow.command("scheduler --skip-serve-logs"));
+        processes.until_ready("Airflow listens", || airflow.port.has_listener());
+        airflow
+    }
+
+    fn command(&self, args: &str) -> Command {
+        let mut command = self.processes.command(python_programs("airflow").join("airflow"));
+        command.args(args.split(' ')).env("AIRFLOW_HOME", self.processes.folder()).envs([
+            ("AIRFLOW__API__HOST", "127.0.0.1"),
+            ("AIRFLOW__API__PORT", &self.port.to_string()),
+            ("AIRFLOW__API__BASE_URL", &self.turnstile.url),
+            (
+                "AIRFLOW__CORE__EXECUTION_API_SERVER_URL",
+                &format!("{}/execution/", self.turnstile.url),
+            ),
+            ("AIRFLOW__API_AUTH__JWT_SECRET", &"only-for-this-test".repeat(4)),
+            ("AIRFLOW__CORE__LOAD_EXAMPLES", "False"),
+            ("AIRFLOW__CORE__PARALLELISM", "4"),
+            ("STEERED_DAGS", &STEERED_DAGS.to_string()),
+        ]);
+        // Airflow's own limits on these waits are seconds, and a task fails when a busy machine
+        // overruns one.
+        let seconds = HANG_LIMIT.as_secs().to_string();
+        let database = format!("sqlite:///{}?timeout={seconds}", self.path("airflow.db").display());
+        command.envs([
+            ("AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT", &seconds),
+            ("AIRFLOW__WORKERS__EXECUTION_API_TIMEOUT", &seconds),
+            ("AIRFLOW__DATABASE__SQL_ALCHEMY_CONN", &database),
+        ]);
+        command
     }
 }

@@ -1,4 +1,4 @@
-//! A PostgreSQL server of one's own. The benchmarks use this too.
+//! A PostgreSQL server for one test. The benchmarks use this file too.
 
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -6,18 +6,22 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-/// PostgreSQL will not run as root.
+use super::ports::ReservedPort;
+use super::programs::output_of;
+
+/// PostgreSQL will not run as root, so root runs it as the user with this id.
 const NOBODY: u32 = 65534;
 
+/// A running server with an empty database. It is stopped and its data removed when this is dropped.
 pub struct Postgres {
-    dir: TempDir,
-    port: u16,
+    data_folder: TempDir,
+    port: ReservedPort,
 }
 
 impl Postgres {
-    /// `settings` are lines of postgresql.conf.
+    /// Returns once it accepts connections. `settings` are lines of postgresql.conf.
     pub fn start(settings: &str) -> Self {
-        let server = Self { dir: TempDir::new().unwrap(), port: free_port() };
+        let server = Self { data_folder: TempDir::new().unwrap(), port: ReservedPort::new() };
         server.own("");
         output_of(server.program("initdb").args([
             "--username=infill",
@@ -36,35 +40,37 @@ impl Postgres {
     }
 
     pub fn url(&self) -> String {
-        format!("postgres://infill@127.0.0.1:{}/postgres", self.port)
+        format!("postgres://infill@{}/postgres", self.port.address())
     }
 
+    /// The path of a file in the server's data folder.
     pub fn path(&self, name: &str) -> PathBuf {
-        self.dir.path().join(name)
+        self.data_folder.path().join(name)
     }
 
-    /// Hands a file in its folder over to the server's user.
+    /// Makes the server's user the owner of a file in the data folder.
     pub fn own(&self, name: &str) {
         if is_root() {
             std::os::unix::fs::chown(self.path(name), Some(NOBODY), Some(NOBODY)).unwrap();
         }
     }
 
-    /// `start`, `restart` or `stop`. A stop is a crash.
+    /// Does `start`, `restart` or `stop`, and waits until that is done. The server stops as it
+    /// would in a crash, with no checkpoint and no wait for its clients.
     pub fn control(&self, action: &str) {
-        output_of(self.program("pg_ctl").args([action, "--wait", "--mode=immediate", "--log=log"]));
+        let options = ["--wait", "--timeout=300", "--mode=immediate", "--log=log"];
+        output_of(self.program("pg_ctl").arg(action).args(options));
     }
 
+    /// Runs SQL, and returns a line for each row, with `|` between the columns.
     pub fn query(&self, sql: &str) -> String {
         output_of(self.program("psql").args(["-XAtq", &self.url(), "-c", sql]))
     }
 
     fn program(&self, name: &str) -> Command {
+        let folder = self.data_folder.path();
         let mut command = Command::new(name);
-        command
-            .current_dir(self.dir.path())
-            .env("PGDATA", self.dir.path())
-            .env("HOME", self.dir.path());
+        command.current_dir(folder).env("PGDATA", folder).env("HOME", folder);
         if is_root() {
             command.uid(NOBODY).gid(NOBODY);
         }
@@ -80,19 +86,4 @@ impl Drop for Postgres {
 
 fn is_root() -> bool {
     rustix::process::geteuid().is_root()
-}
-
-/// From below the range that the system hands out, so that no client takes it in the meantime.
-pub fn free_port() -> u16 {
-    let mut ports = std::iter::repeat_with(|| fastrand::u16(10_000..30_000));
-    ports.find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
-}
-
-#[track_caller]
-pub fn output_of(command: &mut Command) -> String {
-    let output = command
-        .output()
-        .unwrap_or_else(|error| panic!("{command:?}: {error}; `make test` installs it"));
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8_lossy(&output.stdout).trim().to_owned()
 }

@@ -1,6 +1,13 @@
 # shellcheck shell=sh
-# The command of most test assets. Files in the project steer it, and it notes what it does.
-# A file may be for every run (hold), one asset (hold-a) or one partition (hold-a-2024-01-03).
+# The command of most test assets. It notes its start and its end in the file `ledger`, and a test
+# steers it with files in the project:
+#
+#   hold     The run waits for as long as this file exists.
+#   fail     The run fails at its end.
+#   output   The run reports the text of this file in $INFILL_OUTPUT.
+#
+# The switches `hold` and `fail` can be set for every run (hold), for one asset (hold-a) or for one
+# partition (hold-a-2024-01-03).
 is_set() {
     [ -e "$1" ] || [ -e "$1-$INFILL_ASSET" ] || [ -e "$1-$INFILL_ASSET-$INFILL_PARTITION" ]
 }
