@@ -18,7 +18,8 @@ mod dashboard {
     type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
     const TARGET: &str = "wasm32-unknown-unknown";
-    const BROWSER_SOURCES: [&str; 5] = ["Cargo.lock", "src/lib.rs", "src/wire", "src/web", "style"];
+    const BROWSER_SOURCES: [&str; 6] =
+        ["Cargo.lock", "src/lib.rs", "src/host", "src/wire", "src/web", "style"];
     /// Colours that `style/theme.css` defines, usable in classes such as `text-muted`.
     const THEME_COLORS: [&str; 7] = ["page", "card", "line", "ink", "muted", "link", "danger"];
     const SCRIPT: &str = "infill.js";
@@ -117,7 +118,8 @@ mod dashboard {
         for color in THEME_COLORS {
             config.theme.colors.add(color, format!("var(--{color})"));
         }
-        let sources = read_tree(Path::new("src/web"))?;
+        let sources =
+            [read_tree(Path::new("src/web"))?, read_tree(Path::new("src/host"))?].concat();
         let classes = encre_css::generate(sources.iter().map(String::as_str), &config);
         Ok(sheet + &classes)
     }

@@ -19,6 +19,8 @@ mod engine;
 mod executor;
 #[cfg(all(feature = "engine", any(test, fuzzing)))]
 pub mod fuzz;
+#[cfg(feature = "ssr")]
+mod host;
 #[cfg(feature = "engine")]
 mod net;
 #[cfg(feature = "engine")]
@@ -29,6 +31,8 @@ mod plan;
 mod schedule;
 #[cfg(feature = "engine")]
 mod secrets;
+#[cfg(feature = "ssr")]
+mod server;
 #[cfg(feature = "engine")]
 mod service;
 #[cfg(feature = "engine")]
@@ -44,3 +48,6 @@ mod wire;
 #[cfg(feature = "engine")]
 #[doc(hidden)]
 pub use cli::main;
+#[cfg(feature = "ssr")]
+#[doc(hidden)]
+pub use host::serve;

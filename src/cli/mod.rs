@@ -26,6 +26,7 @@ use clap::Parser;
 use self::args::{Anywhere, Cli, Command};
 use self::client::Client;
 use self::console::Console;
+pub use self::serve::{ServeDashboard, Serving, Shutdown};
 use self::target::Target;
 use crate::catalog::{Config, Watch};
 use crate::executor::reaper;
@@ -52,9 +53,11 @@ struct Context {
     /// Who is recorded as having acted.
     user: Actor,
     pinned_now: Option<i64>,
+    dashboard: Option<ServeDashboard>,
 }
 
-pub fn main() -> ExitCode {
+/// Runs the command line. Without `dashboard`, `infill serve` only executes runs.
+pub fn main(dashboard: Option<ServeDashboard>) -> ExitCode {
     if std::env::args_os().next().is_some_and(|name| name == reaper::NAME) {
         return ExitCode::from(u8::from(reaper::main().is_err()));
     }
@@ -62,21 +65,23 @@ pub fn main() -> ExitCode {
     logging::start(&cli);
     let runtime = tokio::runtime::Runtime::new()
         .map_err(|error| Error::system(format!("cannot start: {error}")));
-    let exit =
-        runtime.and_then(|runtime| runtime.block_on(dispatch(cli))).unwrap_or_else(|error| {
+    let exit = runtime
+        .and_then(|runtime| runtime.block_on(dispatch(cli, dashboard)))
+        .unwrap_or_else(|error| {
             console::fail(&error);
             if error.kind == ErrorKind::System { Exit::Fault } else { Exit::BadInput }
         });
     ExitCode::from(exit as u8)
 }
 
-async fn dispatch(cli: Cli) -> Result<Exit> {
+async fn dispatch(cli: Cli, dashboard: Option<ServeDashboard>) -> Result<Exit> {
     let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
     let context = &Context {
         config: cli.config,
         console: Console::new(cli.json),
         user: Actor { name: user().into(), via: Via::CommandLine, address: host },
         pinned_now: pinned_now()?,
+        dashboard,
     };
     if let Some(url) = cli.server {
         let Command::Anywhere(command) = cli.command else {

@@ -1,6 +1,7 @@
 //! `serve` and `worker`.
 
 use std::net::SocketAddr;
+use std::pin::Pin;
 
 use serde_json::json;
 use tokio::net::TcpListener;
@@ -12,6 +13,14 @@ use crate::service::Service;
 use crate::wire::{Error, Result};
 
 const CREATE_TOKEN: &str = "infill token create NAME --role operator";
+
+/// Serves the dashboard and the REST API on a listener. `main.rs` hands this to the command line,
+/// which therefore depends on no HTTP server and no page.
+pub type ServeDashboard = fn(Service, TcpListener, Shutdown) -> Serving;
+/// Resolves when the server should stop.
+pub type Shutdown = Pin<Box<dyn Future<Output = ()>>>;
+/// Resolves when the server has stopped.
+pub type Serving = Pin<Box<dyn Future<Output = std::io::Result<()>>>>;
 
 pub async fn serve(context: &Context, args: ServeArgs) -> Result<Exit> {
     let listener = bind(&args.listen).await?;
@@ -83,9 +92,10 @@ pub async fn serve_on(
         }
         service.work(WorkerOptions { slots, ..WorkerOptions::default() }, orders).await
     };
+    let shutdown = Box::pin(async { drop(ended.await) });
     let pages = async {
         tokio::select! {
-            served = pages(service, listener, async { drop(ended.await) }) => served,
+            served = serve_dashboard(context, service, listener, shutdown) => served,
             never = service.keep_scanning() => match never {},
         }
     };
@@ -93,23 +103,21 @@ pub async fn serve_on(
     Ok(Exit::Done)
 }
 
-#[cfg(feature = "ssr")]
-async fn pages(
+async fn serve_dashboard(
+    context: &Context,
     service: &Service,
     listener: TcpListener,
-    end: impl Future<Output = ()> + Send + 'static,
+    shutdown: Shutdown,
 ) -> Result<()> {
-    let served = crate::web::serve(service.clone(), listener, end).await;
+    let Some(serve) = context.dashboard else {
+        tracing::warn!(
+            "this build has no dashboard, so it only executes runs; build with the default features"
+        );
+        shutdown.await;
+        return Ok(());
+    };
+    let served = serve(service.clone(), listener, shutdown).await;
     served.map_err(|error| Error::system(format!("the dashboard failed: {error}")))
-}
-
-#[cfg(not(feature = "ssr"))]
-async fn pages(_: &Service, _: TcpListener, end: impl Future<Output = ()>) -> Result<()> {
-    tracing::warn!(
-        "this build has no dashboard, so it only executes runs; build with the default features"
-    );
-    end.await;
-    Ok(())
 }
 
 /// Done before anything else, so that a bad address leaves nothing behind.

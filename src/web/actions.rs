@@ -4,7 +4,7 @@
 use leptos::prelude::*;
 
 #[cfg(feature = "ssr")]
-use super::server::{act, redirect_plain_form};
+use crate::host::{act, redirect_plain_form};
 use crate::web::problem::Problem;
 use crate::wire::views::{Outcome, Query};
 #[cfg(feature = "ssr")]

@@ -7,7 +7,7 @@ use crate::wire::{Caller, Role};
 /// The server decides, and the browser finds its answer in the page.
 pub fn provide() {
     #[cfg(feature = "ssr")]
-    let find = super::server::caller;
+    let find = crate::host::caller;
     #[cfg(not(feature = "ssr"))]
     let find = || None::<Caller>;
     if let Some(caller) = SharedValue::new(find).into_inner() {

@@ -7,7 +7,8 @@ use wasm_bindgen::JsCast;
 use wasm_bindgen::closure::Closure;
 use web_sys::EventSource;
 
-pub const EVENTS_PATH: &str = "/ui/events";
+use crate::wire::paths;
+
 const RECONNECT_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -72,7 +73,7 @@ impl Events {
             if document().hidden() {
                 stream.take().inspect(EventSource::close);
             } else if !stream.as_ref().is_some_and(is_open) {
-                *stream = EventSource::new(EVENTS_PATH).ok().inspect(|opened| {
+                *stream = EventSource::new(paths::EVENTS).ok().inspect(|opened| {
                     opened.set_onmessage(Some(on_message.as_ref().unchecked_ref()));
                     opened.set_onerror(Some(on_error.as_ref().unchecked_ref()));
                 });

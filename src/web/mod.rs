@@ -1,5 +1,4 @@
-//! The dashboard. Pages render on the server and hydrate in the browser; `server` is the only part
-//! that the browser does not compile.
+//! The dashboard. Pages render on the server and hydrate in the browser.
 
 /// A memo of one field of a memo, so that only what shows that field is redrawn when it changes.
 macro_rules! field {
@@ -10,18 +9,13 @@ macro_rules! field {
 
 mod actions;
 mod address;
-mod app;
+pub mod app;
 mod caller;
 mod components;
 mod events;
 mod live;
 mod pages;
-mod problem;
-#[cfg(feature = "ssr")]
-mod server;
-
-#[cfg(feature = "ssr")]
-pub use server::serve;
+pub mod problem;
 
 /// The browser's entry point.
 #[cfg(feature = "hydrate")]

@@ -9,6 +9,7 @@ mod backfill;
 mod error;
 mod lenient;
 mod partition;
+pub mod paths;
 mod plan;
 mod request;
 mod run;

@@ -2,15 +2,10 @@
 
 use std::str::FromStr;
 
+pub use crate::wire::paths::parse_id as id;
 use crate::wire::views::{self, Query};
 use crate::wire::words::{self, shell_word};
 use crate::wire::{Error, Request, Result, Settings, Status, Tuning};
-
-pub fn id(noun: &str, text: &str) -> Result<i64> {
-    let shown = words::shorten(text, 40);
-    text.parse()
-        .map_err(|_| Error::not_found(format!("there is no {noun} `{shown}`; its id is a number")))
-}
 
 /// A value for a form to carry, so that posting that form twice launches one backfill.
 pub fn new_launch_key() -> String {

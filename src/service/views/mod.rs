@@ -27,7 +27,6 @@ pub use activity::activity;
 pub use asset::{asset, deselect};
 pub use backfill::backfill;
 pub use backfills::backfills;
-pub use form::id;
 pub use lineage::lineage;
 pub use overview::overview;
 pub use preview::preview;

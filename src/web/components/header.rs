@@ -19,10 +19,7 @@ const SECTIONS: [(&str, &str, &[&str]); 4] = [
 
 #[server(prefix = "/ui/view", endpoint = "frame")]
 async fn load_frame() -> Result<Frame, Problem> {
-    crate::web::server::answer(
-        |service| async move { crate::service::views::frame(&service).await },
-    )
-    .await
+    crate::host::answer(|service| async move { crate::service::views::frame(&service).await }).await
 }
 
 #[component]

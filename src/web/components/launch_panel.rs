@@ -20,9 +20,9 @@ use crate::wire::words;
 #[server(prefix = "/ui/view", endpoint = "preview")]
 async fn load_preview(query: String) -> Result<Preview, Problem> {
     use crate::service::views;
-    crate::web::server::answer(|service| async move {
-        views::preview(&service, &Query::parse(&query)).await
-    })
+    crate::host::answer(
+        |service| async move { views::preview(&service, &Query::parse(&query)).await },
+    )
     .await
 }
 

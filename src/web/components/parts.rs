@@ -189,7 +189,7 @@ pub fn progress_bar(counts: Memo<Vec<Count>>) -> AnyView {
 #[component]
 pub fn ProblemCard(problem: Problem) -> impl IntoView {
     #[cfg(feature = "ssr")]
-    crate::web::server::set_status(&problem);
+    crate::host::set_status(&problem);
     let title = match problem.kind() {
         ErrorKind::NotFound => "Not found",
         ErrorKind::Invalid | ErrorKind::Conflict => "This address needs correcting",

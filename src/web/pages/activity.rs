@@ -9,7 +9,7 @@ use crate::web::live::{Live, live};
 use crate::web::problem::Problem;
 use crate::wire::views::{Activity, paths};
 #[cfg(feature = "ssr")]
-use crate::{service::views, web::server::answer, wire::views::Query};
+use crate::{host::answer, service::views, wire::views::Query};
 
 #[server(prefix = "/ui/view", endpoint = "activity")]
 async fn load_activity(query: String) -> Result<Activity, Problem> {

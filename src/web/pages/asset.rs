@@ -15,7 +15,7 @@ use crate::web::live::{Live, live, when};
 use crate::web::problem::Problem;
 use crate::wire::views::{AssetView, Reading, Tone};
 #[cfg(feature = "ssr")]
-use crate::{service::views, web::server::answer, wire::views::Query};
+use crate::{host::answer, service::views, wire::views::Query};
 
 const SHORTCUTS: [(&str, &str); 8] = [
     ("Arrows, Home, End", "move"),

@@ -17,7 +17,7 @@ use crate::web::problem::Problem;
 use crate::wire::views::{BackfillView, FailureGroup, Settings, Tone, paths};
 use crate::wire::words;
 #[cfg(feature = "ssr")]
-use crate::{service::views, web::server::answer};
+use crate::{host::answer, service::views};
 
 /// A hidden tab has no event stream, yet its title is where the progress is read.
 const TITLE_EVERY: Duration = Duration::from_secs(5);

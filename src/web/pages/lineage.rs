@@ -9,7 +9,7 @@ use crate::web::live::{Live, each, live};
 use crate::web::problem::Problem;
 use crate::wire::views::{Lineage, LineageNode, paths};
 #[cfg(feature = "ssr")]
-use crate::{service::views, web::server::answer, wire::views::Query};
+use crate::{host::answer, service::views, wire::views::Query};
 
 // In pixels.
 const NODE_WIDTH: usize = 220;

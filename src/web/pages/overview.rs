@@ -13,7 +13,7 @@ use crate::web::live::{Live, live};
 use crate::web::problem::Problem;
 use crate::wire::views::{Overview, Tone};
 #[cfg(feature = "ssr")]
-use crate::{service::views, web::server::answer, wire::views::Query};
+use crate::{host::answer, service::views, wire::views::Query};
 
 #[server(prefix = "/ui/view", endpoint = "overview")]
 async fn load_overview(query: String) -> Result<Overview, Problem> {

@@ -12,7 +12,7 @@ use crate::web::live::{Live, live};
 use crate::web::problem::Problem;
 use crate::wire::views::{LogLine, RunView, Tone, paths};
 #[cfg(feature = "ssr")]
-use crate::{service::views, web::server::answer, wire::views::Query};
+use crate::{host::answer, service::views, wire::views::Query};
 
 /// A tab in the background has no event stream, and the run's clock moves without one.
 const FOLLOW_EVERY: Duration = Duration::from_millis(500);
@@ -45,7 +45,7 @@ fn page(id: &str, Live { data: run, .. }: Live<RunView>) -> AnyView {
             <div class="toolbar">
                 <h2 class="grow">"Log"</h2>
                 <SearchForm label="Search the log" />
-                <a class="button" href=format!("{}/log", paths::run(id)) download="">"Download"</a>
+                <a class="button" href=paths::run_log(id) download="">"Download"</a>
             </div>
             <div class="log code" role="region" aria-label="Output" tabindex="0">
                 <div><For each=move || lines.get() key=LogLine::clone children=line /></div>

@@ -1,11 +1,7 @@
 //! The addresses of pages.
 
 use super::Query;
-
-pub const SIGN_IN: &str = "/sign-in";
-pub const SIGN_OUT: &str = "/sign-out";
-pub const ACTIVITY_CSV: &str = "/activity.csv";
-pub const ACTIVITY_JSON: &str = "/activity.json";
+pub use crate::wire::paths::{ACTIVITY_CSV, ACTIVITY_JSON, SIGN_OUT, run_log};
 
 pub fn asset(name: &str) -> String {
     let escaped: String = form_urlencoded::byte_serialize(name.as_bytes()).collect();

@@ -7,33 +7,36 @@ use axum::http::header::{ALLOW, CONTENT_TYPE};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
+use super::Site;
+use super::pages::SCRIPT_PREFIX;
 use crate::api;
-use crate::web::problem::Problem;
 use crate::wire::{Error, ErrorKind};
 
 pub fn is_api(path: &str) -> bool {
     path.starts_with("/api/")
 }
 
-pub fn refuse(path: &str, status: StatusCode, message: &str) -> Response {
-    let message = crate::secrets::hide(message);
-    let kind = match status {
-        StatusCode::UNAUTHORIZED => ErrorKind::SignedOut,
-        StatusCode::FORBIDDEN => ErrorKind::Forbidden,
-        _ if status.is_client_error() => ErrorKind::Invalid,
-        _ => ErrorKind::System,
-    };
-    match path {
-        _ if is_api(path) => api::Problem::new(status, &message).into_response(),
-        _ if path.starts_with("/ui/") => {
-            (status, Json(Problem::from(Error::new(kind, message)))).into_response()
+impl Site {
+    pub(super) fn refuse(&self, path: &str, status: StatusCode, message: &str) -> Response {
+        let message = crate::secrets::hide(message);
+        let kind = match status {
+            StatusCode::UNAUTHORIZED => ErrorKind::SignedOut,
+            StatusCode::FORBIDDEN => ErrorKind::Forbidden,
+            _ if status.is_client_error() => ErrorKind::Invalid,
+            _ => ErrorKind::System,
+        };
+        if is_api(path) {
+            api::Problem::new(status, &message).into_response()
+        } else if path.starts_with(SCRIPT_PREFIX) {
+            (status, Json((self.pages.refusal)(Error::new(kind, message)))).into_response()
+        } else {
+            (status, format!("{message}\n")).into_response()
         }
-        _ => (status, format!("{message}\n")).into_response(),
     }
-}
 
-pub fn refuse_with(path: &str, error: &Error) -> Response {
-    refuse(path, api::status_of(error.kind), &error.message)
+    pub(super) fn refuse_with(&self, path: &str, error: &Error) -> Response {
+        self.refuse(path, api::status_of(error.kind), &error.message)
+    }
 }
 
 /// Makes problem objects of the refusals that the router and its layers word for themselves.

@@ -9,16 +9,15 @@ use axum::response::{IntoResponse, Response};
 use futures_util::stream::try_unfold;
 
 use super::Site;
-use super::refusal::refuse_with;
-use crate::service::{audit, views};
-use crate::wire::{Event, Result};
+use crate::service::audit;
+use crate::wire::{Event, Result, paths};
 
 const EVENTS_AT_ONCE: u32 = 200;
 
 pub async fn log(State(site): State<Arc<Site>>, Path(id): Path<String>) -> Response {
-    let id = match async { site.service.run(views::id("run", &id)?).await }.await {
+    let id = match async { site.service.run(paths::parse_id("run", &id)?).await }.await {
         Ok(run) => run.id,
-        Err(error) => return refuse_with("", &error),
+        Err(error) => return site.refuse_with("", &error),
     };
     download(&format!("run-{id}.log"), "text/plain; charset=utf-8", 0, move |from| {
         let site = site.clone();

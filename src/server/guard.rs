@@ -4,8 +4,6 @@ use axum::extract::Request;
 use axum::http::{HeaderName, HeaderValue, Uri, header};
 use axum::middleware::Next;
 use axum::response::Response;
-use leptos::prelude::use_context;
-use leptos_axum::ResponseOptions;
 
 /// It allows no script. A page adds its own.
 const POLICY: &str = "default-src 'none'; style-src 'self'; img-src 'self'; base-uri 'none'; \
@@ -27,7 +25,7 @@ pub async fn harden(request: Request, next: Next) -> Response {
     for (name, value) in defaults {
         headers.entry(name).or_insert(HeaderValue::from_static(value));
     }
-    // Leptos would follow any Referer.
+    // A plain form is sent back to its Referer, which may name any site.
     if let Some(target) = headers.get_mut(header::LOCATION) {
         let local = local_path(target.to_str().unwrap_or_default());
         *target = local.try_into().unwrap_or(HeaderValue::from_static("/"));
@@ -43,13 +41,31 @@ pub fn local_path(target: &str) -> String {
     if is_local { path } else { "/" }.to_owned()
 }
 
-/// The grid's shapes are placed by `style` attributes, which can load nothing from elsewhere.
-pub fn allow_only_own_scripts(nonce: &str) {
-    let policy = format!(
+/// The `Content-Security-Policy` for a page whose inline scripts carry `nonce`. It allows `style`
+/// attributes, which place a page's shapes and can load nothing from elsewhere.
+pub fn page_security_policy(nonce: &str) -> String {
+    format!(
         "{POLICY}; script-src 'self' 'nonce-{nonce}' 'wasm-unsafe-eval'; connect-src 'self'; \
          style-src-attr 'unsafe-inline'"
-    );
-    if let (Some(response), Ok(policy)) = (use_context::<ResponseOptions>(), policy.parse()) {
-        response.insert_header(header::CONTENT_SECURITY_POLICY, policy);
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::local_path;
+
+    #[test]
+    fn a_redirect_never_leaves_this_site() {
+        let elsewhere = [
+            "//evil.example",
+            "/\\evil.example",
+            "https://evil.example//x",
+            "javascript:alert(1)",
+            "/\t/evil.example",
+            "evil.example",
+            "",
+        ];
+        assert_eq!(elsewhere.map(local_path), ["/"; 7]);
+        assert_eq!(local_path("https://evil.example/backfills/1?a=b"), "/backfills/1?a=b");
     }
 }

@@ -2,13 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use axum::Router;
 use axum::body::Body;
 use axum::http::{Request, header};
 use hyper::service::Service as _;
 use hyper_util::service::TowerToHyperService;
+use tokio::sync::watch;
 
-use super::*;
+use super::{files, pages};
 use crate::schedule::ENGINE;
+use crate::server::Site;
+use crate::service::Service;
 use crate::wire::Role;
 
 /// The least caller that each method and route lets in. A new route fails the test until it is here.
@@ -47,7 +51,7 @@ async fn every_route_lets_in_only_the_roles_that_it_is_meant_for() {
     let viewer = service.create_token("viewer", Role::Viewer, ENGINE).await.unwrap();
     let operator = service.create_token("operator", Role::Operator, ENGINE).await.unwrap();
     let (_stop, stopping) = watch::channel(false);
-    let router = router(Site::new(service, true, stopping));
+    let router = Site::new(service.clone(), pages(service), true, stopping).router();
     let server = TowerToHyperService::new(router.clone());
 
     let mut found = BTreeMap::new();
@@ -86,19 +90,4 @@ async fn every_route_lets_in_only_the_roles_that_it_is_meant_for() {
         leptos::server_fn::axum::server_fn_paths()
             .all(|(path, method)| meant.iter().any(|it| it.0 == format!("{method} {path}")))
     );
-}
-
-#[test]
-fn a_redirect_never_leaves_this_site() {
-    let elsewhere = [
-        "//evil.example",
-        "/\\evil.example",
-        "https://evil.example//x",
-        "javascript:alert(1)",
-        "/\t/evil.example",
-        "evil.example",
-        "",
-    ];
-    assert_eq!(elsewhere.map(guard::local_path), ["/"; 7]);
-    assert_eq!(guard::local_path("https://evil.example/backfills/1?a=b"), "/backfills/1?a=b");
 }

@@ -10,23 +10,20 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 
 use super::client::Client;
-use super::refusal::{is_api, refuse, refuse_with};
-use super::{Site, files, health};
+use super::pages::READ_ONLY_PREFIX;
+use super::refusal::is_api;
+use super::{Pages, Site, health};
 use crate::api::{PLANS_PATH, Visitor};
 use crate::catalog::Server;
-use crate::wire::views::{Query, paths};
-use crate::wire::{Caller, Error, ErrorKind, Result, Role, Token, words};
-
-/// The server functions that only look.
-const VIEWS_PREFIX: &str = "/ui/view/";
+use crate::wire::{Caller, Error, ErrorKind, Result, Role, Token, paths, words};
 
 /// `None` is anyone.
-fn role_needed(method: &Method, path: &str) -> Option<Role> {
+fn role_needed(pages: &Pages, method: &Method, path: &str) -> Option<Role> {
     let only_looks = matches!(*method, Method::GET | Method::HEAD);
     match path {
         paths::SIGN_IN | health::LIVE_PATH | health::READY_PATH => None,
-        _ if only_looks && files::is_file(path) => None,
-        _ if only_looks || path.starts_with(VIEWS_PREFIX) => Some(Role::Viewer),
+        _ if only_looks && (pages.is_public_file)(path) => None,
+        _ if only_looks || path.starts_with(READ_ONLY_PREFIX) => Some(Role::Viewer),
         PLANS_PATH | paths::SIGN_OUT => Some(Role::Viewer),
         _ => Some(Role::Operator),
     }
@@ -47,12 +44,12 @@ impl Site {
         let (path, client, config) =
             (request.uri.path(), Client::of(request), self.service.config());
         let (needed, address) =
-            (role_needed(&request.method, path), client.address(&config.server));
+            (role_needed(&self.pages, &request.method, path), client.address(&config.server));
         // These tell nothing, and a probe may come under any name.
         if needed.is_none() && path != paths::SIGN_IN {
             return Ok(None);
         }
-        let failed = |error: Error| Box::new(refuse_with(path, &error));
+        let failed = |error: Error| Box::new(self.refuse_with(path, &error));
         let is_open =
             self.is_open(&config.server).await.map_err(|error| failed(unavailable(&error)))?;
         // A page under a rebound name has no token, and a program may call this machine anything.
@@ -62,7 +59,8 @@ impl Site {
         }
         let Some(needed) = needed else { return Ok(None) };
         if let Some(seconds) = self.throttle.wait(address, Instant::now()).filter(|_| has_token) {
-            let refusal = refuse(path, StatusCode::TOO_MANY_REQUESTS, &too_many_failures(seconds));
+            let refusal =
+                self.refuse(path, StatusCode::TOO_MANY_REQUESTS, &too_many_failures(seconds));
             return Err(Box::new(([(header::RETRY_AFTER, seconds)], refusal).into_response()));
         }
         match self.identify(&client, is_open).await {
@@ -72,7 +70,7 @@ impl Site {
                 if has_token {
                     self.note_wrong_token(address);
                 }
-                Err(Box::new(ask_to_sign_in(request, &client, has_token)))
+                Err(Box::new(ask_to_sign_in(self, request, &client, has_token)))
             }
             Err(error) if error.kind == ErrorKind::System => Err(failed(unavailable(&error))),
             Err(error) => Err(failed(error)),
@@ -139,7 +137,7 @@ impl Client {
     }
 }
 
-fn ask_to_sign_in(request: &Parts, client: &Client, has_token: bool) -> Response {
+fn ask_to_sign_in(site: &Site, request: &Parts, client: &Client, has_token: bool) -> Response {
     let path = request.uri.path();
     if client.wants_a_page() && !has_token && !is_api(path) {
         let next = request
@@ -147,8 +145,9 @@ fn ask_to_sign_in(request: &Parts, client: &Client, has_token: bool) -> Response
             .path_and_query()
             .map(|it| it.as_str())
             .filter(|it| request.method == Method::GET && *it != "/");
-        let query = Query::default().with(&[("next", next.unwrap_or_default())]);
-        return Redirect::to(&query.href(paths::SIGN_IN)).into_response();
+        let Some(next) = next else { return Redirect::to(paths::SIGN_IN).into_response() };
+        let next: String = form_urlencoded::byte_serialize(next.as_bytes()).collect();
+        return Redirect::to(&format!("{}?next={next}", paths::SIGN_IN)).into_response();
     }
     let message = match has_token {
         true => "this token is wrong, or has been revoked; `infill token create` makes a new one",
@@ -158,7 +157,7 @@ fn ask_to_sign_in(request: &Parts, client: &Client, has_token: bool) -> Response
     };
     (
         [(header::WWW_AUTHENTICATE, "Bearer realm=\"infill\"")],
-        refuse(path, StatusCode::UNAUTHORIZED, message),
+        site.refuse(path, StatusCode::UNAUTHORIZED, message),
     )
         .into_response()
 }

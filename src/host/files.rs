@@ -17,7 +17,7 @@ pub const HAS_BUNDLE: bool = !SCRIPT.is_empty();
 const SCRIPT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/infill.js"));
 static WASM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/infill_bg.wasm"));
 const STYLES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/infill.css"));
-const ICON: &[u8] = include_bytes!("../../../public/favicon.svg");
+const ICON: &[u8] = include_bytes!("../../public/favicon.svg");
 
 pub const ICON_PATH: &str = "/favicon.svg";
 pub const WASM_TYPE: &str = "application/wasm";

@@ -10,7 +10,6 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
 use super::Site;
-use super::refusal::refuse_with;
 
 pub const LIVE_PATH: &str = "/healthz";
 pub const READY_PATH: &str = "/healthz/ready";
@@ -49,7 +48,7 @@ pub async fn readiness(State(site): State<Arc<Site>>) -> (StatusCode, &'static s
 pub async fn metrics(State(site): State<Arc<Site>>) -> Response {
     let mut metrics = match site.service.metrics().await {
         Ok(metrics) => metrics,
-        Err(error) => return refuse_with("/metrics", &error),
+        Err(error) => return site.refuse_with("/metrics", &error),
     };
     let read = |count: &AtomicU64| count.load(Ordering::Relaxed) as f64;
     let responses = (2..)

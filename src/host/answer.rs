@@ -5,9 +5,8 @@ use axum::http::{Method, header};
 use leptos::prelude::*;
 use leptos_axum::ResponseOptions;
 
-use super::access::not_an_operator;
-use crate::api::{Visitor, status_of};
 use crate::schedule::Actor;
+use crate::server::{Visitor, not_an_operator, status_of};
 use crate::service::Service;
 use crate::web::problem::Problem;
 use crate::wire::{Caller, Error, Role, Via};

@@ -13,7 +13,6 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use super::Site;
-use super::refusal::refuse;
 use crate::api::Visitor;
 
 const MOST_REQUEST_BYTES: usize = 1_000_000;
@@ -45,7 +44,11 @@ pub async fn admit(State(site): State<Arc<Site>>, request: Request, next: Next) 
     let most = if is_known { MOST_REQUEST_BYTES } else { MOST_STRANGER_BYTES };
     let too_large = || {
         let limit = if is_known { "1 MB per request" } else { "16 KB before signing in" };
-        refuse(parts.uri.path(), StatusCode::PAYLOAD_TOO_LARGE, &format!("The limit is {limit}."))
+        site.refuse(
+            parts.uri.path(),
+            StatusCode::PAYLOAD_TOO_LARGE,
+            &format!("The limit is {limit}."),
+        )
     };
     let size = body.size_hint().exact().map_or(most, |size| size.try_into().unwrap_or(usize::MAX));
     if size > most {
@@ -59,7 +62,7 @@ pub async fn admit(State(site): State<Arc<Site>>, request: Request, next: Next) 
         Ok(Ok(body)) => body,
         Ok(Err(_)) => return too_large(),
         Err(_) => {
-            return refuse(
+            return site.refuse(
                 parts.uri.path(),
                 StatusCode::REQUEST_TIMEOUT,
                 "The request took over 30 s to arrive.",
@@ -68,14 +71,14 @@ pub async fn admit(State(site): State<Arc<Site>>, request: Request, next: Next) 
     };
     let turn = site.capacity.turns.clone().acquire_many_owned(is_known.into()).await;
     let path = parts.uri.path().to_owned();
-    // A client that hangs up would otherwise drop its request midway, and Leptos panics when a
-    // page's state is dropped under the tasks that are still rendering it.
+    // A client that hangs up would otherwise drop its request midway, and a page panics when its
+    // state is dropped under the tasks that are still rendering it.
     let finished = tokio::spawn(async move {
         let _held = (room, turn);
         next.run(Request::from_parts(parts, body.into())).await
     });
     finished.await.unwrap_or_else(|_| {
-        refuse(&path, StatusCode::INTERNAL_SERVER_ERROR, "The server failed; see its log.")
+        site.refuse(&path, StatusCode::INTERNAL_SERVER_ERROR, "The server failed; see its log.")
     })
 }
 

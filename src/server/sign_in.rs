@@ -1,0 +1,78 @@
+//! Trades a token for a cookie.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use axum::Extension;
+use axum::extract::State;
+use axum::http::request::Parts;
+use axum::http::{StatusCode, header};
+use axum::response::{Html, IntoResponse, Redirect, Response};
+
+use super::Site;
+use super::access::{too_many_failures, unavailable};
+use super::client::{COOKIE, Client};
+use super::guard::local_path;
+use crate::api::Visitor;
+use crate::service::SESSION_LIFE;
+use crate::wire::{Via, paths};
+
+pub async fn page(State(site): State<Arc<Site>>, request: Parts) -> Response {
+    let next = local_path(&field(request.uri.query().unwrap_or_default(), "next"));
+    match site.is_open(&site.service.config().server).await {
+        Ok(true) => Redirect::to(&next).into_response(),
+        _ => form(&site, next, None).into_response(),
+    }
+}
+
+pub async fn sign_in(State(site): State<Arc<Site>>, request: Parts, body: String) -> Response {
+    let client = Client::of(&request);
+    let (next, address) =
+        (local_path(&field(&body, "next")), client.address(&site.service.config().server));
+    if let Some(seconds) = site.throttle.wait(address, Instant::now()) {
+        let form = form(&site, next, Some(too_many_failures(seconds)));
+        return (StatusCode::TOO_MANY_REQUESTS, [(header::RETRY_AFTER, seconds)], form)
+            .into_response();
+    }
+    match site.service.sign_in(&field(&body, "token"), address.to_string()).await {
+        Ok(Some(cookie)) => with_cookie(&client, &cookie, SESSION_LIFE.as_secs(), &next),
+        Ok(None) => {
+            site.note_wrong_token(address);
+            let error = "That token is wrong, or has been revoked.".to_owned();
+            (StatusCode::UNAUTHORIZED, form(&site, next, Some(error))).into_response()
+        }
+        Err(error) => site.refuse_with(paths::SIGN_IN, &unavailable(&error)),
+    }
+}
+
+pub async fn sign_out(
+    State(site): State<Arc<Site>>,
+    Extension(visitor): Extension<Visitor>,
+    request: Parts,
+) -> Response {
+    let client = Client::of(&request);
+    if let Some(cookie) = client.cookie().filter(|_| visitor.caller.has_session)
+        && let Err(error) = site.service.sign_out(cookie, &visitor.actor(Via::Dashboard)).await
+    {
+        return site.refuse_with(paths::SIGN_OUT, &error);
+    }
+    with_cookie(&client, "", 0, paths::SIGN_IN)
+}
+
+/// Lax, so that a link from a notification opens signed in. No GET changes anything.
+fn with_cookie(client: &Client, value: &str, seconds: u64, next: &str) -> Response {
+    let secure = if client.uses_https() { "; Secure" } else { "" };
+    let cookie =
+        format!("{COOKIE}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}");
+    ([(header::SET_COOKIE, cookie)], Redirect::to(next)).into_response()
+}
+
+fn form(site: &Site, next: String, error: Option<String>) -> Html<String> {
+    Html((site.pages.sign_in_form)(next, error))
+}
+
+/// The last value of a field in a query string or a posted form, or an empty string.
+fn field(encoded: &str, wanted: &str) -> String {
+    let named = form_urlencoded::parse(encoded.as_bytes()).filter(|(name, _)| name == wanted);
+    named.last().map(|(_, value)| value.into_owned()).unwrap_or_default()
+}
