@@ -18,16 +18,21 @@ mod dashboard {
     type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
     const TARGET: &str = "wasm32-unknown-unknown";
-    const BROWSER_SOURCES: [&str; 6] =
-        ["Cargo.lock", "src/lib.rs", "src/host", "src/wire", "src/web", "style"];
+    /// The sources that hold views, in which Tailwind classes are looked for.
+    const VIEW_SOURCES: [&str; 5] =
+        ["src/app.rs", "src/components", "src/host", "src/live", "src/pages"];
+    /// Everything else that the bundle or the styles are made from.
+    const OTHER_SOURCES: [&str; 5] =
+        ["Cargo.lock", "src/address", "src/lib.rs", "src/wire", "style"];
     /// Colours that `style/theme.css` defines, usable in classes such as `text-muted`.
     const THEME_COLORS: [&str; 7] = ["page", "card", "line", "ink", "muted", "link", "danger"];
     const SCRIPT: &str = "infill.js";
     const WASM: &str = "infill_bg.wasm";
     const STYLES: &str = "infill.css";
 
+    /// Writes the three files to `OUT_DIR`, and sets `INFILL_BUNDLE` to a hash of them.
     pub fn build() -> Result<()> {
-        for source in BROWSER_SOURCES {
+        for source in VIEW_SOURCES.into_iter().chain(OTHER_SOURCES) {
             println!("cargo::rerun-if-changed={source}");
         }
         println!("cargo::rerun-if-env-changed=CLIPPY_ARGS");
@@ -63,6 +68,7 @@ mod dashboard {
         Ok(())
     }
 
+    /// The server takes an empty script to mean that there is no bundle.
     fn write_empty_bundle(out: &Path) -> Result<()> {
         fs::write(out.join(SCRIPT), "")?;
         Ok(fs::write(out.join(WASM), "")?)
@@ -79,12 +85,14 @@ mod dashboard {
         Ok(targets.join(TARGET).exists())
     }
 
+    /// Runs a second Cargo, which compiles this crate for the browser. Returns the path of the wasm.
     fn compile_wasm(out: &Path) -> Result<PathBuf> {
         let profile = match env::var("PROFILE")?.as_str() {
             "release" => "browser",
             _ => "browser-dev",
         };
-        // Beside `build/` rather than in OUT_DIR, whose name changes with every set of features.
+        // It goes beside Cargo's `build/` folder. OUT_DIR is a new folder for every set of features,
+        // and each would compile all the dependencies again.
         let target_dir = out.ancestors().nth(3).unwrap_or(out).join("browser");
         let mut cargo = Command::new(env::var("CARGO")?);
         cargo
@@ -93,6 +101,7 @@ mod dashboard {
             .args(["--target", TARGET, "--profile", profile, "--target-dir"])
             .arg(&target_dir)
             .env_remove("RUSTC_WORKSPACE_WRAPPER");
+        // These variables describe the server's build, and would mislead the browser's.
         for (name, _) in env::vars_os() {
             let text = name.to_string_lossy();
             if text.starts_with("CARGO_FEATURE_") || text.starts_with("CARGO_CFG_") {
@@ -108,7 +117,8 @@ mod dashboard {
         Ok(target_dir.join(TARGET).join(profile).join("infill.wasm"))
     }
 
-    /// The reset, then the hand-written sheets, then the Tailwind classes that the sources use.
+    /// Makes the style sheet: Tailwind's reset, then the sheets in `style/`, then the Tailwind classes
+    /// that the sources use.
     fn styles() -> Result<String> {
         let mut config = encre_css::Config::default();
         let mut sheet = encre_css::generate([], &config);
@@ -118,12 +128,15 @@ mod dashboard {
         for color in THEME_COLORS {
             config.theme.colors.add(color, format!("var(--{color})"));
         }
-        let sources =
-            [read_tree(Path::new("src/web"))?, read_tree(Path::new("src/host"))?].concat();
+        let mut sources = Vec::new();
+        for path in VIEW_SOURCES {
+            sources.extend(read_tree(Path::new(path))?);
+        }
         let classes = encre_css::generate(sources.iter().map(String::as_str), &config);
         Ok(sheet + &classes)
     }
 
+    /// The text of every file at or under `path`, in order of name.
     fn read_tree(path: &Path) -> Result<Vec<String>> {
         if path.is_file() {
             return Ok(vec![fs::read_to_string(path)?]);

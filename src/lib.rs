@@ -7,12 +7,18 @@
 #![cfg_attr(not(feature = "ssr"), allow(dead_code))]
 #![cfg_attr(all(feature = "ssr", not(test)), warn(unused_crate_dependencies))]
 
+#[cfg(any(feature = "ssr", feature = "hydrate"))]
+pub mod address;
 #[cfg(feature = "ssr")]
 mod api;
+#[cfg(any(feature = "ssr", feature = "hydrate"))]
+mod app;
 #[cfg(feature = "engine")]
 mod catalog;
 #[cfg(feature = "engine")]
 mod cli;
+#[cfg(any(feature = "ssr", feature = "hydrate"))]
+pub mod components;
 #[cfg(feature = "engine")]
 mod engine;
 #[cfg(feature = "engine")]
@@ -21,8 +27,12 @@ mod executor;
 pub mod fuzz;
 #[cfg(feature = "ssr")]
 mod host;
+#[cfg(any(feature = "ssr", feature = "hydrate"))]
+pub mod live;
 #[cfg(feature = "engine")]
 mod net;
+#[cfg(any(feature = "ssr", feature = "hydrate"))]
+mod pages;
 #[cfg(feature = "engine")]
 mod partition;
 #[cfg(feature = "engine")]
@@ -41,8 +51,6 @@ mod status;
 mod store;
 #[cfg(feature = "engine")]
 mod text;
-#[cfg(any(feature = "ssr", feature = "hydrate"))]
-mod web;
 mod wire;
 
 #[cfg(feature = "engine")]

@@ -44,7 +44,7 @@ test("a post from another site launches nothing, and the same post from this one
   request,
 }) => {
   const launch = (origin: string) =>
-    request.post(`${project.url}/ui/launch`, { form: { asset: "orders" }, headers: { origin } });
+    request.post(`${project.url}/ui/launch`, { form: { asset: "orders", p: "*" }, headers: { origin } });
   expect((await launch("https://elsewhere.example")).status()).toBe(403);
   expect(await project.infill("backfills")).toEqual([]);
   expect((await launch(project.url)).status()).toBe(200);

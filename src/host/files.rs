@@ -1,4 +1,4 @@
-//! The files that build.rs made, served from inside the binary.
+//! Serves the icon and the files that `build.rs` made, all of which are embedded in the binary.
 
 use std::io::Write;
 
@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use tokio::sync::OnceCell;
 
-/// Named for its contents, so that browsers can keep it for good.
+/// The folder's name is a hash of its contents, so browsers can cache its files for good.
 pub const BUNDLE_DIR: &str = concat!("pkg/", env!("INFILL_BUNDLE"));
 /// False in a build whose toolchain could not compile for the browser.
 pub const HAS_BUNDLE: bool = !SCRIPT.is_empty();
@@ -33,11 +33,12 @@ static FILES: [File; 4] = [
     File::new(ICON_PATH, "image/svg+xml", ICON),
 ];
 
+/// A file that anyone may read, even before signing in.
 struct File {
     path: &'static str,
-    kind: &'static str,
+    media_type: &'static str,
     bytes: &'static [u8],
-    /// Made once, since anyone may ask for it any number of times.
+    /// The file is compressed only once, since anyone may ask for it any number of times.
     gzipped: OnceCell<Option<Vec<u8>>>,
 }
 
@@ -52,8 +53,8 @@ pub fn routes<State: Clone + Send + Sync + 'static>() -> Router<State> {
 }
 
 impl File {
-    const fn new(path: &'static str, kind: &'static str, bytes: &'static [u8]) -> Self {
-        Self { path, kind, bytes, gzipped: OnceCell::const_new() }
+    const fn new(path: &'static str, media_type: &'static str, bytes: &'static [u8]) -> Self {
+        Self { path, media_type, bytes, gzipped: OnceCell::const_new() }
     }
 
     async fn send(&'static self, request: HeaderMap) -> Response {
@@ -63,12 +64,12 @@ impl File {
             "public, max-age=31536000, immutable"
         };
         let headers =
-            [(CONTENT_TYPE, self.kind), (CACHE_CONTROL, caching), (VARY, "accept-encoding")];
+            [(CONTENT_TYPE, self.media_type), (CACHE_CONTROL, caching), (VARY, "accept-encoding")];
         let accepted =
             request.get(ACCEPT_ENCODING).and_then(|value| value.to_str().ok()).unwrap_or_default();
         // A debug build's wasm is ten times the size, and quicker to send over loopback than to compress.
-        let is_worth_it = !cfg!(debug_assertions) || self.kind != WASM_TYPE;
-        if is_worth_it && accepted.split(',').any(|coding| coding.trim() == "gzip") {
+        let is_worth_compressing = !cfg!(debug_assertions) || self.media_type != WASM_TYPE;
+        if is_worth_compressing && accepted.split(',').any(|coding| coding.trim() == "gzip") {
             let gzip = async || tokio::task::spawn_blocking(|| self.gzip()).await.ok().flatten();
             if let Some(bytes) = self.gzipped.get_or_init(gzip).await {
                 return (headers, [(CONTENT_ENCODING, "gzip")], &bytes[..]).into_response();

@@ -1,8 +1,8 @@
 //! Hosts the Leptos app in the HTTP server: the document around every page, the embedded files, the
 //! sign-in page, and what a server function needs of its request. The browser compiles none of it.
 
-mod answer;
 mod files;
+mod request;
 mod sign_in;
 #[cfg(test)]
 mod tests;
@@ -17,25 +17,26 @@ use leptos_axum::{
 use leptos_meta::MetaTags;
 use tokio::net::TcpListener;
 
-pub use self::answer::{act, answer, caller, redirect_plain_form, set_status};
+pub use self::request::{as_operator, redirect_plain_form, set_status, with_service};
+use crate::app::App;
 use crate::cli::{Serving, Shutdown};
+use crate::live::PageError;
 use crate::server::{self, Pages};
 use crate::service::Service;
-use crate::web::app::App;
-use crate::web::problem::Problem;
 
 /// Serves the dashboard and the REST API until `shutdown` resolves.
 pub fn serve(service: Service, listener: TcpListener, shutdown: Shutdown) -> Serving {
     Box::pin(server::serve(service.clone(), pages(service), listener, shutdown))
 }
 
+/// All that the server needs to know of the dashboard.
 fn pages(service: Service) -> Pages {
     Pages {
         router: router(service),
         is_public_file: files::is_file,
         uncompressed_media_type: files::WASM_TYPE,
         sign_in_form: sign_in::form,
-        refusal: |error| serde_json::json!(Problem::from(error)),
+        refusal: |error| serde_json::json!(PageError::from(error)),
     }
 }
 
@@ -43,7 +44,7 @@ fn pages(service: Service) -> Pages {
 fn router(service: Service) -> Router {
     let options =
         LeptosOptions::builder().output_name("infill").site_pkg_dir(files::BUNDLE_DIR).build();
-    let context = move || provide_context(service.clone());
+    let context = move || request::provide_contexts(service.clone());
     let page = {
         let options = options.clone();
         move || document(options.clone())
@@ -59,6 +60,7 @@ fn router(service: Service) -> Router {
         .with_state(options)
 }
 
+/// The HTML document around every page.
 fn document(options: LeptosOptions) -> impl IntoView {
     allow_only_own_scripts();
     view! {
@@ -76,6 +78,7 @@ fn document(options: LeptosOptions) -> impl IntoView {
     }
 }
 
+/// The part of the head that the sign-in page shares with the others.
 fn head() -> impl IntoView {
     view! {
         <meta charset="utf-8" />

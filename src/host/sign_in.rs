@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 
 use super::{files, head};
-use crate::wire::paths;
+use crate::address::paths;
 
 /// `next` is the page to go on to, and `error` says why the last attempt failed.
 pub fn form(next: String, error: Option<String>) -> String {

@@ -15,7 +15,7 @@ use crate::server::Site;
 use crate::service::Service;
 use crate::wire::Role;
 
-/// The least caller that each method and route lets in. A new route fails the test until it is here.
+// Each route is listed under the least role that it lets in. A new route fails the test until it is here.
 const ANYONE: &str =
     "GET /healthz, GET /healthz/ready, GET /sign-in, POST /sign-in, GET /favicon.svg,
     GET /pkg/infill.js, GET /pkg/infill_bg.wasm, GET /pkg/infill.css";
@@ -29,13 +29,13 @@ const VIEWER: &str = "GET /, GET /assets/{id}, GET /backfills, GET /backfills/{i
     GET /api/v1/backfills/{id}/runs, GET /api/v1/runs/{id}, GET /api/v1/runs/{id}/log, GET /api/v1/workers,
     GET /api/v1/events, GET /api/v1/me";
 const OPERATOR: &str = "POST /ui/launch, POST /ui/cancel, POST /ui/retry, POST /ui/pause, POST /ui/resume,
-    POST /ui/run-again, POST /ui/adjust, POST /ui/mark, POST /ui/refresh-keys, POST /ui/scan, POST /api/v1/scans,
+    POST /ui/run-again, POST /ui/retry-failures, POST /ui/adjust, POST /ui/mark, POST /ui/refresh-keys, POST /ui/scan, POST /api/v1/scans,
     POST /api/v1/keys/refresh, POST /api/v1/marks,
     POST /api/v1/materializations, POST /api/v1/backfills, POST /api/v1/backfills/{id}/cancel,
     POST /api/v1/backfills/{id}/pause, POST /api/v1/backfills/{id}/resume, POST /api/v1/backfills/{id}/retry,
     POST /api/v1/backfills/{id}/set";
 
-/// A router tells its paths only through `Debug`.
+/// An axum router has no way to list its paths, so they are read out of its `Debug` text.
 fn paths_of(router: &Router) -> BTreeSet<String> {
     let text = format!("{router:?}");
     let paths = text.split("): \"").skip(1).map(|rest| rest.split('"').next().unwrap().to_owned());
@@ -69,6 +69,7 @@ async fn every_route_lets_in_only_the_roles_that_it_is_meant_for() {
                 let asks_for_a_token = response.headers().contains_key(header::WWW_AUTHENTICATE);
                 answers.push((response.status().as_u16(), asks_for_a_token));
             }
+            // The answers are those to a stranger, a viewer and an operator, in that order.
             let least = match answers[..] {
                 [.., (405, _)] => continue,
                 [.., (401 | 403, true)] | [.., (403, _)] => "nobody",
@@ -87,7 +88,8 @@ async fn every_route_lets_in_only_the_roles_that_it_is_meant_for() {
     let surprises: Vec<_> = found.symmetric_difference(&meant).collect();
     assert!(surprises.is_empty(), "{surprises:?}");
     assert!(
-        leptos::server_fn::axum::server_fn_paths()
-            .all(|(path, method)| meant.iter().any(|it| it.0 == format!("{method} {path}")))
+        leptos::server_fn::axum::server_fn_paths().all(|(path, method)| meant
+            .iter()
+            .any(|(route, _)| *route == format!("{method} {path}")))
     );
 }

@@ -13,8 +13,6 @@ pub mod metrics;
 mod partitions;
 mod scans;
 mod upkeep;
-#[cfg(feature = "ssr")]
-pub mod views;
 mod why;
 
 use std::path::Path;

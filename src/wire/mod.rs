@@ -13,8 +13,6 @@ pub mod paths;
 mod plan;
 mod request;
 mod run;
-#[cfg(any(feature = "ssr", feature = "hydrate"))]
-pub mod views;
 pub mod words;
 
 pub use access::*;

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::support::*;
 
-/// As a browser without JavaScript does.
+/// Posts a form as a browser without JavaScript does. Returns the status and where it is sent next.
 fn post_form(server: &Server, path: &str, form: &str) -> (u16, String) {
     let referer = format!("Referer: http://{}/backfills/1", server.address);
     let answer = server.ask(&format!("POST {path}"), &["Accept: text/html", &referer], form);
@@ -35,6 +35,57 @@ fn forms_preview_launch_cancel_and_retry() {
     assert_eq!(project.work(1), "succeeded: 3 succeeded");
     assert_eq!(project.started_sorted("a"), days(2..=4));
     assert_says(server.get("/backfills/1").body, "3 of 3");
+}
+
+#[test]
+fn a_form_whose_selection_is_missing_or_misspelt_changes_nothing() {
+    let project = Project::new(daily("a", 5, ""));
+    project.json("launch a -p 2024-01-01..2024-01-02");
+    project.json("cancel 1");
+    let server = Server::start(&project, 0);
+    let forms = [
+        ("launch", "asset=a"),
+        ("run-again", "asset=a&launch_key=1"),
+        ("mark", "asset=a&fingerprint=1&as=materialized"),
+        ("retry-failures", "id=1&asset=a"),
+    ];
+    let activity = project.json("activity");
+    for (action, fields) in forms {
+        for selection in ["", "&partitions=2024-01-01"] {
+            let form = format!("{fields}{selection}");
+            let answer = server.ask(&format!("POST /ui/{action}"), &[], &form);
+            assert_says(answer.json(400), "missing field `p`");
+        }
+    }
+    assert_eq!(project.json("activity"), activity);
+}
+
+#[test]
+fn a_field_that_cannot_be_used_is_refused_with_its_cause() {
+    let project = Project::new(daily("a", 5, ""));
+    project.json("launch a");
+    let server = Server::start(&project, 0);
+    let refusals = [
+        ("cancel", "id=x", "there is no backfill `x`; its id is a number"),
+        ("adjust", "id=1&max_failures=x", "max failures: `x` cannot be used; write a whole number"),
+        ("launch", "asset=a&p=&batch=x", "batch: `x` cannot be used; write a whole number"),
+        ("launch", "asset=a&p=&only=x", "`x` is not one of"),
+        ("mark", "asset=a&p=*&fingerprint=1&as=x", "`x` is not one of"),
+        ("mark", "asset=a&p=&fingerprint=1&as=stale", "no partition is selected"),
+        ("run-again", "asset=a&p=&launch_key=1", "takes one partition, and this selects 5"),
+    ];
+    for (action, form, cause) in refusals {
+        assert_says(server.ask(&format!("POST /ui/{action}"), &[], form).json(400), cause);
+    }
+}
+
+#[test]
+fn a_plain_launch_of_a_changed_plan_goes_back_to_the_same_view() {
+    let project = Project::new(daily("a", 5, "params.mode = 'x'"));
+    let server = Server::start(&project, 0);
+    let form = "asset=a&p=2024-01&cells=months&param.mode=y&upstream=on&batch=2&name=&digest=old.1";
+    let same_view = "/assets/a?batch=2&cells=months&changed=on&p=2024-01&param.mode=y&upstream=on";
+    assert_eq!(post_form(&server, "/ui/launch", form), (302, same_view.into()));
 }
 
 #[test]
@@ -104,7 +155,7 @@ fn pages_allow_only_their_own_scripts_and_files_are_compressed_and_kept() {
     }
     assert!(!server.get("/api/v1/assets").header("content-security-policy").contains("script-src"));
 
-    let styles = page.body.split('"').find(|it| it.ends_with("infill.css")).unwrap();
+    let styles = page.body.split('"').find(|value| value.ends_with("infill.css")).unwrap();
     let (plain, packed) = (
         server.get(styles),
         server.ask(&format!("GET {styles}"), &["Accept-Encoding: br, gzip"], ""),

@@ -1,0 +1,27 @@
+//! What a page shows in place of data that could not be loaded.
+
+use leptos::prelude::*;
+use leptos_meta::Title;
+
+use crate::live::PageError;
+use crate::wire::ErrorKind;
+
+#[component]
+pub fn ErrorCard(error: PageError) -> AnyView {
+    error.set_response_status();
+    let title = match error.kind() {
+        ErrorKind::NotFound => "Not found",
+        ErrorKind::Invalid | ErrorKind::Conflict => "This address needs correcting",
+        ErrorKind::SignedOut | ErrorKind::Forbidden => "You may not see this",
+        ErrorKind::System => "This could not be loaded",
+    };
+    view! {
+        <Title text=title />
+        <div class="card flex flex-col items-start gap-3">
+            <h1>{title}</h1>
+            <p class="whitespace-pre-wrap">{error.to_string()}</p>
+            <a class="button" href="/">"See all assets"</a>
+        </div>
+    }
+    .into_any()
+}

@@ -1,0 +1,117 @@
+//! Counts the partitions in each cell of a grid. The time that this takes follows the number of ranges
+//! in view, and not the number of partitions.
+
+use std::ops::Range;
+
+use crate::catalog::AssetId;
+use crate::components::Tone;
+use crate::components::grid::{Grid, GridShape};
+use crate::engine::Mirror;
+use crate::partition::{PartitionSet, Span};
+
+/// The partitions of some cells that all cover the same keys.
+pub struct CellRanges {
+    pub lanes: Range<u32>,
+    /// The steps of each cell, in order of time. Neighbours share a step if its window is longer
+    /// than a cell, as that of a month is on a timeline of days.
+    pub steps: Vec<Range<u32>>,
+}
+
+impl CellRanges {
+    /// One cell, for an asset that has no time axis.
+    pub fn timeless(lanes: Range<u32>) -> Self {
+        Self { lanes, steps: std::iter::once(0..1).collect() }
+    }
+
+    /// How many partitions of `set` each cell holds.
+    pub fn count(&self, set: &PartitionSet) -> Vec<u64> {
+        let mut counts = vec![0; self.steps.len()];
+        let (Some(first), Some(last)) = (self.steps.first(), self.steps.last()) else {
+            return counts;
+        };
+        if set.is_empty() {
+            return counts;
+        }
+        for lane in self.lanes.clone() {
+            // The set's ranges and the cells are both in order, so one sweep pairs them up.
+            let mut passed = 0;
+            for Span { steps, .. } in set.within(&Span::new(lane, first.start..last.end)) {
+                let ends_before = |cell: &&Range<u32>| cell.end <= steps.start;
+                passed += self.steps[passed..].iter().take_while(ends_before).count();
+                let cells = self.steps[passed..].iter().take_while(|cell| cell.start < steps.end);
+                for (count, cell) in counts[passed..].iter_mut().zip(cells) {
+                    *count += u64::from(cell.end.min(steps.end) - cell.start.max(steps.start));
+                }
+            }
+        }
+        counts
+    }
+
+    /// For each cell, how many partitions of each of `sets` it holds.
+    pub fn count_each<const N: usize>(&self, sets: [&PartitionSet; N]) -> Vec<[u64; N]> {
+        let counts = sets.map(|set| self.count(set));
+        (0..self.steps.len()).map(|cell| std::array::from_fn(|set| counts[set][cell])).collect()
+    }
+}
+
+/// An empty grid whose tones are those that [`StatusCounter`] counts, in the same order.
+pub fn status_grid(shape: GridShape) -> Grid {
+    let statuses = [Tone::Materialized, Tone::Stale, Tone::Failed, Tone::Missing];
+    let overlays = [Tone::Queued, Tone::Running];
+    Grid {
+        shape,
+        tones: statuses.into_iter().chain(overlays).collect(),
+        overlays: overlays.len(),
+        ..Grid::default()
+    }
+}
+
+/// Counts the partitions of one asset by status, and those that are queued or running.
+pub struct StatusCounter<'a> {
+    mirror: &'a Mirror,
+    asset: AssetId,
+    queued: PartitionSet,
+    running: PartitionSet,
+}
+
+impl<'a> StatusCounter<'a> {
+    pub fn new(mirror: &'a Mirror, asset: AssetId) -> Self {
+        Self { mirror, asset, queued: mirror.queued(asset), running: mirror.running(asset) }
+    }
+
+    /// For each cell, a count for each tone of a [`status_grid`].
+    pub fn count(&self, cells: &CellRanges) -> Vec<Vec<u64>> {
+        let state = self.mirror.statuses.of(self.asset);
+        let sets = [&state.built, &state.stale, &state.failed, &self.queued, &self.running];
+        let by_tone =
+            |(steps, [built, stale, failed, queued, running]): (&Range<u32>, [u64; 5])| {
+                let total = steps.len() as u64 * cells.lanes.len() as u64;
+                vec![built - stale, stale, failed, total - built - failed, queued, running]
+            };
+        cells.steps.iter().zip(cells.count_each(sets)).map(by_tone).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sweep_agrees_with_counting_each_cell_alone() {
+        let mut random = fastrand::Rng::with_seed(7);
+        for _ in 0..200 {
+            let mut span = || {
+                let start = random.u32(0..60);
+                Span::new(random.u32(0..4), start..start + random.u32(1..9))
+            };
+            let set: PartitionSet = (0..12).map(|_| span()).collect();
+            let steps = vec![5..5, 5..6, 5..6, 5..20, 19..40, 44..44, 44..50];
+            let cells = CellRanges { lanes: 1..3, steps };
+            let alone = |steps: &Range<u32>| -> u64 {
+                let in_lane = |lane| set.count_within(&Span::new(lane, steps.clone()));
+                cells.lanes.clone().map(in_lane).sum()
+            };
+            assert_eq!(cells.count(&set), cells.steps.iter().map(alone).collect::<Vec<_>>());
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! The lengths of time that a grid's cells, rows and pages stand for.
+
+use jiff::ToSpan;
+use jiff::civil::{Date, date};
+use jiff::tz::TimeZone;
+
+use crate::partition::clock::{self, DAY};
+use crate::partition::{Period, TimeAxis};
+
+pub const HOUR: i64 = 3600;
+/// How many windows of a cron schedule are looked at to find its shortest.
+const CRON_WINDOWS_SAMPLED: i64 = 64;
+
+/// A length of time on the calendar, which divides a time zone's history into periods.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TimeUnit {
+    /// A number of minutes that divides a day.
+    Minutes(i64),
+    Days(i64),
+    /// A number of months that divides a year.
+    Months(i64),
+    Years(i64),
+}
+
+impl TimeUnit {
+    /// Its rough length, which is good enough to choose between units.
+    pub fn typical_seconds(self) -> i64 {
+        match self {
+            Self::Minutes(count) => count * 60,
+            Self::Days(count) => count * DAY,
+            Self::Months(count) => count * 30 * DAY,
+            Self::Years(count) => count * 365 * DAY,
+        }
+    }
+
+    /// The start of the period that holds `instant`. A period of several days may start on any day.
+    pub fn period_start(self, zone: &TimeZone, instant: i64) -> i64 {
+        let wall = clock::wall(zone, instant);
+        let round_down = |value: i64, count: i64| value - value.rem_euclid(count);
+        match self {
+            Self::Minutes(count) => {
+                let minutes = i64::from(wall.hour()) * 60 + i64::from(wall.minute());
+                instant - minutes % count * 60 - i64::from(wall.second())
+            }
+            Self::Days(_) => midnight(zone, wall.date()),
+            Self::Months(count) => {
+                let month = round_down(i64::from(wall.month()) - 1, count) + 1;
+                midnight(zone, date(wall.year(), month as i8, 1))
+            }
+            Self::Years(count) => {
+                midnight(zone, date(round_down(wall.year().into(), count) as i16, 1, 1))
+            }
+        }
+    }
+
+    /// The end of the period that holds `instant`, which is always later than `instant`.
+    pub fn period_end(self, zone: &TimeZone, instant: i64) -> i64 {
+        let start = self.period_start(zone, instant);
+        let length = match self {
+            Self::Minutes(count) => return start + count * 60,
+            Self::Days(count) => count.days(),
+            Self::Months(count) => count.months(),
+            Self::Years(count) => count.years(),
+        };
+        midnight(zone, clock::wall(zone, start).date().saturating_add(length)).max(instant + 1)
+    }
+
+    /// The day, month or year that holds `instant`, as a selection names it. Minutes have no such name.
+    pub fn selection_term(self, zone: &TimeZone, instant: i64) -> Option<String> {
+        let format = match self {
+            Self::Minutes(_) => return None,
+            Self::Days(_) => "%Y-%m-%d",
+            Self::Months(_) => "%Y-%m",
+            Self::Years(_) => "%Y",
+        };
+        Some(format_instant(zone, instant, format))
+    }
+}
+
+/// The first instant of a day, also where a change of clocks skips or repeats its midnight.
+pub fn midnight(zone: &TimeZone, day: Date) -> i64 {
+    let start = zone.to_ambiguous_timestamp(day.at(0, 0, 0, 0)).compatible();
+    start.unwrap_or(jiff::Timestamp::MAX).as_second()
+}
+
+/// Writes the wall-clock time of `instant` in a `strftime` format.
+pub fn format_instant(zone: &TimeZone, instant: i64, format: &str) -> String {
+    clock::wall(zone, instant).strftime(format).to_string()
+}
+
+/// How fine a grid must be to tell an asset's partitions apart. The windows of a cron schedule vary
+/// in length, so the shortest of them decides.
+pub fn shortest_partition_seconds(axis: &TimeAxis) -> i64 {
+    let length = |step: i64| axis.boundary(step + 1) - axis.boundary(step);
+    match axis.period() {
+        Period::Cron(_) => (0..CRON_WINDOWS_SAMPLED).map(length).min().unwrap_or(DAY),
+        _ => axis.typical_seconds(),
+    }
+}

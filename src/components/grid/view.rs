@@ -1,0 +1,217 @@
+//! The grid's components: headings in HTML around one picture that stretches to fit. One element
+//! listens to the pointer and the keyboard for all the cells. Its styles are in `style/board.css`.
+
+use leptos::prelude::*;
+
+use super::paint::{CELL, outline, paint};
+use super::picker::{Pick, Picker};
+use super::wheel::Wheel;
+use super::{Grid, GridShape};
+use crate::address::{Address, paths};
+use crate::components::Link;
+use crate::live::{Each, When, field};
+
+/// Text at the side of the picture: a heading of a row or a column, or what follows a row.
+#[derive(Clone, Default, PartialEq)]
+struct Caption {
+    label: String,
+    /// Smaller text under the label.
+    note: String,
+    /// The selection that a click on it makes.
+    selection: Option<String>,
+    /// The CSS that places a column's heading.
+    style: String,
+}
+
+/// Draws a grid, or nothing while it has no rows.
+#[component]
+pub fn GridView(
+    grid: Memo<Grid>,
+    /// Names the grid for a screen reader.
+    label: &'static str,
+    /// Whether `grid` answers the current address. Until it does, the last gesture stays drawn.
+    #[prop(default = true.into())]
+    is_current: Signal<bool>,
+    /// Without it, the grid can be read but not selected on.
+    #[prop(optional)]
+    on_pick: Option<Callback<Pick>>,
+    /// The links that zoom and pan the grid, which the wheel then follows too.
+    #[prop(optional, into)]
+    zoom: Signal<Vec<Link>>,
+) -> AnyView {
+    let wheel = Wheel::new(zoom);
+    let picker = Picker::new(grid, is_current, on_pick.unwrap_or(Callback::new(drop)));
+    let shape = field!(grid.shape);
+    let class = move || match shape.get() {
+        GridShape::Calendar | GridShape::Matrix => "board cells",
+        GridShape::Tiles => "board tiles",
+        GridShape::Timeline => "board timeline",
+        GridShape::Minimap => "board minimap",
+    };
+    let style = move || {
+        let grid = grid.read();
+        format!("--rows:{};--columns:{}", grid.rows.len(), grid.columns)
+    };
+    let cell_under_cursor = move || picker.cursor.get().and_then(|cell| grid.read().describe(cell));
+    view! {
+        <When holds=move || !grid.read().rows.is_empty()>
+            <div class=class style=style>
+                <div class="ticks"><ColumnHeadings grid /></div>
+                <div class="rows"><RowHeadings grid /></div>
+                <div
+                    class="surface"
+                    role="application"
+                    tabindex="0"
+                    aria-label=label
+                    on:pointerdown=move |event| {
+                        if on_pick.is_some() {
+                            picker.press(&event);
+                        }
+                    }
+                    on:pointermove=move |event| picker.move_pointer(&event)
+                    on:pointerup=move |_| picker.release()
+                    on:pointercancel=move |_| picker.abandon()
+                    on:pointerleave=move |_| picker.cursor.set(None)
+                    on:wheel=move |event| wheel.turn(&event, &grid.read_untracked(), picker.cursor.get_untracked())
+                    on:focus=move |_| picker.focus()
+                    on:blur=move |_| picker.cursor.set(None)
+                    on:keydown=move |event| picker.press_key(&event)
+                >
+                    <Picture grid picker />
+                    <When holds=move || shape.get() == GridShape::Tiles><TileLabels grid /></When>
+                </div>
+                <div class="trailers"><RowTrailers grid /></div>
+                <p class="reading code" aria-live="polite">{cell_under_cursor}</p>
+            </div>
+        </When>
+    }
+    .into_any()
+}
+
+/// The cells, the selection and the cursor.
+#[component]
+fn Picture(grid: Memo<Grid>, picker: Picker) -> AnyView {
+    let layers = Memo::new(move |_| paint(&grid.read()));
+    let selected = Memo::new(move |_| {
+        let grid = grid.read();
+        outline(&grid, picker.is_drawn_selected(&grid))
+    });
+    let cursor = move || {
+        let cell = picker.cursor.get()?;
+        Some(format!("M{} {}h{CELL}v{CELL}h-{CELL}z", cell.column * CELL, cell.row * CELL))
+    };
+    let view_box = Memo::new(move |_| {
+        let grid = grid.read();
+        format!("0 0 {} {}", grid.columns * CELL, grid.rows.len() * CELL)
+    });
+    // There are two pictures, so that a drag repaints the selection and not the cells under it.
+    view! {
+        <svg viewBox=view_box preserveAspectRatio="none" aria-hidden="true">
+            <Each items=layers let:layer>
+                <path class=field!(layer.class) d=field!(layer.path)></path>
+            </Each>
+        </svg>
+        <svg class="above" viewBox=view_box preserveAspectRatio="none" aria-hidden="true">
+            <path class="selected" d=field!(selected.area)></path>
+            <path class="edge" d=field!(selected.edge)></path>
+            <path class="cursor" d=cursor></path>
+        </svg>
+    }
+    .into_any()
+}
+
+#[component]
+fn ColumnHeadings(grid: Memo<Grid>) -> AnyView {
+    let headings = Memo::new(move |_| -> Vec<Caption> {
+        let grid = grid.read();
+        // A timeline's headings mark instants on its axis, and do not name one column each.
+        let can_select = matches!(grid.shape, GridShape::Calendar | GridShape::Matrix);
+        let headings = grid.headings.iter().map(|heading| Caption {
+            label: heading.label.clone(),
+            selection: can_select.then(|| grid.column_selection(heading.column)).flatten(),
+            style: format!("--column:{}", heading.column),
+            ..Caption::default()
+        });
+        headings.collect()
+    });
+    view! { <SelectingHeadings headings /> }.into_any()
+}
+
+/// On a timeline each heading leads to its asset. On other grids it selects its row.
+#[component]
+fn RowHeadings(grid: Memo<Grid>) -> AnyView {
+    let is_timeline = grid.read_untracked().shape == GridShape::Timeline;
+    let headings = Memo::new(move |_| -> Vec<Caption> {
+        let grid = grid.read();
+        let labelled = grid.rows.iter().enumerate().filter(|(_, row)| !row.label.is_empty());
+        let headings = labelled.map(|(index, row)| Caption {
+            label: row.label.clone(),
+            note: row.note.clone(),
+            selection: if is_timeline { None } else { grid.row_selection(index) },
+            ..Caption::default()
+        });
+        headings.collect()
+    });
+    if !is_timeline {
+        return view! { <SelectingHeadings headings /> }.into_any();
+    }
+    view! {
+        <Each items=headings key=|_, heading| heading.label.clone() let:heading>
+            <div>
+                <a class="link font-semibold" href=paths::asset(&heading.read_untracked().label)>{field!(heading.label)}</a>
+                <small>{field!(heading.note)}</small>
+            </div>
+        </Each>
+    }
+    .into_any()
+}
+
+/// These links are out of the tab order, since the keyboard can make the same selections on the grid.
+#[component]
+fn SelectingHeadings(headings: Memo<Vec<Caption>>) -> AnyView {
+    let address = Address::current();
+    view! {
+        <Each items=headings let:heading>
+            <a
+                href=move || Some(address.href(&[("p", heading.read().selection.as_ref()?)]))
+                style=field!(heading.style)
+                tabindex="-1"
+                data-noscroll=""
+            >
+                {field!(heading.label)}
+            </a>
+        </Each>
+    }
+    .into_any()
+}
+
+/// The text to the right of each strip of a timeline.
+#[component]
+fn RowTrailers(grid: Memo<Grid>) -> AnyView {
+    let trailers = Memo::new(move |_| -> Vec<Caption> {
+        let grid = grid.read();
+        let strips = grid.rows.iter().filter(|_| grid.shape == GridShape::Timeline);
+        let trailers = strips.map(|row| Caption {
+            label: row.trailer.clone(),
+            note: row.trailer_note.clone(),
+            ..Caption::default()
+        });
+        trailers.collect()
+    });
+    view! {
+        <Each items=trailers let:trailer>
+            <div>{field!(trailer.label)} <small title=field!(trailer.note)>{field!(trailer.note)}</small></div>
+        </Each>
+    }
+    .into_any()
+}
+
+/// The key of each tile, written over it.
+#[component]
+fn TileLabels(grid: Memo<Grid>) -> AnyView {
+    let labels = Memo::new(move |_| -> Vec<String> {
+        grid.read().terms.iter().flatten().map(|terms| terms.first.clone()).collect()
+    });
+    view! { <div class="labels"><Each items=labels let:label><span>{label}</span></Each></div> }
+        .into_any()
+}

@@ -1,0 +1,32 @@
+//! The bar at the top of every page: the sections, the state of the project, and who is signed in.
+
+mod view;
+
+use leptos::prelude::*;
+use serde::{Deserialize, Serialize};
+
+pub use self::view::Header;
+use crate::live::PageError;
+
+/// What the header says of the project.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct HeaderData {
+    pub project: String,
+    pub workers: u64,
+    /// Why the configuration on disk is not the one in force.
+    pub config_error: Option<String>,
+}
+
+#[server(prefix = "/ui/view", endpoint = "frame", input = leptos::server_fn::codec::Json)]
+async fn load_header() -> Result<HeaderData, PageError> {
+    crate::host::with_service(|service| async move {
+        let config_error = service.config_error();
+        let header = service.read(|mirror| HeaderData {
+            project: mirror.graph().catalog.project.clone(),
+            workers: mirror.workers.len() as u64,
+            config_error,
+        });
+        header.await
+    })
+    .await
+}

@@ -1,0 +1,62 @@
+//! What the launch panel shows.
+
+use serde::{Deserialize, Serialize};
+
+use crate::address::Query;
+use crate::components::backfill_list::BackfillSummary;
+use crate::components::{Link, Table};
+use crate::wire::Parameter;
+
+/// What came of the last press of Launch, which the address reports until its next change.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct LastLaunch {
+    /// The id of the backfill that it launched.
+    pub backfill: Option<i64>,
+    /// Whether it was refused because the plan had changed.
+    pub plan_had_changed: bool,
+}
+
+impl LastLaunch {
+    pub fn from_query(query: &Query) -> Self {
+        Self { backfill: query.parsed("launched"), plan_had_changed: query.has("changed") }
+    }
+}
+
+/// The preview of a launch form.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct LaunchPanelData {
+    /// Why the form cannot be planned as it is.
+    pub error: Option<String>,
+    /// Such as "3 partitions selected". It is empty while no asset is chosen.
+    pub selected: String,
+    /// The time that will be built, in words.
+    pub window: String,
+    /// The buttons that choose which statuses to rebuild.
+    pub statuses: Vec<Link>,
+    /// The number of partitions and runs of each asset.
+    pub work: Table,
+    /// The exact partitions of each asset, as selections.
+    pub partitions: Table,
+    pub warnings: Vec<PlanWarning>,
+    pub estimate: String,
+    pub params: Vec<Parameter>,
+    /// Whether its assets include a dbt model, to which alone a full refresh applies.
+    pub can_refresh_fully: bool,
+    pub runs: u64,
+    /// What Launch posts: the plan's digest, a dot, and a launch key. It is empty while the backfill
+    /// that was just launched from this plan is unfinished.
+    pub digest: String,
+    /// The question to ask before a large or costly launch.
+    pub confirmation: Option<String>,
+    /// The command line that asks for the same.
+    pub command: String,
+    /// The backfill that was just launched, if there is one.
+    pub launched: Vec<BackfillSummary>,
+}
+
+/// A warning about the plan, with links that change the form so as to resolve it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PlanWarning {
+    pub text: String,
+    pub fixes: Vec<Link>,
+}

@@ -1,0 +1,41 @@
+//! The action behind both steps of a scan.
+
+use leptos::prelude::*;
+
+use crate::components::forms::ActionOutcome;
+use crate::live::PageError;
+
+/// Scans one asset, or with `*` all of them. Without `digest` it only reports what it found. With the
+/// digest of such a report it records the findings, unless they have changed since.
+#[server(prefix = "/ui", endpoint = "scan")]
+pub async fn scan(asset: String, digest: Option<String>) -> Result<ActionOutcome, PageError> {
+    use super::{DIGEST_FIELD, FINDINGS_FIELD};
+    use crate::address::{Query, paths};
+    use crate::wire::ScanRequest;
+
+    let page = if asset == "*" { "/".to_owned() } else { paths::asset(&asset) };
+    let mut request =
+        ScanRequest { assets: vec![asset], dry_run: digest.is_none(), expect: digest };
+    let scanned = crate::host::as_operator(|service, by| async move {
+        let scanned = service.scan(&request, &by).await?;
+        if !request.dry_run || scanned.has_news() {
+            return Ok(scanned);
+        }
+        // There is nothing to ask the user about, but there may be fingerprints to keep.
+        (request.dry_run, request.expect) = (false, Some(scanned.digest));
+        service.scan(&request, &by).await
+    })
+    .await?;
+
+    let sentences: Vec<String> = [scanned.summary()].into_iter().chain(scanned.warnings).collect();
+    let findings = sentences.join(" Note: ");
+    let (message, unrecorded_findings, digest) = if scanned.recorded {
+        (findings, String::new(), String::new())
+    } else {
+        ("Scanned. Nothing is recorded yet.".to_owned(), findings, scanned.digest)
+    };
+    let changes =
+        vec![(FINDINGS_FIELD.to_owned(), unrecorded_findings), (DIGEST_FIELD.to_owned(), digest)];
+    crate::host::redirect_plain_form(&Query::default().with(&changes).href(&page));
+    Ok(ActionOutcome { message, changes })
+}

@@ -1,0 +1,54 @@
+//! The search box of a list. What is typed goes into the address's field `q`.
+
+use leptos::prelude::*;
+use serde::{Deserialize, Serialize};
+use web_sys::Event;
+
+use super::forms::{RestOfAddress, TextBox, form_fields};
+use crate::address::{Address, History, Query};
+
+/// What was typed in a page's search box.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Search(String);
+
+impl Search {
+    pub fn from_query(query: &Query) -> Self {
+        Self(query.text("q"))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// A test of whether a text holds what was typed, in upper or lower case.
+    pub fn matcher(&self) -> impl Fn(&str) -> bool + use<> {
+        let wanted = self.0.trim().to_lowercase();
+        move |text| wanted.is_empty() || text.to_lowercase().contains(&wanted)
+    }
+}
+
+/// Narrows the page's list as the user types, and goes back to the list's first page.
+#[component]
+pub fn SearchForm(label: &'static str) -> AnyView {
+    let address = Address::current();
+    let value = Memo::new(move |_| address.field("q"));
+    let search = move |event: &Event| {
+        event.prevent_default();
+        address.set_query(&form_fields(event), History::Replace);
+    };
+    view! {
+        <form class="w-48" on:input=move |event| search(&event) on:submit=move |event| search(&event)>
+            <RestOfAddress except=|name| ["q", "page"].contains(&name) />
+            <label>
+                <span class="sr-only">{label}</span>
+                <TextBox name="q" value placeholder=label />
+            </label>
+        </form>
+    }
+    .into_any()
+}

@@ -1,0 +1,128 @@
+//! Lays an asset's partitions out as a calendar, as a row for each key, or as tiles.
+
+use std::collections::BTreeSet;
+
+use super::viewport::Viewport;
+use super::zoom_level::CalendarColumn;
+use crate::components::grid::loader::{CellRanges, StatusCounter, format_instant, status_grid};
+use crate::components::grid::{CellPosition, CellTerms, ColumnHeading, Grid, GridRow, GridShape};
+use crate::partition::{PartitionSet, Space, quote};
+
+const TILES_PER_ROW: usize = 4;
+/// With more columns than this, not every one has room for a heading.
+const MOST_HEADINGS: usize = 36;
+
+/// A grid, together with the partitions that each of its cells stands for.
+pub struct GridLayout {
+    pub grid: Grid,
+    pub groups: Vec<CellGroup>,
+}
+
+/// Cells that cover the same keys, and so can be counted together.
+pub struct CellGroup {
+    pub ranges: CellRanges,
+    /// Where in the grid each of those cells is.
+    pub positions: Vec<CellPosition>,
+}
+
+impl GridLayout {
+    /// Time runs through the rows, for one key or for all of them together.
+    pub fn calendar(viewport: &Viewport, space: &Space, lane: Option<u32>) -> Self {
+        let (level, zone) = (viewport.level, viewport.axis.zone());
+        let steps = viewport.cells();
+        let starts: Vec<i64> = steps.iter().map(|cell| viewport.start_of(cell.start)).collect();
+        let used: Vec<CalendarColumn> =
+            starts.iter().map(|&start| level.column_at(zone, start)).collect();
+        let usual =
+            level.usual_columns.clone().map(|number| CalendarColumn { number, is_repeat: false });
+        let columns = Vec::from_iter(usual.chain(used.iter().copied()).collect::<BTreeSet<_>>());
+
+        let mut grid = status_grid(GridShape::Calendar);
+        grid.columns = columns.len();
+        grid.headings =
+            headings(columns.iter().map(|&column| level.column_label(column)).collect());
+        let mut positions: Vec<CellPosition> = Vec::new();
+        let mut row_end = i64::MIN;
+        for ((cell, start), calendar_column) in steps.iter().zip(starts).zip(used) {
+            let column = columns.partition_point(|&earlier| earlier < calendar_column);
+            // An unusual change of clocks can lead back to a column that this row has already used.
+            let goes_back = positions.last().is_some_and(|last| last.column >= column);
+            if start >= row_end || goes_back {
+                row_end = level.row.period_end(zone, start);
+                let row_start = level.row.period_start(zone, start);
+                grid.rows.push(GridRow {
+                    label: format_instant(zone, row_start, level.row_format),
+                    key: lane.map(|lane| quote(space.lane_name(lane))).unwrap_or_default(),
+                    ..GridRow::default()
+                });
+                grid.terms.resize(grid.rows.len() * grid.columns, None);
+            }
+            let row = grid.rows.len() - 1;
+            grid.terms[row * grid.columns + column] = Some(viewport.terms_of(cell));
+            positions.push(CellPosition { row, column });
+        }
+        let lanes = lane.map_or(0..space.lanes(), |lane| lane..lane + 1);
+        Self { grid, groups: vec![CellGroup { ranges: CellRanges { lanes, steps }, positions }] }
+    }
+
+    /// Each of `lanes` gets a row, and time runs along the columns.
+    pub fn row_per_key(viewport: &Viewport, space: &Space, lanes: &[u32]) -> Self {
+        let (level, zone, steps) = (viewport.level, viewport.axis.zone(), viewport.cells());
+        let columns = steps.iter().map(|cell| level.column_at(zone, viewport.start_of(cell.start)));
+        let mut grid = status_grid(GridShape::Matrix);
+        grid.columns = steps.len();
+        grid.headings = headings(columns.map(|column| level.column_label(column)).collect());
+        grid.terms = steps.iter().map(|cell| Some(viewport.terms_of(cell))).collect();
+        let mut groups = Vec::new();
+        for (row, &lane) in lanes.iter().enumerate() {
+            let key = space.lane_name(lane);
+            grid.rows.push(GridRow {
+                label: key.to_owned(),
+                key: quote(key),
+                ..GridRow::default()
+            });
+            groups.push(CellGroup {
+                ranges: CellRanges { lanes: lane..lane + 1, steps: steps.clone() },
+                positions: (0..steps.len()).map(|column| CellPosition { row, column }).collect(),
+            });
+        }
+        Self { grid, groups }
+    }
+
+    /// Each of `lanes` gets a tile, for an asset that has no time axis. An unpartitioned asset is a
+    /// single tile that selects everything.
+    pub fn tiles(space: &Space, lanes: &[u32]) -> Self {
+        let mut grid = status_grid(GridShape::Tiles);
+        grid.columns = TILES_PER_ROW;
+        grid.rows = vec![GridRow::default(); lanes.len().div_ceil(TILES_PER_ROW)];
+        let mut groups = Vec::new();
+        for (index, &lane) in lanes.iter().enumerate() {
+            let term =
+                if space.keys.is_some() { quote(space.lane_name(lane)) } else { "*".to_owned() };
+            grid.terms.push(Some(CellTerms::single(term)));
+            let position =
+                CellPosition { row: index / TILES_PER_ROW, column: index % TILES_PER_ROW };
+            let ranges = CellRanges::timeless(lane..lane + 1);
+            groups.push(CellGroup { ranges, positions: vec![position] });
+        }
+        grid.terms.resize(grid.rows.len() * TILES_PER_ROW, None);
+        Self { grid, groups }
+    }
+
+    /// Fills the grid's cells with their counts by status, and marks those that hold any of `selected`.
+    pub fn count(&mut self, counter: &StatusCounter, selected: &PartitionSet) {
+        for CellGroup { ranges, positions } in &self.groups {
+            let counted = counter.count(ranges).into_iter().zip(ranges.count(selected));
+            for (cell, (counts, selected_count)) in positions.iter().zip(counted) {
+                self.grid.rows[cell.row].push(cell.column, counts, selected_count > 0);
+            }
+        }
+    }
+}
+
+/// Keeps as many of the columns' labels as there is room for, evenly spaced.
+fn headings(labels: Vec<String>) -> Vec<ColumnHeading> {
+    let every = labels.len().div_ceil(MOST_HEADINGS).max(1);
+    let kept = labels.into_iter().enumerate().step_by(every);
+    kept.map(|(column, label)| ColumnHeading { column, label }).collect()
+}

@@ -1,0 +1,36 @@
+//! The card under an asset's grid that describes the selected partitions. Its buttons act on exactly
+//! the partitions that it counts.
+
+mod actions;
+#[cfg(feature = "ssr")]
+pub mod loader;
+mod view;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::view::SelectionCard;
+use super::data::GridSelection;
+use crate::components::{Table, Text};
+
+/// What the card shows. For one partition that is its whole story, and for several a summary.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SelectionCardData {
+    /// It is empty if nothing is selected, and then there is no card.
+    pub title: String,
+    pub about: Vec<Text>,
+    pub target: CardTarget,
+    /// Present if the card offers Run again. Posts that carry the same key launch one backfill.
+    pub run_again_key: Option<String>,
+    /// Sentences that lead from the partition down to the root cause of its status.
+    pub causes: Vec<Vec<Text>>,
+    pub tables: Vec<Table>,
+}
+
+/// The partitions that the card counts. Its forms post this rather than the page's address, which
+/// may have moved on, and which may name all partitions and leave the rest to a status filter.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct CardTarget {
+    pub selection: GridSelection,
+    /// Lets the server notice that `selection` has come to mean other partitions.
+    pub fingerprint: String,
+}

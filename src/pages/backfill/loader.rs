@@ -1,0 +1,226 @@
+//! Words a backfill's progress, and draws it on a timeline.
+
+use super::data::{BackfillData, FailureSummary, Figure, Throughput};
+use crate::address::{Query, paths};
+use crate::components::backfill_list::loader::{by_stage, done_of_total, summary};
+use crate::components::forms::{Checkbox, LimitsForm, NumberField};
+use crate::components::grid::loader::{
+    TimelineAxis, enclosing_window, most_columns, shortest_partition_seconds, window_of,
+};
+use crate::components::grid::{Grid, GridRow, GridShape};
+use crate::components::wording::{TimeFormatter, asset_link, percent, run_keys, run_link};
+use crate::components::{Table, Text};
+use crate::engine::Mirror;
+use crate::partition::clock;
+use crate::schedule::{self, Part, Stage};
+use crate::service::Service;
+use crate::wire::{Backfill, BackfillDetail, Counts, Result, Run, RunState, Settings, words};
+
+const MOST_ASSETS_ON_TIMELINE: usize = 40;
+/// The length at which each list on the page is cut.
+const MOST_ROWS: usize = 20;
+const LATEST_RUNS: usize = 10;
+const THROUGHPUT_SLICES: i64 = 24;
+
+pub async fn load(service: &Service, id: i64) -> Result<BackfillData> {
+    let detail = service.backfill(id).await?;
+    let (backfill, times) = (&detail.backfill, TimeFormatter::of(service).await?);
+    let summary = summary(service, backfill).await?;
+    let mut finished = service.runs(id, None, (LATEST_RUNS + detail.running.len()) as u32).await?;
+    finished.retain(|run| run.state != RunState::Running);
+    let successes = service.store().read().await?.latest_successes(id).await?;
+    Ok(BackfillData {
+        tab_title: format!(
+            "{} {} · {}",
+            percent_done(&backfill.counts),
+            backfill.state,
+            summary.title
+        ),
+        summary,
+        about: about(backfill, &times),
+        notes: notes(&detail),
+        figures: figures(&detail),
+        throughput: throughput(&successes, backfill.state.has_ended()),
+        timeline: service.with_backfill(id, timeline).await?,
+        failures: failures(&detail),
+        running: run_table("Running now", &detail.running, &times),
+        waiting: reasons_for_waiting(&detail),
+        finished: run_table("Latest runs", &finished, &times),
+        limits: limits(&backfill.settings),
+    })
+}
+
+fn percent_done(counts: &Counts) -> String {
+    percent(counts.succeeded + counts.skipped, counts.total)
+}
+
+fn about(backfill: &Backfill, times: &TimeFormatter) -> Vec<Text> {
+    let launched_at = times.format(&backfill.created_at);
+    let mut facts = vec![format!("launched by {} at {launched_at}", backfill.created_by)];
+    if let Some(ended_at) = &backfill.ended_at {
+        facts.push(format!("ended {}", times.format(ended_at)));
+    }
+    for (name, value) in &backfill.params {
+        facts.push(format!("{name}={}", words::shorten(value, 60)));
+    }
+    if !backfill.partitions.is_empty() {
+        facts.push(format!("selection {}", words::shorten(&backfill.partitions, 120)));
+    }
+    vec![Text::plain(facts.join(" · "))]
+}
+
+fn notes(detail: &BackfillDetail) -> Vec<Vec<Text>> {
+    let mut notes = Vec::new();
+    if let Some(pause) = &detail.backfill.pause {
+        notes.push(vec![Text::plain(format!("Paused: {}", pause.message))]);
+    }
+    for outdated in detail.outdated.iter().take(MOST_ROWS) {
+        let (asset, count) = (&outdated.asset, words::count(outdated.partitions, "partition"));
+        let rebuild =
+            Query::default().with(&[("p", outdated.selection.as_str()), ("downstream", "on")]);
+        notes.push(vec![
+            Text::plain(format!("It built {count} of {asset} with code that has since changed. ")),
+            Text::plain("Preview the rebuild").linked_to(rebuild.href(&paths::asset(asset))),
+        ]);
+    }
+    let left_out = detail.progress.len().saturating_sub(MOST_ASSETS_ON_TIMELINE) as u64;
+    if left_out > 0 {
+        let left_out = words::count(left_out, "later asset");
+        notes.push(vec![Text::plain(format!("The timeline leaves out {left_out}."))]);
+    }
+    notes
+}
+
+fn figures(BackfillDetail { backfill, estimate, .. }: &BackfillDetail) -> Vec<Figure> {
+    let counts = &backfill.counts;
+    let mut figures = Vec::new();
+    let mut add = |value: String, meaning: &str| {
+        figures.push(Figure { value, meaning: meaning.to_owned() });
+    };
+    add(done_of_total(counts), "partitions done");
+    if !backfill.state.has_ended() {
+        let left = estimate.seconds.map(|seconds| format!("about {}", words::duration(seconds)));
+        add(left.unwrap_or_else(|| "not known yet".to_owned()), "time left");
+    }
+    let spend = words::amount(backfill.spend);
+    match backfill.settings.budget {
+        Some(budget) => add(format!("{spend} of {}", words::amount(budget)), "budget spent"),
+        None if backfill.spend > 0.0 => add(spend, "spent"),
+        None => {}
+    }
+    let shown_if_any = [
+        (counts.skipped, "skipped as fresh"),
+        (counts.failed, "failed"),
+        (counts.blocked, "blocked"),
+        (counts.cancelled, "cancelled"),
+    ];
+    for (count, meaning) in shown_if_any.into_iter().filter(|(count, _)| *count > 0) {
+        add(words::number(count), meaning);
+    }
+    figures
+}
+
+/// Charts the time from the first of `successes` until now, or until the last if the backfill has
+/// ended. Each success is the time in milliseconds at which a run ended, and the partitions it built.
+fn throughput(successes: &[(i64, u64)], has_ended: bool) -> Throughput {
+    let end_times = successes.iter().map(|(ended_at, _)| *ended_at);
+    let (Some(first), Some(last)) = (end_times.clone().min(), end_times.max()) else {
+        return Throughput { slices: Vec::new(), caption: "nothing built yet".to_owned() };
+    };
+    let until = if has_ended { last } else { clock::now_millis().max(last) };
+    // Over less than a second, one quick run would give an absurd rate.
+    let millis = (until - first + 1).max(1000);
+    let mut slices = vec![0; THROUGHPUT_SLICES as usize];
+    for (ended_at, partitions) in successes {
+        slices[((ended_at - first) * THROUGHPUT_SLICES / millis) as usize] += partitions;
+    }
+    let rate = slices.iter().sum::<u64>() as f64 * 60_000.0 / millis as f64;
+    let rate = if rate < 10.0 { words::amount(rate) } else { words::number(rate as u64) };
+    let period = words::duration(millis as f64 / 1000.0);
+    Throughput { slices, caption: format!("{rate} partitions a minute, over {period}") }
+}
+
+/// A strip for each asset of the backfill, coloured by the stage that its partitions have reached.
+fn timeline(mirror: &Mirror, backfill: &schedule::Backfill) -> Grid {
+    let parts = &backfill.parts[..backfill.parts.len().min(MOST_ASSETS_ON_TIMELINE)];
+    let time_axes = parts.iter().filter_map(|part| part.space.time.as_ref());
+    let axis = TimelineAxis::new(
+        &mirror.graph().catalog.timezone,
+        enclosing_window(parts.iter().filter_map(|part| window_of(&part.space, &part.planned))),
+        most_columns(parts.len()),
+        time_axes.map(shortest_partition_seconds).min().unwrap_or(0),
+    );
+    axis.add_columns(Grid {
+        shape: GridShape::Timeline,
+        tones: by_stage(&Counts::default()).iter().map(|stage| stage.tone).collect(),
+        rows: parts.iter().map(|part| strip(&axis, part)).collect(),
+        ..Grid::default()
+    })
+}
+
+fn strip(axis: &TimelineAxis, part: &Part) -> GridRow {
+    use Stage::{Backoff, Blocked, Cancelled, Failed, Pending, Running, Skipped, Succeeded};
+    // These are in the order of `by_stage`, where waiting for another attempt counts as pending.
+    let stages = [Succeeded, Skipped, Failed, Blocked, Cancelled, Running, Pending, Backoff];
+    let by_tone =
+        |[others @ .., pending, backoff]: [u64; 8]| [&others[..], &[pending + backoff]].concat();
+    // The asset may have left the configuration, so no limit on its steps is known or needed.
+    let cells = axis.cell_ranges(&part.space, i32::MAX as u32);
+    let by_cell = cells.count_each(stages.map(|stage| part.at(stage)));
+    let counts = part.counts();
+    GridRow {
+        label: part.name.to_string(),
+        note: done_of_total(&counts),
+        trailer: percent_done(&counts),
+        ..axis.strip(&part.space, by_cell.into_iter().map(by_tone).collect(), &[])
+    }
+}
+
+fn failures(detail: &BackfillDetail) -> Vec<FailureSummary> {
+    let failures = detail.failures.iter().take(MOST_ROWS).map(|group| FailureSummary {
+        cause: words::shorten(&group.error, 500),
+        asset: group.asset.clone(),
+        count: group.partitions,
+        selection: group.selection.clone(),
+        run: group.run,
+    });
+    failures.collect()
+}
+
+fn reasons_for_waiting(detail: &BackfillDetail) -> Vec<String> {
+    let waiting = detail.waiting.iter().take(MOST_ROWS).map(|wait| {
+        let count = words::count(wait.partitions, "partition");
+        format!("{count} of {}: waiting for {}.", wait.asset, wait.reason)
+    });
+    let blocked = detail.blockers.iter().take(MOST_ROWS).map(|blocker| blocker.message.clone());
+    waiting.chain(blocked).collect()
+}
+
+fn run_table(title: &str, runs: &[Run], times: &TimeFormatter) -> Table {
+    let mut table = Table::new(title, &["Asset", "Partitions", "State", "Log"]);
+    for run in runs.iter().take(MOST_ROWS) {
+        let state = match run.seconds {
+            Some(seconds) => format!("{} after {}", run.state, words::duration(seconds)),
+            None => format!("since {}", times.format(&run.started_at)),
+        };
+        let state = Text::plain(state).with_swatch(run.state.into());
+        table.push(
+            run.id,
+            vec![asset_link(&run.asset), Text::code(run_keys(run)), state, run_link(run.id)],
+        );
+    }
+    table
+}
+
+fn limits(settings: &Settings) -> LimitsForm {
+    let empty_if_none =
+        |limit: Option<f64>| limit.map(|value| value.to_string()).unwrap_or_default();
+    LimitsForm {
+        concurrency: NumberField(settings.concurrency.to_string()),
+        rate: empty_if_none(settings.rate),
+        budget: empty_if_none(settings.budget),
+        priority: NumberField(settings.priority.to_string()),
+        max_failures: NumberField(settings.max_failures.to_string()),
+        newest_first: Checkbox { is_ticked: settings.newest_first },
+    }
+}

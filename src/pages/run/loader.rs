@@ -1,0 +1,78 @@
+//! Describes a run, and cuts one page out of its log.
+
+use super::ansi::{StyleReader, without_codes};
+use super::data::{LogLine, RunData, RunParams};
+use crate::components::pager::Pager;
+use crate::components::wording::{TimeFormatter, asset_link, backfill_link, run_keys};
+use crate::components::{Link, Table, Text};
+use crate::service::Service;
+use crate::wire::{Log, Result, Run, words};
+
+const LINES_PER_PAGE: usize = 500;
+
+pub async fn load(service: &Service, id: i64, params: &RunParams) -> Result<RunData> {
+    let Log { run, text, .. } = service.whole_log(id).await?;
+    let (lines, pager) = page_of_log(&text, params);
+    Ok(RunData {
+        state: run.state.into(),
+        about: vec![asset_link(&run.asset), Text::plain(" "), Text::code(run_keys(&run))],
+        facts: facts(&run, &TimeFormatter::of(service).await?),
+        error: run.error,
+        lines,
+        pager,
+    })
+}
+
+fn facts(run: &Run, times: &TimeFormatter) -> Table {
+    let mut table = Table::new(
+        "About the run",
+        &["Backfill", "Attempt", "Started", "Took", "Cost", "Version", "Worker"],
+    );
+    let cells = vec![
+        backfill_link(run.backfill),
+        Text::plain(run.attempt.to_string()),
+        Text::plain(times.format(&run.started_at)),
+        Text::plain(run.seconds.map(words::duration).unwrap_or_default()),
+        Text::plain(run.cost.map(words::amount).unwrap_or_default()),
+        Text::code(&run.version),
+        Text::plain(run.worker.to_string()),
+    ];
+    table.push(run.id, cells);
+    table
+}
+
+fn page_of_log(log: &str, params: &RunParams) -> (Vec<LogLine>, Pager) {
+    let matches = params.search.matcher();
+    let is_wanted = |line: &str| params.search.is_empty() || matches(&without_codes(line));
+    let found: Vec<(usize, &str)> =
+        (1..).zip(log.lines()).filter(|(_, line)| is_wanted(line)).collect();
+    let end = params.last_line.unwrap_or(found.len()).min(found.len());
+    let start = end.saturating_sub(LINES_PER_PAGE);
+    let mut styles = StyleReader::default();
+    let shown = found[start..end].iter();
+    let lines = shown.map(|&(number, line)| LogLine { number, pieces: styles.read_line(line) });
+    (lines.collect(), pager(start..end, found.len(), params))
+}
+
+/// `shown` are indices among the `found` lines that match the search.
+fn pager(shown: std::ops::Range<usize>, found: usize, params: &RunParams) -> Pager {
+    let noun = if params.search.is_empty() { "line" } else { "matching line" };
+    let total = words::count(found as u64, noun);
+    if found <= LINES_PER_PAGE {
+        return Pager { summary: total, links: Vec::new() };
+    }
+    let up_to = |label: &str, last: usize| Link::new(label, &[("page", &last.to_string())]);
+    Pager {
+        summary: format!(
+            "{} to {} of {total}",
+            words::number(shown.start as u64 + 1),
+            words::number(shown.end as u64)
+        ),
+        links: vec![
+            up_to("Start", LINES_PER_PAGE).enabled_if(shown.start > 0),
+            up_to("Earlier", shown.start.max(LINES_PER_PAGE)).enabled_if(shown.start > 0),
+            up_to("Later", shown.end + LINES_PER_PAGE).enabled_if(shown.end < found),
+            Link::new("End", &[("page", "")]).enabled_if(params.last_line.is_some()),
+        ],
+    }
+}
