@@ -2,7 +2,6 @@ import { expect } from "@playwright/test";
 import { type ChildProcess, execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 
@@ -88,17 +87,21 @@ export class Project {
     });
   }
 
-  /** Starts a server, on the same port as the last one. */
+  /** Starts a server and waits until it answers. The first picks a free port, and later ones reuse it. */
   async serve(...args: string[]): Promise<void> {
-    this.url ||= `http://127.0.0.1:${await freePort()}`;
+    const address = this.url ? new URL(this.url).host : "127.0.0.1:0";
     const command = args[0] === "demo" ? args : ["serve", ...args];
-    const server = spawn(BINARY, [...command, "--listen", new URL(this.url).host], { cwd: this.folder, env: this.env });
+    const server = spawn(BINARY, [...command, "--listen", address], { cwd: this.folder, env: this.env });
     this.server = server;
-    server.stdout.resume();
+    let printed = "";
+    server.stdout.on("data", (chunk) => (printed += String(chunk)));
     server.stderr.on("data", (chunk) => (this.serverOutput += String(chunk)));
     const isUp = async (): Promise<boolean> => {
       if (server.exitCode !== null) throw new Error(`the server ended: ${this.serverOutput}`);
-      return fetch(`${this.url}/healthz`).then(
+      const url = /^Serving (\S+)\n/m.exec(printed)?.[1];
+      if (!url) return false;
+      this.url = url;
+      return fetch(`${url}/healthz`).then(
         ({ ok }) => ok,
         () => false,
       );
@@ -116,12 +119,4 @@ export class Project {
     await this.stop("SIGKILL");
     rmSync(this.folder, { recursive: true, force: true, maxRetries: 10 });
   }
-}
-
-async function freePort(): Promise<number> {
-  const listener = createServer().listen(0, "127.0.0.1");
-  await once(listener, "listening");
-  const { port } = listener.address() as AddressInfo;
-  await once(listener.close(), "close");
-  return port;
 }

@@ -1,12 +1,12 @@
 import { test as base, expect, type Locator, type Page } from "@playwright/test";
-import { Board } from "./board.ts";
+import { Grid } from "./grid.ts";
 import { Project } from "./project.ts";
 
 export { expect };
 
 interface Fixtures {
   project: Project;
-  grid: Board;
+  grid: Grid;
   /** The launch form. */
   panel: Locator;
   /** Opens a path and, with JavaScript on, waits until the page is hydrated and live. */
@@ -37,7 +37,7 @@ export const test = base.extend<Fixtures>({
     expect(project.serverOutput).not.toContain("panicked");
   },
 
-  grid: ({ page }, use) => use(new Board(page)),
+  grid: ({ page }, use) => use(new Grid(page)),
 
   panel: ({ page }, use) => use(page.getByRole("complementary", { name: "New backfill" })),
 

@@ -18,7 +18,7 @@ async function signIn(page: Page, project: Project, role: string, path: string):
   await page.getByLabel("Token").fill(token);
   await press(page, "Sign in");
   await expectLive(page);
-  expect(page.url()).toBe(project.url + path);
+  await expect(page).toHaveURL(project.url + path);
 }
 
 test("an operator signs in, launches under their name, and signs out", async ({ page, project, panel }) => {
@@ -32,6 +32,7 @@ test("an operator signs in, launches under their name, and signs out", async ({ 
   await follow(page, "Export CSV");
   expect(readFileSync(await (await download).path(), "utf8")).toContain(",ada,dashboard,127.0.0.1,launch,1,");
   await press(page, "Sign out");
+  await expect(page).toHaveURL(/\/sign-in$/);
   await page.goto(project.url);
   await expect(page.getByLabel("Token")).toBeVisible();
 });

@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { range } from "../support/board.ts";
+import { range } from "../support/grid.ts";
 import { expect, expectState, follow, may, press, test } from "../support/test.ts";
 
 test("pause, new limits and order, and resume take hold while it runs", async ({ page, project, open }) => {

@@ -1,5 +1,5 @@
 import type { Locator, Page } from "@playwright/test";
-import { day, range } from "../support/board.ts";
+import { day, range } from "../support/grid.ts";
 import { MAY, type Project } from "../support/project.ts";
 import { expect, expectState, follow, may, press, test } from "../support/test.ts";
 

@@ -1,5 +1,5 @@
 import type { Locator, Page } from "@playwright/test";
-import { day, range } from "../support/board.ts";
+import { day, range } from "../support/grid.ts";
 import { expect, expectState, follow, may, press, test } from "../support/test.ts";
 
 test.beforeEach(({ project }) => {
@@ -118,21 +118,26 @@ test.describe("with JavaScript off", () => {
       await expect(page.getByRole("main")).toContainText(text, { timeout: 100 });
     }).toPass({ timeout: 30_000 });
 
+  /** A reload would abort a post that is still on its way, so this waits for the page that follows it. */
+  const submit = async (page: Page, button: string): Promise<void> => {
+    await Promise.all([page.waitForEvent("load"), press(page, button)]);
+  };
+
   test("plain forms launch, cancel and retry", async ({ page, project, panel, open }) => {
     await open("/assets/orders");
     await panel.getByLabel("Partitions", { exact: true }).fill("2024-05-03..2024-05-07");
     await press(panel, "Preview");
     await press(panel, "Launch 5 runs");
-    await expect(page).toHaveURL(/\/backfills\/1$/);
+    await page.waitForURL(/\/backfills\/1$/);
     await reloadUntil(page, "3 of 5");
 
-    await press(page, "Cancel");
+    await submit(page, "Cancel");
     await reloadUntil(page, "ended");
     await expectState(page, "cancelled");
 
     project.remove("fail");
     project.remove("hold");
-    await press(page, "Retry");
+    await submit(page, "Retry");
     await reloadUntil(page, "5 of 5");
     expect(project.built()).toEqual(may(range(3, 7)));
   });

@@ -1,4 +1,4 @@
-import { Board } from "../support/board.ts";
+import { Grid } from "../support/grid.ts";
 import { MAY } from "../support/project.ts";
 import { expect, follow, press, test } from "../support/test.ts";
 
@@ -57,7 +57,7 @@ test("with 525,000 partitions, one old failure shows from years away and zooms d
   await grid.click([5, 2]);
   await expect(page.getByRole("heading", { name: "2012-03-04T05:20" })).toBeVisible();
 
-  await new Board(page, "Minimap").click([0, 0]);
+  await new Grid(page, "Minimap").click([0, 0]);
   await expect(page.getByTestId("period")).toHaveText("January 1, 2010");
 });
 
@@ -97,7 +97,7 @@ test("keys alone are searchable tiles that stay text, and can be refreshed", asy
 test("an unpartitioned asset is one tile, on the overview too", async ({ page, project, panel, open }) => {
   project.write("infill.toml", asset(""));
   await open("/");
-  await new Board(page, "Timeline").click([0, 0]);
+  await new Grid(page, "Timeline").click([0, 0]);
   await press(panel, "Launch 1 run");
   await follow(page, "a");
   await expect(page.getByRole("table", { name: "Attempts" })).toContainText("materialized");
@@ -147,6 +147,6 @@ test("the wheel zooms in on the pointer, and pans", async ({ page, project, grid
   await expect(page.getByTestId("period")).toHaveText("January 2013 to December 2013");
 
   await open("/?from=2012-05-01&to=2012-05-31");
-  await new Board(page, "Timeline").scroll([0, 6], [0, -100], "Control");
+  await new Grid(page, "Timeline").scroll([0, 6], [0, -100], "Control");
   await expect(page.getByText("2012-05-05 to 2012-05-14")).toBeVisible();
 });

@@ -1,4 +1,4 @@
-import { day, range } from "../support/board.ts";
+import { day, range } from "../support/grid.ts";
 import { TWO_ASSETS } from "../support/project.ts";
 import { expect, expectState, follow, may, press, test } from "../support/test.ts";
 

@@ -1,4 +1,4 @@
-import { Board, day, range } from "../support/board.ts";
+import { Grid, day, range } from "../support/grid.ts";
 import { MAY } from "../support/project.ts";
 import { expect, follow, may, press, test } from "../support/test.ts";
 
@@ -12,7 +12,10 @@ test("click, shift and ctrl keep the grid, the text and the address in step, and
     await expect(panel.getByLabel("Partitions", { exact: true })).toHaveValue(text);
     await expect(panel.getByTestId("selected")).toContainText(`${days.length} partition`);
     await grid.expectDays("selected", days);
-    expect(new URL(page.url()).searchParams.get("p")).toBe(text);
+    await expect.poll(() => new URL(page.url()).searchParams.get("p")).toBe(text);
+    // The grid draws a gesture at once, but what Ctrl does next depends on the server's answer.
+    const card = page.getByRole("region", { name: "Selected partitions" });
+    await expect(card.getByRole("heading")).toHaveText(days.length === 1 ? text : `${days.length} partitions`);
   };
   await open("/assets/orders");
   await grid.click(day(10));
@@ -52,7 +55,7 @@ test("a reversed range is explained and cannot be launched", async ({ panel, ope
 test("a drag across the overview's rows selects those assets", async ({ page, panel, open }) => {
   await open("/");
   await expect(panel).toBeHidden();
-  await new Board(page, "Timeline").drag([0, 4], [1, 6]);
+  await new Grid(page, "Timeline").drag([0, 4], [1, 6]);
   await expect(panel.getByLabel("Assets")).toHaveValue("orders,report");
   await expect(panel.getByLabel("Partitions", { exact: true })).toHaveValue("2024-05-05..2024-05-07");
   await expect(panel.getByRole("button", { name: "Launch 6 runs" })).toBeEnabled();

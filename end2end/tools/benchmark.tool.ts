@@ -1,7 +1,7 @@
 import type { Page } from "@playwright/test";
 import { statSync } from "node:fs";
 import { join } from "node:path";
-import { Board } from "../support/board.ts";
+import { Grid } from "../support/grid.ts";
 import type { Project } from "../support/project.ts";
 import { expect, expectLive, test } from "../support/test.ts";
 import { fragmentedAsset, keyFromEnd, manyAssets } from "./million.ts";
@@ -50,9 +50,9 @@ async function load(page: Page, url: string): Promise<Record<string, number>> {
 }
 
 /** The longest gap between frames during a drag from corner to corner. */
-async function worstDragFrame(page: Page, board: Board): Promise<number> {
-  const { rows, columns } = await board.size();
-  const [from, to] = [await board.centre([0, 0]), await board.centre([Math.min(rows - 1, 10), columns - 1])];
+async function worstDragFrame(page: Page, grid: Grid): Promise<number> {
+  const { rows, columns } = await grid.size();
+  const [from, to] = [await grid.centre([0, 0]), await grid.centre([Math.min(rows - 1, 10), columns - 1])];
   await page.mouse.move(...from);
   const frames = await page.evaluateHandle(() => {
     const times: number[] = [];
@@ -66,7 +66,7 @@ async function worstDragFrame(page: Page, board: Board): Promise<number> {
   await page.mouse.down();
   await page.mouse.move(...to, { steps: 120 });
   const times = await frames.jsonValue();
-  await expect(board.surface.locator("path.selected")).toHaveAttribute("d", /M/);
+  await expect(grid.surface.locator("path.selected")).toHaveAttribute("d", /M/);
   await page.mouse.up();
   expect(times.length).toBeGreaterThan(30);
   return Math.round(Math.max(...times.slice(1).map((time, index) => time - (times[index] ?? time))));
@@ -138,7 +138,7 @@ for (const assets of [5, 1_000]) {
     await project.serve();
     results[`overview of ${assets} assets`] = {
       ...(await load(page, project.url)),
-      "drag frame ms": await worstDragFrame(page, new Board(page, "Timeline")),
+      "drag frame ms": await worstDragFrame(page, new Grid(page, "Timeline")),
       "run to screen ms": await runToScreen(page, project, "step0_chain000", lastDays),
     };
   });

@@ -3,7 +3,7 @@ import { expect, type Locator, type Page } from "@playwright/test";
 export type Cell = [row: number, column: number];
 
 /** A grid, read and driven through what it actually draws. */
-export class Board {
+export class Grid {
   readonly surface: Locator;
 
   constructor(
@@ -28,7 +28,7 @@ export class Board {
   async centre([row, column]: Cell): Promise<[x: number, y: number]> {
     await this.surface.scrollIntoViewIfNeeded();
     const [box, { rows, columns }] = [await this.surface.boundingBox(), await this.size()];
-    if (!box) throw new Error("the board is not visible");
+    if (!box) throw new Error("the grid is not visible");
     return [box.x + (box.width * (column + 0.5)) / columns, box.y + (box.height * (row + 0.5)) / rows];
   }
 
