@@ -1,3 +1,5 @@
+//! The `infill` program.
+
 fn main() -> std::process::ExitCode {
     infill::main()
 }

@@ -24,16 +24,13 @@ mod target;
 mod tokens;
 mod upkeep;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use infill_config::{Config, Secrets, Watch};
-use infill_core::schedule::Actor;
-use infill_core::time::UnixSeconds;
+use infill_config::Secrets;
 use infill_engine::service::Service;
 use infill_process::reaper;
-use infill_wire::{Error, ErrorKind, Result, Via};
+use infill_wire::{Error, ErrorKind, Result};
 
 use self::args::{Cli, Command, StoreOrServerCommand};
 use self::client::Client;

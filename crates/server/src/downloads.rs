@@ -1,6 +1,7 @@
 //! Downloads of a run's log and of the audit trail. They may be of any length, so they are read from
 //! the store only as fast as the client takes them.
 
+use infill_wire::EventId;
 use std::sync::Arc;
 
 use axum::body::Body;

@@ -19,6 +19,7 @@ mod sign_in;
 
 mod throttle;
 
+use infill_wire::EventId;
 use std::io;
 use std::sync::Arc;
 

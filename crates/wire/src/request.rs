@@ -42,7 +42,7 @@ pub struct Request {
     #[serde(deserialize_with = "lenient::texts")]
     #[schemars(with = "BTreeMap<String, lenient::Scalar>")]
     pub params: BTreeMap<String, String>,
-    #[serde(flatten)]
+    #[serde(flatten, deserialize_with = "naming_the_bad_field")]
     pub tuning: Tuning,
     /// The previewed digest. The launch is refused if the work would now differ.
     pub expect: Option<String>,
@@ -152,4 +152,11 @@ pub struct RetryRequest {
     pub assets: Vec<String>,
     /// Retries only this selection.
     pub partitions: String,
+}
+
+/// serde reads flattened fields from a buffer, and so no longer knows the name of one that is wrong.
+/// This puts the name in the error, as the REST API does for every other field.
+fn naming_the_bad_field<'de, D: serde::Deserializer<'de>>(fields: D) -> Result<Tuning, D::Error> {
+    serde_path_to_error::deserialize(fields)
+        .map_err(|error| serde::de::Error::custom(format!("`{}`: {}", error.path(), error.inner())))
 }

@@ -1,5 +1,6 @@
 //! Errors as RFC 9457 problem objects.
 
+use infill_config::Secrets;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
