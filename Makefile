@@ -37,7 +37,9 @@ test-postgres:
 	INFILL_TEST_STORE=postgres scripts/with-servers $(CARGO) test --locked --workspace --test it -- --test-threads 4 \
 		$(addprefix --skip ,bad_input:: compatibility:: faults:: input_limits:: kubernetes:: manual:: terminal:: weather::)
 
-test-browser: build
+# The tests' own build of the binary is used, since one with other features would rebuild its libraries.
+test-browser:
+	$(CARGO) test --locked --workspace --test it --no-run
 	INFILL="$(DEBUG)" scripts/with-python scripts/with-browser playwright test
 
 lint:

@@ -33,7 +33,9 @@ mod dashboard {
     /// Writes the three files to `OUT_DIR`, and sets `INFILL_BUNDLE` to a hash of them.
     pub fn build() -> Result<()> {
         // A package has no `crates/`, and Cargo would run this again for ever for a path that is missing.
-for source in VIEW_SOURCES.into_iter().chain(OTHER_SOURCES).filter(|path| Path::new(path).exists()) {
+        for source in
+            VIEW_SOURCES.into_iter().chain(OTHER_SOURCES).filter(|path| Path::new(path).exists())
+        {
             println!("cargo::rerun-if-changed={source}");
         }
         println!("cargo::rerun-if-env-changed=CLIPPY_ARGS");

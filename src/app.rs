@@ -1,40 +1,24 @@
 //! The root of the dashboard: the routes, the frame around every page, and the listeners that apply
 //! to the whole window. It is rendered on the server and then hydrated in the browser.
 
+use infill_wire::Error;
 use leptos::ev;
 use leptos::prelude::*;
-use leptos_meta::Title;
-use leptos_meta::provide_meta_context;
-use leptos_router::SsrMode;
-use leptos_router::components::FlatRoutes;
-use leptos_router::components::Route;
-use leptos_router::components::Router;
+use leptos_meta::{Title, provide_meta_context};
+use leptos_router::components::{FlatRoutes, Route, Router};
 use leptos_router::hooks::use_params_map;
-use leptos_router::path;
+use leptos_router::{SsrMode, path};
 use wasm_bindgen::JsCast;
-use web_sys::Element;
-use web_sys::Event;
-use web_sys::HtmlElement;
-use web_sys::KeyboardEvent;
-use web_sys::MouseEvent;
+use web_sys::{Element, Event, HtmlElement, KeyboardEvent, MouseEvent};
 
 use crate::address::Address;
-use crate::components::ErrorCard;
 use crate::components::header::Header;
-use crate::components::notices::NoticeArea;
-use crate::components::notices::Notices;
-use crate::components::share_caller;
-use crate::live::Each;
-use crate::live::Events;
-use crate::live::PageError;
-use crate::pages::ActivityPage;
-use crate::pages::AssetPage;
-use crate::pages::BackfillPage;
-use crate::pages::BackfillsPage;
-use crate::pages::LineagePage;
-use crate::pages::OverviewPage;
-use crate::pages::RunPage;
-use infill_wire::Error;
+use crate::components::notices::{NoticeArea, Notices};
+use crate::components::{ErrorCard, share_caller};
+use crate::live::{Each, Events, PageError};
+use crate::pages::{
+    ActivityPage, AssetPage, BackfillPage, BackfillsPage, LineagePage, OverviewPage, RunPage,
+};
 
 /// The keys that a control may name in its `aria-keyshortcuts` attribute.
 const SHORTCUT_KEYS: &str = "/+-[]?";

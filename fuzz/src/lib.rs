@@ -8,11 +8,11 @@ mod tests;
 use std::sync::{Arc, LazyLock};
 
 use infill_config::{Config, Secrets};
-use infill_connectors::Output;
+use infill_connectors::RunOutput;
 use infill_core::catalog::{Catalog, Graph, KeyLists};
 use infill_core::decode::decode;
 use infill_core::partition::Span;
-use infill_core::status::Outcome;
+use infill_core::status::PartitionOutcome;
 use infill_core::time::UnixSeconds;
 
 /// The first instant of 1 June 2024.
@@ -44,7 +44,7 @@ pub fn selection(bytes: &[u8]) {
         let select =
             |text: &str| GRAPH.select(&[asset], text).map(|mut selected| selected.sets.remove(0).1);
         let Ok(set) = select(&text) else { continue };
-        assert!(set.difference(&GRAPH.all(asset)).is_empty());
+        assert!(set.difference(&GRAPH.all_partitions(asset)).is_empty());
         if !set.is_empty() {
             let spelled = GRAPH.asset(asset).space.selection(&set);
             assert_eq!(select(&spelled), Ok(set), "{spelled}");
@@ -68,8 +68,8 @@ pub fn configuration(bytes: &[u8]) {
             for edge in
                 (0..graph.catalog.assets.len()).flat_map(|asset| graph.catalog.inputs(asset))
             {
-                let inputs = graph.upstream_of(edge, &graph.all(edge.downstream));
-                assert!(inputs.difference(&graph.all(edge.upstream)).is_empty());
+                let inputs = graph.upstream_of(edge, &graph.all_partitions(edge.downstream));
+                assert!(inputs.difference(&graph.all_partitions(edge.upstream)).is_empty());
             }
         }
     }
@@ -79,13 +79,15 @@ pub fn configuration(bytes: &[u8]) {
 pub fn output(bytes: &[u8]) {
     let (space, run) = (&GRAPH.asset(0).space, Span::new(0, 0..3));
     let was_cut_short = bytes.len() % 2 == 1;
-    let output = Output::parse(bytes, space, &run, was_cut_short, &Secrets::default());
+    let output = RunOutput::parse(bytes, space, &run, was_cut_short, &Secrets::default());
     let has_problem = output.problem().is_some();
-    let (results, cost) = output.results(&Outcome::Materialized { data_version: None });
+    let (results, cost) = output.results(&PartitionOutcome::Materialized { data_version: None });
     assert_eq!(results.len(), 3);
     assert!(cost.is_none_or(|cost| cost.is_finite() && cost >= 0.0));
     assert!(
         !has_problem
-            || results.iter().all(|result| matches!(result.outcome, Outcome::Failed { .. }))
+            || results
+                .iter()
+                .all(|result| matches!(result.outcome, PartitionOutcome::Failed { .. }))
     );
 }

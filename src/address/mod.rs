@@ -6,11 +6,9 @@ mod query;
 
 use leptos::prelude::*;
 use leptos_router::NavigateOptions;
-use leptos_router::hooks::use_location;
-use leptos_router::hooks::use_navigate;
+use leptos_router::hooks::{use_location, use_navigate};
 
-pub use self::query::Query;
-pub use self::query::QueryChanges;
+pub use self::query::{Query, QueryChanges};
 
 /// The current address, as signals, and the means to change it without reloading the page.
 #[derive(Clone, Copy)]

@@ -1,13 +1,10 @@
 //! The addresses of pages, and of the server's own routes that pages lead to.
 
+pub use infill_wire::paths::{
+    ACTIVITY_CSV, ACTIVITY_JSON, EVENTS, SIGN_IN, SIGN_OUT, parse_id, run_log,
+};
+
 use super::Query;
-pub use infill_wire::paths::ACTIVITY_CSV;
-pub use infill_wire::paths::ACTIVITY_JSON;
-pub use infill_wire::paths::EVENTS;
-pub use infill_wire::paths::SIGN_IN;
-pub use infill_wire::paths::SIGN_OUT;
-pub use infill_wire::paths::parse_id;
-pub use infill_wire::paths::run_log;
 
 pub fn asset(name: &str) -> String {
     let escaped: String = form_urlencoded::byte_serialize(name.as_bytes()).collect();

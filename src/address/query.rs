@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// The fields that report on the last action. They are dropped at the next change of address.
 /// Leptos adds the last two when it sends a refused form back to its page.

@@ -1,10 +1,8 @@
 //! Who is looking at the page, so that it shows only the controls that they may use. This is a
 //! courtesy: the server checks every request whatever the page showed.
 
+use infill_wire::{Caller, Role};
 use leptos::prelude::*;
-
-use infill_wire::Caller;
-use infill_wire::Role;
 
 /// Makes the [`Caller`] available as a context in the browser too. The server has it from the
 /// request and writes it into the page, where the browser finds it.

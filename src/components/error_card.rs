@@ -1,10 +1,10 @@
 //! What a page shows in place of data that could not be loaded.
 
+use infill_wire::ErrorKind;
 use leptos::prelude::*;
 use leptos_meta::Title;
 
 use crate::live::PageError;
-use infill_wire::ErrorKind;
 
 #[component]
 pub fn ErrorCard(error: PageError) -> AnyView {

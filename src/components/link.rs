@@ -1,19 +1,13 @@
 //! Links that change some fields of the page's address and keep the others. Filters, tabs, zoom
 //! buttons and pagers are all such links, so they work without JavaScript.
 
-use leptos::prelude::*;
-use serde::Deserialize;
-use serde::Serialize;
-
-use super::Swatch;
-use super::Tone;
-use super::ToneCount;
-use super::capitalised;
-use crate::address::Address;
-use crate::address::QueryChanges;
-use crate::live::Each;
-use crate::live::When;
 use infill_wire::words;
+use leptos::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::{Swatch, Tone, ToneCount, capitalised};
+use crate::address::{Address, QueryChanges};
+use crate::live::{Each, When};
 
 /// A link to the same page with some fields of its address changed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,16 +1,11 @@
 //! The search box of a list. What is typed goes into the address's field `q`.
 
 use leptos::prelude::*;
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use web_sys::Event;
 
-use super::forms::RestOfAddress;
-use super::forms::TextBox;
-use super::forms::form_fields;
-use crate::address::Address;
-use crate::address::History;
-use crate::address::Query;
+use super::forms::{RestOfAddress, TextBox, form_fields};
+use crate::address::{Address, History, Query};
 
 /// What was typed in a page's search box.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,15 +1,10 @@
 //! Tables whose headings and cells a loader has worded.
 
 use leptos::prelude::*;
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::EmptyNote;
-use super::Text;
-use super::TextView;
-use crate::live::Each;
-use crate::live::When;
-use crate::live::field;
+use super::{EmptyNote, Text, TextView};
+use crate::live::{Each, When, field};
 
 /// A table with one heading for each of its columns.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

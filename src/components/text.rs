@@ -1,13 +1,10 @@
 //! Text that a loader has worded, in pieces that may each be a link, code or a state.
 
 use leptos::prelude::*;
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::Swatch;
-use super::Tone;
-use crate::live::Each;
-use crate::live::When;
+use super::{Swatch, Tone};
+use crate::live::{Each, When};
 
 /// In a table, a text of up to this many bytes is kept on one line.
 const MOST_BYTES_ON_ONE_LINE: usize = 26;

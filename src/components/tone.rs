@@ -1,13 +1,8 @@
 //! The states that have a colour of their own, and the small components that show them.
 
+use infill_wire::{BackfillState, RunState, Status, words};
 use leptos::prelude::*;
-use serde::Deserialize;
-use serde::Serialize;
-
-use infill_wire::BackfillState;
-use infill_wire::RunState;
-use infill_wire::Status;
-use infill_wire::words;
+use serde::{Deserialize, Serialize};
 
 /// A state of a partition, a run or a backfill. Each has a colour and a glyph in `style/theme.css`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,24 +1,23 @@
 //! The phrases and links that several loaders make of the service's values.
 
+use infill_core::time;
+use infill_core::time::UnixSeconds;
+use infill_engine::service::Service;
+use infill_wire::{BackfillId, Result, Run, RunId, Status, StatusCounts, words};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::Text;
 use crate::address::paths;
-use infill_core::time;
-use infill_engine::service::Service;
-use infill_wire::Result;
-use infill_wire::Run;
-use infill_wire::Status;
-use infill_wire::StatusCounts;
-use infill_wire::words;
 
 /// Writes instants in the project's time zone and names it, so that every browser shows the same.
 pub struct TimeFormatter(TimeZone);
 
 impl TimeFormatter {
     pub async fn of(service: &Service) -> Result<Self> {
-        service.read(|mirror| Self(mirror.board.graph().catalog.project.timezone.clone())).await
+        service
+            .with_mirror(|mirror| Self(mirror.scheduler.graph().catalog.project.timezone.clone()))
+            .await
     }
 
     /// Rewrites an RFC 3339 instant to the second. Any other text is returned as it is.

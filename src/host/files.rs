@@ -4,13 +4,8 @@ use std::io::Write;
 
 use axum::Router;
 use axum::http::HeaderMap;
-use axum::http::header::ACCEPT_ENCODING;
-use axum::http::header::CACHE_CONTROL;
-use axum::http::header::CONTENT_ENCODING;
-use axum::http::header::CONTENT_TYPE;
-use axum::http::header::VARY;
-use axum::response::IntoResponse;
-use axum::response::Response;
+use axum::http::header::{ACCEPT_ENCODING, CACHE_CONTROL, CONTENT_ENCODING, CONTENT_TYPE, VARY};
+use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use tokio::sync::OnceCell;
 

@@ -9,26 +9,21 @@ mod tests;
 
 use axum::Router;
 use axum::http::header::CONTENT_SECURITY_POLICY;
+use infill_cli::{Serving, Shutdown};
+use infill_engine::service::Service;
+use infill_server as server;
+use infill_server::Pages;
 use leptos::nonce::use_nonce;
 use leptos::prelude::*;
-use leptos_axum::LeptosRoutes;
-use leptos_axum::ResponseOptions;
-use leptos_axum::generate_route_list;
-use leptos_axum::render_app_async_with_context;
+use leptos_axum::{
+    LeptosRoutes, ResponseOptions, generate_route_list, render_app_async_with_context,
+};
 use leptos_meta::MetaTags;
 use tokio::net::TcpListener;
 
-pub use self::request::as_operator;
-pub use self::request::redirect_plain_form;
-pub use self::request::set_status;
-pub use self::request::with_service;
+pub use self::request::{as_operator, redirect_plain_form, set_status, with_service};
 use crate::app::App;
-use infill_cli::Serving;
-use infill_cli::Shutdown;
 use crate::live::PageError;
-use infill_server::Pages;
-use infill_server as server;
-use infill_engine::service::Service;
 
 /// Serves the dashboard and the REST API until `shutdown` resolves.
 pub fn serve(service: Service, listener: TcpListener, shutdown: Shutdown) -> Serving {

@@ -1,22 +1,16 @@
 //! What a server function needs of the request that it answers: the service, who is asking, and the
 //! response's status.
 
-use axum::http::Method;
-use axum::http::header;
 use axum::http::request::Parts;
+use axum::http::{Method, header};
+use infill_core::schedule::Actor;
+use infill_engine::service::Service;
+use infill_server::{Visitor, not_an_operator, status_of};
+use infill_wire::{Error, ErrorKind, Role, Via};
 use leptos::prelude::*;
 use leptos_axum::ResponseOptions;
 
 use crate::live::PageError;
-use infill_core::schedule::Actor;
-use infill_server::Visitor;
-use infill_server::not_an_operator;
-use infill_server::status_of;
-use infill_engine::service::Service;
-use infill_wire::Error;
-use infill_wire::ErrorKind;
-use infill_wire::Role;
-use infill_wire::Via;
 
 /// Provides what pages and server functions look up in Leptos's context, for the current request.
 pub(super) fn provide_contexts(service: Service) {
@@ -34,8 +28,8 @@ where
 {
     let service = use_context::<Service>().ok_or(PageError::Unreachable)?;
     let secrets = service.secrets().clone();
-work(service).await.map_err(|mut error| {
-        secrets.hide_in(&mut error.message);
+    work(service).await.map_err(|mut error| {
+        secrets.mask_in_place(&mut error.message);
         set_status(error.kind);
         error.into()
     })

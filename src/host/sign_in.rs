@@ -2,8 +2,7 @@
 
 use leptos::prelude::*;
 
-use super::files;
-use super::head;
+use super::{files, head};
 use crate::address::paths;
 
 /// `next` is the page to go on to, and `error` says why the last attempt failed.

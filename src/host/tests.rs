@@ -1,22 +1,20 @@
 //! Walks every route that the router has, as each kind of caller.
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use axum::Router;
 use axum::body::Body;
-use axum::http::Request;
-use axum::http::header;
+use axum::http::{Request, header};
 use hyper::service::Service as _;
 use hyper_util::service::TowerToHyperService;
+use infill_config::Secrets;
+use infill_core::schedule::ENGINE;
+use infill_engine::service::Service;
+use infill_server::Site;
+use infill_wire::Role;
 use tokio::sync::watch;
 
-use super::files;
-use super::pages;
-use infill_core::schedule::ENGINE;
-use infill_server::Site;
-use infill_engine::service::Service;
-use infill_wire::Role;
+use super::{files, pages};
 
 // Each route is listed under the least role that it lets in. A new route fails the test until it is here.
 const ANYONE: &str =

@@ -5,17 +5,15 @@ use std::cell::Cell;
 use std::pin::Pin;
 use std::rc::Rc;
 
+use infill_wire::ErrorKind;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::Events;
-use super::PageError;
-use crate::address::Address;
-use crate::address::Query;
+use super::{Events, PageError};
+use crate::address::{Address, Query};
 use crate::components::ErrorCard;
-use infill_wire::ErrorKind;
 
 /// What [`LiveData`] hands to its children.
 pub struct Loaded<T: Send + Sync + 'static> {

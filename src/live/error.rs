@@ -1,13 +1,9 @@
 //! The error that every server function returns.
 
+use infill_wire::{Error, ErrorKind};
 use leptos::server_fn::codec::JsonEncoding;
-use leptos::server_fn::error::FromServerFnError;
-use leptos::server_fn::error::ServerFnErrorErr;
-use serde::Deserialize;
-use serde::Serialize;
-
-use infill_wire::Error;
-use infill_wire::ErrorKind;
+use leptos::server_fn::error::{FromServerFnError, ServerFnErrorErr};
+use serde::{Deserialize, Serialize};
 
 /// Why a page has no data, or why an action was not carried out.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]

@@ -11,13 +11,10 @@ mod data;
 mod error;
 mod events;
 
-pub use self::control_flow::Each;
-pub use self::control_flow::When;
+pub use self::control_flow::{Each, When};
 pub use self::data::LiveData;
-pub use self::data::Loaded;
 pub use self::error::PageError;
-pub use self::events::Connection;
-pub use self::events::Events;
+pub use self::events::{Connection, Events};
 
 /// Makes a memo of one field of a memo, as in `field!(page.pager)`, so that only what shows that
 /// field is redrawn when it changes.

@@ -61,7 +61,7 @@ async fn logs(context: &Context, target: Target<'_>, run: RunId, follow: bool) -
     };
     match target {
         // Following the store also notices a dead worker, without which its run would never end.
-        Target::Store(service, _) => service.following(print).await,
+        Target::Store(service, _) => service.while_following_changes(print).await,
         Target::Server(_) => print.await,
     }
 }

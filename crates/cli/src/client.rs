@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use infill_config::Secrets;
 use infill_connectors::net::{
-    Reply, {self},
+    HttpReply, {self},
 };
-use infill_engine::service::Listing;
-use infill_wire::{Error, ErrorKind, Launch, Request, Result};
+use infill_engine::service::PartitionPage;
+use infill_wire::{Error, ErrorKind, LaunchResult, Request, Result};
 use reqwest::header::{CONTENT_TYPE, LINK};
 use reqwest::{Method, RequestBuilder, StatusCode, Url};
 use serde::Serialize;
@@ -45,7 +45,7 @@ impl Client {
     }
 
     /// Gets a page of partitions, whose cursor and warnings come in headers.
-    pub async fn listing(&self, path: &str, query: Query<'_>) -> Result<Listing> {
+    pub async fn listing(&self, path: &str, query: Query<'_>) -> Result<PartitionPage> {
         let reply = self.send(TRIES, || self.request(Method::GET, path, query)).await?;
         let next = reply
             .header(LINK)
@@ -55,7 +55,7 @@ impl Client {
                 &percent_encoding::percent_decode(warning.as_bytes()).decode_utf8_lossy(),
             )
         });
-        Ok(Listing { rows: self.read(&reply)?, next, warnings: warnings.collect() })
+        Ok(PartitionPage { rows: self.read(&reply)?, next, warnings: warnings.collect() })
     }
 
     pub async fn post<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T> {
@@ -63,7 +63,7 @@ impl Client {
     }
 
     /// Sends an `Idempotency-Key`, which makes it safe to ask again when the answer is lost.
-    pub async fn launch(&self, request: &Request) -> Result<Launch> {
+    pub async fn launch(&self, request: &Request) -> Result<LaunchResult> {
         let key = format!("{:032x}", fastrand::u128(..));
         let reply = self
             .send(TRIES, || {
@@ -72,8 +72,8 @@ impl Client {
             .await?;
         let mut answer: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
         match answer.get_mut("plan").and_then(|plan| serde_json::from_value(plan.take()).ok()) {
-            Some(plan) => Ok(Launch::Changed(plan)),
-            None => self.read(&reply).map(Launch::Launched),
+            Some(plan) => Ok(LaunchResult::Changed(plan)),
+            None => self.read(&reply).map(LaunchResult::Launched),
         }
     }
 
@@ -99,7 +99,7 @@ impl Client {
         &self,
         mut tries: u32,
         request: impl Fn() -> Result<RequestBuilder>,
-    ) -> Result<Reply> {
+    ) -> Result<HttpReply> {
         loop {
             tries -= 1;
             match net::send(request()?, REQUEST_TIMEOUT, MAX_REPLY_BYTES).await {
@@ -116,7 +116,7 @@ impl Client {
     }
 
     /// Reads a successful reply's JSON, and turns any other reply into an error.
-    fn read<T: DeserializeOwned>(&self, reply: &Reply) -> Result<T> {
+    fn read<T: DeserializeOwned>(&self, reply: &HttpReply) -> Result<T> {
         let not_infill = || {
             let origin = self.url.origin().ascii_serialization();
             Error::system(format!(

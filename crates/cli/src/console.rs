@@ -25,7 +25,7 @@ impl Console {
 
     /// Prints a line to stderr. Unlike `eprintln!`, it does not panic when stderr is closed or full.
     pub fn tell(&self, message: impl AsRef<str>) {
-        let message = self.secrets.hide(message.as_ref());
+        let message = self.secrets.mask(message.as_ref());
         if super::logging::is_json() {
             tracing::info!("{message}");
         } else {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use infill_config::{Config, Watch};
+use infill_config::{Config, FileWatch};
 use infill_core::schedule::Actor;
 use infill_core::time::UnixSeconds;
 use infill_engine::clock;
@@ -41,7 +41,12 @@ impl Context {
 
     /// Reads the configuration without opening the store.
     pub fn load_config(&self) -> Result<Config> {
-        Config::load(&self.config_file()?, self.now(), &mut Watch::default(), &self.console.secrets)
+        Config::load(
+            &self.config_file()?,
+            self.now(),
+            &mut FileWatch::default(),
+            &self.console.secrets,
+        )
     }
 
     /// The file that `--config` names, or else the nearest one in this folder or above it.

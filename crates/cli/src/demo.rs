@@ -5,8 +5,8 @@ use std::path::Path;
 
 use infill_core::schedule::Actor;
 use infill_engine::service::Service;
-use infill_engine::{Order, WorkerOptions};
-use infill_wire::{BackfillFilter, Error, Launch, Request, Result, Tuning};
+use infill_engine::{WorkerOptions, WorkerOrder};
+use infill_wire::{BackfillFilter, Error, LaunchResult, Request, Result, Tuning};
 
 use super::args::DemoArgs;
 use super::{CONFIG_FILE, Context, Exit, serve};
@@ -84,10 +84,10 @@ pub async fn demo(context: &Context, args: DemoArgs) -> Result<Exit> {
             tuning,
             ..Request::default()
         };
-        if let Launch::Launched(_) = service.launch(&request, &author).await? {
-            let (_orders, keep_working) = tokio::sync::watch::channel(Order::Work);
+        if let LaunchResult::Launched(_) = service.launch(&request, &author).await? {
+            let (_orders, keep_working) = tokio::sync::watch::channel(WorkerOrder::Work);
             let options = WorkerOptions { slots: 8, until_idle: true, ..WorkerOptions::default() };
-            service.following(service.work(options, keep_working)).await?;
+            service.while_following_changes(service.run_worker(options, keep_working)).await?;
         }
     }
     let exit = serve::serve_on(context, &service, listener, args.serve.slots).await;

@@ -57,7 +57,7 @@ enum Exit {
 /// Runs the command line. Without `dashboard`, `infill serve` only executes runs.
 pub fn main(dashboard: Option<ServeDashboard>) -> ExitCode {
     // A worker starts its reaper as this same program, under the reaper's name.
-    if std::env::args_os().next().is_some_and(|name| name == reaper::NAME) {
+    if std::env::args_os().next().is_some_and(|name| name == reaper::PROCESS_NAME) {
         return ExitCode::from(u8::from(reaper::main().is_err()));
     }
     infill_process::restore_child_signal();

@@ -6,7 +6,7 @@ use std::io::{
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use infill_config::Secrets;
-use infill_engine::JOURNAL;
+use infill_engine::ACTIVITY_LOG_TARGET;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
@@ -27,7 +27,9 @@ pub fn start(cli: &Cli, secrets: Secrets) {
     let has_journal = is_json() || matches!(cli.command, Command::Serve(_) | Command::Worker(_));
     let journal = if has_journal { cli.log_level.into() } else { LevelFilter::OFF };
     // The prefix covers every crate of infill, and leaves out the libraries.
-    let filter = Targets::new().with_target("infill", cli.log_level).with_target(JOURNAL, journal);
+    let filter = Targets::new()
+        .with_target("infill", cli.log_level)
+        .with_target(ACTIVITY_LOG_TARGET, journal);
     let logs = tracing_subscriber::fmt()
         .with_writer(move || WithoutSecrets(secrets.clone()))
         .with_max_level(cli.log_level)
@@ -46,7 +48,7 @@ impl Write for WithoutSecrets {
     /// The logger writes each line in one call, so a secret is never cut in two.
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
         let text = String::from_utf8_lossy(line);
-        io::stderr().write_all(self.0.hide(&text).as_bytes()).map(|()| line.len())
+        io::stderr().write_all(self.0.mask(&text).as_bytes()).map(|()| line.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -1,6 +1,6 @@
 //! The commands that record what has happened outside infill: `mark`, `scan` and `keys`.
 
-use infill_wire::{Error, KeyList, MarkRequest, Result, ScanRequest, Scanned, words};
+use infill_wire::{Error, KeyList, MarkRequest, Result, ScanRequest, ScanResult, words};
 
 use super::args::RecordCommand;
 use super::console::Console;
@@ -56,10 +56,10 @@ async fn scan_after_asking(
     console: &Console,
     target: Target<'_>,
     assets: Vec<String>,
-) -> Result<Scanned> {
+) -> Result<ScanResult> {
     let dry_run = ScanRequest { assets, dry_run: true, expect: None };
     let preview = target.scan(&dry_run).await?;
-    if preview.has_news() {
+    if preview.has_changes() {
         console.tell(show::scanned(&preview));
         if !console::confirm("Record this?") {
             return Err(Error::invalid("nothing was recorded"));

@@ -1,9 +1,9 @@
 //! The commands that preview, launch and see through a backfill: `plan`, `launch`, `run` and `wait`.
 
 use infill_engine::service::Service;
-use infill_engine::{Order, WorkerOptions};
+use infill_engine::{WorkerOptions, WorkerOrder};
 use infill_wire::{
-    Backfill, BackfillId, BackfillState, Error, Launch, PauseKind, Preview, Request, Result,
+    Backfill, BackfillId, BackfillState, Error, LaunchResult, PauseKind, Preview, Request, Result,
     RetryRequest, words,
 };
 use tokio::sync::watch;
@@ -31,7 +31,7 @@ pub async fn dispatch(
         }
         LaunchCommand::Run(args) => match target {
             Target::Store(service, _) => {
-                service.notifying(run_locally(context, service, args)).await
+                service.while_delivering_webhooks(run_locally(context, service, args)).await
             }
             Target::Server(_) => run_on_server(context, target, args).await,
         },
@@ -93,13 +93,15 @@ async fn run_locally(context: &Context, service: &Service, args: RunArgs) -> Res
     let target = Target::Store(service, user);
     let earlier = match args.backfill {
         Some(id) => Some(resume_or_retry(target, id, &args.plan).await?),
-        None => service.continue_attended(&args.plan.request(), user).await?.and_then(|backfill| {
-            context.console.tell(format!(
-                "Continuing backfill {}, which the same command launched.",
-                backfill.id?
-            ));
-            backfill.id
-        }),
+        None => {
+            service.continue_foreground(&args.plan.request(), user).await?.and_then(|backfill| {
+                context.console.tell(format!(
+                    "Continuing backfill {}, which the same command launched.",
+                    backfill.id?
+                ));
+                backfill.id
+            })
+        }
     };
     let request = if earlier.is_none() {
         confirm_request(context, target, &args.plan).await?
@@ -111,7 +113,7 @@ async fn run_locally(context: &Context, service: &Service, args: RunArgs) -> Res
     let id = match earlier {
         Some(id) => id,
         None => {
-            match backfill_of_launch(context, service.launch_attended(&request, user).await?)? {
+            match backfill_of_launch(context, service.launch_foreground(&request, user).await?)? {
                 Backfill { id: Some(id), .. } => id,
                 nothing => return Ok(nothing_to_do(context, &nothing)),
             }
@@ -128,7 +130,7 @@ async fn execute_backfill(
     service: &Service,
     id: BackfillId,
     slots: Option<u32>,
-    orders: watch::Receiver<Order>,
+    orders: watch::Receiver<WorkerOrder>,
 ) -> Result<()> {
     let user = &context.user;
     let bar = progress::new_bar();
@@ -145,21 +147,21 @@ async fn execute_backfill(
         };
         // The worker reports a failing store and decides when the work is over, so errors are dropped here.
         let _ = tokio::join!(
-            service.wait(id, |backfill| progress::update(&bar, backfill)),
+            service.wait_for_backfill(id, |backfill| progress::update(&bar, backfill)),
             pause_on_signal
         );
         std::future::pending().await
     };
     let work = async {
         tokio::select! {
-            worked = service.work(options, orders.clone()) => worked,
+            worked = service.run_worker(options, orders.clone()) => worked,
             never = show_progress => never,
         }
     };
-    service.following(work).await?;
+    service.while_following_changes(work).await?;
     bar.finish_and_clear();
     // A worker with nothing in flight may have ended before the pause was stored.
-    if *orders.borrow() != Order::Work {
+    if *orders.borrow() != WorkerOrder::Work {
         service.interrupt(id, user).await?;
     }
     Ok(())
@@ -189,13 +191,13 @@ async fn confirm_request(
 }
 
 /// Prints a launch's warnings, and fails with the new plan if that is not the one that was expected.
-fn backfill_of_launch(context: &Context, launch: Launch) -> Result<Backfill> {
+fn backfill_of_launch(context: &Context, launch: LaunchResult) -> Result<Backfill> {
     match launch {
-        Launch::Launched(launched) => {
+        LaunchResult::Launched(launched) => {
             context.console.warn(&launched.warnings);
             Ok(launched.backfill)
         }
-        Launch::Changed(preview) => {
+        LaunchResult::Changed(preview) => {
             show_preview(context, &preview);
             Err(Error::invalid(format!(
                 "--expect: the plan has changed since it was previewed, so nothing was launched; \

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::pin::Pin;
 
 use infill_engine::service::Service;
-use infill_engine::{Order, WorkerOptions};
+use infill_engine::{WorkerOptions, WorkerOrder};
 use infill_wire::{Error, Result};
 use serde_json::json;
 use tokio::net::TcpListener;
@@ -93,7 +93,7 @@ pub async fn serve_on(
             signals::until_told_to_stop(orders).await;
             return Ok(());
         }
-        service.work(WorkerOptions { slots, ..WorkerOptions::default() }, orders).await
+        service.run_worker(WorkerOptions { slots, ..WorkerOptions::default() }, orders).await
     };
     let shutdown = Box::pin(async { drop(ended.await) });
     let pages = async {
@@ -102,7 +102,11 @@ pub async fn serve_on(
             never = service.keep_scanning() => match never {},
         }
     };
-    service.following(service.notifying(async { tokio::try_join!(work, pages) })).await?;
+    service
+        .while_following_changes(
+            service.while_delivering_webhooks(async { tokio::try_join!(work, pages) }),
+        )
+        .await?;
     Ok(Exit::Done)
 }
 
@@ -158,8 +162,12 @@ pub async fn worker(context: &Context, service: &Service, args: WorkerArgs) -> R
         until_idle: args.until_idle,
     };
     tracing::info!("working with {}", infill_wire::words::count(args.slots.into(), "slot"));
-    service.following(service.notifying(service.work(options, orders.clone()))).await?;
-    let ended = if *orders.borrow() == Order::Work { "idle" } else { "stopped" };
+    service
+        .while_following_changes(
+            service.while_delivering_webhooks(service.run_worker(options, orders.clone())),
+        )
+        .await?;
+    let ended = if *orders.borrow() == WorkerOrder::Work { "idle" } else { "stopped" };
     context.console.result(&json!({ "ended": ended }), |_| format!("The worker is {ended}."));
     Ok(Exit::Done)
 }

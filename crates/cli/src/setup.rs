@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use infill_config::{Config, Watch, json_schema};
+use infill_config::{Config, FileWatch, json_schema};
 use infill_connectors::check_programs;
 use infill_core::time;
 use infill_wire::{Error, Result, words};
@@ -22,8 +22,11 @@ pub fn init(context: &Context, dbt: Option<&Path>) -> Result<Exit> {
         .as_ref()
         .map_or(Ok(PathBuf::from(CONFIG_FILE)), |_| context.config_file())?;
     let name = file.display().to_string();
-    let start =
-        time::wall(&jiff::tz::TimeZone::UTC, context.now() - STARTER_DAYS * time::DAY).date();
+    let start = time::wall_clock(
+        &jiff::tz::TimeZone::UTC,
+        context.now() - STARTER_DAYS * time::SECONDS_PER_DAY,
+    )
+    .date();
     let text = match dbt {
         Some(dir) => DBT_STARTER.replace("DIR", &json!(relative_to_config(&file, dir)).to_string()),
         None => STARTER.replace("START_DATE", &start.to_string()),
@@ -40,7 +43,7 @@ pub fn init(context: &Context, dbt: Option<&Path>) -> Result<Exit> {
     )?;
     // A file that does not load, as when dbt cannot parse its project, is not left behind.
     let loaded =
-        Config::load(&file, context.now(), &mut Watch::default(), &context.console.secrets);
+        Config::load(&file, context.now(), &mut FileWatch::default(), &context.console.secrets);
     let assets =
         loaded.inspect_err(|_| drop(std::fs::remove_file(&file)))?.project.specs.len() as u64;
     context.console.result(&json!({ "file": name, "assets": assets }), |_| match dbt {

@@ -1,7 +1,7 @@
 //! Turns signals into orders for a worker. The first SIGTERM or Ctrl-C lets the runs in flight finish,
 //! the second stops them, and the third exits at once.
 
-use infill_engine::Order;
+use infill_engine::WorkerOrder;
 use infill_wire::{Error, Result};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
@@ -9,18 +9,21 @@ use tokio::sync::watch;
 use super::console::Console;
 
 /// Starts catching signals, and returns the order that they add up to.
-pub fn listen(console: &Console) -> Result<watch::Receiver<Order>> {
+pub fn listen(console: &Console) -> Result<watch::Receiver<WorkerOrder>> {
     let catch = |kind| {
         signal(kind).map_err(|error| Error::system(format!("cannot listen for signals: {error}")))
     };
     let (mut terminate, mut interrupt) =
         (catch(SignalKind::terminate())?, catch(SignalKind::interrupt())?);
-    let (sender, receiver) = watch::channel(Order::Work);
+    let (sender, receiver) = watch::channel(WorkerOrder::Work);
     let console = console.clone();
     tokio::spawn(async move {
         let steps = [
-            (Order::Drain, "Letting the runs in flight finish. Press Ctrl-C again to stop them."),
-            (Order::Abort, "Stopping the runs in flight."),
+            (
+                WorkerOrder::Drain,
+                "Letting the runs in flight finish. Press Ctrl-C again to stop them.",
+            ),
+            (WorkerOrder::Abort, "Stopping the runs in flight."),
         ];
         let mut next_signal = async || {
             tokio::select! {
@@ -41,6 +44,6 @@ pub fn listen(console: &Console) -> Result<watch::Receiver<Order>> {
     Ok(receiver)
 }
 
-pub async fn until_told_to_stop(mut orders: watch::Receiver<Order>) {
-    orders.wait_for(|order| *order > Order::Work).await.ok();
+pub async fn until_told_to_stop(mut orders: watch::Receiver<WorkerOrder>) {
+    orders.wait_for(|order| *order > WorkerOrder::Work).await.ok();
 }

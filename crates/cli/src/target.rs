@@ -6,7 +6,7 @@ use std::time::Duration;
 use infill_core::schedule::Actor;
 use infill_core::text::escape_for_url;
 use infill_engine::FaultLog;
-use infill_engine::service::{Listing, Service};
+use infill_engine::service::{PartitionPage, Service};
 use infill_wire::*;
 use serde_json::json;
 
@@ -43,7 +43,7 @@ fn text_or_empty(value: Option<impl ToString>) -> String {
 impl Target<'_> {
     pub async fn status(self, assets: &[String], strips: bool) -> Result<Vec<AssetStatus>> {
         match self {
-            Store(service, _) => service.status(assets, strips).await,
+            Store(service, _) => service.asset_statuses(assets, strips).await,
             Server(client) => {
                 client
                     .get(
@@ -61,17 +61,17 @@ impl Target<'_> {
         selection: &str,
         only: &[Status],
         cursor: u64,
-    ) -> Result<Listing> {
+    ) -> Result<PartitionPage> {
         match self {
             Store(service, _) => {
-                service.partitions(asset, selection, only, cursor, MOST_PAGE_ITEMS as usize).await
+                service.partitions(asset, selection, only, cursor, MAX_PAGE_ITEMS as usize).await
             }
             Server(client) => {
                 let query = [
                     ("partitions", selection.to_owned()),
                     ("only", comma_separated(only)),
                     ("cursor", cursor.to_string()),
-                    ("limit", MOST_PAGE_ITEMS.to_string()),
+                    ("limit", MAX_PAGE_ITEMS.to_string()),
                 ];
                 client
                     .listing(&format!("assets/{}/partitions", escape_for_url(asset)), &query)
@@ -80,7 +80,7 @@ impl Target<'_> {
         }
     }
 
-    pub async fn why(self, asset: &str, key: &str) -> Result<Why> {
+    pub async fn why(self, asset: &str, key: &str) -> Result<PartitionExplanation> {
         match self {
             Store(service, _) => service.why(asset, key).await,
             Server(client) => {
@@ -115,7 +115,7 @@ impl Target<'_> {
         }
     }
 
-    pub async fn launch(self, request: &Request) -> Result<Launch> {
+    pub async fn launch(self, request: &Request) -> Result<LaunchResult> {
         match self {
             Store(service, by) => service.launch(request, by).await,
             Server(client) => client.launch(request).await,
@@ -156,7 +156,7 @@ impl Target<'_> {
 
     pub async fn backfill(self, id: BackfillId) -> Result<BackfillDetail> {
         match self {
-            Store(service, _) => service.backfill(id).await,
+            Store(service, _) => service.backfill_detail(id).await,
             Server(client) => client.get(&format!("backfills/{id}"), &[]).await,
         }
     }
@@ -177,7 +177,7 @@ impl Target<'_> {
 
     pub async fn log(self, run: RunId, from: u64) -> Result<Log> {
         match self {
-            Store(service, _) => service.log(run, from).await,
+            Store(service, _) => service.log_piece(run, from).await,
             Server(client) => {
                 client.get(&format!("runs/{run}/log"), &[("from", from.to_string())]).await
             }
@@ -206,14 +206,14 @@ impl Target<'_> {
         }
     }
 
-    pub async fn mark(self, request: &MarkRequest) -> Result<Marked> {
+    pub async fn mark(self, request: &MarkRequest) -> Result<MarkResult> {
         match self {
             Store(service, by) => service.mark(request, by).await,
             Server(client) => client.post("marks", request).await,
         }
     }
 
-    pub async fn scan(self, request: &ScanRequest) -> Result<Scanned> {
+    pub async fn scan(self, request: &ScanRequest) -> Result<ScanResult> {
         match self {
             Store(service, by) => service.scan(request, by).await,
             Server(client) => client.post("scans", request).await,
@@ -222,7 +222,7 @@ impl Target<'_> {
 
     pub async fn keys(self, assets: &[String], refresh: bool) -> Result<Vec<KeyList>> {
         match self {
-            Store(service, by) => service.keys(assets, refresh.then_some(by)).await,
+            Store(service, by) => service.key_lists(assets, refresh.then_some(by)).await,
             Server(client) if refresh => {
                 client.post("keys/refresh", &json!({ "assets": assets })).await
             }
@@ -233,7 +233,7 @@ impl Target<'_> {
     /// Returns once the backfill has ended, or has paused and its runs have ended.
     pub async fn wait(self, id: BackfillId, mut watch: impl FnMut(&Backfill)) -> Result<()> {
         if let Store(service, _) = self {
-            return service.following(service.wait(id, watch)).await;
+            return service.while_following_changes(service.wait_for_backfill(id, watch)).await;
         }
         let (mut backfill, mut faults) = (self.backfill(id).await?.backfill, FaultLog::default());
         while !backfill.is_at_rest() {
@@ -242,7 +242,9 @@ impl Target<'_> {
             // A server that cannot be reached may only be restarting, so the wait goes on.
             match self.backfill(id).await {
                 Err(error) if error.kind != ErrorKind::System => return Err(error),
-                answer => backfill = faults.note(answer).map_or(backfill, |detail| detail.backfill),
+                answer => {
+                    backfill = faults.record(answer).map_or(backfill, |detail| detail.backfill)
+                }
             }
         }
         Ok(())
@@ -265,7 +267,7 @@ pub async fn for_each_page<T, Id: Copy>(
 ) -> Result<()> {
     let (mut before, mut left) = (None, limit.unwrap_or(usize::MAX));
     while left > 0 {
-        let size = left.min(MOST_PAGE_ITEMS as usize);
+        let size = left.min(MAX_PAGE_ITEMS as usize);
         let page = fetch(before, size as u32).await?;
         before = page.last().and_then(id_of);
         left = if page.len() < size { 0 } else { left - size };

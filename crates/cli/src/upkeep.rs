@@ -15,7 +15,7 @@ pub async fn dispatch(
     let (console, user) = (&context.console, &context.user);
     match command {
         UpkeepCommand::Gc { older_than } => {
-            let age = infill_core::text::duration(&older_than).ok_or_else(|| {
+            let age = infill_core::text::parse_duration(&older_than).ok_or_else(|| {
                 Error::invalid(format!(
                     "--older-than: `{older_than}` is not a duration; write one such as 30d or 12h"
                 ))

@@ -12,21 +12,21 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use infill_core::catalog::{AssetSpec, Builder, CodeFile, ProjectSpec};
-use infill_core::text::Fingerprint;
+use infill_core::text::StableHasher;
 use infill_wire::{Error, Result};
 
-use super::{Config, Watch};
+use super::{Config, FileWatch};
 
 const MAX_CODE_FILE_BYTES: u64 = 1 << 30;
 
 /// Computes code versions, and reads each file only once however many assets list it.
 pub struct VersionHasher<'a> {
-    watch: &'a mut Watch,
+    watch: &'a mut FileWatch,
     file_hashes: HashMap<PathBuf, String>,
 }
 
 impl<'a> VersionHasher<'a> {
-    pub fn new(watch: &'a mut Watch) -> Self {
+    pub fn new(watch: &'a mut FileWatch) -> Self {
         Self { watch, file_hashes: HashMap::new() }
     }
 
@@ -34,14 +34,14 @@ impl<'a> VersionHasher<'a> {
     pub fn version_of(&mut self, spec: &AssetSpec) -> Result<String> {
         let Some(code_files) = &spec.code_files else { return Ok(spec.version.clone()) };
         let files = self.hash_code_files(code_files)?;
-        let mut version = Fingerprint::default();
-        for part in spec.builder.iter().flat_map(Builder::code) {
+        let mut version = StableHasher::default();
+        for part in spec.builder.iter().flat_map(Builder::code_parts) {
             version.add(part);
         }
         for (name, hash) in files {
             version.add(name).add(hash);
         }
-        Ok(version.hex(6))
+        Ok(version.finish_hex(6))
     }
 
     /// The hash of each file that the patterns match, by its relative name.
@@ -76,7 +76,7 @@ impl<'a> VersionHasher<'a> {
         if bytes.len() as u64 > MAX_CODE_FILE_BYTES {
             return Err(std::io::Error::other("it is over 1 GiB, so state a `version` instead"));
         }
-        let hash = Fingerprint::default().add(bytes).hex(32);
+        let hash = StableHasher::default().add(bytes).finish_hex(32);
         self.file_hashes.insert(path, hash.clone());
         Ok(hash)
     }
@@ -87,7 +87,7 @@ impl Config {
     ///
     /// While `infill.toml` is broken, the last good configuration stays in force. Without this, it
     /// would run edited code and record it under the old version.
-    pub fn with_current_code(&self, watch: &mut Watch) -> Self {
+    pub fn with_current_code(&self, watch: &mut FileWatch) -> Self {
         let is_dbt_outdated = self.project.specs.iter().find_map(|spec| match &spec.builder {
             Some(Builder::Dbt(model)) => {
                 Some(crate::dbt::has_project_changed(&model.project, watch))

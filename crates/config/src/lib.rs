@@ -22,8 +22,8 @@ use std::sync::Arc;
 use infill_core::catalog::ProjectSpec;
 pub use reader::json_schema;
 pub use secrets::Secrets;
-pub use server::{Server, Sso, Webhook, WebhookFormat, is_loopback, parse_url};
-pub use watch::Watch;
+pub use server::{ServerSettings, SsoSettings, Webhook, WebhookFormat, is_loopback, parse_url};
+pub use watch::FileWatch;
 
 /// A project's whole configuration, once it has been read and checked.
 #[derive(Clone, Debug)]
@@ -34,7 +34,7 @@ pub struct Config {
     pub name: Option<String>,
     /// The store's address, unless it is the default one.
     pub store: Option<String>,
-    pub server: Server,
+    pub server: ServerSettings,
     pub webhooks: Vec<Webhook>,
     /// The assets and pools, which are all that the core's rules need.
     pub project: Arc<ProjectSpec>,

@@ -3,28 +3,26 @@
 use std::net::IpAddr;
 
 use http::header::HeaderName;
-use infill_core::catalog::{Occasion, Subscription};
+use infill_core::catalog::{Subscription, WebhookEvent};
 use infill_wire::{Role, spelled_enum};
 use ipnet::IpNet;
 use url::Url;
 
 /// The `[server]` table.
 #[derive(Clone, Debug, Default)]
-// RENAME: ServerSettings
-pub struct Server {
+pub struct ServerSettings {
     /// The public address, at which people open the dashboard.
     pub url: Option<Url>,
     /// The host names that the server answers to, in lower case. They include the host of `url`.
     pub hosts: Vec<String>,
     /// The networks whose forwarding and sign-in headers are believed.
     pub trusted_proxies: Vec<IpNet>,
-    pub sso: Option<Sso>,
+    pub sso: Option<SsoSettings>,
 }
 
 /// Single sign-on, in which a trusted proxy signs people in and names them in headers.
 #[derive(Clone, Debug)]
-// RENAME: SsoSettings
-pub struct Sso {
+pub struct SsoSettings {
     pub user_header: HeaderName,
     pub groups_header: Option<HeaderName>,
     /// Globs of the users, or with `group:` in front of the groups, that have the operator role.
@@ -46,7 +44,7 @@ pub struct Webhook {
     /// The key with which each request is signed.
     pub secret: Option<String>,
     /// The events that it is notified of.
-    pub on: Vec<Occasion>,
+    pub on: Vec<WebhookEvent>,
 }
 
 impl Webhook {
@@ -56,7 +54,7 @@ impl Webhook {
     }
 }
 
-impl Server {
+impl ServerSettings {
     /// Whether other people may reach the server through a proxy, in which case it needs sign-in
     /// even on a loopback address.
     pub fn is_shared(&self) -> bool {
@@ -64,8 +62,7 @@ impl Server {
     }
 
     /// Whether `peer` is one of the trusted proxies.
-    // RENAME: is_trusted_proxy
-    pub fn trusts(&self, peer: IpAddr) -> bool {
+    pub fn is_trusted_proxy(&self, peer: IpAddr) -> bool {
         self.trusted_proxies.iter().any(|network| network.contains(&peer.to_canonical()))
     }
 }
@@ -76,7 +73,7 @@ pub fn is_loopback(host: &str) -> bool {
     host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.is_loopback())
 }
 
-impl Sso {
+impl SsoSettings {
     /// The highest role that the user or any of their groups has, or `None` if they have no access.
     pub fn role_of(&self, user: &str, groups: &[&str]) -> Option<Role> {
         let options = glob::MatchOptions { case_sensitive: false, ..glob::MatchOptions::new() };

@@ -5,7 +5,7 @@
 
 use std::sync::LazyLock;
 
-use infill_core::catalog::{Piece, Statement};
+use infill_core::catalog::{Statement, StatementPiece};
 use regex::Regex;
 
 /// Matches the next token. The alternatives are, in order: a line comment, quoted text, the start
@@ -108,7 +108,7 @@ impl StatementDraft {
         }
         match token.strip_prefix(':').filter(|name| !name.is_empty() && *name != ":") {
             Some(name) if bindable.contains(&name) => {
-                pieces.push(Piece::Bound(name.to_owned()));
+                pieces.push(StatementPiece::Bound(name.to_owned()));
                 return Ok(());
             }
             // Inside brackets, an unknown `:name` is the end of an array slice such as `a[1:n]`.
@@ -121,8 +121,8 @@ impl StatementDraft {
             _ => {}
         }
         match pieces.last_mut() {
-            Some(Piece::Sql(sql)) => sql.push_str(token),
-            _ => pieces.push(Piece::Sql(token.to_owned())),
+            Some(StatementPiece::Sql(sql)) => sql.push_str(token),
+            _ => pieces.push(StatementPiece::Sql(token.to_owned())),
         }
         self.track_structure(token, line);
         Ok(())
@@ -165,7 +165,7 @@ fn is_template(token: &str, bindable: &[&str]) -> bool {
 fn refuse_transaction_control(
     Statement { line, verb, pieces }: &Statement,
 ) -> Result<(), SqlError> {
-    let is_to_savepoint = matches!(&pieces[..], [Piece::Sql(sql)] if sql.split_whitespace().any(|word| word.eq_ignore_ascii_case("to")));
+    let is_to_savepoint = matches!(&pieces[..], [StatementPiece::Sql(sql)] if sql.split_whitespace().any(|word| word.eq_ignore_ascii_case("to")));
     match verb.as_str() {
         "ROLLBACK" if is_to_savepoint => Ok(()),
         "BEGIN" | "START" | "COMMIT" | "END" | "ROLLBACK" | "ABORT" => Err(SqlError::new(
@@ -187,7 +187,11 @@ mod tests {
                 .pieces
                 .iter()
                 .filter_map(|piece| {
-                    if let Piece::Bound(name) = piece { Some(format!(" {name}")) } else { None }
+                    if let StatementPiece::Bound(name) = piece {
+                        Some(format!(" {name}"))
+                    } else {
+                        None
+                    }
                 })
                 .collect::<String>()
         };

@@ -13,8 +13,7 @@ const FILE_TIME_RESOLUTION_MILLIS: i64 = 20;
 
 /// The files and globs that one load of the configuration looked at.
 #[derive(Debug, Default)]
-// RENAME: FileWatch
-pub struct Watch {
+pub struct FileWatch {
     /// Each file as it was when first read. `None` means that it was missing.
     files: HashMap<PathBuf, Option<FileStamp>>,
     /// What each glob matched.
@@ -40,7 +39,7 @@ struct FileTime {
     nanos: i64,
 }
 
-impl Watch {
+impl FileWatch {
     /// Reads a file and starts to watch it. It returns at most `limit` bytes plus one, so that the
     /// caller can tell when the file is too large.
     pub(crate) fn read(&mut self, path: &Path, limit: u64) -> io::Result<Vec<u8>> {
@@ -75,8 +74,7 @@ impl Watch {
     }
 
     /// Whether there are so many files that [`Self::has_changed`] should be called sparingly.
-    // RENAME: has_many_files
-    pub fn is_large(&self) -> bool {
+    pub fn has_many_files(&self) -> bool {
         self.files.len() > 500
     }
 

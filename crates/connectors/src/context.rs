@@ -4,18 +4,18 @@ use std::time::Duration;
 
 use infill_config::Secrets;
 use infill_core::partition::Span;
-use infill_core::status::Outcome;
+use infill_core::status::PartitionOutcome;
 use infill_wire::words;
 use serde_json::Value;
 
 use crate::connector::BuildResult;
-use crate::output::{Output, OutputReader};
+use crate::output::{OutputReader, RunOutput};
 use crate::stop::{StopCause, StopSignal};
 use crate::supervisor::Supervisor;
 use crate::{Job, LogBuffer};
 
 /// The outcome of a build that succeeded and reported no version for its data.
-pub const SUCCESS: Outcome = Outcome::Materialized { data_version: None };
+pub const SUCCESS: PartitionOutcome = PartitionOutcome::Materialized { data_version: None };
 
 /// What a connector may use while it builds one run.
 pub struct RunContext<'a> {
@@ -30,15 +30,15 @@ pub struct RunContext<'a> {
 
 impl RunContext<'_> {
     /// Makes a failure and writes it to the log, where the work's own output would not explain it.
-    pub fn log_failure(&self, error: String) -> Outcome {
+    pub fn log_failure(&self, error: String) -> PartitionOutcome {
         self.log.note(&error);
-        Outcome::Failed { error }
+        PartitionOutcome::Failed { error }
     }
 
     /// The outcome of work that infill stopped. Unless it was asked to, the log says why it did.
-    pub fn log_stop(&self, cause: StopCause) -> Outcome {
+    pub fn log_stop(&self, cause: StopCause) -> PartitionOutcome {
         match cause {
-            StopCause::Interrupted => Outcome::Interrupted,
+            StopCause::Interrupted => PartitionOutcome::Interrupted,
             StopCause::Failed(error) => self.log_failure(error),
             StopCause::TimedOut => {
                 let seconds = self.job.spec.timeout.as_ref().map_or(0.0, Duration::as_secs_f64);
@@ -49,8 +49,8 @@ impl RunContext<'_> {
 
     /// The failure of a process that ended as `exit` describes, such as "exit code 1". It quotes the
     /// last line that was printed after `log_position`, which usually names the cause.
-    pub fn exit_failure(&self, exit: &str, log_position: u64) -> Outcome {
-        Outcome::Failed { error: self.log.with_last_line(exit, log_position) }
+    pub fn exit_failure(&self, exit: &str, log_position: u64) -> PartitionOutcome {
+        PartitionOutcome::Failed { error: self.log.with_last_line(exit, log_position) }
     }
 
     /// Fails every partition with `error`, and writes it to the log.
@@ -59,20 +59,20 @@ impl RunContext<'_> {
     }
 
     /// Gives every partition the same outcome.
-    pub fn result_for_all(&self, outcome: &Outcome) -> BuildResult {
+    pub fn result_for_all(&self, outcome: &PartitionOutcome) -> BuildResult {
         self.result_from_lines(&[], outcome)
     }
 
     /// Reads each of `lines` as if it were a line of `$INFILL_OUTPUT`. A partition to which they give
     /// no status gets the `overall` outcome.
-    pub fn result_from_lines(&self, lines: &[Value], overall: &Outcome) -> BuildResult {
+    pub fn result_from_lines(&self, lines: &[Value], overall: &PartitionOutcome) -> BuildResult {
         let text: String = lines.iter().map(|line| format!("{line}\n")).collect();
         let output = self.output_reader(&self.job.span).parse_within_limit(text.as_bytes(), false);
         self.result_from_output(output, overall)
     }
 
     /// Combines `output` with the `overall` outcome, and logs any problem with the output itself.
-    pub fn result_from_output(&self, output: Output, overall: &Outcome) -> BuildResult {
+    pub fn result_from_output(&self, output: RunOutput, overall: &PartitionOutcome) -> BuildResult {
         if let Some(problem) = output.problem() {
             self.log.note(problem);
         }

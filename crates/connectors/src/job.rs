@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use infill_core::catalog::{AssetSpec, Escape, ParamType, Template, param_variable, render};
-use infill_core::partition::{Space, Span};
+use infill_core::partition::{PartitionSpace, Span};
 use infill_core::schedule::Claim;
 use infill_core::time;
 use infill_wire::{Metadata, Result};
@@ -17,7 +17,7 @@ pub struct Job {
     pub claim: Claim,
     /// The asset as this worker's own configuration has it. A command never comes from the store.
     pub spec: Arc<AssetSpec>,
-    pub space: Arc<Space>,
+    pub space: Arc<PartitionSpace>,
     /// The partitions to build.
     pub span: Span,
     /// The values that the backfill gave to parameters. The others keep their defaults.
@@ -136,7 +136,7 @@ impl Job {
 /// The template variables that describe `span`. Those of an axis that the asset lacks are empty.
 pub(crate) fn partition_variables(
     asset: &str,
-    space: &Space,
+    space: &PartitionSpace,
     span: &Span,
 ) -> BTreeMap<String, String> {
     let identifiers = [
@@ -148,8 +148,8 @@ pub(crate) fn partition_variables(
     let window = space.span_window(span);
     for (name, instant) in [("start", window.start), ("end", window.end)] {
         let spellings = space.time.as_ref().map(|time| {
-            let date = time::wall(time.zone(), instant).date().to_string();
-            [time::local(time.zone(), instant), time::utc(instant), date]
+            let date = time::wall_clock(time.zone(), instant).date().to_string();
+            [time::format_local(time.zone(), instant), time::format_utc(instant), date]
         });
         let names = ["", "_utc", "_date"].map(|suffix| format!("{name}{suffix}"));
         variables.extend(names.into_iter().zip(spellings.unwrap_or_default()));

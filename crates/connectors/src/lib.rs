@@ -32,9 +32,9 @@ mod supervisor;
 
 pub use command::{check_programs, list_keys};
 pub use job::Job;
-pub use kubernetes::clean_up;
+pub use kubernetes::clean_up_kubernetes_job;
 pub use log::LogBuffer;
-pub use output::Output;
-pub use run::run;
-pub use scan::{Found, scan};
-pub use stop::Halt;
+pub use output::RunOutput;
+pub use run::execute_run;
+pub use scan::{FoundPartitions, scan_assets};
+pub use stop::StopReason;

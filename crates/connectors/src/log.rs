@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use infill_config::Secrets;
-use infill_config::secrets::Sieve;
+use infill_config::secrets::StreamMasker;
 use infill_core::log::LogChunk;
 use infill_wire::words;
 
@@ -34,7 +34,7 @@ struct State {
     sealed_up_to: u64,
     /// The last [`RECENT_BYTES`], saved or not, from which a failure quotes its line.
     recent: Vec<u8>,
-    masker: Sieve,
+    masker: StreamMasker,
 }
 
 /// Writes notes about the state of remote work, leaving out one that only repeats the last.
@@ -65,7 +65,7 @@ impl LogBuffer {
             tail: VecDeque::new(),
             sealed_up_to: 0,
             recent: Vec::new(),
-            masker: Sieve::new(secrets.clone()),
+            masker: StreamMasker::new(secrets.clone()),
         }))
     }
 
@@ -81,7 +81,7 @@ impl LogBuffer {
     /// Adds output. An ending that could be the start of a secret is held back until more comes.
     pub(crate) fn push(&self, bytes: &[u8]) {
         let mut state = self.state();
-        let masked = state.masker.pass(bytes);
+        let masked = state.masker.push(bytes);
         state.keep(&masked);
     }
 
@@ -101,7 +101,7 @@ impl LogBuffer {
     pub fn line(&self, message: &str) {
         let mut state = self.state();
         let is_midline = state.recent.last().is_some_and(|byte| *byte != b'\n');
-        let message = state.secrets.hide(message);
+        let message = state.secrets.mask(message);
         state.keep(format!("{}{message}\n", if is_midline { "\n" } else { "" }).as_bytes());
     }
 
@@ -142,8 +142,7 @@ impl LogBuffer {
     }
 
     /// Forgets the chunks that [`LogBuffer::unsaved`] last returned, once they have been committed.
-    // RENAME: confirm_saved
-    pub fn confirm(&self) {
+    pub fn confirm_saved(&self) {
         let state = &mut *self.state();
         for chunks in [&mut state.head, &mut state.tail] {
             chunks.retain(|chunk| chunk.position >= state.sealed_up_to);

@@ -14,8 +14,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 pub const WARNING_HEADER: HeaderName = HeaderName::from_static("infill-warning");
 
 /// A server's answer, whatever its status.
-// RENAME: HttpReply
-pub struct Reply {
+pub struct HttpReply {
     pub status: StatusCode,
     pub headers: HeaderMap,
     /// Cut at the limit that [`send`] was given.
@@ -23,8 +22,7 @@ pub struct Reply {
 }
 
 /// Why a request got no complete answer.
-// RENAME: NoReply
-pub struct Silence {
+pub struct NoReply {
     /// It names the host, but nothing more of the URL, which may be a secret.
     pub cause: String,
     /// The other side may have acted on the request all the same.
@@ -32,7 +30,7 @@ pub struct Silence {
 }
 
 /// Starts a request on the shared client. It fails only if TLS cannot be set up.
-pub fn request(method: Method, url: Url) -> Result<RequestBuilder, Silence> {
+pub fn request(method: Method, url: Url) -> Result<RequestBuilder, NoReply> {
     // Plain HTTP has its own client, which does not read the system's certificates, since a container
     // image may have none.
     static PLAIN_CLIENT: OnceLock<Result<Client, String>> = OnceLock::new();
@@ -43,7 +41,7 @@ pub fn request(method: Method, url: Url) -> Result<RequestBuilder, Silence> {
     match client {
         Ok(client) => Ok(client.request(method, url)),
         Err(cause) => {
-            Err(Silence { cause: format!("cannot set up TLS ({cause})"), may_have_arrived: false })
+            Err(NoReply { cause: format!("cannot set up TLS ({cause})"), may_have_arrived: false })
         }
     }
 }
@@ -69,9 +67,9 @@ pub async fn send(
     request: RequestBuilder,
     timeout: Duration,
     max_bytes: usize,
-) -> Result<Reply, Silence> {
+) -> Result<HttpReply, NoReply> {
     let (client, request) = request.timeout(timeout).build_split();
-    let request = request.map_err(|error| Silence {
+    let request = request.map_err(|error| NoReply {
         cause: format!("the request cannot be made ({})", root_cause(&error)),
         may_have_arrived: false,
     })?;
@@ -84,7 +82,7 @@ pub async fn send(
         } else {
             format!("{host} sent no whole reply ({})", root_cause(&error))
         };
-        Silence { cause, may_have_arrived: !error.is_connect() }
+        NoReply { cause, may_have_arrived: !error.is_connect() }
     };
     let mut response = client.execute(request).await.map_err(no_reply)?;
     let mut body = Vec::new();
@@ -94,7 +92,11 @@ pub async fn send(
         body.extend(chunk);
     }
     body.truncate(max_bytes);
-    Ok(Reply { status: response.status(), headers: std::mem::take(response.headers_mut()), body })
+    Ok(HttpReply {
+        status: response.status(),
+        headers: std::mem::take(response.headers_mut()),
+        body,
+    })
 }
 
 /// The message of the innermost error, which says what went wrong rather than what was being done.
@@ -105,7 +107,7 @@ pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
         .unwrap_or_default()
 }
 
-impl Reply {
+impl HttpReply {
     pub fn header(&self, name: impl reqwest::header::AsHeaderName) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
     }
@@ -120,7 +122,7 @@ impl Reply {
 
     /// The status and the start of the body, with secrets masked, to quote in a log or an error.
     pub fn summary(&self, secrets: &Secrets) -> String {
-        let body = infill_core::text::plain(&secrets.hide(&String::from_utf8_lossy(&self.body)));
+        let body = infill_core::text::plain(&secrets.mask(&String::from_utf8_lossy(&self.body)));
         match body.trim() {
             "" => self.status.to_string(),
             body => format!("{}: {}", self.status, words::shorten(body, 300)),

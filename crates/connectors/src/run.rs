@@ -5,8 +5,8 @@ use std::io;
 use infill_config::Secrets;
 use infill_core::catalog::Command;
 use infill_core::partition::Partition;
-use infill_core::schedule::{Ending, PartitionReport, Report};
-use infill_core::status::Outcome;
+use infill_core::schedule::{PartitionReport, RunEnding, RunReport};
+use infill_core::status::PartitionOutcome;
 use infill_process::Lease;
 use tokio::sync::watch;
 use tokio::time::Instant;
@@ -17,36 +17,35 @@ use crate::context::RunContext;
 use crate::output::add_costs;
 use crate::stop::StopSignal;
 use crate::supervisor::Supervisor;
-use crate::{Halt, Job, LogBuffer};
+use crate::{Job, LogBuffer, StopReason};
 
 /// Carries out `job`, and reports what came of it with every secret masked. The worker stops it early
 /// by sending a reason through `stop_request`.
-// RENAME: execute_run
-pub async fn run(
+pub async fn execute_run(
     job: &Job,
     lease: &Lease,
     log: &LogBuffer,
-    stop_request: watch::Receiver<Option<Halt>>,
+    stop_request: watch::Receiver<Option<StopReason>>,
     secrets: &Secrets,
-) -> Report {
+) -> RunReport {
     let started = Instant::now();
     let deadline = job.spec.timeout.map(|timeout| started + timeout.saturating_sub(job.age));
     let stop = StopSignal::new(stop_request, deadline, lease);
     let context = RunContext { job, log, stop, secrets, supervisor: Supervisor::new(lease) };
     let mut report = match build_and_check(&context).await {
         Ok(result) => report_of(result),
-        Err(error) => Report::without_results(
-            Ending::NotStarted,
+        Err(error) => RunReport::without_results(
+            RunEnding::NotStarted,
             format!("the machine could not start it: {error}"),
         ),
     };
     // The reaper kills the processes of a lease that is ending, so their exits say nothing of the work.
     if context.stop.is_lease_lost() || context.stop.is_released() {
-        report = Report::without_results(Ending::Lost, "its worker lost its lease");
+        report = RunReport::without_results(RunEnding::Lost, "its worker lost its lease");
     }
     log.flush();
     mask_secrets(&mut report, secrets);
-    Report { millis: (job.age + started.elapsed()).as_millis() as u64, ..report }
+    RunReport { millis: (job.age + started.elapsed()).as_millis() as u64, ..report }
 }
 
 /// An error means that nothing ran.
@@ -58,7 +57,7 @@ async fn build_and_check(context: &RunContext<'_>) -> io::Result<BuildResult> {
     let mut result = connector::build(context).await?;
     if let Some(check) = &job.spec.check {
         for (partition, report) in job.span.partitions().zip(&mut result.partitions) {
-            if matches!(report.outcome, Outcome::Materialized { .. }) {
+            if matches!(report.outcome, PartitionOutcome::Materialized { .. }) {
                 let check_cost = check_partition(context, check, partition, report).await;
                 result.cost = add_costs(result.cost, check_cost);
             }
@@ -80,39 +79,43 @@ async fn check_partition(
             if !context.stop.is_requested() {
                 context.log.note(&format!("the machine could not start the check: {error}"));
             }
-            report.outcome = Outcome::Interrupted;
+            report.outcome = PartitionOutcome::Interrupted;
             return None;
         }
     };
     for verdict in checked.partitions {
         report.metadata.extend(verdict.metadata);
         match verdict.outcome {
-            Outcome::Materialized { .. } => {}
-            Outcome::Failed { error } => {
-                report.outcome = Outcome::Failed { error: format!("check failed: {error}") }
+            PartitionOutcome::Materialized { .. } => {}
+            PartitionOutcome::Failed { error } => {
+                report.outcome =
+                    PartitionOutcome::Failed { error: format!("check failed: {error}") }
             }
-            Outcome::Interrupted => report.outcome = Outcome::Interrupted,
+            PartitionOutcome::Interrupted => report.outcome = PartitionOutcome::Interrupted,
         }
     }
     checked.cost
 }
 
 /// The report of a run that started. Its duration is left for the caller to fill in.
-fn report_of(BuildResult { partitions, cost }: BuildResult) -> Report {
-    let was_stopped = partitions.iter().any(|report| report.outcome == Outcome::Interrupted);
+fn report_of(BuildResult { partitions, cost }: BuildResult) -> RunReport {
+    let was_stopped =
+        partitions.iter().any(|report| report.outcome == PartitionOutcome::Interrupted);
     let error = was_stopped.then(|| "it was stopped".to_owned());
-    Report { ending: Ending::Exited, millis: 0, cost, error, partitions }
+    RunReport { ending: RunEnding::Exited, millis: 0, cost, error, partitions }
 }
 
-fn mask_secrets(report: &mut Report, secrets: &Secrets) {
+fn mask_secrets(report: &mut RunReport, secrets: &Secrets) {
     if let Some(error) = &mut report.error {
-        secrets.hide_in(error);
+        secrets.mask_in_place(error);
     }
     for partition in &mut report.partitions {
-        secrets.hide_in_fields(&mut partition.metadata);
+        secrets.mask_json_object(&mut partition.metadata);
         match &mut partition.outcome {
-            Outcome::Failed { error: text }
-            | Outcome::Materialized { data_version: Some(text) } => secrets.hide_in(text),
+            PartitionOutcome::Failed { error: text }
+            | PartitionOutcome::Materialized { data_version: Some(text) } => {
+                secrets.mask_in_place(text)
+            }
             _ => {}
         }
     }

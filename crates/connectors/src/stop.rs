@@ -1,14 +1,13 @@
 //! How a connector learns that its run must stop: a cancel, a release, the timeout or a lost lease.
 
 use infill_process::Lease;
-use infill_process::group::until;
+use infill_process::group::sleep_until_deadline;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
 /// Why a worker asks one of its runs to stop. A process on this machine is ended for either reason.
 #[derive(Clone, Copy, Debug, PartialEq)]
-// RENAME: StopReason
-pub enum Halt {
+pub enum StopReason {
     /// The work is no longer wanted, so it is stopped wherever it runs.
     Cancel,
     /// This worker no longer holds the run. Remote work goes on, for the next worker to adopt.
@@ -29,14 +28,14 @@ pub enum StopCause {
 /// *due* once it has been requested or the run's deadline has passed.
 #[derive(Clone)]
 pub struct StopSignal<'a> {
-    request: watch::Receiver<Option<Halt>>,
+    request: watch::Receiver<Option<StopReason>>,
     deadline: Option<Instant>,
     lease: &'a Lease,
 }
 
 impl<'a> StopSignal<'a> {
     pub fn new(
-        request: watch::Receiver<Option<Halt>>,
+        request: watch::Receiver<Option<StopReason>>,
         deadline: Option<Instant>,
         lease: &'a Lease,
     ) -> Self {
@@ -63,7 +62,7 @@ impl<'a> StopSignal<'a> {
     }
 
     pub fn is_released(&self) -> bool {
-        *self.request.borrow() == Some(Halt::Release)
+        *self.request.borrow() == Some(StopReason::Release)
     }
 
     /// Whether the run has been cancelled or released, or has timed out.
@@ -86,7 +85,7 @@ impl<'a> StopSignal<'a> {
     pub async fn due(&self) -> StopCause {
         tokio::select! {
             () = self.requested() => {}
-            () = until(self.deadline) => {}
+            () = sleep_until_deadline(self.deadline) => {}
         }
         if self.is_requested() { StopCause::Interrupted } else { StopCause::TimedOut }
     }
@@ -96,7 +95,7 @@ impl<'a> StopSignal<'a> {
         let mut request = self.request.clone();
         tokio::select! {
             biased;
-            _ = request.wait_for(|reason| *reason == Some(Halt::Release)) => None,
+            _ = request.wait_for(|reason| *reason == Some(StopReason::Release)) => None,
             result = work => Some(result),
         }
     }

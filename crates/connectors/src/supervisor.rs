@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use infill_process::Lease;
-use infill_process::group::{self, Exit};
+use infill_process::group::{self, GroupExit};
 
 use crate::LogBuffer;
 use crate::stop::StopSignal;
@@ -35,7 +35,7 @@ impl<'a> Supervisor<'a> {
         grace: Duration,
         stop: &StopSignal<'_>,
         log: &LogBuffer,
-    ) -> io::Result<Exit> {
+    ) -> io::Result<GroupExit> {
         let print = |bytes: &[u8]| log.push(bytes);
         let exit = group::run(process, self.lease, grace, stop.deadline(), stop.requested(), print)
             .await?;

@@ -30,10 +30,9 @@ pub fn suggest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Str
 /// Hashes a sequence of byte strings, with the same result on every machine and in every release.
 /// The store keeps these hashes, so the method must never change.
 #[derive(Default)]
-// RENAME: StableHasher
-pub struct Fingerprint(Sha256);
+pub struct StableHasher(Sha256);
 
-impl Fingerprint {
+impl StableHasher {
     /// Adds one part. Its length is hashed too, so that `"ab", "c"` differs from `"a", "bc"`.
     pub fn add(&mut self, part: impl AsRef<[u8]>) -> &mut Self {
         self.0.update((part.as_ref().len() as u64).to_be_bytes());
@@ -43,24 +42,21 @@ impl Fingerprint {
 
     /// Returns the first `bytes` bytes of the hash (32 at most) in hexadecimal, and resets the
     /// hasher.
-    // RENAME: finish_hex
-    pub fn hex(&mut self, bytes: usize) -> String {
+    pub fn finish_hex(&mut self, bytes: usize) -> String {
         hex(&self.0.finalize_reset()[..bytes])
     }
 
     /// Returns the hash as a number, and resets the hasher. The lowest bit is always set, because
     /// the store uses 0 for "unknown".
-    // RENAME: finish_number
-    pub fn number(&mut self) -> NonZeroI64 {
+    pub fn finish_number(&mut self) -> NonZeroI64 {
         let hash = self.0.finalize_reset();
         const ONE: NonZeroI64 = NonZeroI64::new(1).expect("1 is not 0");
         ONE | hash[..8].iter().fold(0_i64, |number, byte| number << 8 | i64::from(*byte))
     }
 
     /// The hash of one string, as a number.
-    // RENAME: number_of
-    pub fn of(text: &str) -> NonZeroI64 {
-        Self::default().add(text).number()
+    pub fn number_of(text: &str) -> NonZeroI64 {
+        Self::default().add(text).finish_number()
     }
 }
 
@@ -71,8 +67,7 @@ pub fn hex(bytes: &[u8]) -> String {
 
 /// Reads a length of time such as `90s`, `1h 30m` or `7d`, where a day is 24 hours. Returns `None`
 /// for a negative length, and for months and years, whose length varies.
-// RENAME: parse_duration
-pub fn duration(text: &str) -> Option<std::time::Duration> {
+pub fn parse_duration(text: &str) -> Option<std::time::Duration> {
     let span: jiff::Span = text.trim().to_ascii_lowercase().parse().ok()?;
     span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
 }

@@ -8,8 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 /// The seconds in a day on which the clocks do not change.
-// RENAME: SECONDS_PER_DAY
-pub const DAY: i64 = 86_400;
+pub const SECONDS_PER_DAY: i64 = 86_400;
 
 const EPOCH: Date = jiff::civil::date(1970, 1, 1);
 
@@ -79,21 +78,18 @@ pub fn timestamp(instant: UnixSeconds) -> Timestamp {
 }
 
 /// Spells `instant` in RFC 3339 in UTC, as in `2013-03-10T05:00:00Z`.
-// RENAME: format_utc
-pub fn utc(instant: UnixSeconds) -> String {
+pub fn format_utc(instant: UnixSeconds) -> String {
     timestamp(instant).to_string()
 }
 
 /// Spells `instant` in RFC 3339 with the offset of `zone`, as in `2013-03-10T00:00:00-05:00`.
-// RENAME: format_local
-pub fn local(zone: &TimeZone, instant: UnixSeconds) -> String {
+pub fn format_local(zone: &TimeZone, instant: UnixSeconds) -> String {
     let offset = zone.to_offset(timestamp(instant));
-    format!("{}{}", wall(zone, instant).strftime("%Y-%m-%dT%H:%M:%S"), offset_text(offset))
+    format!("{}{}", wall_clock(zone, instant).strftime("%Y-%m-%dT%H:%M:%S"), offset_text(offset))
 }
 
 /// What a clock in `zone` shows at `instant`.
-// RENAME: wall_clock
-pub fn wall(zone: &TimeZone, instant: UnixSeconds) -> DateTime {
+pub fn wall_clock(zone: &TimeZone, instant: UnixSeconds) -> DateTime {
     zone.to_datetime(timestamp(instant))
 }
 
@@ -107,12 +103,12 @@ pub fn offset_text(offset: Offset) -> String {
 
 /// The day number of `date`, where 1970-01-01 is day 0.
 pub(crate) fn day_of_date(date: Date) -> i64 {
-    date.duration_since(EPOCH).as_secs() / DAY
+    date.duration_since(EPOCH).as_secs() / SECONDS_PER_DAY
 }
 
 /// The date of a day number, or the nearest date that jiff can hold.
 pub(crate) fn date_of_day(day: i64) -> Date {
-    EPOCH.saturating_add(SignedDuration::from_secs(day.saturating_mul(DAY)))
+    EPOCH.saturating_add(SignedDuration::from_secs(day.saturating_mul(SECONDS_PER_DAY)))
 }
 
 /// A wall-clock time as seconds from 1970-01-01T00:00 on the same clock.

@@ -7,8 +7,7 @@ use infill_wire::{Run, RunState};
 
 /// The `tracing` target of these lines. It lets the command line print them only for a server or a
 /// worker, or when logs are JSON.
-// RENAME: ACTIVITY_LOG_TARGET
-pub const JOURNAL: &str = "journal";
+pub const ACTIVITY_LOG_TARGET: &str = "journal";
 
 /// The lines for one commit. They are gathered before it, because saving empties the scheduler's
 /// changes, and written after it, so that the log never tells of something that was rolled back.
@@ -22,7 +21,7 @@ impl ActivityLog {
         // A success is logged only at the debug level, so it is usually not worth copying.
         let is_wanted = |ended: &&EndedRun| {
             ended.state != RunState::Succeeded
-                || tracing::enabled!(target: JOURNAL, tracing::Level::DEBUG)
+                || tracing::enabled!(target: ACTIVITY_LOG_TARGET, tracing::Level::DEBUG)
         };
         let to_run = |ended: &EndedRun| Run {
             state: ended.state,
@@ -43,10 +42,10 @@ impl ActivityLog {
             let (run, backfill) = (run.0, backfill.0);
             match state {
                 RunState::Succeeded => {
-                    tracing::debug!(target: JOURNAL, run, backfill, asset, partition, seconds, "run succeeded")
+                    tracing::debug!(target: ACTIVITY_LOG_TARGET, run, backfill, asset, partition, seconds, "run succeeded")
                 }
                 _ => {
-                    tracing::info!(target: JOURNAL, run, backfill, asset, partition, seconds, error, "run {state}")
+                    tracing::info!(target: ACTIVITY_LOG_TARGET, run, backfill, asset, partition, seconds, error, "run {state}")
                 }
             }
         }
@@ -54,7 +53,7 @@ impl ActivityLog {
             let backfill = backfill.map(|id| id.0);
             let (name, via) = (&*actor.name, actor.via.as_str());
             let address = Some(actor.address).filter(|address| !address.is_empty());
-            tracing::info!(target: JOURNAL, action, backfill, actor = name, via, address, "{}", plain(&detail));
+            tracing::info!(target: ACTIVITY_LOG_TARGET, action, backfill, actor = name, via, address, "{}", plain(&detail));
         }
     }
 }

@@ -11,8 +11,7 @@ pub struct FaultLog {
 
 impl FaultLog {
     /// Takes in the result of one attempt, and returns its value if it succeeded.
-    // RENAME: record
-    pub fn note<T>(&mut self, result: Result<T>) -> Option<T> {
+    pub fn record<T>(&mut self, result: Result<T>) -> Option<T> {
         match &result {
             Err(error) if self.current_fault.as_ref() != Some(&error.message) => {
                 tracing::error!("{error}; nothing is lost, and work goes on when this clears");

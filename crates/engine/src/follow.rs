@@ -9,7 +9,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use infill_store::Hints;
+use infill_store::ChangeListener;
 use infill_wire::words;
 use tokio::time::{sleep, timeout};
 
@@ -46,12 +46,12 @@ impl Project {
 
     /// Catches the mirror up after each hint, and at intervals.
     async fn follow_store(self: &Arc<Self>) -> Infallible {
-        let (mut faults, mut hints) = (FaultLog::default(), self.store.hints());
+        let (mut faults, mut hints) = (FaultLog::default(), self.store.change_listener());
         let mut poll_fast_until = Instant::now();
         loop {
-            faults.note(self.read(&no_assets).await.map(drop));
+            faults.record(self.read(&no_assets).await.map(drop));
             sleep(SHORTEST_PAUSE).await;
-            let should_poll_fast = matches!(hints, Hints::None)
+            let should_poll_fast = matches!(hints, ChangeListener::None)
                 || Instant::now() < poll_fast_until
                 || self.is_reloading();
             let pause = if should_poll_fast { FAST_POLL_INTERVAL } else { POLL_INTERVAL };
@@ -69,7 +69,7 @@ impl Project {
         loop {
             // If the store is failing, `follow_store` reports it.
             self.record_lost_workers().await.ok();
-            let has_runs = self.peek_mirror(|mirror| !mirror.board.runs.is_empty()).await;
+            let has_runs = self.peek_mirror(|mirror| !mirror.scheduler.runs.is_empty()).await;
             let pause = if self.store.is_remote() {
                 POLL_INTERVAL / 2
             } else if has_runs {

@@ -8,7 +8,7 @@ use infill_config::Secrets;
 use infill_connectors::list_keys;
 use infill_core::catalog::{AssetSpec, Command};
 use infill_core::schedule::{Actor, ENGINE};
-use infill_core::text::Fingerprint;
+use infill_core::text::StableHasher;
 use infill_store::StoredKeys;
 use infill_wire::{Result, words};
 
@@ -34,9 +34,9 @@ impl Project {
         let before = locked.mirror.key_lists.get(&spec.name).cloned().unwrap_or_default();
         let list = match listed {
             Ok(keys) => StoredKeys {
-                command: command_hash(command, &self.secrets),
+                command_hash: command_hash(command, &self.secrets),
                 keys: keys.names().to_vec(),
-                refreshed_at: Some(locked.mirror.board.clock),
+                refreshed_at: Some(locked.mirror.scheduler.clock),
                 error: None,
             },
             Err(cause) => {
@@ -45,7 +45,7 @@ impl Project {
                     "{}: `keys_from` of {} failed ({cause}); keeping its {kept}",
                     command.place, spec.name
                 );
-                StoredKeys { error: Some(self.secrets.hide(&error).into_owned()), ..before.clone() }
+                StoredKeys { error: Some(self.secrets.mask(&error).into_owned()), ..before.clone() }
             }
         };
         let error = list.error.clone();
@@ -53,13 +53,13 @@ impl Project {
             let listed = || {
                 format!("listed {} of {}", words::count(list.keys.len() as u64, "key"), spec.name)
             };
-            locked.mirror.board.log_event(
+            locked.mirror.scheduler.log_event(
                 actor,
                 "keys",
                 None,
                 error.clone().unwrap_or_else(listed),
             );
-            locked.tx.put_key_list(&spec.name, &list, locked.mirror.board.revision).await?;
+            locked.tx.put_key_list(&spec.name, &list, locked.mirror.scheduler.revision).await?;
             locked.mirror.put_key_list(&spec.name, list);
         }
         self.commit(locked).await?;
@@ -76,11 +76,14 @@ impl Project {
             else {
                 return false;
             };
-            let is_stored =
-                locked.mirror.key_lists.get(&spec.name).is_some_and(|list| list.command == command);
+            let is_stored = locked
+                .mirror
+                .key_lists
+                .get(&spec.name)
+                .is_some_and(|list| list.command_hash == command);
             !is_stored && tried.insert((spec.name.clone(), command))
         };
-        let project = &locked.mirror.board.graph().catalog.project;
+        let project = &locked.mirror.scheduler.graph().catalog.project;
         let specs: Vec<Arc<AssetSpec>> = project.specs.iter().filter(is_new).cloned().collect();
         drop(locked);
         for spec in specs {
@@ -108,9 +111,9 @@ impl Project {
 /// Identifies the wording of a command. Secrets are masked first, so the stored hash reveals
 /// nothing of them and does not change when they do.
 fn command_hash(command: &Command, secrets: &Secrets) -> String {
-    let mut hash = Fingerprint::default();
+    let mut hash = StableHasher::default();
     for word in &command.words {
-        hash.add(secrets.hide(word).as_bytes());
+        hash.add(secrets.mask(word).as_bytes());
     }
-    hash.hex(16)
+    hash.finish_hex(16)
 }

@@ -9,7 +9,7 @@ use infill_store::{LeaseRenewer, Store};
 use infill_wire::{Error, Result};
 
 const _: () = assert!(
-    LeaseRenewer::SLOWEST.as_secs() + Lease::LONGEST_AFTERLIFE.as_secs()
+    LeaseRenewer::RENEWAL_TIMEOUT.as_secs() + Lease::LONGEST_SURVIVAL_AFTER_RENEWAL.as_secs()
         < LeaseRenewer::TERM.as_secs(),
     "a worker's runs must be gone before its lease expires"
 );

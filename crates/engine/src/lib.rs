@@ -26,7 +26,7 @@ pub mod service;
 mod webhooks;
 mod worker;
 
-pub use activity_log::JOURNAL;
+pub use activity_log::ACTIVITY_LOG_TARGET;
 pub use fault_log::FaultLog;
 pub use mirror::Mirror;
-pub use worker::{Order, WorkerOptions};
+pub use worker::{WorkerOptions, WorkerOrder};

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use infill_config::{Config, Secrets, Watch};
+use infill_config::{Config, FileWatch, Secrets};
 use infill_core::time::UnixSeconds;
 use infill_wire::Result;
 use tokio::task::JoinHandle;
@@ -32,7 +32,7 @@ pub(crate) struct LiveConfig {
     /// Why the configuration on disk is not the one in force, if it is not.
     pub error: Option<String>,
     /// The files that the configuration was read from.
-    watch: Watch,
+    watch: FileWatch,
     /// The files are not checked for changes before this instant.
     next_check: Instant,
     /// The reload in progress, if there is one.
@@ -43,12 +43,12 @@ pub(crate) struct LiveConfig {
 struct Reloaded {
     config: Result<Config>,
     /// The files that were read, which are watched even if they had an error.
-    watch: Watch,
+    watch: FileWatch,
 }
 
 impl LiveConfig {
     pub fn load(file: &Path, now: UnixSeconds, secrets: &Secrets) -> Result<Self> {
-        let mut watch = Watch::default();
+        let mut watch = FileWatch::default();
         let config = Arc::new(Config::load(file, now, &mut watch, secrets)?);
         Ok(Self {
             file: file.to_owned(),
@@ -68,7 +68,7 @@ impl LiveConfig {
     fn has_changed(&mut self) -> bool {
         let started = Instant::now();
         let has_changed = started >= self.next_check && self.watch.has_changed();
-        if !has_changed && started >= self.next_check && self.watch.is_large() {
+        if !has_changed && started >= self.next_check && self.watch.has_many_files() {
             self.next_check = Instant::now() + started.elapsed() * REST_TO_CHECK_RATIO;
         }
         has_changed
@@ -99,7 +99,7 @@ impl LiveConfig {
     /// versions of the code that is on disk.
     fn put_in_force(&mut self, Reloaded { config: loaded, mut watch }: Reloaded) {
         let error =
-            loaded.as_ref().err().map(|error| self.secrets.hide(&error.message).into_owned());
+            loaded.as_ref().err().map(|error| self.secrets.mask(&error.message).into_owned());
         match &error {
             Some(error) if self.error.as_ref() != Some(error) => {
                 tracing::error!("{error}; the last good configuration stays in force");
@@ -117,7 +117,7 @@ impl LiveConfig {
 fn load_when_settled(file: &Path, now: UnixSeconds, secrets: &Secrets) -> Reloaded {
     let mut tries = 0;
     loop {
-        let mut watch = Watch::default();
+        let mut watch = FileWatch::default();
         let loaded = Config::load(file, now, &mut watch, secrets);
         tries += 1;
         if tries == SETTLE_TRIES || !watch.has_changed() {

@@ -21,26 +21,25 @@ use std::sync::Arc;
 
 use infill_core::catalog::{AssetId, Catalog, Direction, Graph, KeyLists, ProjectSpec};
 use infill_core::partition::{KeyAxis, PartitionMap};
-use infill_core::schedule::Board;
+use infill_core::schedule::SchedulerState;
 use infill_core::status::{Fact, Revision};
 use infill_core::time::UnixSeconds;
-use infill_store::{StoredKeys, Tx};
+use infill_store::{StoredKeys, Transaction};
 use infill_wire::Result;
 
 /// Names the assets whose facts a caller is about to use. The facts of everything upstream of them
 /// are loaded too. It is a function because asset ids are known only once the mirror has caught up.
-pub(crate) type NeededAssets<'a> = &'a (dyn Fn(&Board) -> Result<Vec<AssetId>> + Sync);
+pub(crate) type NeededAssets<'a> = &'a (dyn Fn(&SchedulerState) -> Result<Vec<AssetId>> + Sync);
 
 /// For a caller that uses no facts.
-pub(crate) fn no_assets(_: &Board) -> Result<Vec<AssetId>> {
+pub(crate) fn no_assets(_: &SchedulerState) -> Result<Vec<AssetId>> {
     Ok(Vec::new())
 }
 
 /// A process's copy of the store.
 pub struct Mirror {
     /// The graph, the statuses, and every open backfill, run and worker.
-    // RENAME: scheduler
-    pub board: Board,
+    pub scheduler: SchedulerState,
     /// What each asset's `keys_from` command last listed, by the asset's name.
     pub(crate) key_lists: BTreeMap<String, StoredKeys>,
     /// Rises whenever anything that a page could show has changed. Unlike the revision, it also
@@ -58,7 +57,7 @@ impl Mirror {
     pub(crate) fn new(project: Arc<ProjectSpec>, now: UnixSeconds) -> Self {
         let graph = Graph::new(Arc::new(Catalog::new(project, &KeyLists::new())), now);
         Self {
-            board: Board::new(graph),
+            scheduler: SchedulerState::new(graph),
             key_lists: BTreeMap::new(),
             change_count: 0,
             has_new_keys: false,
@@ -67,21 +66,21 @@ impl Mirror {
     }
 
     fn has_unsaved_changes(&self) -> bool {
-        self.synced_to != Some(self.board.revision)
-            || self.board.backfills.values().any(|backfill| backfill.is_unsaved)
+        self.synced_to != Some(self.scheduler.revision)
+            || self.scheduler.backfills.values().any(|backfill| backfill.is_unsaved)
     }
 
     /// Commits `tx` with all that has changed here. If that fails, the next catch-up starts afresh.
-    pub(crate) async fn commit(&mut self, mut tx: Tx) -> Result<()> {
+    pub(crate) async fn commit(&mut self, mut tx: Transaction) -> Result<()> {
         // Results for partitions whose facts are not in memory go straight to the store. The mirror
         // has then missed part of its own write, so it must be read afresh.
-        let has_stray_results = !self.board.changes.stray_results.is_empty();
+        let has_stray_results = !self.scheduler.changes.unloaded_results.is_empty();
         if self.has_unsaved_changes() {
-            tx.save(&mut self.board).await?;
+            tx.save(&mut self.scheduler).await?;
             self.change_count += 1;
         }
         tx.commit().await?;
-        self.synced_to = (!has_stray_results).then_some(self.board.revision);
+        self.synced_to = (!has_stray_results).then_some(self.scheduler.revision);
         self.forget_ended_backfills();
         Ok(())
     }
@@ -90,18 +89,18 @@ impl Mirror {
     /// instant `now`.
     pub(crate) async fn catch_up(
         &mut self,
-        tx: &mut Tx,
+        tx: &mut Transaction,
         project: &Arc<ProjectSpec>,
         now: UnixSeconds,
     ) -> Result<()> {
         let counters = tx.counters().await?;
-        let is_intact = !self.has_unsaved_changes() && self.board.revision <= counters.revision;
+        let is_intact = !self.has_unsaved_changes() && self.scheduler.revision <= counters.revision;
         // `synced_to` stays empty until the end, so that a catch-up which fails halfway is not
         // trusted.
         let since = self.synced_to.take().filter(|_| is_intact);
         self.forget_ended_backfills();
         let mut must_rebuild = std::mem::take(&mut self.has_new_keys)
-            || !Arc::ptr_eq(project, &self.board.graph().catalog.project);
+            || !Arc::ptr_eq(project, &self.scheduler.graph().catalog.project);
         match since {
             None => {
                 *self = Self { change_count: self.change_count, ..Self::new(project.clone(), now) };
@@ -122,14 +121,15 @@ impl Mirror {
         }
         let has_new_revision = since != Some(counters.revision);
         if has_new_revision || must_rebuild {
-            self.board.runs = tx.running_runs().await?;
-            self.board.workers = tx.workers().await?;
+            self.scheduler.runs = tx.running_runs().await?;
+            self.scheduler.workers = tx.workers().await?;
         }
-        if self.board.set_now(now) || has_new_revision || must_rebuild {
+        if self.scheduler.set_now(now) || has_new_revision || must_rebuild {
             self.change_count += 1;
         }
-        (self.board.revision, self.board.last_run) = (counters.revision, counters.last_run);
-        (self.board.last_backfill, self.board.clock) = (counters.last_backfill, counters.clock);
+        (self.scheduler.revision, self.scheduler.last_run) = (counters.revision, counters.last_run);
+        (self.scheduler.last_backfill, self.scheduler.clock) =
+            (counters.last_backfill, counters.clock);
         self.synced_to = Some(counters.revision);
         Ok(())
     }
@@ -143,39 +143,43 @@ impl Mirror {
 
     /// Loads the facts that `needs` names. `tx` must see the revision that the mirror has caught up
     /// to.
-    pub(crate) async fn load_facts(&mut self, tx: &mut Tx, needs: NeededAssets<'_>) -> Result<()> {
+    pub(crate) async fn load_facts(
+        &mut self,
+        tx: &mut Transaction,
+        needs: NeededAssets<'_>,
+    ) -> Result<()> {
         self.load_assets(tx, &self.unloaded_assets(needs)?, HashMap::new()).await
     }
 
     /// The assets that `needs` names and whose facts are not in memory.
     pub(crate) fn unloaded_assets(&self, needs: NeededAssets<'_>) -> Result<Vec<AssetId>> {
-        let mut wanted = needs(&self.board)?;
-        wanted.retain(|asset| !self.board.statuses.is_loaded(*asset));
+        let mut wanted = needs(&self.scheduler)?;
+        wanted.retain(|asset| !self.scheduler.statuses.is_loaded(*asset));
         Ok(wanted)
     }
 
     /// An ended backfill is in the mirror only for the write that ends or retries it.
     fn forget_ended_backfills(&mut self) {
-        self.board.backfills.retain(|_, backfill| !backfill.state.has_ended());
+        self.scheduler.backfills.retain(|_, backfill| !backfill.state.has_ended());
     }
 
     /// Applies the changes to loaded facts and to backfills that were made after the revision
     /// `since`.
-    async fn apply_changes_since(&mut self, tx: &mut Tx, since: Revision) -> Result<()> {
-        let mut assets = 0..self.board.graph().catalog.assets.len();
-        if assets.any(|asset| self.board.statuses.is_loaded(asset)) {
-            let changes = tx.facts_since(since, &self.board.statuses).await?;
-            self.board.statuses.apply(&changes);
+    async fn apply_changes_since(&mut self, tx: &mut Transaction, since: Revision) -> Result<()> {
+        let mut assets = 0..self.scheduler.graph().catalog.assets.len();
+        if assets.any(|asset| self.scheduler.statuses.is_loaded(asset)) {
+            let changes = tx.facts_since(since, &self.scheduler.statuses).await?;
+            self.scheduler.statuses.apply(&changes);
         }
         for (id, state, progress) in tx.backfills_since(since).await? {
             if state.has_ended() {
-                self.board.backfills.remove(&id);
-            } else if let Some(backfill) = self.board.backfills.get_mut(&id) {
-                (backfill.state, backfill.standing) = (state, progress);
-                tx.catch_up_parts(backfill, since).await?;
+                self.scheduler.backfills.remove(&id);
+            } else if let Some(backfill) = self.scheduler.backfills.get_mut(&id) {
+                (backfill.state, backfill.progress) = (state, progress);
+                tx.catch_up_asset_work(backfill, since).await?;
             } else {
-                let backfill = tx.backfill(self.board.graph(), id).await?;
-                self.board.backfills.insert(id, backfill);
+                let backfill = tx.load_backfill(self.scheduler.graph(), id).await?;
+                self.scheduler.backfills.insert(id, backfill);
             }
         }
         Ok(())
@@ -185,7 +189,7 @@ impl Mirror {
     /// changed.
     async fn rebuild_graph(
         &mut self,
-        tx: &mut Tx,
+        tx: &mut Transaction,
         project: Arc<ProjectSpec>,
         now: UnixSeconds,
     ) -> Result<()> {
@@ -197,7 +201,10 @@ impl Mirror {
             );
         }
         let catalog = Arc::new(Catalog::new(project, &key_lists));
-        let old = std::mem::replace(&mut self.board, Board::new(Graph::new(catalog.clone(), now)));
+        let old = std::mem::replace(
+            &mut self.scheduler,
+            SchedulerState::new(Graph::new(catalog.clone(), now)),
+        );
         let old_catalog = old.graph().catalog.clone();
         let mut kept_facts = HashMap::new();
         for (id, facts) in old.statuses.into_facts() {
@@ -211,9 +218,9 @@ impl Mirror {
         }
         let wanted: Vec<AssetId> = kept_facts.keys().copied().collect();
         self.load_assets(tx, &wanted, kept_facts).await?;
-        for id in tx.open_backfills().await? {
-            let backfill = tx.backfill(self.board.graph(), id).await?;
-            self.board.backfills.insert(id, backfill);
+        for id in tx.open_backfill_ids().await? {
+            let backfill = tx.load_backfill(self.scheduler.graph(), id).await?;
+            self.scheduler.backfills.insert(id, backfill);
         }
         Ok(())
     }
@@ -222,14 +229,14 @@ impl Mirror {
     /// them and otherwise from the store.
     async fn load_assets(
         &mut self,
-        tx: &mut Tx,
+        tx: &mut Transaction,
         wanted: &[AssetId],
         mut kept_facts: HashMap<AssetId, PartitionMap<Fact>>,
     ) -> Result<()> {
-        let catalog = self.board.graph().catalog.clone();
+        let catalog = self.scheduler.graph().catalog.clone();
         let mut loaded = Vec::new();
         for asset in catalog.lineage(wanted, Direction::Up) {
-            if !self.board.statuses.is_loaded(asset) {
+            if !self.scheduler.statuses.is_loaded(asset) {
                 let facts = match kept_facts.remove(&asset) {
                     Some(facts) => facts,
                     None => tx.facts_of(&catalog.assets[asset]).await?,
@@ -237,7 +244,7 @@ impl Mirror {
                 loaded.push((asset, facts));
             }
         }
-        self.board.statuses.load(loaded);
+        self.scheduler.statuses.load(loaded);
         Ok(())
     }
 }

@@ -20,7 +20,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use infill_config::{Config, Secrets, make_state_dir};
 use infill_core::time::UnixSeconds;
 use infill_process::LeaseFolder;
-use infill_store::{Store, Tx};
+use infill_store::{Store, Transaction};
 use infill_wire::{Error, Result, WorkerId};
 use tokio::sync::{Mutex, OwnedMutexGuard, watch};
 
@@ -52,7 +52,7 @@ pub(crate) struct Project {
 
 /// The mirror, locked, together with a transaction that sees the same revision of the store.
 pub(crate) struct LockedMirror {
-    pub tx: Tx,
+    pub tx: Transaction,
     pub mirror: OwnedMutexGuard<Mirror>,
     /// The leases that this write records as ended, whose files are removed once it has committed.
     ended_leases: Vec<String>,
@@ -149,7 +149,7 @@ impl Project {
         }
         locked.mirror.load_facts(&mut locked.tx, needs).await?;
         for (worker, lease) in self.workers_with_ended_leases(&locked.mirror) {
-            locked.mirror.board.end_lease(worker);
+            locked.mirror.scheduler.end_lease(worker);
             locked.ended_leases.push(lease);
         }
         Ok(locked)
@@ -158,13 +158,13 @@ impl Project {
     /// Saves and commits a write, and returns the mirror's change count after it.
     pub async fn commit(&self, locked: LockedMirror) -> Result<u64> {
         let LockedMirror { tx, mut mirror, ended_leases } = locked;
-        for event in &mut mirror.board.changes.events {
-            self.secrets.hide_in(&mut event.detail);
+        for event in &mut mirror.scheduler.changes.events {
+            self.secrets.mask_in_place(&mut event.detail);
         }
-        let activity_log = ActivityLog::of(&mirror.board.changes);
+        let activity_log = ActivityLog::of(&mirror.scheduler.changes);
         mirror.commit(tx).await?;
         activity_log.write();
-        ended_leases.iter().for_each(|lease| self.leases.clear(lease));
+        ended_leases.iter().for_each(|lease| self.leases.remove_lease(lease));
         self.announce_changes(&mirror);
         Ok(mirror.change_count)
     }
@@ -184,7 +184,7 @@ impl Project {
     /// sees.
     async fn catch_up(
         &self,
-        mut tx: Tx,
+        mut tx: Transaction,
         mut mirror: OwnedMutexGuard<Mirror>,
     ) -> Result<LockedMirror> {
         let mut live = self.live_config.lock().await;
@@ -213,7 +213,7 @@ impl Project {
         let has_ended = |lease: &String| {
             expired.contains(lease) || self.leases.has_ended(lease, self.store.may_be_recovering())
         };
-        let ended = mirror.board.workers.iter().filter(|worker| has_ended(&worker.lease));
+        let ended = mirror.scheduler.workers.iter().filter(|worker| has_ended(&worker.lease));
         ended.map(|worker| (worker.id, worker.lease.clone())).collect()
     }
 

@@ -25,8 +25,7 @@ const READ_BYTES: usize = 64 * 1024;
 const MAX_READS_AFTER_EXIT: usize = 32;
 
 /// How a process group came to its end.
-// RENAME: GroupExit
-pub enum Exit {
+pub enum GroupExit {
     /// The command exited, or was killed by something other than infill.
     Ended(ExitStatus),
     /// It was ended because the deadline passed.
@@ -71,7 +70,7 @@ pub async fn run(
     deadline: Option<Instant>,
     stop: impl Future,
     print: impl Fn(&[u8]),
-) -> io::Result<Exit> {
+) -> io::Result<GroupExit> {
     // Standard output and standard error share one pipe, which keeps their lines in order.
     let (reader, writer) = io::pipe()?;
     let mut output = pipe::Receiver::from_owned_fd(reader.into())?;
@@ -79,16 +78,16 @@ pub async fn run(
     let mut child = match Child::start(command, writer.into(), registration).await {
         Ok(child) => child,
         Err(error) if is_machine_at_fault(&error) => return Err(error),
-        Err(error) => return Ok(Exit::Unstartable(error)),
+        Err(error) => return Ok(GroupExit::Unstartable(error)),
     };
     let group = child.pid;
 
     let supervise = async {
         let exit = tokio::select! {
             biased;
-            status = child.wait() => status.map_or_else(Exit::Unknown, Exit::Ended),
-            () = until(deadline) => Exit::TimedOut,
-            _ = stop => Exit::Stopped,
+            status = child.wait() => status.map_or_else(GroupExit::Unknown, GroupExit::Ended),
+            () = sleep_until_deadline(deadline) => GroupExit::TimedOut,
+            _ = stop => GroupExit::Stopped,
         };
         // Even after a normal exit the group is ended, or a process that the command left behind
         // could go on writing after its partition was recorded.
@@ -179,8 +178,7 @@ fn is_alive(group: Pid) -> bool {
 }
 
 /// Says how a process ended, in words for a run's error.
-// RENAME: describe_exit_status
-pub fn describe(status: ExitStatus) -> String {
+pub fn describe_exit_status(status: ExitStatus) -> String {
     match (status.code(), status.signal()) {
         (Some(code), _) => format!("exit code {code}"),
         (None, Some(9)) => "killed by signal 9, perhaps for lack of memory".to_owned(),
@@ -189,8 +187,7 @@ pub fn describe(status: ExitStatus) -> String {
 }
 
 /// Sleeps until `deadline`, or for ever if there is none.
-// RENAME: sleep_until_deadline
-pub async fn until(deadline: Option<Instant>) {
+pub async fn sleep_until_deadline(deadline: Option<Instant>) {
     match deadline {
         Some(deadline) => tokio::time::sleep_until(deadline).await,
         None => std::future::pending().await,

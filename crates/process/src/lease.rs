@@ -100,8 +100,7 @@ impl ReaperRegistration {
 impl Lease {
     /// The longest that a worker's processes can go on after the last renewal that a remote store
     /// confirmed.
-    // RENAME: LONGEST_SURVIVAL_AFTER_RENEWAL
-    pub const LONGEST_AFTERLIFE: Duration = Duration::from_secs(
+    pub const LONGEST_SURVIVAL_AFTER_RENEWAL: Duration = Duration::from_secs(
         REMOTE_MISSED_RENEWALS * RENEWAL_INTERVAL.as_secs() + LONGEST_REMOTE_GRACE.as_secs(),
     );
 
@@ -207,7 +206,7 @@ fn start_reaper(
     let running = Path::new("/proc/self/exe");
     let program = if running.exists() { running.to_owned() } else { std::env::current_exe()? };
     Command::new(program)
-        .arg0(reaper::NAME)
+        .arg0(reaper::PROCESS_NAME)
         .arg(max_missed_renewals.to_string())
         .current_dir("/")
         .process_group(0)

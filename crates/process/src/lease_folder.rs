@@ -49,8 +49,7 @@ impl LeaseFolder {
 
     /// Removes the files of an ended lease. The name comes from the store, so one that no lease
     /// could have, and that might point outside the folder, is ignored.
-    // RENAME: remove_lease
-    pub fn clear(&self, name: &str) {
+    pub fn remove_lease(&self, name: &str) {
         if name.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-') && !name.is_empty() {
             std::fs::remove_dir_all(self.path.join(name)).ok();
         }

@@ -19,4 +19,4 @@ mod spawn;
 pub use child_signal::restore_child_signal;
 pub use lease::{Lease, Renewal, Renewer};
 pub use lease_folder::LeaseFolder;
-pub use search_path::{find_on, is_executable};
+pub use search_path::{find_on_path, is_executable};

@@ -19,8 +19,7 @@ use crate::group::end_group;
 
 /// The name under which the reaper is started, and by which `main` knows to act as one. It does not
 /// contain "infill", so that `pkill infill` leaves the reaper to do its work.
-// RENAME: PROCESS_NAME
-pub const NAME: &str = "run-reaper";
+pub const PROCESS_NAME: &str = "run-reaper";
 
 /// The length of the lease file while the worker holds the lease.
 pub(crate) const LEASE_LIVE: u64 = 0;
@@ -89,7 +88,7 @@ pub fn main() -> io::Result<()> {
     for kind in [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()] {
         drop(signal(kind)?);
     }
-    std::fs::write("/proc/self/comm", NAME).ok();
+    std::fs::write("/proc/self/comm", PROCESS_NAME).ok();
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let lease_file = File::from(io::stdout().as_fd().try_clone_to_owned()?);
     socket.set_read_timeout(Some(RENEWAL_INTERVAL))?;

@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 
 /// The first executable called `program` in the folders of `path`, which is a value of `PATH`. A
 /// relative folder is taken to start from `dir`.
-// RENAME: find_on_path
-pub fn find_on(path: &OsStr, dir: &Path, program: &OsStr) -> Option<PathBuf> {
+pub fn find_on_path(path: &OsStr, dir: &Path, program: &OsStr) -> Option<PathBuf> {
     std::env::split_paths(path)
         .map(|folder| dir.join(folder).join(program))
         .find(|candidate| is_executable(candidate))

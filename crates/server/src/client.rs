@@ -7,7 +7,7 @@ use axum::extract::ConnectInfo;
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderName, header};
-use infill_config::{Server, is_loopback};
+use infill_config::{ServerSettings, is_loopback};
 
 pub const SESSION_COOKIE: &str = "infill_session";
 
@@ -45,11 +45,11 @@ impl Client {
     ///
     /// Each proxy appends its peer to `X-Forwarded-For`. So the list is read from its end, and only up to
     /// the first address that is not a trusted proxy's, since that sender may have made up the rest.
-    pub fn address(&self, server: &Server) -> IpAddr {
+    pub fn address(&self, server: &ServerSettings) -> IpAddr {
         let mut earlier_hops =
             self.header_values("x-forwarded-for").flat_map(|list| list.split(',')).rev();
         let mut address = self.peer;
-        while server.trusts(address)
+        while server.is_trusted_proxy(address)
             && let Some(Ok(hop)) = earlier_hops.next().map(|hop| hop.trim().parse::<IpAddr>())
         {
             address = hop.to_canonical();
@@ -69,8 +69,9 @@ impl Client {
 
     /// The value of a header that a trusted proxy has set. A header that comes twice counts as absent,
     /// because that happens when a proxy adds its value to one that the client made up.
-    pub fn proxy_header(&self, server: &Server, name: &HeaderName) -> Option<&str> {
-        let mut header_values = self.header_values(name).filter(|_| server.trusts(self.peer));
+    pub fn proxy_header(&self, server: &ServerSettings, name: &HeaderName) -> Option<&str> {
+        let mut header_values =
+            self.header_values(name).filter(|_| server.is_trusted_proxy(self.peer));
         header_values
             .next()
             .map(str::trim)
@@ -91,7 +92,7 @@ impl Client {
 
     /// Whether the request names this server by a name that is really its own. In DNS rebinding, a hostile
     /// page reaches this server under a name that the page's author controls.
-    pub fn has_known_host(&self, server: &Server, is_open: bool) -> bool {
+    pub fn has_known_host(&self, server: &ServerSettings, is_open: bool) -> bool {
         let Some(Ok(authority)) = self.header_values(header::HOST).next().map(Authority::try_from)
         else {
             return false;

@@ -1,7 +1,6 @@
 //! Downloads of a run's log and of the audit trail. They may be of any length, so they are read from
 //! the store only as fast as the client takes them.
 
-use infill_wire::EventId;
 use std::sync::Arc;
 
 use axum::body::Body;
@@ -10,7 +9,7 @@ use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use futures_util::stream::try_unfold;
 use infill_engine::service::audit;
-use infill_wire::{Event, Result, paths};
+use infill_wire::{Event, EventId, Result, paths};
 
 use super::Site;
 
@@ -25,7 +24,7 @@ pub async fn log(State(site): State<Arc<Site>>, Path(id): Path<String>) -> Respo
     download(&format!("run-{id}.log"), "text/plain; charset=utf-8", 0, move |from| {
         let site = site.clone();
         async move {
-            let log = site.service.log(id, from).await?;
+            let log = site.service.log_piece(id, from).await?;
             Ok((log.text, log.has_more.then_some(log.next)))
         }
     })

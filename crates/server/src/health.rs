@@ -65,12 +65,12 @@ pub async fn metrics(State(site): State<Arc<Site>>) -> Response {
         .zip(&site.traffic.responses)
         .map(|(class, count)| (format!("status=\"{class}xx\""), read(count)));
     metrics.add("http_responses_total", "Responses of this server.", responses);
-    metrics.add_one(
+    metrics.add_unlabelled(
         "http_response_seconds_total",
         "The time that they took to begin.",
         read(&site.traffic.response_micros) / 1e6,
     );
-    metrics.add_one(
+    metrics.add_unlabelled(
         "event_streams",
         "Pages that follow this server live.",
         (Arc::strong_count(&site.traffic.streams) - 1) as f64,

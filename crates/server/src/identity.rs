@@ -3,7 +3,7 @@
 //!
 //! Each request asks the store, so a token that is revoked stops working on every server at once.
 
-use infill_config::Server;
+use infill_config::ServerSettings;
 use infill_core::text::plain;
 use infill_engine::service::TOKEN_PREFIX;
 use infill_wire::{Caller, Error, ErrorKind, Result, Role, Token, words};
@@ -14,7 +14,7 @@ use crate::client::Client;
 impl Site {
     /// Whether everyone is an operator, which is so only on a machine of one's own where access has
     /// never been set up.
-    pub(crate) async fn is_open(&self, server: &Server) -> Result<bool> {
+    pub(crate) async fn is_open(&self, server: &ServerSettings) -> Result<bool> {
         Ok(self.is_on_loopback
             && !server.is_shared()
             && !self.service.store().read().await?.has_had_tokens().await?)
@@ -42,7 +42,7 @@ impl Site {
 
 impl Client {
     /// The bearer token, unless it is one that a single sign-on proxy has passed on from its own provider.
-    pub(crate) fn infill_token(&self, server: &Server) -> Option<&str> {
+    pub(crate) fn infill_token(&self, server: &ServerSettings) -> Option<&str> {
         let is_named_by_proxy = server
             .sso
             .as_ref()
@@ -51,7 +51,7 @@ impl Client {
     }
 
     /// Fails if a trusted proxy names a user who has been given no role.
-    fn caller_named_by_proxy(&self, server: &Server) -> Result<Option<Caller>> {
+    fn caller_named_by_proxy(&self, server: &ServerSettings) -> Result<Option<Caller>> {
         let Some(sso) = &server.sso else { return Ok(None) };
         let Some(user) = self.proxy_header(server, &sso.user_header) else { return Ok(None) };
         let groups = sso.groups_header.as_ref().and_then(|name| self.proxy_header(server, name));

@@ -19,7 +19,6 @@ mod sign_in;
 
 mod throttle;
 
-use infill_wire::EventId;
 use std::io;
 use std::sync::Arc;
 
@@ -27,7 +26,7 @@ use axum::Router;
 use axum::middleware::{from_fn, from_fn_with_state};
 use axum::routing::{get, post};
 use infill_engine::service::Service;
-use infill_wire::paths;
+use infill_wire::{EventId, paths};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tower_http::compression::CompressionLayer;

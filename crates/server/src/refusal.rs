@@ -19,7 +19,7 @@ pub fn is_api(path: &str) -> bool {
 
 impl Site {
     pub(crate) fn refuse(&self, path: &str, status: StatusCode, message: &str) -> Response {
-        let message = self.service.secrets().hide(message);
+        let message = self.service.secrets().mask(message);
         let kind = match status {
             StatusCode::UNAUTHORIZED => ErrorKind::SignedOut,
             StatusCode::FORBIDDEN => ErrorKind::Forbidden,

@@ -8,7 +8,7 @@ use axum::extract::State;
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::{Html, IntoResponse, Redirect, Response};
-use infill_engine::service::SESSION_LIFE;
+use infill_engine::service::SESSION_LIFETIME;
 use infill_wire::{Via, paths};
 
 use super::Site;
@@ -36,7 +36,9 @@ pub async fn sign_in(State(site): State<Arc<Site>>, request: Parts, body: String
             .into_response();
     }
     match site.service.sign_in(&field(&body, "token"), address.to_string()).await {
-        Ok(Some(cookie)) => redirect_with_cookie(&client, &cookie, SESSION_LIFE.as_secs(), &next),
+        Ok(Some(cookie)) => {
+            redirect_with_cookie(&client, &cookie, SESSION_LIFETIME.as_secs(), &next)
+        }
         Ok(None) => {
             site.note_wrong_token(address);
             let error = "That token is wrong, or has been revoked.".to_owned();

@@ -5,12 +5,12 @@ use infill_core::time;
 use infill_core::time::UnixMillis;
 use infill_wire::{Result, Role, Token};
 
-use super::{Row, Tx, params, parse_column};
+use super::{Row, Transaction, params, parse_column};
 
 const SELECT_ACTIVE_TOKENS: &str =
     "SELECT name, role, created_by, created_at FROM tokens WHERE revoked_at IS NULL";
 
-impl Tx {
+impl Transaction {
     /// Whether a token was ever made. Revoked ones count, so that revoking the last token does not
     /// open the server to everyone.
     pub async fn has_had_tokens(&mut self) -> Result<bool> {
@@ -18,8 +18,7 @@ impl Tx {
     }
 
     /// The tokens that have not been revoked, oldest first.
-    // RENAME: active_tokens
-    pub async fn tokens(&mut self) -> Result<Vec<Token>> {
+    pub async fn active_tokens(&mut self) -> Result<Vec<Token>> {
         self.fetch(&format!("{SELECT_ACTIVE_TOKENS} ORDER BY created_at, name"), params![])
             .await?
             .iter()
@@ -27,8 +26,7 @@ impl Tx {
             .collect()
     }
 
-    // RENAME: token_with_hash
-    pub async fn token_with(&mut self, hash: &str) -> Result<Option<Token>> {
+    pub async fn token_with_hash(&mut self, hash: &str) -> Result<Option<Token>> {
         self.fetch_first(&format!("{SELECT_ACTIVE_TOKENS} AND hash = $1"), params![hash])
             .await?
             .as_ref()
@@ -90,7 +88,7 @@ impl Tx {
 }
 
 fn read_token(row: &Row) -> Result<Token> {
-    let created_at = time::utc(row.get::<UnixMillis>(3)?.seconds());
+    let created_at = time::format_utc(row.get::<UnixMillis>(3)?.seconds());
     Ok(Token {
         name: row.get(0)?,
         role: parse_column(row, 1)?,

@@ -9,13 +9,14 @@ use std::collections::HashMap;
 use infill_core::catalog::{AssetId, Graph};
 use infill_core::plan::Usage;
 use infill_core::schedule::{
-    Backfill, Code, Launched, Origin, Part, Standing, UnsavedProgress, unknown_backfill,
+    AssetWork, Backfill, BackfillProgress, CodeVersions, LaunchRecord, UnsavedLaunch,
+    UnsavedProgress, unknown_backfill,
 };
 use infill_core::status::Revision;
 use infill_wire as wire;
 use infill_wire::{BackfillFilter, BackfillId, BackfillState, Result};
 
-use super::{Row, Tx, json_column, params, parse_column, to_json};
+use super::{Row, Transaction, json_column, params, parse_column, to_json};
 
 /// The condition for a backfill that has not ended.
 const IS_OPEN: &str = "state IN ('running', 'paused', 'cancelling')";
@@ -23,10 +24,9 @@ const IS_OPEN: &str = "state IN ('running', 'paused', 'cancelling')";
 /// An estimate rests on the latest backfills of an asset, as many as it takes to have this many runs.
 const RUNS_FOR_AN_ESTIMATE: u64 = 20;
 
-impl Tx {
+impl Transaction {
     /// The ids of the backfills that have not ended.
-    // RENAME: open_backfill_ids
-    pub async fn open_backfills(&mut self) -> Result<Vec<BackfillId>> {
+    pub async fn open_backfill_ids(&mut self) -> Result<Vec<BackfillId>> {
         let rows =
             self.fetch(&format!("SELECT id FROM backfills WHERE {IS_OPEN}"), params![]).await?;
         rows.iter().map(|row| row.get(0)).collect()
@@ -36,7 +36,7 @@ impl Tx {
     pub async fn backfills_since(
         &mut self,
         revision: Revision,
-    ) -> Result<Vec<(BackfillId, BackfillState, Standing)>> {
+    ) -> Result<Vec<(BackfillId, BackfillState, BackfillProgress)>> {
         let rows = self
             .fetch(
                 "SELECT id, state, standing FROM backfills WHERE revision > $1",
@@ -49,21 +49,20 @@ impl Tx {
     }
 
     /// Loads a whole backfill, with the place of each of its partitions.
-    // RENAME: load_backfill
-    pub async fn backfill(&mut self, graph: &Graph, id: BackfillId) -> Result<Backfill> {
+    pub async fn load_backfill(&mut self, graph: &Graph, id: BackfillId) -> Result<Backfill> {
         let row = self
             .fetch_first("SELECT state, origin, standing FROM backfills WHERE id = $1", params![id])
             .await?;
         let row = row.ok_or_else(|| unknown_backfill(id))?;
         let sql = "SELECT asset, planned, code_version, lineage_version, usage FROM backfill_assets WHERE backfill_id = $1";
-        let mut parts = Vec::new();
+        let mut asset_work = Vec::new();
         for row in self.fetch(sql, params![id]).await? {
             let name: String = row.get(0)?;
-            parts.push(Part::new(
+            asset_work.push(AssetWork::new(
                 &graph.catalog,
                 &name,
                 &json_column(&row, 1)?,
-                Code { version: row.get(2)?, lineage: row.get(3)? },
+                CodeVersions { version: row.get(2)?, lineage: row.get(3)? },
                 json_column(&row, 4)?,
             )?);
         }
@@ -73,7 +72,7 @@ impl Tx {
             parse_column(&row, 0)?,
             json_column(&row, 1)?,
             json_column(&row, 2)?,
-            parts,
+            asset_work,
         );
         self.replay_progress(&mut backfill, Revision::EMPTY_STORE).await?;
         Ok(backfill)
@@ -81,13 +80,17 @@ impl Tx {
 
     /// Applies to the work on each of a backfill's assets what was written after the revision
     /// `since`.
-    // RENAME: catch_up_asset_work
-    pub async fn catch_up_parts(&mut self, backfill: &mut Backfill, since: Revision) -> Result<()> {
+    pub async fn catch_up_asset_work(
+        &mut self,
+        backfill: &mut Backfill,
+        since: Revision,
+    ) -> Result<()> {
         let sql = "SELECT asset, code_version, lineage_version, usage FROM backfill_assets WHERE backfill_id = $1 AND revision > $2";
         for row in self.fetch(sql, params![backfill.id, since]).await? {
-            if let Some(index) = backfill.part_named(&row.get::<String>(0)?) {
-                backfill.parts[index].code = Code { version: row.get(1)?, lineage: row.get(2)? };
-                backfill.parts[index].usage = json_column(&row, 3)?;
+            if let Some(index) = backfill.work_index_of(&row.get::<String>(0)?) {
+                backfill.asset_work[index].code =
+                    CodeVersions { version: row.get(1)?, lineage: row.get(2)? };
+                backfill.asset_work[index].usage = json_column(&row, 3)?;
             }
         }
         self.replay_progress(backfill, since).await
@@ -114,21 +117,21 @@ impl Tx {
             (Vec::new(), Vec::new(), Vec::new());
         for backfill in backfills {
             let id = backfill.id;
-            let UnsavedProgress { entries, is_summary } = backfill.take_entries();
+            let UnsavedProgress { entries, is_summary } = backfill.take_unsaved_progress();
             for (asset, entry) in entries {
                 *revision = revision.next();
                 progress_rows.push(params![*revision, id, asset, to_json(&entry)]);
             }
-            match backfill.launch.take() {
+            match backfill.unsaved_launch.take() {
                 Some(launch) => self.add_backfill(backfill, launch, *revision).await?,
                 None => backfill_rows.push(params![
                     id,
                     backfill.state.as_str(),
-                    to_json(&backfill.standing),
+                    to_json(&backfill.progress),
                     *revision
                 ]),
             }
-            for work in backfill.parts.iter_mut().filter(|work| work.is_unsaved) {
+            for work in backfill.asset_work.iter_mut().filter(|work| work.is_unsaved) {
                 asset_rows.push(params![
                     id,
                     &work.name,
@@ -162,23 +165,23 @@ impl Tx {
     async fn add_backfill(
         &mut self,
         backfill: &Backfill,
-        launch: Launched,
+        launch: UnsavedLaunch,
         revision: Revision,
     ) -> Result<()> {
-        let Backfill { id, state, origin, standing, parts, .. } = backfill;
-        let Launched { planned, digest, request_hash, idempotency_key } = launch;
+        let Backfill { id, state, launch_record, progress, asset_work, .. } = backfill;
+        let UnsavedLaunch { planned, digest, request_hash, idempotency_key } = launch;
         let row = params![
             *id,
             state.as_str(),
-            to_json(origin),
-            to_json(standing),
+            to_json(launch_record),
+            to_json(progress),
             digest,
             request_hash,
             idempotency_key,
             revision
         ];
         self.insert("backfills", "", vec![row]).await?;
-        let rows = parts.iter().zip(&planned).map(|(work, planned)| {
+        let rows = asset_work.iter().zip(&planned).map(|(work, planned)| {
             params![
                 *id,
                 &work.name,
@@ -204,9 +207,9 @@ impl Tx {
         let rows =
             self.fetch(sql, params![before, states.join(","), filter.asset.clone(), limit]).await?;
         let summary = |row: &Row| {
-            let (origin, standing): (Origin, Standing) =
+            let (launch_record, progress): (LaunchRecord, BackfillProgress) =
                 (json_column(row, 2)?, json_column(row, 3)?);
-            Ok(standing.summary(Some(row.get(0)?), parse_column(row, 1)?, &origin))
+            Ok(progress.summary(Some(row.get(0)?), parse_column(row, 1)?, &launch_record))
         };
         rows.iter().map(summary).collect()
     }
@@ -238,8 +241,7 @@ impl Tx {
 
     /// The latest running or paused backfill that was launched by the same request. If `digest` is
     /// given, its plan must have that digest too.
-    // RENAME: open_backfill_with_request
-    pub async fn open_backfill_of(
+    pub async fn open_backfill_with_request(
         &mut self,
         request_hash: &str,
         digest: Option<String>,

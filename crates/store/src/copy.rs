@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use futures_util::{StreamExt, TryStreamExt};
 use infill_core::status::Revision;
-use infill_core::text::Fingerprint;
+use infill_core::text::StableHasher;
 use infill_wire::{Error, Result};
 
 use super::connection::SqlValue;
-use super::{Row, Store, Tx, params};
+use super::{Row, Store, Transaction, params};
 
 /// Bounds the memory that a copy takes, given that one row of a log holds up to 128 KB.
 const ROWS_PER_BATCH: usize = 256;
@@ -62,7 +62,7 @@ impl Store {
 
 /// The tables in the order in which they were created. They are read from the schema itself, so
 /// that a table which is added later cannot be forgotten.
-async fn list_tables(tx: &mut Tx) -> Result<Vec<Table>> {
+async fn list_tables(tx: &mut Transaction) -> Result<Vec<Table>> {
     let sql = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name <> 'infill_migrations'
         AND name NOT LIKE 'sqlite%' ORDER BY rowid";
     let mut tables = Vec::new();
@@ -88,7 +88,7 @@ fn identifier(name: &str) -> String {
 
 impl Table {
     /// Copies every row, checks that the same rows read back, and returns how many there are.
-    async fn copy(&self, source: &mut Tx, destination: &mut Tx) -> Result<u64> {
+    async fn copy(&self, source: &mut Transaction, destination: &mut Transaction) -> Result<u64> {
         let mut sent = Checksum::default();
         let mut batches = source.stream_rows(&self.select(), params![]).chunks(ROWS_PER_BATCH);
         while let Some(rows) = batches.next().await {
@@ -127,7 +127,7 @@ impl Table {
         self.columns.iter().enumerate().map(value).collect()
     }
 
-    async fn checksum(&self, tx: &mut Tx) -> Result<Checksum> {
+    async fn checksum(&self, tx: &mut Transaction) -> Result<Checksum> {
         let mut checksum = Checksum::default();
         let mut rows = tx.stream_rows(&self.select(), params![]);
         while let Some(row) = rows.try_next().await? {
@@ -147,7 +147,7 @@ struct Checksum {
 
 impl Checksum {
     fn add(&mut self, row: &[SqlValue]) {
-        let mut hash = Fingerprint::default();
+        let mut hash = StableHasher::default();
         for value in row {
             match value {
                 SqlValue::Bytes(bytes) => hash.add(bytes),
@@ -155,6 +155,6 @@ impl Checksum {
             };
         }
         self.rows += 1;
-        self.sum = self.sum.wrapping_add(hash.number().get());
+        self.sum = self.sum.wrapping_add(hash.finish_number().get());
     }
 }

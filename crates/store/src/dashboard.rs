@@ -4,7 +4,7 @@ use infill_core::partition::Window;
 use infill_core::time::UnixMillis;
 use infill_wire::{BackfillId, Metadata, Result, RunId};
 
-use super::{Row, Tx, params};
+use super::{Row, Transaction, params};
 
 /// The time, cost and metadata of one successful build of a partition.
 pub struct BuildFigures {
@@ -15,7 +15,7 @@ pub struct BuildFigures {
     pub metadata: Metadata,
 }
 
-impl Tx {
+impl Transaction {
     /// A few builds of an asset's last partitions, which show what kinds of figures it has.
     pub async fn sample_builds(&mut self, asset: &str) -> Result<Vec<BuildFigures>> {
         let sql = "SELECT r.window_start, r.window_end, runs.millis, runs.partitions, r.cost, runs.cost, r.metadata

@@ -4,35 +4,34 @@
 //! until the webhook accepts it or the sender gives up.
 
 use infill_core::catalog::Subscription;
-use infill_core::schedule::News;
+use infill_core::schedule::Notification;
 use infill_wire::Result;
 
-use super::{Row, Tx, json_column, params, to_json};
+use super::{Row, Transaction, json_column, params, to_json};
 
 /// One notification that is waiting to be sent to one webhook.
 pub struct Delivery {
     /// The webhook's name. Its URL is not stored, since that may be a secret.
     pub webhook: String,
-    // RENAME: notification
-    pub news: News,
+    pub notification: Notification,
     /// How many times sending it has been tried.
     pub attempts: u32,
 }
 
-impl Tx {
+impl Transaction {
     /// Queues each notification for every webhook that subscribes to its event.
     pub(super) async fn enqueue_webhooks(
         &mut self,
         subscriptions: &[Subscription],
-        notifications: &[News],
+        notifications: &[Notification],
     ) -> Result<()> {
         let rows = notifications.iter().flat_map(|notification| {
             let interested = subscriptions
                 .iter()
-                .filter(|subscription| subscription.on.contains(&notification.occasion));
+                .filter(|subscription| subscription.on.contains(&notification.webhook_event));
             interested.map(|subscription| {
                 params![
-                    notification.event,
+                    notification.event_revision,
                     &subscription.webhook,
                     to_json(notification),
                     0_i64,
@@ -53,7 +52,7 @@ impl Tx {
         let delivery = |row: Row| {
             Ok(Delivery {
                 webhook: webhook.to_owned(),
-                news: json_column(&row, 0)?,
+                notification: json_column(&row, 0)?,
                 attempts: row.get(1)?,
             })
         };
@@ -61,25 +60,30 @@ impl Tx {
     }
 
     /// Saves the delivery's count of attempts, and makes it due again in `millis` milliseconds.
-    // RENAME: postpone_delivery
-    pub async fn postpone(&mut self, delivery: &Delivery, millis: i64) -> Result<()> {
+    pub async fn postpone_delivery(&mut self, delivery: &Delivery, millis: i64) -> Result<()> {
         let now = self.dialect().now_millis;
         let sql = format!(
             "UPDATE deliveries SET attempts = $3, due_at = {now} + $4 WHERE event = $1 AND webhook = $2"
         );
         self.execute(
             &sql,
-            params![delivery.news.event, &delivery.webhook, delivery.attempts, millis],
+            params![
+                delivery.notification.event_revision,
+                &delivery.webhook,
+                delivery.attempts,
+                millis
+            ],
         )
         .await
         .map(drop)
     }
 
     /// Takes a delivery off the queue.
-    // RENAME: remove_delivery
-    pub async fn settle(&mut self, delivery: &Delivery) -> Result<()> {
+    pub async fn remove_delivery(&mut self, delivery: &Delivery) -> Result<()> {
         let sql = "DELETE FROM deliveries WHERE event = $1 AND webhook = $2";
-        self.execute(sql, params![delivery.news.event, &delivery.webhook]).await.map(drop)
+        self.execute(sql, params![delivery.notification.event_revision, &delivery.webhook])
+            .await
+            .map(drop)
     }
 
     pub async fn count_deliveries(&mut self) -> Result<u64> {

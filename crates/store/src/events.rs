@@ -6,9 +6,9 @@ use infill_core::time::UnixMillis;
 use infill_wire as wire;
 use infill_wire::{EventId, Result};
 
-use super::{Row, Tx, params, parse_column};
+use super::{Row, Transaction, params, parse_column};
 
-impl Tx {
+impl Transaction {
     /// Up to `limit` events with ids below `before`, newest first.
     pub async fn events(
         &mut self,
@@ -20,7 +20,7 @@ impl Tx {
         let event = |row: &Row| {
             Ok(wire::Event {
                 id: row.get(0)?,
-                at: time::utc(row.get::<UnixMillis>(1)?.seconds()),
+                at: time::format_utc(row.get::<UnixMillis>(1)?.seconds()),
                 actor: row.get(2)?,
                 via: parse_column(row, 3)?,
                 address: row.get(4)?,

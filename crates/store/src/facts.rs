@@ -18,7 +18,7 @@ use infill_core::time::UnixSeconds;
 use infill_wire::Result;
 
 use super::connection::SqlValue;
-use super::{Tx, corrupt_value, params, to_json};
+use super::{Transaction, corrupt_value, params, to_json};
 
 const COLUMNS: &str = "key, window_start, window_end, built, began, changed, failed, wiped,
     marked_stale, interrupted, code_version, data_version, params, blind_reads";
@@ -49,7 +49,7 @@ pub(super) struct PartitionFact<'a> {
     pub fact: &'a Fact,
 }
 
-impl Tx {
+impl Transaction {
     /// All the facts of one asset. A row whose window is no longer one of the asset's partitions is
     /// skipped, and stays in the store.
     pub async fn facts_of(&mut self, asset: &Asset) -> Result<PartitionMap<Fact>> {

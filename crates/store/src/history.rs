@@ -8,17 +8,16 @@ use infill_core::time;
 use infill_core::time::UnixMillis;
 use infill_wire::{HistoryEntry, Mark, Metadata, Result};
 
-use super::{Row, Tx, corrupt_value, params, parse_column, to_json};
+use super::{Row, Transaction, corrupt_value, params, parse_column, to_json};
 
-impl Tx {
+impl Transaction {
     /// The attempts to build a partition and the marks on it, newest first, each with its revision.
-    // RENAME: partition_history
-    pub async fn history(
+    pub async fn partition_history(
         &mut self,
         asset: &Asset,
         partition: Partition,
     ) -> Result<Vec<(Revision, HistoryEntry)>> {
-        let partition = asset.space.store(&partition.into());
+        let partition = asset.space.to_stored(&partition.into());
         let mut history = self.attempts_at(asset, &partition).await?;
         history.extend(self.marks_covering(asset, &partition).await?);
         history.sort_by_key(|(revision, _)| std::cmp::Reverse(*revision));
@@ -39,7 +38,7 @@ impl Tx {
         {
             let millis: i64 = row.get(10)?;
             let entry = HistoryEntry {
-                at: time::utc((row.get::<UnixMillis>(9)? + millis).seconds()),
+                at: time::format_utc((row.get::<UnixMillis>(9)? + millis).seconds()),
                 what: row.get(1)?,
                 by: None,
                 error: row.get(2)?,
@@ -71,7 +70,7 @@ impl Tx {
         for row in self.fetch(sql, params).await? {
             let is_from_scan = row.get::<String>(6)? == "scan";
             let entry = HistoryEntry {
-                at: time::utc(row.get::<UnixMillis>(3)?.seconds()),
+                at: time::format_utc(row.get::<UnixMillis>(3)?.seconds()),
                 what: format!("marked {}", parse_column::<Mark>(&row, 1)?),
                 by: Some(if is_from_scan { "a scan".to_owned() } else { row.get(2)? }),
                 data_version: row.get(4)?,
@@ -92,7 +91,8 @@ impl Tx {
         for RecordedMark { revision, marking, partitions } in marks {
             let metadata = (!marking.metadata.is_empty()).then(|| to_json(&marking.metadata));
             for (asset, set) in partitions.iter().map(|(id, set)| (&catalog.assets[id], set)) {
-                for StoredSpan { key, window: Window { start, end } } in asset.space.store_all(set)
+                for StoredSpan { key, window: Window { start, end } } in
+                    asset.space.to_stored_spans(set)
                 {
                     rows.push(params![
                         &asset.spec.name,

@@ -4,14 +4,13 @@ use infill_core::status::Revision;
 use infill_core::time::UnixMillis;
 use infill_wire::Result;
 
-use super::{Row, Tx, json_column, params, to_json};
+use super::{Row, Transaction, json_column, params, to_json};
 
 /// The last good output of one asset's `keys_from`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct StoredKeys {
     /// A hash of the command, by which a list from an earlier command is recognised.
-    // RENAME: command_hash
-    pub command: String,
+    pub command_hash: String,
     pub keys: Vec<String>,
     /// When the command last succeeded.
     pub refreshed_at: Option<UnixMillis>,
@@ -19,7 +18,7 @@ pub struct StoredKeys {
     pub error: Option<String>,
 }
 
-impl Tx {
+impl Transaction {
     /// The lists that were written after `revision`, each with its asset's name.
     pub async fn key_lists_since(
         &mut self,
@@ -31,7 +30,12 @@ impl Tx {
             let (command, keys) = (row.get(1)?, json_column(row, 2)?);
             Ok((
                 row.get(0)?,
-                StoredKeys { command, keys, refreshed_at: row.get(3)?, error: row.get(4)? },
+                StoredKeys {
+                    command_hash: command,
+                    keys,
+                    refreshed_at: row.get(3)?,
+                    error: row.get(4)?,
+                },
             ))
         };
         self.fetch(sql, params![revision]).await?.iter().map(list).collect()
@@ -47,7 +51,7 @@ impl Tx {
         self.execute("DELETE FROM key_lists WHERE asset = $1", params![asset]).await?;
         let row = params![
             asset,
-            &list.command,
+            &list.command_hash,
             to_json(&list.keys),
             list.refreshed_at,
             list.error.clone(),

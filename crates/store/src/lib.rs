@@ -28,7 +28,7 @@ mod scans;
 mod workers;
 
 use columns::{corrupt_value, json_column, parse_column, to_json};
-pub use connection::{Hints, LeaseRenewer, Renewal, Store, Tx};
+pub use connection::{ChangeListener, LeaseRenewer, Renewal, Store, Transaction};
 use connection::{Row, params};
 pub use deliveries::Delivery;
 pub use keys::StoredKeys;

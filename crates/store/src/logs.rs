@@ -6,9 +6,9 @@ use futures_util::TryStreamExt;
 use infill_core::log::LogChunk;
 use infill_wire::{Result, RunId};
 
-use super::{Tx, params};
+use super::{Transaction, params};
 
-impl Tx {
+impl Transaction {
     /// Adds chunks to a run's log, and removes the earlier chunks whose byte position is in
     /// `dropped`. A chunk that is already there is ignored, so a write can safely be tried again.
     pub async fn append_log(
@@ -32,8 +32,7 @@ impl Tx {
 
     /// The chunks that end after the byte position `from`, in order, until they hold `enough`
     /// bytes. The flag says whether more chunks follow.
-    // RENAME: read_log
-    pub async fn log(
+    pub async fn read_log(
         &mut self,
         run: RunId,
         from: u64,

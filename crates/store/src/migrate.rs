@@ -2,7 +2,7 @@
 
 use infill_wire::{Error, Result};
 
-use super::{Store, Tx, params};
+use super::{Store, Transaction, params};
 
 impl Store {
     /// Applies the migrations that the store lacks. Several processes may start at once, so each
@@ -31,7 +31,7 @@ impl Store {
     }
 
     /// Fails, before anything is changed, if the database is another program's or a newer infill's.
-    async fn count_applied_migrations(&self, tx: &mut Tx) -> Result<usize> {
+    async fn count_applied_migrations(&self, tx: &mut Transaction) -> Result<usize> {
         let (name, dialect) = (self.name(), tx.dialect());
         let tables = tx.fetch(dialect.list_tables, params![]).await?;
         if tables.is_empty() {

@@ -2,7 +2,7 @@
 
 use infill_wire::{Error, Result};
 
-use super::{Store, Tx, params};
+use super::{Store, Transaction, params};
 
 impl Store {
     /// Fails if the store belongs to another project. A store that has no owner yet is taken by the
@@ -35,7 +35,7 @@ impl Store {
     }
 }
 
-impl Tx {
+impl Transaction {
     pub(super) async fn owner(&mut self) -> Result<Option<String>> {
         self.fetch_first("SELECT project FROM counters", params![])
             .await?

@@ -1,7 +1,7 @@
 //! Removes old runs, results and logs. It never touches facts, so it never changes a status.
 
 use infill_core::time::UnixMillis;
-use infill_wire::{Pruned, Result};
+use infill_wire::{PruneResult, Result};
 
 use super::{Store, params};
 
@@ -26,7 +26,7 @@ impl Store {
     /// Removes the history of runs that ended before the given time. It keeps what explains the
     /// present: each partition's last good build and last change, and the result and log of a
     /// failure that still stands.
-    pub async fn prune(&self, ended_before: UnixMillis) -> Result<Pruned> {
+    pub async fn prune(&self, ended_before: UnixMillis) -> Result<PruneResult> {
         let delete_logs = format!(
             "DELETE FROM logs WHERE run_id IN (SELECT id FROM ({OLD_RUNS}) AS pruned
                 WHERE NOT EXISTS (SELECT 1 FROM {RESULTS_OF_PRUNED_RUN} AND results.revision = facts.failed))
@@ -42,7 +42,7 @@ impl Store {
             "DELETE FROM runs WHERE id IN (SELECT id FROM ({OLD_RUNS}) AS pruned
                 WHERE NOT EXISTS (SELECT 1 FROM {RESULTS_OF_PRUNED_RUN}))"
         );
-        let mut pruned = Pruned::default();
+        let mut pruned = PruneResult::default();
         let last_run = self.read().await?.counters().await?.last_run;
         for after in (0..last_run.0).step_by(RUNS_PER_TRANSACTION as usize) {
             let range = || params![after, after + RUNS_PER_TRANSACTION, ended_before];

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use infill_core::catalog::Placement;
 use infill_core::partition::{StoredSpan, Window};
-use infill_core::schedule::{Claim, EndedRun, Report};
-use infill_core::status::Outcome;
+use infill_core::schedule::{Claim, EndedRun, RunReport};
+use infill_core::status::PartitionOutcome;
 use infill_wire::{BackfillId, Error, Result, Run, RunId, RunState, WorkerId};
 
 use super::connection::SqlValue;
-use super::{Row, Tx, params, parse_column, to_json};
+use super::{Row, Transaction, params, parse_column, to_json};
 
 const COLUMNS: &str =
     "id, backfill_id, asset, key, window_start, window_end, first_key, last_key, partitions,
@@ -30,15 +30,14 @@ const NO_WORKER: WorkerId = WorkerId(0);
 const WEB_PLACEMENT: &str = "web:";
 
 /// One failed attempt at one partition.
-// RENAME: FailedAttempt
-pub struct Failure {
+pub struct FailedAttempt {
     pub asset: String,
     pub window: StoredSpan,
     pub error: String,
     pub run: RunId,
 }
 
-impl Tx {
+impl Transaction {
     /// The claims of all runs that have not ended.
     pub async fn running_runs(&mut self) -> Result<BTreeMap<RunId, Claim>> {
         let rows = self
@@ -74,14 +73,13 @@ impl Tx {
     }
 
     /// A backfill's latest failed attempts, newest first, including those whose retry succeeded.
-    // RENAME: failed_attempts
-    pub async fn failures(&mut self, backfill: BackfillId) -> Result<Vec<Failure>> {
+    pub async fn failed_attempts(&mut self, backfill: BackfillId) -> Result<Vec<FailedAttempt>> {
         let sql = "SELECT results.asset, results.key, results.window_start, results.window_end, results.error, run_id
             FROM results CROSS JOIN runs
             WHERE outcome = 'failed' AND runs.id = run_id AND backfill_id = $1 ORDER BY run_id DESC LIMIT $2";
         let failure = |row: &Row| {
             let window = read_span(row, 1)?;
-            Ok(Failure { asset: row.get(0)?, window, error: row.get(4)?, run: row.get(5)? })
+            Ok(FailedAttempt { asset: row.get(0)?, window, error: row.get(4)?, run: row.get(5)? })
         };
         self.fetch(sql, params![backfill, MAX_FAILURES_READ]).await?.iter().map(failure).collect()
     }
@@ -111,9 +109,11 @@ fn result_rows(run: &EndedRun) -> impl Iterator<Item = Vec<SqlValue>> {
     let EndedRun { claim, revision, report, windows, .. } = run;
     windows.iter().zip(&report.partitions).map(move |(window, result)| {
         let (outcome, error, data_version) = match &result.outcome {
-            Outcome::Materialized { data_version } => ("materialized", None, data_version.clone()),
-            Outcome::Failed { error } => ("failed", Some(error.clone()), None),
-            Outcome::Interrupted => ("interrupted", report.error.clone(), None),
+            PartitionOutcome::Materialized { data_version } => {
+                ("materialized", None, data_version.clone())
+            }
+            PartitionOutcome::Failed { error } => ("failed", Some(error.clone()), None),
+            PartitionOutcome::Interrupted => ("interrupted", report.error.clone(), None),
         };
         // A partition that reported no cost of its own takes an even share of the run's.
         let cost = result.cost.or(report.cost.map(|cost| cost / windows.len() as f64));
@@ -135,7 +135,7 @@ fn result_rows(run: &EndedRun) -> impl Iterator<Item = Vec<SqlValue>> {
 }
 
 /// A row of `runs`, in the order of [`COLUMNS`]. A run has a `report` once it has ended.
-fn run_row(claim: &Claim, state: RunState, report: Option<&Report>) -> Vec<SqlValue> {
+fn run_row(claim: &Claim, state: RunState, report: Option<&RunReport>) -> Vec<SqlValue> {
     let StoredSpan { key, window } = &claim.window;
     params![
         claim.id,

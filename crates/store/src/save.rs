@@ -7,13 +7,13 @@
 
 use infill_core::catalog::AssetSets;
 use infill_core::partition::Span;
-use infill_core::schedule::{Board, StrayResult};
+use infill_core::schedule::{SchedulerState, UnloadedResult};
 use infill_core::status::{FactChange, Revision, Statuses};
 use infill_core::time::UnixMillis;
 use infill_wire::{BackfillId, Result, RunId};
 
 use super::facts::PartitionFact;
-use super::{Tx, corrupt_value, params};
+use super::{Transaction, corrupt_value, params};
 
 /// The store's latest revision and ids, and the time at which they were read.
 pub struct Counters {
@@ -24,7 +24,7 @@ pub struct Counters {
     pub clock: UnixMillis,
 }
 
-impl Tx {
+impl Transaction {
     pub async fn counters(&mut self) -> Result<Counters> {
         let sql = format!(
             "SELECT revision, last_run, last_backfill, {} FROM counters",
@@ -42,17 +42,21 @@ impl Tx {
 
     /// Writes the scheduler's unsaved changes, and notifies other processes once the transaction is
     /// committed. It needs a write transaction, in which the scheduler has caught up.
-    pub async fn save(&mut self, scheduler: &mut Board) -> Result<()> {
+    pub async fn save(&mut self, scheduler: &mut SchedulerState) -> Result<()> {
         scheduler.next_revision();
         let changes = std::mem::take(&mut scheduler.changes);
         let unsaved = scheduler.backfills.values_mut().filter(|backfill| backfill.is_unsaved);
         self.save_backfills(unsaved.collect(), &mut scheduler.revision).await?;
         let (statuses, revision) = (&scheduler.statuses, scheduler.revision);
         self.save_changed_facts(statuses, &changes.facts, revision).await?;
-        self.save_stray_results(&changes.stray_results, revision).await?;
+        self.save_stray_results(&changes.unloaded_results, revision).await?;
         self.save_runs(&changes.started, &changes.ended).await?;
         self.save_events(&changes.events).await?;
-        self.enqueue_webhooks(&statuses.graph.catalog.project.subscriptions, &changes.news).await?;
+        self.enqueue_webhooks(
+            &statuses.graph.catalog.project.subscriptions,
+            &changes.notifications,
+        )
+        .await?;
         self.save_marks(&statuses.graph.catalog, &changes.marks).await?;
         for worker in changes.workers {
             self.save_worker(worker, scheduler.worker(worker)).await?;
@@ -80,7 +84,7 @@ impl Tx {
             let mut rows = statuses.facts(id, set).into_iter().flat_map(|(span, fact)| {
                 span.partitions().map(move |partition| PartitionFact {
                     asset: &asset.spec.name,
-                    partition: asset.space.store(&Span::from(partition)),
+                    partition: asset.space.to_stored(&Span::from(partition)),
                     fact,
                 })
             });
@@ -93,10 +97,10 @@ impl Tx {
     /// no fact for those, so each is applied to the stored one.
     async fn save_stray_results(
         &mut self,
-        results: &[StrayResult],
+        results: &[UnloadedResult],
         revision: Revision,
     ) -> Result<()> {
-        for StrayResult { asset, partition, outcome, build } in results {
+        for UnloadedResult { asset, partition, outcome, build } in results {
             let fact = self.fact_at(asset, partition).await?.after(outcome, build);
             let row = PartitionFact { asset, partition: partition.clone(), fact: &fact };
             self.upsert_facts(&mut std::iter::once(row), revision).await?;

@@ -3,23 +3,23 @@
 
 use infill_core::catalog::Asset;
 use infill_core::partition::{Partition, StoredSpan, Window};
-use infill_core::status::{Findings, Revision, Sighting, Sightings};
+use infill_core::status::{Revision, ScanFindings, ScanRecord, ScanRecords};
 use infill_wire::Result;
 
-use super::{Tx, params};
+use super::{Transaction, params};
 
 /// Bounds the memory that it takes to save a scan of millions of partitions.
 const ROWS_PER_BATCH: usize = 4096;
 
-impl Tx {
+impl Transaction {
     /// What the asset's last scan saw. It is `None` unless that scan used the same `method`, since
     /// fingerprints that were taken in different ways cannot be compared.
-    pub async fn sightings(&mut self, asset: &Asset, method: &str) -> Result<Option<Sightings>> {
+    pub async fn sightings(&mut self, asset: &Asset, method: &str) -> Result<Option<ScanRecords>> {
         let sql = "SELECT 1 FROM scans WHERE asset = $1 AND method = $2";
         if self.fetch_first(sql, params![&asset.spec.name, method]).await?.is_none() {
             return Ok(None);
         }
-        let mut sightings = Sightings::new();
+        let mut sightings = ScanRecords::new();
         let sql = "SELECT key, window_start, window_end, fingerprint, revision FROM sightings WHERE asset = $1";
         self.for_each(sql, params![&asset.spec.name], |row| {
             let window = Window { start: row.get(1)?, end: row.get(2)? };
@@ -28,7 +28,7 @@ impl Tx {
             {
                 sightings.insert(
                     span.first(),
-                    Sighting { fingerprint: row.get(3)?, recorded_at: row.get(4)? },
+                    ScanRecord { fingerprint: row.get(3)?, recorded_at: row.get(4)? },
                 );
             }
             Ok(())
@@ -38,8 +38,7 @@ impl Tx {
     }
 
     /// Forgets what earlier scans of the asset saw, and records that it is now scanned by `method`.
-    // RENAME: reset_sightings
-    pub async fn start_sightings(&mut self, asset: &Asset, method: &str) -> Result<()> {
+    pub async fn reset_sightings(&mut self, asset: &Asset, method: &str) -> Result<()> {
         self.execute("DELETE FROM sightings WHERE asset = $1", params![&asset.spec.name]).await?;
         let replace = "ON CONFLICT (asset) DO UPDATE SET method = excluded.method";
         self.insert("scans", replace, vec![params![&asset.spec.name, method]]).await
@@ -49,24 +48,24 @@ impl Tx {
     pub async fn save_sightings(
         &mut self,
         asset: &Asset,
-        findings: &Findings,
+        findings: &ScanFindings,
         revision: Revision,
     ) -> Result<()> {
         let primary_key = |partition: Partition| {
             let StoredSpan { key, window: Window { start, end } } =
-                asset.space.store(&partition.into());
+                asset.space.to_stored(&partition.into());
             params![&asset.spec.name, key, start, end]
         };
         let replace = "ON CONFLICT (asset, key, window_start, window_end)
             DO UPDATE SET fingerprint = excluded.fingerprint, revision = excluded.revision";
-        for seen in findings.seen.chunks(ROWS_PER_BATCH) {
+        for seen in findings.fingerprints_to_store.chunks(ROWS_PER_BATCH) {
             let rows = seen.iter().map(|(partition, fingerprint)| {
                 primary_key(*partition).into_iter().chain(params![*fingerprint, revision]).collect()
             });
             self.insert("sightings", replace, rows.collect()).await?;
         }
         let sql = "DELETE FROM sightings WHERE asset = $1 AND key = $2 AND window_start = $3 AND window_end = $4";
-        for partition in &findings.gone {
+        for partition in &findings.fingerprints_to_delete {
             self.execute(sql, primary_key(*partition)).await?;
         }
         Ok(())

@@ -4,9 +4,9 @@
 use infill_core::schedule::Worker;
 use infill_wire::{Result, WorkerId};
 
-use super::{Row, Tx, json_column, params, to_json};
+use super::{Row, Transaction, json_column, params, to_json};
 
-impl Tx {
+impl Transaction {
     pub async fn workers(&mut self) -> Result<Vec<Worker>> {
         let sql = "SELECT id, lease, host, pid, slots, only_backfill, versions, misfits, started_at FROM workers ORDER BY id";
         let worker = |row: &Row| {
@@ -17,8 +17,8 @@ impl Tx {
                 pid: row.get(3)?,
                 slots: row.get(4)?,
                 only_backfill: row.get(5)?,
-                versions: json_column(row, 6)?,
-                misfits: json_column(row, 7)?,
+                lineage_versions: json_column(row, 6)?,
+                unmatched_backfills: json_column(row, 7)?,
                 started_at: row.get(8)?,
             })
         };
@@ -40,8 +40,8 @@ impl Tx {
                 worker.pid,
                 worker.slots,
                 worker.only_backfill,
-                to_json(&worker.versions),
-                to_json(&worker.misfits),
+                to_json(&worker.lineage_versions),
+                to_json(&worker.unmatched_backfills),
                 worker.started_at
             ]
         });

@@ -29,11 +29,11 @@ pub use partition::*;
 pub use plan::*;
 pub use request::*;
 pub use run::*;
-pub use settings::*;
 // `spelled_enum!` expands to paths under `::infill_wire::schemars`. These two items make that path
 // resolve in every crate that calls the macro, including this one.
 #[doc(hidden)]
 pub use schemars;
+pub use settings::*;
 extern crate self as infill_wire;
 
 /// Declares an enum whose variants have one spelling in JSON, the store and messages.

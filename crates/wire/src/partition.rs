@@ -76,8 +76,7 @@ pub struct PartitionRow {
 /// Everything known about one partition.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename = "Why")]
-// RENAME: PartitionExplanation
-pub struct Why {
+pub struct PartitionExplanation {
     pub asset: String,
     #[serde(flatten)]
     pub partition: PartitionRow,
@@ -149,8 +148,7 @@ pub struct HistoryEntry {
 /// What a mark did.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename = "Marked")]
-// RENAME: MarkResult
-pub struct Marked {
+pub struct MarkResult {
     /// How many partitions were marked.
     pub partitions: u64,
     /// Dependants of the marked partitions that are stale afterwards.
@@ -172,8 +170,7 @@ pub struct KeyList {
 /// What a scan found.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename = "Scanned")]
-// RENAME: ScanResult
-pub struct Scanned {
+pub struct ScanResult {
     /// A hash of the findings. Send it as `expect` to record only what a dry run showed.
     pub digest: String,
     /// False for a dry run.
@@ -200,10 +197,9 @@ pub struct ScannedAsset {
     pub selection: String,
 }
 
-impl Scanned {
+impl ScanResult {
     /// Whether any partition is new, changed or vanished.
-    // RENAME: has_changes
-    pub fn has_news(&self) -> bool {
+    pub fn has_changes(&self) -> bool {
         self.assets.iter().any(|asset| asset.new + asset.changed + asset.vanished > 0)
     }
 
@@ -214,7 +210,7 @@ impl Scanned {
         let [new, changed, vanished] =
             [sum(|asset| asset.new), sum(|asset| asset.changed), sum(|asset| asset.vanished)]
                 .map(words::number);
-        if !self.has_news() {
+        if !self.has_changes() {
             return format!("Found {found}, and no change.");
         }
         let verb = if self.recorded { "That leaves" } else { "Recording that would leave" };

@@ -126,8 +126,7 @@ pub struct Estimate {
 /// The backfill that a launch made. Its `id` is absent when there was nothing to do.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename = "Launched")]
-// RENAME: LaunchedBackfill
-pub struct Launched {
+pub struct LaunchedBackfill {
     /// Its `id` is absent when there was nothing to do.
     #[serde(flatten)]
     pub backfill: Backfill,
@@ -136,9 +135,8 @@ pub struct Launched {
 
 /// What came of a request to launch.
 #[derive(Clone, Debug, PartialEq)]
-// RENAME: LaunchResult
-pub enum Launch {
-    Launched(Box<Launched>),
+pub enum LaunchResult {
+    Launched(Box<LaunchedBackfill>),
     /// The work differs from the expected digest, so nothing was stored.
     Changed(Box<Preview>),
 }

@@ -8,8 +8,7 @@ use super::words::shell_word;
 use super::{Mark, Metadata, Status, Tuning, lenient};
 
 /// The most items that one page of a list may hold.
-// RENAME: MAX_PAGE_ITEMS
-pub const MOST_PAGE_ITEMS: u32 = 10_000;
+pub const MAX_PAGE_ITEMS: u32 = 10_000;
 
 /// What to preview or launch.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -54,8 +53,7 @@ pub struct Request {
 impl Request {
     /// The command line's options that make the same request, each quoted for a shell. The assets
     /// are left out.
-    // RENAME: command_line_options
-    pub fn options(&self) -> Vec<String> {
+    pub fn command_line_options(&self) -> Vec<String> {
         let Tuning { concurrency, newest_first, priority, rate, max_failures, budget, name } =
             &self.tuning;
         let switches = [

@@ -59,8 +59,7 @@ pub struct Log {
 /// How many runs and logs `gc` removed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename = "Pruned")]
-// RENAME: PruneResult
-pub struct Pruned {
+pub struct PruneResult {
     pub runs: u64,
     pub logs: u64,
 }

@@ -2,8 +2,7 @@
 
 use leptos::prelude::*;
 
-use crate::components::forms::ActionOutcome;
-use crate::components::forms::BackfillIdField;
+use crate::components::forms::{ActionOutcome, BackfillIdField};
 use crate::live::PageError;
 
 #[server(prefix = "/ui", endpoint = "cancel")]

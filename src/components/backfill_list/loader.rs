@@ -1,15 +1,10 @@
 //! Sums backfills up in one line each.
 
-use super::BackfillSummary;
-use crate::components::Tone;
-use crate::components::ToneCount;
 use infill_engine::service::Service;
-use infill_wire::Backfill;
-use infill_wire::BackfillFilter;
-use infill_wire::BackfillState;
-use infill_wire::Counts;
-use infill_wire::Result;
-use infill_wire::words;
+use infill_wire::{Backfill, BackfillFilter, BackfillState, Counts, Result, words};
+
+use super::BackfillSummary;
+use crate::components::{Tone, ToneCount};
 
 /// A backfill without a name is titled by its selection, if that is at most this many bytes long.
 const LONGEST_SELECTION_AS_TITLE: usize = 32;

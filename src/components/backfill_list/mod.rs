@@ -5,14 +5,11 @@ mod actions;
 pub mod loader;
 mod view;
 
-use serde::Deserialize;
-use serde::Serialize;
+use infill_wire::{BackfillId, RunId};
+use serde::{Deserialize, Serialize};
 
-pub use self::view::BackfillControls;
-pub use self::view::BackfillList;
-pub use self::view::BackfillListCard;
-use super::Tone;
-use super::ToneCount;
+pub use self::view::{BackfillControls, BackfillList, BackfillListCard};
+use super::{Tone, ToneCount};
 
 /// What one line of the list shows.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -3,20 +3,11 @@
 use leptos::prelude::*;
 
 use super::BackfillSummary;
-use super::actions::Cancel;
-use super::actions::Pause;
-use super::actions::Resume;
-use super::actions::Retry;
+use super::actions::{Cancel, Pause, Resume, Retry};
 use crate::address::paths;
-use crate::components::ProgressBar;
-use crate::components::StateBadge;
-use crate::components::Tone;
-use crate::components::forms::ActionButton;
-use crate::components::forms::FormAction;
-use crate::components::forms::Hidden;
-use crate::live::Each;
-use crate::live::When;
-use crate::live::field;
+use crate::components::forms::{ActionButton, FormAction, Hidden};
+use crate::components::{ProgressBar, StateBadge, Tone};
+use crate::live::{Each, When, field};
 
 /// A titled card of backfills, or nothing while there are none.
 #[component]

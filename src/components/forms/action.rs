@@ -1,36 +1,23 @@
 //! Connects a form to the server function that it posts to.
 
 use leptos::prelude::*;
-use leptos::server_fn::ContentType;
-use leptos::server_fn::ServerFn;
 use leptos::server_fn::client::Client;
 use leptos::server_fn::client::browser::BrowserClient;
-use leptos::server_fn::codec::FromRes;
-use leptos::server_fn::codec::Json;
-use leptos::server_fn::codec::PostUrl;
+use leptos::server_fn::codec::{FromRes, Json, PostUrl};
 use leptos::server_fn::error::FromServerFnError;
 use leptos::server_fn::request::ClientReq;
 use leptos::server_fn::request::browser::BrowserRequest;
 use leptos::server_fn::response::ClientRes;
+use leptos::server_fn::{ContentType, ServerFn};
 use leptos::task::spawn_local;
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use wasm_bindgen::JsCast;
-use web_sys::Event;
-use web_sys::FormData;
-use web_sys::HtmlButtonElement;
-use web_sys::HtmlFormElement;
-use web_sys::SubmitEvent;
-use web_sys::UrlSearchParams;
+use web_sys::{Event, FormData, HtmlButtonElement, HtmlFormElement, SubmitEvent, UrlSearchParams};
 
-use crate::address::Address;
-use crate::address::History;
-use crate::address::Query;
-use crate::address::QueryChanges;
+use crate::address::{Address, History, Query, QueryChanges};
 use crate::components::ForOperators;
 use crate::components::notices::Notices;
-use crate::live::Events;
-use crate::live::PageError;
+use crate::live::{Events, PageError};
 
 /// What an action did.
 #[derive(Clone, Debug, Serialize, Deserialize)]

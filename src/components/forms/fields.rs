@@ -4,17 +4,10 @@
 use std::fmt::Display;
 use std::str::FromStr;
 
-use serde::Deserialize;
-use serde::Deserializer;
-use serde::Serialize;
-use serde::Serializer;
+use infill_wire::{BackfillId, Error, Result, Tuning, words};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::address::Query;
-use crate::address::paths;
-use infill_wire::Error;
-use infill_wire::Result;
-use infill_wire::Tuning;
-use infill_wire::words;
+use crate::address::{Query, paths};
 
 /// A required field that is read by `T`'s `FromStr`, and refused with that error's message.
 #[derive(Clone, Debug)]

@@ -4,8 +4,7 @@ use leptos::html::Input;
 use leptos::prelude::*;
 
 use crate::address::Address;
-use crate::live::Each;
-use crate::live::field;
+use crate::live::{Each, field};
 
 #[component]
 pub fn Hidden(#[prop(into)] name: String, #[prop(into)] value: Signal<String>) -> AnyView {

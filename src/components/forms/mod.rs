@@ -8,20 +8,8 @@ mod action;
 mod fields;
 mod inputs;
 
-pub use self::action::ActionButton;
-pub use self::action::ActionOutcome;
-pub use self::action::FormAction;
-pub use self::action::PostForm;
-pub use self::action::PostMenu;
-pub use self::action::form_fields;
-pub use self::action::submitted_fields;
-pub use self::fields::BackfillIdField;
-pub use self::fields::Checkbox;
-pub use self::fields::LimitsForm;
-pub use self::fields::NumberField;
-pub use self::fields::Parsed;
-pub use self::inputs::CheckboxInput;
-pub use self::inputs::Hidden;
-pub use self::inputs::RestOfAddress;
-pub use self::inputs::TextBox;
-pub use self::inputs::TextField;
+pub use self::action::{
+    ActionButton, ActionOutcome, FormAction, PostForm, PostMenu, form_fields, submitted_fields,
+};
+pub use self::fields::{BackfillIdField, Checkbox, LimitsForm, NumberField, Parsed};
+pub use self::inputs::{CheckboxInput, Hidden, RestOfAddress, TextBox, TextField};

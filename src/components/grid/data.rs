@@ -1,14 +1,12 @@
 //! A grid as plain data, and the selections that its cells stand for. The server names the
 //! partitions of each cell in the selection language, so the browser needs no calendar.
 
-use std::ops::Range;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
-use serde::Deserialize;
-use serde::Serialize;
+use infill_wire::words;
+use serde::{Deserialize, Serialize};
 
 use crate::components::Tone;
-use infill_wire::words;
 
 /// A bounded grid of cells, each of which counts its partitions by state.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

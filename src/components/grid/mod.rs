@@ -12,15 +12,10 @@ mod picker;
 mod view;
 mod wheel;
 
-pub use self::data::CellPosition;
-pub use self::data::CellTerms;
-pub use self::data::ColumnHeading;
-pub use self::data::Grid;
-pub use self::data::GridRow;
-pub use self::data::GridShape;
-pub use self::data::MeasuredValue;
-pub use self::picker::Pick;
-pub use self::picker::PickMode;
+pub use self::data::{
+    CellPosition, CellTerms, ColumnHeading, Grid, GridRow, GridShape, MeasuredValue,
+};
+pub use self::picker::{Pick, PickMode};
 pub use self::view::GridView;
 
 /// One step of zoom on the overview's timeline shows this many times more time, or less.

@@ -5,11 +5,8 @@
 
 use std::fmt::Write;
 
-use super::CellPosition;
-use super::Grid;
-use super::GridShape;
-use super::MeasuredValue;
 use super::data::EqualCells;
+use super::{CellPosition, Grid, GridShape, MeasuredValue};
 use crate::components::Tone;
 
 /// The side of a cell.

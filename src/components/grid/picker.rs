@@ -2,12 +2,9 @@
 
 use leptos::prelude::*;
 use wasm_bindgen::JsCast;
-use web_sys::Element;
-use web_sys::KeyboardEvent;
-use web_sys::PointerEvent;
+use web_sys::{Element, KeyboardEvent, PointerEvent};
 
-use super::CellPosition;
-use super::Grid;
+use super::{CellPosition, Grid};
 use crate::address::History;
 
 /// A finished gesture, which the page puts into its address.

@@ -3,20 +3,13 @@
 
 use leptos::prelude::*;
 
-use super::Grid;
-use super::GridShape;
-use super::paint::CELL;
-use super::paint::outline;
-use super::paint::paint;
-use super::picker::Pick;
-use super::picker::Picker;
+use super::paint::{CELL, outline, paint};
+use super::picker::{Pick, Picker};
 use super::wheel::Wheel;
-use crate::address::Address;
-use crate::address::paths;
+use super::{Grid, GridShape};
+use crate::address::{Address, paths};
 use crate::components::Link;
-use crate::live::Each;
-use crate::live::When;
-use crate::live::field;
+use crate::live::{Each, When, field};
 
 /// Text at the side of the picture: a heading of a row or a column, or what follows a row.
 #[derive(Clone, Default, PartialEq)]

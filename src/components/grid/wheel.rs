@@ -4,12 +4,8 @@
 use leptos::ev::WheelEvent;
 use leptos::prelude::*;
 
-use super::CellPosition;
-use super::Grid;
-use super::GridShape;
-use super::TIMELINE_ZOOM_FACTOR;
-use crate::address::Address;
-use crate::address::History;
+use super::{CellPosition, Grid, GridShape, TIMELINE_ZOOM_FACTOR};
+use crate::address::{Address, History};
 use crate::components::Link;
 
 /// How far the wheel must turn for one step.

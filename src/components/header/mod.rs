@@ -3,8 +3,7 @@
 mod view;
 
 use leptos::prelude::*;
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub use self::view::Header;
 use crate::live::PageError;
@@ -22,9 +21,9 @@ pub struct HeaderData {
 async fn load_header() -> Result<HeaderData, PageError> {
     crate::host::with_service(|service| async move {
         let config_error = service.config_error();
-        let header = service.read(|mirror| HeaderData {
-            project: mirror.board.graph().catalog.project.title.clone(),
-            workers: mirror.board.workers.len() as u64,
+        let header = service.with_mirror(|mirror| HeaderData {
+            project: mirror.scheduler.graph().catalog.project.title.clone(),
+            workers: mirror.scheduler.workers.len() as u64,
             config_error,
         });
         header.await

@@ -1,18 +1,11 @@
 //! The components of the header.
 
+use infill_wire::{Caller, words};
 use leptos::prelude::*;
 
-use super::HeaderData;
-use super::load_header;
-use crate::address::Address;
-use crate::address::Query;
-use crate::address::paths;
-use crate::live::Connection;
-use crate::live::Events;
-use crate::live::LiveData;
-use crate::live::field;
-use infill_wire::Caller;
-use infill_wire::words;
+use super::{HeaderData, load_header};
+use crate::address::{Address, Query, paths};
+use crate::live::{Connection, Events, LiveData, field};
 
 /// A tab of the header.
 struct Section {

@@ -1,11 +1,12 @@
 //! The action behind the Launch button.
 
+use infill_wire as wire;
+use infill_wire::BackfillId;
 use leptos::prelude::*;
 
 use super::LaunchForm;
 use crate::components::forms::ActionOutcome;
 use crate::live::PageError;
-use infill_wire as wire;
 
 /// Launches what the form asks for. `digest` comes from the preview. With it, nothing is launched
 /// if the plan has since changed, and posting the same form twice launches once.
@@ -14,8 +15,7 @@ pub async fn launch(
     #[server(flatten)] form: LaunchForm,
     digest: Option<String>,
 ) -> Result<ActionOutcome, PageError> {
-    use crate::address::Query;
-    use crate::address::paths;
+    use crate::address::{Query, paths};
 
     let form = &form;
     let launch = crate::host::as_operator(|service, by| async move {
@@ -38,17 +38,17 @@ pub async fn launch(
 }
 
 /// The id of the backfill, unless the plan had changed or there was nothing to do.
-pub fn launched_id(launch: &wire::Launch) -> Option<BackfillId> {
+pub fn launched_id(launch: &wire::LaunchResult) -> Option<BackfillId> {
     match launch {
-        wire::Launch::Launched(launched) => launched.backfill.id,
-        wire::Launch::Changed(_) => None,
+        wire::LaunchResult::Launched(launched) => launched.backfill.id,
+        wire::LaunchResult::Changed(_) => None,
     }
 }
 
 /// Words what came of a launch, and reports it in the address, from where the panel shows it.
-pub fn describe_launch(launch: &wire::Launch) -> ActionOutcome {
+pub fn describe_launch(launch: &wire::LaunchResult) -> ActionOutcome {
     let (message, field, value) = match (launch, launched_id(launch)) {
-        (wire::Launch::Changed(_), _) => (
+        (wire::LaunchResult::Changed(_), _) => (
             "The plan has changed, so nothing was launched.".to_owned(),
             "changed",
             "on".to_owned(),

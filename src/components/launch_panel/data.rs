@@ -1,13 +1,11 @@
 //! What the launch panel shows.
 
-use serde::Deserialize;
-use serde::Serialize;
+use infill_wire::{BackfillId, Parameter};
+use serde::{Deserialize, Serialize};
 
 use crate::address::Query;
-use crate::components::Link;
-use crate::components::Table;
 use crate::components::backfill_list::BackfillSummary;
-use infill_wire::Parameter;
+use crate::components::{Link, Table};
 
 /// What came of the last press of Launch, which the address reports until its next change.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -1,17 +1,11 @@
 //! The fields of the launch form, and the request to the service that they stand for.
 
-use serde::Deserialize;
-use serde::Serialize;
+use infill_wire::words::shell_word;
+use infill_wire::{Request, Result, Status, Tuning};
+use serde::{Deserialize, Serialize};
 
 use crate::address::Query;
-use crate::components::forms::Checkbox;
-use crate::components::forms::LimitsForm;
-use crate::components::forms::NumberField;
-use infill_wire::Request;
-use infill_wire::Result;
-use infill_wire::Status;
-use infill_wire::Tuning;
-use infill_wire::words::shell_word;
+use crate::components::forms::{Checkbox, LimitsForm, NumberField};
 
 /// The field `param.NAME` holds the value of the parameter NAME.
 pub const PARAM_PREFIX: &str = "param.";
@@ -127,7 +121,7 @@ impl LaunchForm {
     /// The command line that asks for the same as the form.
     pub fn to_command(&self) -> Result<String> {
         let mut words = vec!["infill run".to_owned(), shell_word(self.chosen_assets())];
-        words.extend(self.to_request()?.options());
+        words.extend(self.to_request()?.command_line_options());
         Ok(words.join(" "))
     }
 }

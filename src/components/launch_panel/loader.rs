@@ -2,29 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use super::data::LastLaunch;
-use super::data::LaunchPanelData;
-use super::data::PlanWarning;
-use super::form::DEFAULT_STATUSES;
-use super::form::LaunchForm;
-use infill_core::catalog::AssetId;
-use infill_core::catalog::Builder;
-use infill_core::catalog::Catalog;
-use crate::components::Link;
-use crate::components::Table;
-use crate::components::Text;
-use crate::components::backfill_list;
-use crate::components::wording::by_status;
+use infill_config::Secrets;
+use infill_core::catalog::{AssetId, Builder, Catalog};
 use infill_engine::service::Service;
-use infill_wire::Error;
-use infill_wire::ErrorKind;
-use infill_wire::Fix;
-use infill_wire::Notice;
-use infill_wire::Parameter;
-use infill_wire::Preview;
-use infill_wire::Result;
-use infill_wire::Status;
-use infill_wire::words;
+use infill_wire::{
+    BackfillId, Error, ErrorKind, Fix, Notice, Parameter, Preview, Result, Status, words,
+};
+
+use super::data::{LastLaunch, LaunchPanelData, PlanWarning};
+use super::form::{DEFAULT_STATUSES, LaunchForm};
+use crate::components::wording::by_status;
+use crate::components::{Link, Table, Text, backfill_list};
 
 /// An asset with more partitions than this is not planned whole just because its page is open.
 const MOST_PARTITIONS_PLANNED_UNASKED: u64 = 50_000;
@@ -50,10 +38,10 @@ pub(super) async fn load(
     let mut involved_assets = vec![form.chosen_assets().to_owned()];
     let mut asset_size = 0;
     if !form.asset.is_empty() {
-        let size = service.read(|mirror| {
-            let id = mirror.board.graph().catalog.id_of(&form.asset)?;
-            param_names.extend(mirror.board.graph().asset(id).spec.params.keys().cloned());
-            Some(mirror.board.graph().all(id).len())
+        let size = service.with_mirror(|mirror| {
+            let id = mirror.scheduler.graph().catalog.id_of(&form.asset)?;
+            param_names.extend(mirror.scheduler.graph().asset(id).spec.params.keys().cloned());
+            Some(mirror.scheduler.graph().all_partitions(id).len())
         });
         // The page itself says that there is no such asset.
         let Some(size) = size.await? else { return Ok(LaunchPanelData::default()) };
@@ -70,13 +58,15 @@ pub(super) async fn load(
                 describe_plan(&plan, form, last_launch)?
             }
             // A half-typed selection is an everyday state of the form, and not a failure of the page.
-            Err(error) if error.kind != ErrorKind::System => describe_refusal(&error, service.secrets()),
+            Err(error) if error.kind != ErrorKind::System => {
+                describe_refusal(&error, service.secrets())
+            }
             Err(error) => return Err(error),
         }
     };
 
     let catalog = service.catalog().await?;
-    let assets = catalog.choose_whole(&involved_assets).unwrap_or_default();
+    let assets = catalog.choose_whole_assets(&involved_assets).unwrap_or_default();
     panel.params = parameters(&catalog, &assets, param_names);
     panel.can_refresh_fully =
         assets.iter().any(|id| matches!(catalog.assets[*id].spec.builder, Some(Builder::Dbt(_))));
@@ -102,13 +92,17 @@ fn describe_refusal(error: &Error, secrets: &Secrets) -> LaunchPanelData {
         let fix = Link::new("Rebuild it from scratch", &[("full_refresh", "on")]);
         panel.warnings.push(PlanWarning { text: String::new(), fixes: vec![fix] });
     }
-    panel.error = Some(secrets.hide(&error.message).into_owned());
+    panel.error = Some(secrets.mask(&error.message).into_owned());
     panel
 }
 
 /// Adds the backfill that was just launched. An id that names no backfill is ignored.
-async fn show_launched(service: &Service, id: BackfillId, panel: &mut LaunchPanelData) -> Result<()> {
-    let Ok(detail) = service.backfill(id).await else { return Ok(()) };
+async fn show_launched(
+    service: &Service,
+    id: BackfillId,
+    panel: &mut LaunchPanelData,
+) -> Result<()> {
+    let Ok(detail) = service.backfill_detail(id).await else { return Ok(()) };
     panel.launched.push(backfill_list::loader::summary(service, &detail.backfill).await?);
     if !detail.backfill.state.has_ended() {
         // The plan on show is the one that is running. It must not be launched again, and a warning

@@ -14,8 +14,7 @@ mod view;
 
 use leptos::prelude::*;
 
-use self::data::LastLaunch;
-use self::data::LaunchPanelData;
+use self::data::{LastLaunch, LaunchPanelData};
 pub use self::form::LaunchForm;
 pub use self::view::LaunchPanel;
 use crate::live::PageError;

@@ -1,17 +1,13 @@
 //! The launch form's options and parameters. Each input is named for a field of the address, and
 //! follows that field.
 
+use infill_wire::Parameter;
 use leptos::prelude::*;
 
 use super::form::PARAM_PREFIX;
 use crate::address::Address;
-use crate::components::forms::CheckboxInput;
-use crate::components::forms::TextBox;
-use crate::components::forms::TextField;
-use crate::live::Each;
-use crate::live::When;
-use crate::live::field;
-use infill_wire::Parameter;
+use crate::components::forms::{CheckboxInput, TextBox, TextField};
+use crate::live::{Each, When, field};
 
 /// An option that is on or off.
 #[derive(Clone, Copy)]

@@ -1,40 +1,21 @@
 //! The components of the launch panel.
 
-use leptos::prelude::*;
-use web_sys::Event;
-use web_sys::SubmitEvent;
-
-use super::LaunchForm;
-use super::actions::Launch;
-use super::data::LastLaunch;
-use super::data::LaunchPanelData;
-use super::data::PlanWarning;
-use super::load_preview;
-use super::options::CommonOptions;
-use super::options::ParamFields;
-use super::options::RareOptions;
-use super::options::is_option_or_param;
-use crate::address::Address;
-use crate::address::History;
-use crate::address::Query;
-use crate::components::CountedLabel;
-use crate::components::Link;
-use crate::components::LinkView;
-use crate::components::TableView;
-use crate::components::backfill_list::BackfillListCard;
-use crate::components::can_operate;
-use crate::components::forms::FormAction;
-use crate::components::forms::Hidden;
-use crate::components::forms::RestOfAddress;
-use crate::components::forms::TextBox;
-use crate::components::forms::form_fields;
-use crate::components::forms::submitted_fields;
-use crate::components::notices::Notices;
-use crate::live::Each;
-use crate::live::LiveData;
-use crate::live::When;
-use crate::live::field;
 use infill_wire::words;
+use leptos::prelude::*;
+use web_sys::{Event, SubmitEvent};
+
+use super::actions::Launch;
+use super::data::{LastLaunch, LaunchPanelData, PlanWarning};
+use super::options::{CommonOptions, ParamFields, RareOptions, is_option_or_param};
+use super::{LaunchForm, load_preview};
+use crate::address::{Address, History, Query};
+use crate::components::backfill_list::BackfillListCard;
+use crate::components::forms::{
+    FormAction, Hidden, RestOfAddress, TextBox, form_fields, submitted_fields,
+};
+use crate::components::notices::Notices;
+use crate::components::{CountedLabel, Link, LinkView, TableView, can_operate};
+use crate::live::{Each, LiveData, When, field};
 
 #[component]
 pub fn LaunchPanel(

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use infill_wire::words;
+
 use super::Pager;
 use crate::components::Link;
-use infill_wire::words;
 
 /// Pages a list of `total` items by page numbers that start at 1. Returns the indices of the items
 /// to show, and the pager, in which the items are called by `noun`.

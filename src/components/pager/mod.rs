@@ -5,13 +5,10 @@
 pub mod loader;
 
 use leptos::prelude::*;
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::Link;
-use super::LinkGroup;
-use crate::live::When;
-use crate::live::field;
+use super::{Link, LinkGroup};
+use crate::live::{When, field};
 
 /// What the bar under a list shows.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

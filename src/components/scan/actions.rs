@@ -9,18 +9,17 @@ use crate::live::PageError;
 /// digest of such a report it records the findings, unless they have changed since.
 #[server(prefix = "/ui", endpoint = "scan")]
 pub async fn scan(asset: String, digest: Option<String>) -> Result<ActionOutcome, PageError> {
-    use super::DIGEST_FIELD;
-    use super::FINDINGS_FIELD;
-    use crate::address::Query;
-    use crate::address::paths;
     use infill_wire::ScanRequest;
+
+    use super::{DIGEST_FIELD, FINDINGS_FIELD};
+    use crate::address::{Query, paths};
 
     let page = if asset == "*" { "/".to_owned() } else { paths::asset(&asset) };
     let mut request =
         ScanRequest { assets: vec![asset], dry_run: digest.is_none(), expect: digest };
     let scanned = crate::host::as_operator(|service, by| async move {
         let scanned = service.scan(&request, &by).await?;
-        if !request.dry_run || scanned.has_news() {
+        if !request.dry_run || scanned.has_changes() {
             return Ok(scanned);
         }
         // There is nothing to ask the user about, but there may be fingerprints to keep.

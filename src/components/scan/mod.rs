@@ -4,8 +4,7 @@
 mod actions;
 mod view;
 
-pub use self::view::ScanButton;
-pub use self::view::ScanFindings;
+pub use self::view::{ScanButton, ScanFindings};
 
 /// The field of the address that holds the findings in words.
 const FINDINGS_FIELD: &str = "scanned";

@@ -2,14 +2,10 @@
 
 use leptos::prelude::*;
 
-use super::DIGEST_FIELD;
-use super::FINDINGS_FIELD;
 use super::actions::Scan;
+use super::{DIGEST_FIELD, FINDINGS_FIELD};
 use crate::address::Address;
-use crate::components::forms::ActionButton;
-use crate::components::forms::FormAction;
-use crate::components::forms::Hidden;
-use crate::components::forms::PostForm;
+use crate::components::forms::{ActionButton, FormAction, Hidden, PostForm};
 use crate::live::When;
 
 #[component]

@@ -1,7 +1,7 @@
 //! What the activity page reads from its address, and what it shows.
 
-use serde::Deserialize;
-use serde::Serialize;
+use infill_wire::EventId;
+use serde::{Deserialize, Serialize};
 
 use crate::address::Query;
 use crate::components::Table;

@@ -1,18 +1,11 @@
 //! Makes tables of the audit trail and of the workers.
 
-use super::data::ActivityData;
-use super::data::ActivityParams;
-use crate::components::Table;
-use crate::components::Text;
-use crate::components::pager;
-use crate::components::wording::TimeFormatter;
-use crate::components::wording::backfill_link;
 use infill_engine::service::Service;
-use infill_wire::Event;
-use infill_wire::Result;
-use infill_wire::Via;
-use infill_wire::WorkerStatus;
-use infill_wire::words;
+use infill_wire::{Event, Result, Via, WorkerStatus, words};
+
+use super::data::{ActivityData, ActivityParams};
+use crate::components::wording::{TimeFormatter, backfill_link};
+use crate::components::{Table, Text, pager};
 
 const EVENTS_PER_PAGE: usize = 50;
 

@@ -7,8 +7,7 @@ mod view;
 
 use leptos::prelude::*;
 
-use self::data::ActivityData;
-use self::data::ActivityParams;
+use self::data::{ActivityData, ActivityParams};
 pub use self::view::ActivityPage;
 use crate::live::PageError;
 

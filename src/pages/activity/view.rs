@@ -3,15 +3,12 @@
 use leptos::prelude::*;
 use leptos_meta::Title;
 
-use super::data::ActivityData;
-use super::data::ActivityParams;
+use super::data::{ActivityData, ActivityParams};
 use super::load_activity;
-use crate::address::Query;
-use crate::address::paths;
+use crate::address::{Query, paths};
 use crate::components::TableCard;
 use crate::components::pager::PagerBar;
-use crate::live::LiveData;
-use crate::live::field;
+use crate::live::{LiveData, field};
 
 #[component]
 pub fn ActivityPage() -> AnyView {

@@ -1,17 +1,14 @@
 //! What an asset's page reads from its address, and what it shows.
 
-use serde::Deserialize;
-use serde::Serialize;
+use infill_wire::Status;
+use serde::{Deserialize, Serialize};
 
 use super::selection_card::SelectionCardData;
 use crate::address::Query;
-use crate::components::Link;
-use crate::components::Search;
-use crate::components::Text;
 use crate::components::backfill_list::BackfillSummary;
 use crate::components::grid::Grid;
 use crate::components::pager::Pager;
-use infill_wire::Status;
+use crate::components::{Link, Search, Text};
 
 /// The fields of the address of an asset's page. A text is empty if its field is absent.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -9,9 +9,7 @@ mod view;
 
 use leptos::prelude::*;
 
-use self::data::AssetData;
-use self::data::AssetParams;
-use self::data::GridSelection;
+use self::data::{AssetData, AssetParams, GridSelection};
 pub use self::view::AssetPage;
 use crate::live::PageError;
 
@@ -31,7 +29,7 @@ async fn deselect(
 ) -> Result<String, PageError> {
     crate::host::with_service(|service| async move {
         let without = |mirror: &_| loader::selection::without(mirror, &asset, &selection, &removed);
-        service.read(without).await?
+        service.with_mirror(without).await?
     })
     .await
 }

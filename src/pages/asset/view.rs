@@ -5,38 +5,19 @@ use leptos::task::spawn_local;
 use leptos_meta::Title;
 
 use super::actions::RefreshKeys;
-use super::data::AssetData;
-use super::data::AssetParams;
-use super::data::ColourScale;
-use super::data::GridSelection;
-use super::deselect;
-use super::load_asset;
+use super::data::{AssetData, AssetParams, ColourScale, GridSelection};
 use super::selection_card::SelectionCard;
-use crate::address::Address;
-use crate::address::History;
-use crate::address::Query;
-use crate::components::EmptyNote;
-use crate::components::Legend;
-use crate::components::LinkGroup;
-use crate::components::SearchForm;
-use crate::components::Sentence;
-use crate::components::Tone;
+use super::{deselect, load_asset};
+use crate::address::{Address, History, Query};
 use crate::components::backfill_list::BackfillListCard;
-use crate::components::forms::ActionButton;
-use crate::components::forms::FormAction;
-use crate::components::forms::Hidden;
-use crate::components::grid::GridView;
-use crate::components::grid::MeasuredValue;
-use crate::components::grid::Pick;
-use crate::components::grid::PickMode;
+use crate::components::forms::{ActionButton, FormAction, Hidden};
+use crate::components::grid::{GridView, MeasuredValue, Pick, PickMode};
 use crate::components::launch_panel::LaunchPanel;
 use crate::components::notices::Notices;
 use crate::components::pager::PagerBar;
-use crate::components::scan::ScanButton;
-use crate::components::scan::ScanFindings;
-use crate::live::LiveData;
-use crate::live::When;
-use crate::live::field;
+use crate::components::scan::{ScanButton, ScanFindings};
+use crate::components::{EmptyNote, Legend, LinkGroup, SearchForm, Sentence, Tone};
+use crate::live::{LiveData, When, field};
 
 /// Some keys, and what they do on the grid.
 const SHORTCUTS: [(&str, &str); 8] = [

@@ -2,9 +2,7 @@
 
 use leptos::prelude::*;
 
-use crate::components::forms::ActionOutcome;
-use crate::components::forms::BackfillIdField;
-use crate::components::forms::LimitsForm;
+use crate::components::forms::{ActionOutcome, BackfillIdField, LimitsForm};
 use crate::live::PageError;
 
 /// Retries one group of failures. It is apart from the retry of a whole backfill, so that a form

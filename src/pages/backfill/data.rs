@@ -1,13 +1,12 @@
 //! What a backfill's page shows. Of its address it reads only the id.
 
-use serde::Deserialize;
-use serde::Serialize;
+use infill_wire::RunId;
+use serde::{Deserialize, Serialize};
 
-use crate::components::Table;
-use crate::components::Text;
 use crate::components::backfill_list::BackfillSummary;
 use crate::components::forms::LimitsForm;
 use crate::components::grid::Grid;
+use crate::components::{Table, Text};
 
 /// What a backfill's page shows.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

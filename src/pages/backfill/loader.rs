@@ -1,46 +1,25 @@
 //! Words a backfill's progress, and draws it on a timeline.
 
-use super::data::BackfillData;
-use super::data::FailureSummary;
-use super::data::Figure;
-use super::data::Throughput;
-use crate::address::Query;
-use crate::address::paths;
-use crate::components::Table;
-use crate::components::Text;
-use crate::components::backfill_list::loader::by_stage;
-use crate::components::backfill_list::loader::done_of_total;
-use crate::components::backfill_list::loader::summary;
-use crate::components::forms::Checkbox;
-use crate::components::forms::LimitsForm;
-use crate::components::forms::NumberField;
-use crate::components::grid::Grid;
-use crate::components::grid::GridRow;
-use crate::components::grid::GridShape;
-use crate::components::grid::loader::TimelineAxis;
-use crate::components::grid::loader::enclosing_window;
-use crate::components::grid::loader::most_columns;
-use crate::components::grid::loader::shortest_partition_seconds;
-use crate::components::grid::loader::window_of;
-use crate::components::wording::TimeFormatter;
-use crate::components::wording::asset_link;
-use crate::components::wording::percent;
-use crate::components::wording::run_keys;
-use crate::components::wording::run_link;
+use infill_core::schedule::{
+    AssetWork, Stage, {self},
+};
+use infill_core::time::UnixMillis;
 use infill_engine::Mirror;
-use infill_core::time;
-use infill_core::schedule::Part;
-use infill_core::schedule::Stage;
-use infill_core::schedule::{self};
 use infill_engine::service::Service;
-use infill_wire::Backfill;
-use infill_wire::BackfillDetail;
-use infill_wire::Counts;
-use infill_wire::Result;
-use infill_wire::Run;
-use infill_wire::RunState;
-use infill_wire::Settings;
-use infill_wire::words;
+use infill_wire::{
+    Backfill, BackfillDetail, BackfillId, Counts, Result, Run, RunState, Settings, words,
+};
+
+use super::data::{BackfillData, FailureSummary, Figure, Throughput};
+use crate::address::{Query, paths};
+use crate::components::backfill_list::loader::{by_stage, done_of_total, summary};
+use crate::components::forms::{Checkbox, LimitsForm, NumberField};
+use crate::components::grid::loader::{
+    TimelineAxis, enclosing_window, most_columns, shortest_partition_seconds, window_of,
+};
+use crate::components::grid::{Grid, GridRow, GridShape};
+use crate::components::wording::{TimeFormatter, asset_link, percent, run_keys, run_link};
+use crate::components::{Table, Text};
 
 const MOST_ASSETS_ON_TIMELINE: usize = 40;
 /// The length at which each list on the page is cut.
@@ -49,7 +28,7 @@ const LATEST_RUNS: usize = 10;
 const THROUGHPUT_SLICES: i64 = 24;
 
 pub async fn load(service: &Service, id: BackfillId) -> Result<BackfillData> {
-    let detail = service.backfill(id).await?;
+    let detail = service.backfill_detail(id).await?;
     let (backfill, times) = (&detail.backfill, TimeFormatter::of(service).await?);
     let summary = summary(service, backfill).await?;
     let mut finished = service.runs(id, None, (LATEST_RUNS + detail.running.len()) as u32).await?;
@@ -168,44 +147,39 @@ fn throughput(successes: &[(UnixMillis, u64)], has_ended: bool) -> Throughput {
 
 /// A strip for each asset of the backfill, coloured by the stage that its partitions have reached.
 fn timeline(mirror: &Mirror, backfill: &schedule::Backfill) -> Grid {
-    let parts = &backfill.parts[..backfill.parts.len().min(MOST_ASSETS_ON_TIMELINE)];
-    let time_axes = parts.iter().filter_map(|part| part.space.time.as_ref());
+    let shown_work = &backfill.asset_work[..backfill.asset_work.len().min(MOST_ASSETS_ON_TIMELINE)];
+    let time_axes = shown_work.iter().filter_map(|work| work.space.time.as_ref());
     let axis = TimelineAxis::new(
-        &mirror.board.graph().catalog.project.timezone,
-        enclosing_window(parts.iter().filter_map(|part| window_of(&part.space, &part.planned))),
-        most_columns(parts.len()),
+        &mirror.scheduler.graph().catalog.project.timezone,
+        enclosing_window(
+            shown_work.iter().filter_map(|work| window_of(&work.space, &work.planned)),
+        ),
+        most_columns(shown_work.len()),
         time_axes.map(shortest_partition_seconds).min().unwrap_or(0),
     );
     axis.add_columns(Grid {
         shape: GridShape::Timeline,
         tones: by_stage(&Counts::default()).iter().map(|stage| stage.tone).collect(),
-        rows: parts.iter().map(|part| strip(&axis, part)).collect(),
+        rows: shown_work.iter().map(|work| strip(&axis, work)).collect(),
         ..Grid::default()
     })
 }
 
-fn strip(axis: &TimelineAxis, part: &Part) -> GridRow {
-    use Stage::Backoff;
-    use Stage::Blocked;
-    use Stage::Cancelled;
-    use Stage::Failed;
-    use Stage::Pending;
-    use Stage::Running;
-    use Stage::Skipped;
-    use Stage::Succeeded;
+fn strip(axis: &TimelineAxis, work: &AssetWork) -> GridRow {
+    use Stage::{Backoff, Blocked, Cancelled, Failed, Pending, Running, Skipped, Succeeded};
     // These are in the order of `by_stage`, where waiting for another attempt counts as pending.
     let stages = [Succeeded, Skipped, Failed, Blocked, Cancelled, Running, Pending, Backoff];
     let by_tone =
         |[others @ .., pending, backoff]: [u64; 8]| [&others[..], &[pending + backoff]].concat();
     // The asset may have left the configuration, so no limit on its steps is known or needed.
-    let cells = axis.cell_ranges(&part.space, i32::MAX as u32);
-    let by_cell = cells.count_each(stages.map(|stage| part.at(stage)));
-    let counts = part.counts();
+    let cells = axis.cell_ranges(&work.space, i32::MAX as u32);
+    let by_cell = cells.count_each(stages.map(|stage| work.at(stage)));
+    let counts = work.counts();
     GridRow {
-        label: part.name.to_string(),
+        label: work.name.to_string(),
         note: done_of_total(&counts),
         trailer: percent_done(&counts),
-        ..axis.strip(&part.space, by_cell.into_iter().map(by_tone).collect(), &[])
+        ..axis.strip(&work.space, by_cell.into_iter().map(by_tone).collect(), &[])
     }
 }
 

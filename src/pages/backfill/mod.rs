@@ -6,6 +6,7 @@ mod data;
 mod loader;
 mod view;
 
+use infill_wire::BackfillId;
 use leptos::prelude::*;
 
 use self::data::BackfillData;

@@ -2,39 +2,21 @@
 
 use std::time::Duration;
 
+use infill_wire::{BackfillId, words};
 use leptos::prelude::*;
 use leptos_meta::Title;
 
-use super::actions::AdjustLimits;
-use super::actions::RetryFailures;
-use super::data::BackfillData;
-use super::data::FailureSummary;
-use super::data::Throughput;
+use super::actions::{AdjustLimits, RetryFailures};
+use super::data::{BackfillData, FailureSummary, Throughput};
 use super::load_backfill;
-use crate::address::Query;
-use crate::address::paths;
-use crate::components::EmptyNote;
-use crate::components::Legend;
-use crate::components::ProgressBar;
-use crate::components::Sentence;
-use crate::components::StateBadge;
-use crate::components::TableCard;
-use crate::components::Tone;
+use crate::address::{Query, paths};
 use crate::components::backfill_list::BackfillControls;
-use crate::components::forms::ActionButton;
-use crate::components::forms::CheckboxInput;
-use crate::components::forms::FormAction;
-use crate::components::forms::Hidden;
-use crate::components::forms::LimitsForm;
-use crate::components::forms::PostMenu;
-use crate::components::forms::TextField;
+use crate::components::forms::{
+    ActionButton, CheckboxInput, FormAction, Hidden, LimitsForm, PostMenu, TextField,
+};
 use crate::components::grid::GridView;
-use crate::live::Each;
-use crate::live::Events;
-use crate::live::LiveData;
-use crate::live::When;
-use crate::live::field;
-use infill_wire::words;
+use crate::components::{EmptyNote, Legend, ProgressBar, Sentence, StateBadge, TableCard, Tone};
+use crate::live::{Each, Events, LiveData, When, field};
 
 /// A hidden tab has no event stream, yet its title shows the progress, so it fetches on a timer.
 const HIDDEN_TAB_REFRESH_EVERY: Duration = Duration::from_secs(5);

@@ -1,14 +1,12 @@
 //! What the list of backfills reads from its address, and what it shows.
 
-use serde::Deserialize;
-use serde::Serialize;
+use infill_wire::{BackfillId, BackfillState};
+use serde::{Deserialize, Serialize};
 
 use crate::address::Query;
-use crate::components::Link;
-use crate::components::Search;
 use crate::components::backfill_list::BackfillSummary;
 use crate::components::pager::Pager;
-use infill_wire::BackfillState;
+use crate::components::{Link, Search};
 
 /// The fields of the list's address.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,14 +1,10 @@
 //! Finds one page of backfills.
 
-use super::data::BackfillsData;
-use super::data::BackfillsParams;
-use crate::components::Link;
-use crate::components::backfill_list;
-use crate::components::pager;
 use infill_engine::service::Service;
-use infill_wire::BackfillFilter;
-use infill_wire::BackfillState;
-use infill_wire::Result;
+use infill_wire::{BackfillFilter, BackfillState, Result};
+
+use super::data::{BackfillsData, BackfillsParams};
+use crate::components::{Link, backfill_list, pager};
 
 const BACKFILLS_PER_PAGE: usize = 25;
 /// The store cannot search, so one page of a search looks through this many backfills.

@@ -7,8 +7,7 @@ mod view;
 
 use leptos::prelude::*;
 
-use self::data::BackfillsData;
-use self::data::BackfillsParams;
+use self::data::{BackfillsData, BackfillsParams};
 pub use self::view::BackfillsPage;
 use crate::live::PageError;
 

@@ -3,17 +3,13 @@
 use leptos::prelude::*;
 use leptos_meta::Title;
 
-use super::data::BackfillsData;
-use super::data::BackfillsParams;
+use super::data::{BackfillsData, BackfillsParams};
 use super::load_backfills;
 use crate::address::Query;
-use crate::components::EmptyNote;
-use crate::components::LinkGroup;
-use crate::components::SearchForm;
 use crate::components::backfill_list::BackfillList;
 use crate::components::pager::PagerBar;
-use crate::live::LiveData;
-use crate::live::field;
+use crate::components::{EmptyNote, LinkGroup, SearchForm};
+use crate::live::{LiveData, field};
 
 #[component]
 pub fn BackfillsPage() -> AnyView {

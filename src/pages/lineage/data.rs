@@ -1,7 +1,6 @@
 //! What the lineage page shows. Of its address it reads only the search.
 
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::components::ToneCount;
 

@@ -1,33 +1,26 @@
 //! Places the assets in columns, each to the right of all that it reads.
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::data::Arrow;
-use super::data::AssetNode;
-use super::data::LineageData;
-use infill_core::catalog::AssetId;
-use infill_core::catalog::Catalog;
-use infill_core::catalog::Direction;
-use crate::components::Search;
-use crate::components::ToneCount;
-use crate::components::wording::by_status;
-use crate::components::wording::status_phrase;
+use infill_core::catalog::{AssetId, Catalog, Direction};
 use infill_engine::Mirror;
 use infill_engine::service::Service;
-use infill_wire::Result;
-use infill_wire::words;
+use infill_wire::{Result, words};
+
+use super::data::{Arrow, AssetNode, LineageData};
+use crate::components::wording::{by_status, status_phrase};
+use crate::components::{Search, ToneCount};
 
 const MOST_NODES: usize = 150;
 const MOST_ARROWS: usize = 2000;
 
 pub async fn load(service: &Service, search: &Search) -> Result<LineageData> {
-    service.read(|mirror| lay_out(mirror, search)).await
+    service.with_mirror(|mirror| lay_out(mirror, search)).await
 }
 
 /// Assets are numbered in dependency order, so the inputs of each are placed before it is.
 fn lay_out(mirror: &Mirror, search: &Search) -> LineageData {
-    let graph = mirror.board.graph();
+    let graph = mirror.scheduler.graph();
     let related = related_assets(&graph.catalog, search);
     let mut lineage = LineageData::default();
     if related.len() > MOST_NODES {
@@ -45,7 +38,7 @@ fn lay_out(mirror: &Mirror, search: &Search) -> LineageData {
         while !occupied.insert((column, row)) {
             row += 1;
         }
-        let counts = mirror.board.statuses.counts(id, &graph.all(id));
+        let counts = mirror.scheduler.statuses.counts(id, &graph.all_partitions(id));
         node_of.insert(id, lineage.nodes.len());
         lineage.nodes.push(AssetNode {
             name: graph.asset(id).spec.name.to_string(),
@@ -77,7 +70,9 @@ fn related_assets(catalog: &Catalog, search: &Search) -> BTreeSet<AssetId> {
     let matches = search.matcher();
     let found: Vec<AssetId> = match catalog.id_of(search.as_str()) {
         Some(id) => vec![id],
-        None => (0..catalog.assets.len()).filter(|&id| matches(&catalog.assets[id].spec.name)).collect(),
+        None => {
+            (0..catalog.assets.len()).filter(|&id| matches(&catalog.assets[id].spec.name)).collect()
+        }
     };
     let around =
         [Direction::Up, Direction::Down].map(|direction| catalog.lineage(&found, direction));

@@ -3,19 +3,11 @@
 use leptos::prelude::*;
 use leptos_meta::Title;
 
-use super::data::Arrow;
-use super::data::AssetNode;
-use super::data::LineageData;
+use super::data::{Arrow, AssetNode, LineageData};
 use super::load_lineage;
-use crate::address::Query;
-use crate::address::paths;
-use crate::components::EmptyNote;
-use crate::components::ProgressBar;
-use crate::components::Search;
-use crate::components::SearchForm;
-use crate::live::Each;
-use crate::live::LiveData;
-use crate::live::field;
+use crate::address::{Query, paths};
+use crate::components::{EmptyNote, ProgressBar, Search, SearchForm};
+use crate::live::{Each, LiveData, field};
 
 // These lengths are in pixels.
 const NODE_WIDTH: usize = 220;

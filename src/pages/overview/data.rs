@@ -1,15 +1,13 @@
 //! What the overview reads from its address, and what it shows.
 
-use serde::Deserialize;
-use serde::Serialize;
+use infill_wire::Status;
+use serde::{Deserialize, Serialize};
 
 use crate::address::Query;
-use crate::components::Link;
-use crate::components::Search;
 use crate::components::backfill_list::BackfillSummary;
 use crate::components::grid::Grid;
 use crate::components::pager::Pager;
-use infill_wire::Status;
+use crate::components::{Link, Search};
 
 /// The fields of the overview's address. A text is empty if its field is absent.
 #[derive(Clone, Debug, Serialize, Deserialize)]

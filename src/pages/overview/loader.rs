@@ -1,42 +1,24 @@
 //! Draws one page of assets on a time axis that they share.
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use infill_core::catalog::{AssetId, Graph};
+use infill_core::partition::{PartitionSet, TypedTime, Window};
+use infill_core::time;
+use infill_core::time::UnixSeconds;
+use infill_engine::Mirror;
+use infill_engine::service::Service;
+use infill_wire::{Result, Status, StatusCounts, words};
 use jiff::tz::TimeZone;
 
-use super::data::OverviewData;
-use super::data::OverviewParams;
-use infill_core::catalog::AssetId;
-use infill_core::catalog::Graph;
-use crate::components::Link;
-use crate::components::backfill_list;
-use crate::components::grid::GridRow;
-use crate::components::grid::GridShape;
-use crate::components::grid::TIMELINE_ZOOM_FACTOR;
-use crate::components::grid::loader::HOUR;
-use crate::components::grid::loader::StatusCounter;
-use crate::components::grid::loader::TimelineAxis;
-use crate::components::grid::loader::enclosing_window;
-use crate::components::grid::loader::format_instant;
-use crate::components::grid::loader::most_columns;
-use crate::components::grid::loader::shortest_partition_seconds;
-use crate::components::grid::loader::status_grid;
-use crate::components::grid::loader::window_of;
-use crate::components::pager;
-use crate::components::wording::by_status;
-use crate::components::wording::percent;
-use crate::components::wording::status_phrase;
-use infill_engine::Mirror;
-use infill_core::partition::PartitionSet;
-use infill_core::partition::When;
-use infill_core::partition::Window;
-use infill_core::time;
-use infill_engine::service::Service;
-use infill_wire::Result;
-use infill_wire::Status;
-use infill_wire::StatusCounts;
-use infill_wire::words;
+use super::data::{OverviewData, OverviewParams};
+use crate::components::grid::loader::{
+    HOUR, StatusCounter, TimelineAxis, enclosing_window, format_instant, most_columns,
+    shortest_partition_seconds, status_grid, window_of,
+};
+use crate::components::grid::{GridRow, GridShape, TIMELINE_ZOOM_FACTOR};
+use crate::components::wording::{by_status, percent, status_phrase};
+use crate::components::{Link, backfill_list, pager};
 
 const ASSETS_PER_PAGE: usize = 40;
 const MOST_TAGS: usize = 12;
@@ -48,13 +30,13 @@ struct ListedAsset {
 }
 
 pub async fn load(service: &Service, params: &OverviewParams) -> Result<OverviewData> {
-    let mut overview = service.read(|mirror| draw(mirror, params)).await?;
+    let mut overview = service.with_mirror(|mirror| draw(mirror, params)).await?;
     overview.unfinished_backfills = backfill_list::loader::unfinished(service, None).await?;
     Ok(overview)
 }
 
 fn draw(mirror: &Mirror, params: &OverviewParams) -> OverviewData {
-    let graph = mirror.board.graph();
+    let graph = mirror.scheduler.graph();
     let mut assets = matching_assets(mirror, params);
     // The totals are taken before the filter by status, which is chosen by a click on one of them.
     let statuses = status_links(&assets, params.status);
@@ -67,7 +49,7 @@ fn draw(mirror: &Mirror, params: &OverviewParams) -> OverviewData {
 
     let zone = &graph.catalog.project.timezone;
     let time_axes = shown.iter().filter_map(|asset| {
-        Some((graph.asset(asset.id).space.time.as_ref()?, graph.len(asset.id)))
+        Some((graph.asset(asset.id).space.time.as_ref()?, graph.step_count(asset.id)))
     });
     let all_time =
         enclosing_window(time_axes.clone().map(|(axis, steps)| axis.window(0..steps.into())));
@@ -99,11 +81,16 @@ fn draw(mirror: &Mirror, params: &OverviewParams) -> OverviewData {
 }
 
 fn matching_assets(mirror: &Mirror, params: &OverviewParams) -> Vec<ListedAsset> {
-    let (graph, matches) = (mirror.board.graph(), params.search.matcher());
+    let (graph, matches) = (mirror.scheduler.graph(), params.search.matcher());
     let mut listed = Vec::new();
     for (id, asset) in graph.catalog.assets.iter().enumerate() {
-        if matches(&asset.spec.name) && (params.tag.is_empty() || asset.spec.tags.contains(&params.tag)) {
-            listed.push(ListedAsset { id, counts: mirror.board.statuses.counts(id, &graph.all(id)) });
+        if matches(&asset.spec.name)
+            && (params.tag.is_empty() || asset.spec.tags.contains(&params.tag))
+        {
+            listed.push(ListedAsset {
+                id,
+                counts: mirror.scheduler.statuses.counts(id, &graph.all_partitions(id)),
+            });
         }
     }
     listed
@@ -124,8 +111,8 @@ fn strip(
     ListedAsset { id, counts }: &ListedAsset,
     selected: Option<&PartitionSet>,
 ) -> GridRow {
-    let asset = mirror.board.graph().asset(*id);
-    let cells = axis.cell_ranges(&asset.space, mirror.board.graph().len(*id));
+    let asset = mirror.scheduler.graph().asset(*id);
+    let cells = axis.cell_ranges(&asset.space, mirror.scheduler.graph().step_count(*id));
     let selected = selected.map(|set| cells.count(set)).unwrap_or_default();
     let mut row =
         axis.strip(&asset.space, StatusCounter::new(mirror, *id).count(&cells), &selected);
@@ -172,7 +159,7 @@ fn tag_links(graph: &Graph, current: &str) -> Vec<Link> {
 
 /// The part of `all_time` that the address asks for, or all of it if that part would be empty.
 fn window_in_view(zone: &TimeZone, all_time: Window, params: &OverviewParams) -> Window {
-    let instant = |text: &str| When::parse(text).ok().map(|when| when.instant(zone));
+    let instant = |text: &str| TypedTime::parse(text).ok().map(|when| when.instant(zone));
     let start = instant(&params.from).unwrap_or(all_time.start).max(all_time.start);
     let end = instant(&params.to).unwrap_or(all_time.end).min(all_time.end);
     if start < end { Window { start, end } } else { all_time }
@@ -191,10 +178,10 @@ fn zoom_links(
             if instant <= all_time.start || instant >= all_time.end {
                 // With no value, the view goes on following that end as time passes.
                 String::new()
-            } else if length > 10 * time::DAY {
+            } else if length > 10 * time::SECONDS_PER_DAY {
                 format_instant(zone, instant, "%Y-%m-%d")
             } else {
-                time::utc(instant)
+                time::format_utc(instant)
             }
         };
         Link::new(label, &[("from", &field_value(start)), ("to", &field_value(start + length))])
@@ -204,7 +191,7 @@ fn zoom_links(
     let (length, factor) = (in_view.end - in_view.start, TIMELINE_ZOOM_FACTOR as i64);
     let focus = focus.map(middle).filter(|centre| (in_view.start..in_view.end).contains(centre));
     // The extra day makes up for what rounding to dates took off when zooming in.
-    let wider = length * factor + time::DAY.min(length);
+    let wider = length * factor + time::SECONDS_PER_DAY.min(length);
     vec![
         link("Earlier", '[', in_view.start, length).enabled_if(in_view.start > all_time.start),
         link("Later", ']', in_view.end, length).enabled_if(in_view.end < all_time.end),

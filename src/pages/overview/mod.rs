@@ -7,8 +7,7 @@ mod view;
 
 use leptos::prelude::*;
 
-use self::data::OverviewData;
-use self::data::OverviewParams;
+use self::data::{OverviewData, OverviewParams};
 pub use self::view::OverviewPage;
 use crate::live::PageError;
 

@@ -3,27 +3,16 @@
 use leptos::prelude::*;
 use leptos_meta::Title;
 
-use super::data::OverviewData;
-use super::data::OverviewParams;
+use super::data::{OverviewData, OverviewParams};
 use super::load_overview;
-use crate::address::Address;
-use crate::address::Query;
-use crate::components::EmptyNote;
-use crate::components::ForOperators;
-use crate::components::Legend;
-use crate::components::LinkGroup;
-use crate::components::SearchForm;
-use crate::components::Tone;
+use crate::address::{Address, Query};
 use crate::components::backfill_list::BackfillListCard;
-use crate::components::grid::GridView;
-use crate::components::grid::Pick;
-use crate::components::grid::PickMode;
+use crate::components::grid::{GridView, Pick, PickMode};
 use crate::components::launch_panel::LaunchPanel;
 use crate::components::pager::PagerBar;
-use crate::components::scan::ScanButton;
-use crate::components::scan::ScanFindings;
-use crate::live::LiveData;
-use crate::live::field;
+use crate::components::scan::{ScanButton, ScanFindings};
+use crate::components::{EmptyNote, ForOperators, Legend, LinkGroup, SearchForm, Tone};
+use crate::live::{LiveData, field};
 
 const LEGEND: &[Tone] =
     &[Tone::Materialized, Tone::Stale, Tone::Failed, Tone::Missing, Tone::Queued, Tone::Running];

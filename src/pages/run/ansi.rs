@@ -1,12 +1,9 @@
 //! Turns a terminal's colour codes into CSS classes, and drops its other control codes.
 
-use anstyle_parse::DefaultCharAccumulator;
-use anstyle_parse::Params;
-use anstyle_parse::Parser;
-use anstyle_parse::Perform;
+use anstyle_parse::{DefaultCharAccumulator, Params, Parser, Perform};
+use infill_wire::words;
 
 use super::data::StyledText;
-use infill_wire::words;
 
 // These two bound a line's share of the page. The downloaded log has all of it.
 const MOST_CHARACTERS: usize = 2000;
@@ -103,8 +100,7 @@ fn nearest_colour(codes: &mut impl Iterator<Item = u16>) -> Option<u16> {
 
 #[cfg(test)]
 mod tests {
-    use super::StyleReader;
-    use super::StyledText;
+    use super::{StyleReader, StyledText};
 
     fn pieces(expected: &[(&str, &str)]) -> Vec<StyledText> {
         let piece = |&(class, text): &(&str, &str)| StyledText {

@@ -1,14 +1,10 @@
 //! What a run's page reads from its address, and what it shows.
 
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::address::Query;
-use crate::components::Search;
-use crate::components::Table;
-use crate::components::Text;
-use crate::components::Tone;
 use crate::components::pager::Pager;
+use crate::components::{Search, Table, Text, Tone};
 
 /// The fields of the address of a run's page.
 #[derive(Clone, Debug, Serialize, Deserialize)]

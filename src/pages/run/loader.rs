@@ -1,23 +1,14 @@
 //! Describes a run, and cuts one page out of its log.
 
-use super::ansi::StyleReader;
 use infill_core::text::strip_ansi;
-use super::data::LogLine;
-use super::data::RunData;
-use super::data::RunParams;
-use crate::components::Link;
-use crate::components::Table;
-use crate::components::Text;
-use crate::components::pager::Pager;
-use crate::components::wording::TimeFormatter;
-use crate::components::wording::asset_link;
-use crate::components::wording::backfill_link;
-use crate::components::wording::run_keys;
 use infill_engine::service::Service;
-use infill_wire::Log;
-use infill_wire::Result;
-use infill_wire::Run;
-use infill_wire::words;
+use infill_wire::{Log, Result, Run, RunId, words};
+
+use super::ansi::StyleReader;
+use super::data::{LogLine, RunData, RunParams};
+use crate::components::pager::Pager;
+use crate::components::wording::{TimeFormatter, asset_link, backfill_link, run_keys};
+use crate::components::{Link, Table, Text};
 
 const LINES_PER_PAGE: usize = 500;
 

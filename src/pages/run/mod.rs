@@ -7,10 +7,10 @@ mod data;
 mod loader;
 mod view;
 
+use infill_wire::RunId;
 use leptos::prelude::*;
 
-use self::data::RunData;
-use self::data::RunParams;
+use self::data::{RunData, RunParams};
 pub use self::view::RunPage;
 use crate::live::PageError;
 

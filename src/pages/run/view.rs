@@ -5,23 +5,12 @@ use std::time::Duration;
 use leptos::prelude::*;
 use leptos_meta::Title;
 
-use super::data::LogLine;
-use super::data::RunData;
-use super::data::RunParams;
-use super::data::StyledText;
+use super::data::{LogLine, RunData, RunParams, StyledText};
 use super::load_run;
-use crate::address::Query;
-use crate::address::paths;
-use crate::components::EmptyNote;
-use crate::components::SearchForm;
-use crate::components::Sentence;
-use crate::components::StateBadge;
-use crate::components::TableView;
-use crate::components::Tone;
+use crate::address::{Query, paths};
 use crate::components::pager::PagerBar;
-use crate::live::Events;
-use crate::live::LiveData;
-use crate::live::field;
+use crate::components::{EmptyNote, SearchForm, Sentence, StateBadge, TableView, Tone};
+use crate::live::{Events, LiveData, field};
 
 /// A run in progress is also fetched on a timer, because its clock moves without any event, and a tab
 /// in the background has no event stream.

@@ -2,8 +2,8 @@
 
 use infill_wire::words::{count, duration, number};
 use infill_wire::{
-    AssetStatus, HistoryEntry, Neighbours, PartitionRow, Scanned, ScannedAsset, Status,
-    StatusCounts, Why,
+    AssetStatus, HistoryEntry, Neighbours, PartitionExplanation, PartitionRow, ScanResult,
+    ScannedAsset, Status, StatusCounts,
 };
 
 use super::{list_counts, section, table};
@@ -54,7 +54,7 @@ pub fn partition(row: &PartitionRow, colour: bool) -> String {
     format!("{}\t{}{cause}\n", row.key, paint(row.status.as_str(), row.status, colour))
 }
 
-pub fn why(why: &Why) -> String {
+pub fn why(why: &PartitionExplanation) -> String {
     let name = format!("{} {}", why.asset, why.partition.key);
     let mut text = format!("{}: {}\n", name.trim_end(), infill_core::text::plain(&why.explanation));
     text += &section("Window", why.window.clone());
@@ -106,7 +106,7 @@ fn history(entry: &HistoryEntry) -> String {
     )
 }
 
-pub fn scanned(scanned: &Scanned) -> String {
+pub fn scanned(scanned: &ScanResult) -> String {
     let row = |asset: &ScannedAsset| {
         let [found, new, changed, vanished] =
             [asset.found, asset.new, asset.changed, asset.vanished].map(infill_wire::words::number);

@@ -6,9 +6,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
-use infill_core::catalog::canonical;
-use infill_core::catalog::dbt::{DbtProject, Kind};
-use infill_core::text::Fingerprint;
+use infill_core::catalog::canonical_json;
+use infill_core::catalog::dbt::{DbtProject, ModelKind};
+use infill_core::text::StableHasher;
 use regex::Regex;
 
 use super::manifest::{DependsOn, Macro};
@@ -65,7 +65,7 @@ impl ModelCode {
         for node in &nodes {
             let mut settings = node.unrendered_config.clone();
             settings.retain(|name, _| !COSMETIC_SETTINGS.contains(&name.as_str()));
-            parts.extend([own_text(node, project), canonical(settings.into())]);
+            parts.extend([own_text(node, project), canonical_json(settings.into())]);
         }
         let macros = reachable_macros(&nodes, manifest);
         parts.extend(
@@ -77,7 +77,7 @@ impl ModelCode {
             .map(|captures| captures[1].to_owned())
             .collect();
         parts.extend(
-            vars.iter().map(|name| canonical(project_var(project, &node.package_name, name))),
+            vars.iter().map(|name| canonical_json(project_var(project, &node.package_name, name))),
         );
         Self { parts, vars }
     }
@@ -86,12 +86,12 @@ impl ModelCode {
 /// A model's SQL, or a hash of a seed's rows. dbt's checksum is not used for a model, because it
 /// differs between dbt's releases, nor for a large seed, where it covers only the path.
 fn own_text(node: &DbtNode, project: &DbtProject) -> String {
-    if node.kind() != Kind::Seed {
+    if node.kind() != ModelKind::Seed {
         return node.raw_code.as_deref().unwrap_or_default().replace("\r\n", "\n");
     }
     let path = project.dir.join(&node.original_file_path);
     match (node.checksum["name"] == "path").then(|| std::fs::read(path)) {
-        Some(Ok(rows)) => Fingerprint::default().add(rows).hex(16),
+        Some(Ok(rows)) => StableHasher::default().add(rows).finish_hex(16),
         _ => node.checksum["checksum"].as_str().unwrap_or_default().to_owned(),
     }
 }

@@ -12,8 +12,7 @@ pub(super) const PARTIAL_PARSE_FILE: &str = "partial_parse.msgpack";
 ///
 /// The call keeps all its files in `scratch`, so that calls cannot disturb each other or the user's
 /// own `target/`. This also copies the last parse there, which makes dbt start sooner.
-// RENAME: prepare_command_line
-pub fn call(
+pub fn prepare_command_line(
     project: &DbtProject,
     verb: &str,
     vars: Map<String, Value>,

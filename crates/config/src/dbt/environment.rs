@@ -41,8 +41,7 @@ pub(super) const CONNECTION_VARIABLES: [&str; 3] =
     ["DBT_TARGET", "DBT_PROFILE", "DBT_PROFILES_DIR"];
 
 /// The variables to remove from the environment of every call of dbt.
-// RENAME: env_vars_to_remove
-pub fn withheld_variables() -> Vec<String> {
+pub fn env_vars_to_remove() -> Vec<String> {
     WITHHELD_OPTIONS.into_iter().flat_map(with_each_prefix).collect()
 }
 

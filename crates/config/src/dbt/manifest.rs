@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
-use infill_core::catalog::dbt::Kind;
+use infill_core::catalog::dbt::ModelKind;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -146,23 +146,23 @@ fn macro_name(id: &str) -> &str {
 
 impl DbtNode {
     /// A snapshot counts as a source, because infill never builds one.
-    pub fn kind(&self) -> Kind {
+    pub fn kind(&self) -> ModelKind {
         match (&*self.resource_type, self.config.materialized.as_str()) {
-            ("seed", _) => Kind::Seed,
+            ("seed", _) => ModelKind::Seed,
             ("model", Some("incremental")) if self.config.incremental_strategy == "microbatch" => {
-                Kind::Microbatch
+                ModelKind::Microbatch
             }
-            ("model", Some("incremental")) => Kind::Incremental,
-            ("model", Some("view")) => Kind::View,
-            ("model", Some("ephemeral")) => Kind::Ephemeral,
-            ("model", _) => Kind::Table,
-            _ => Kind::Source,
+            ("model", Some("incremental")) => ModelKind::Incremental,
+            ("model", Some("view")) => ModelKind::View,
+            ("model", Some("ephemeral")) => ModelKind::Ephemeral,
+            ("model", _) => ModelKind::Table,
+            _ => ModelKind::Source,
         }
     }
 
     /// Whether it is only a query over its inputs, as a view or an ephemeral model is.
     pub fn holds_no_data(&self) -> bool {
-        matches!(self.kind(), Kind::View | Kind::Ephemeral)
+        matches!(self.kind(), ModelKind::View | ModelKind::Ephemeral)
     }
 
     /// The name of its asset: `model`, `source.table`, or `model.v1` for a version that is not the

@@ -13,8 +13,8 @@ mod project;
 mod stamp;
 
 pub(crate) use self::code::ModelCode;
-pub use self::command_line::call;
-pub use self::environment::withheld_variables;
+pub use self::command_line::prepare_command_line;
+pub use self::environment::env_vars_to_remove;
 pub(crate) use self::manifest::{DbtNode, Manifest};
 pub(crate) use self::overwrite::find_overwriting_setting;
 pub(crate) use self::parse::load_manifest;

@@ -11,15 +11,15 @@ use infill_wire::words;
 use serde_json::Map;
 
 use super::Manifest;
-use super::command_line::{PARTIAL_PARSE_FILE, call};
-use super::environment::withheld_variables;
+use super::command_line::{PARTIAL_PARSE_FILE, prepare_command_line};
+use super::environment::env_vars_to_remove;
 use crate::Secrets;
 
 const PARSE_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// Returns the cached manifest for the project's stamp, or runs `dbt parse` and caches its result.
 pub(crate) fn load_manifest(project: &DbtProject, secrets: &Secrets) -> Result<Manifest, String> {
-    let cached_path = project.cache.join(format!("{}.json", project.stamp));
+    let cached_path = project.cache.join(format!("{}.json", project.manifest_stamp));
     if let Some(manifest) =
         std::fs::read(&cached_path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok())
     {
@@ -44,12 +44,13 @@ pub(crate) fn load_manifest(project: &DbtProject, secrets: &Secrets) -> Result<M
 /// Leaves `manifest.json` in `scratch`. On failure, the error quotes dbt's output with secrets
 /// masked.
 fn run_dbt_parse(project: &DbtProject, scratch: &Path, secrets: &Secrets) -> Result<(), String> {
-    let (words, printed) = (call(project, "parse", Map::new(), scratch), scratch.join("printed"));
+    let (words, printed) =
+        (prepare_command_line(project, "parse", Map::new(), scratch), scratch.join("printed"));
     let start = || {
         let output = File::create(&printed)?;
         let mut process = std::process::Command::new(&words[0]);
         process.args(&words[1..]).arg("--quiet").current_dir(&project.dir);
-        for name in withheld_variables() {
+        for name in env_vars_to_remove() {
             process.env_remove(name);
         }
         process.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output).spawn()
@@ -67,7 +68,7 @@ fn run_dbt_parse(project: &DbtProject, scratch: &Path, secrets: &Secrets) -> Res
     }
     let printed = String::from_utf8_lossy(&std::fs::read(printed).unwrap_or_default()).into_owned();
     let lines: Vec<String> =
-        secrets.hide(&printed).trim().lines().map(infill_core::text::plain).collect();
+        secrets.mask(&printed).trim().lines().map(infill_core::text::plain).collect();
     let took = words::duration(started.elapsed().as_secs_f64());
     Err(format!("`dbt parse` failed after {took}:\n{}", words::shorten(&lines.join("\n"), 2000)))
 }

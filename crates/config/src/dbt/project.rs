@@ -8,7 +8,7 @@ use infill_core::decode::decode;
 use serde_json::{Map, Value};
 
 use super::stamp::compute_stamp;
-use crate::Watch;
+use crate::FileWatch;
 
 pub(super) const MAX_FILE_BYTES: u64 = 100_000_000;
 
@@ -20,7 +20,7 @@ pub(crate) fn open_project(
     command: Command,
     options: Vec<String>,
     vars: Map<String, Value>,
-    watch: &mut Watch,
+    watch: &mut FileWatch,
 ) -> Result<DbtProject, String> {
     let bytes = watch.read(&dir.join("dbt_project.yml"), MAX_FILE_BYTES);
     let bytes = bytes.map_err(|error| {
@@ -33,9 +33,17 @@ pub(crate) fn open_project(
         .and_then(|decoded| serde_saphyr::from_str(&decoded.text).ok())
         .unwrap_or_default();
     let (base, cache) = (base.to_owned(), base.join(".infill/dbt"));
-    let project =
-        DbtProject { dir, command, base, options, vars, cache, settings, stamp: String::new() };
-    Ok(DbtProject { stamp: compute_stamp(&project, watch), ..project })
+    let project = DbtProject {
+        dir,
+        command,
+        base,
+        options,
+        vars,
+        cache,
+        settings,
+        manifest_stamp: String::new(),
+    };
+    Ok(DbtProject { manifest_stamp: compute_stamp(&project, watch), ..project })
 }
 
 /// The value of `var(name)` in a package when a run passes none. As in dbt, the command line wins

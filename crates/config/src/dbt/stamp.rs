@@ -7,13 +7,13 @@
 use std::collections::BTreeSet;
 
 use infill_core::catalog::dbt::DbtProject;
-use infill_core::text::Fingerprint;
+use infill_core::text::StableHasher;
 use regex::bytes::Regex;
 use serde_json::Value;
 
 use super::environment::{CONNECTION_VARIABLES, spellings};
 use super::project::MAX_FILE_BYTES;
-use crate::Watch;
+use crate::FileWatch;
 
 /// Each setting of `dbt_project.yml` that names folders of code, with its default.
 const CODE_FOLDERS: [(&str, &str); 4] = [
@@ -24,12 +24,12 @@ const CODE_FOLDERS: [(&str, &str); 4] = [
 ];
 
 /// Whether the manifest that was read for `project` may be out of date.
-pub(crate) fn has_project_changed(project: &DbtProject, watch: &mut Watch) -> bool {
-    compute_stamp(project, watch) != project.stamp
+pub(crate) fn has_project_changed(project: &DbtProject, watch: &mut FileWatch) -> bool {
+    compute_stamp(project, watch) != project.manifest_stamp
 }
 
-pub(super) fn compute_stamp(project: &DbtProject, watch: &mut Watch) -> String {
-    let mut stamp = Fingerprint::default();
+pub(super) fn compute_stamp(project: &DbtProject, watch: &mut FileWatch) -> String {
+    let mut stamp = StableHasher::default();
     stamp.add(format!(
         "{} {:?} {:?} {:?}",
         env!("CARGO_PKG_VERSION"),
@@ -52,7 +52,7 @@ pub(super) fn compute_stamp(project: &DbtProject, watch: &mut Watch) -> String {
     for name in variables.iter().flat_map(|variable| spellings(variable)) {
         stamp.add(std::env::var(name).unwrap_or_default());
     }
-    stamp.hex(16)
+    stamp.finish_hex(16)
 }
 
 /// Globs of the files that dbt parses, relative to the project's folder.

@@ -3,7 +3,7 @@
 //! A command is a string, which a shell runs, or an array of a program and its arguments. Neither
 //! `${VAR}` nor a template is ever expanded into shell code, where a value could run as a command.
 
-use infill_core::catalog::template::{VARIABLES, check_template, is_template};
+use infill_core::catalog::template::{RUN_VARIABLES, check_template, is_template};
 use infill_core::catalog::{Command, Params};
 use infill_wire::Result;
 
@@ -29,9 +29,10 @@ fn read_command_with<'a>(
         words.splice(0..0, ["sh".to_owned(), "-c".to_owned()]);
     }
     words.iter().for_each(|word| setting.file.secrets.learn_url_passwords(word));
-    let mut command = Command { written: words.clone(), words, is_shell, place: setting.place() };
+    let mut command =
+        Command { words_as_written: words.clone(), words, is_shell, place: setting.place() };
     // A shell reads `${VAR}` itself, and must never be handed a value as code.
-    let script = command.script().map(str::to_owned);
+    let script = command.shell_script().map(str::to_owned);
     for (word, item) in command.words.iter_mut().zip(setting.items()) {
         if !is_shell && script.as_ref() != Some(word) {
             *word = read(&item)?;
@@ -50,7 +51,8 @@ pub fn read_templated_command(
     let command = read_command_with(setting, Setting::template)?;
     if command.is_shell {
         let text = command.words[2].replace(' ', "");
-        if let Some(name) = VARIABLES.iter().find(|name| text.contains(&format!("{{{{{name}}}}}")))
+        if let Some(name) =
+            RUN_VARIABLES.iter().find(|name| text.contains(&format!("{{{{{name}}}}}")))
         {
             let variable = name.to_uppercase();
             warnings.push(format!(
@@ -59,7 +61,7 @@ pub fn read_templated_command(
                 command.place
             ));
         }
-    } else if command.script().is_some_and(is_template) {
+    } else if command.shell_script().is_some_and(is_template) {
         return Err(setting.error(
             "would expand a template into shell code; use the INFILL_* variables there, or pass the \
              value as a further argument",

@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 
 use super::document::Table;
 use super::partitions::PartitionAxes;
-use crate::Watch;
+use crate::FileWatch;
 
 /// The project-wide settings that reading an asset needs, and what that reading collects.
 pub struct ProjectContext<'a> {
@@ -24,7 +24,7 @@ pub struct ProjectContext<'a> {
     /// Lets assets with the same period and zone share one calendar.
     pub calendars: Calendars,
     pub warnings: Vec<String>,
-    pub watch: &'a mut Watch,
+    pub watch: &'a mut FileWatch,
     /// The default partitions, kept once read, since thousands of assets may share a long list of
     /// keys.
     pub default_axes: Option<PartitionAxes>,

@@ -33,7 +33,7 @@ pub use schema::json_schema;
 use self::context::ProjectContext;
 use self::document::{ConfigFile, SecretNames, Setting, Table};
 use super::code_version::VersionHasher;
-use super::{Config, Watch};
+use super::{Config, FileWatch};
 use crate::{Secrets, Webhook};
 
 /// The limit on the size of all the configuration's TOML files together.
@@ -48,7 +48,7 @@ impl Config {
     pub fn load(
         file: &Path,
         now: UnixSeconds,
-        watch: &mut Watch,
+        watch: &mut FileWatch,
         secrets: &Secrets,
     ) -> Result<Self> {
         let mut bytes_left = MAX_BYTES;
@@ -59,13 +59,13 @@ impl Config {
     /// Reads `text` as if it were an `infill.toml` in the current folder, for tests and the fuzzer.
     pub fn parse(text: &str, now: UnixSeconds) -> Result<Self> {
         let main = ConfigFile::new(Path::new("infill.toml"), text.to_owned(), &Secrets::default());
-        Self::from_main_file(&main, now, &mut Watch::default(), MAX_BYTES)
+        Self::from_main_file(&main, now, &mut FileWatch::default(), MAX_BYTES)
     }
 
     fn from_main_file(
         main: &ConfigFile,
         now: UnixSeconds,
-        watch: &mut Watch,
+        watch: &mut FileWatch,
         bytes_left: u64,
     ) -> Result<Self> {
         let document = main.parse()?;
@@ -95,7 +95,8 @@ impl Config {
             default_axes: None,
             calendars: Calendars::default(),
         };
-        let (mut specs, loops) = infill_core::catalog::order(read_assets(&files, &mut context)?)?;
+        let (mut specs, loops) =
+            infill_core::catalog::dependency_order(read_assets(&files, &mut context)?)?;
         let mut versions = VersionHasher::new(context.watch);
         for spec in &mut specs {
             spec.version = versions.version_of(spec)?;
@@ -129,7 +130,7 @@ impl Config {
 fn read_included_files(
     main: &ConfigFile,
     root: &Table,
-    watch: &mut Watch,
+    watch: &mut FileWatch,
     mut bytes_left: u64,
 ) -> Result<Vec<ConfigFile>> {
     let mut included: Vec<ConfigFile> = Vec::new();
@@ -147,7 +148,7 @@ fn read_included_files(
 /// Reads one file, and takes its size from `bytes_left`.
 fn read_file(
     path: &Path,
-    watch: &mut Watch,
+    watch: &mut FileWatch,
     bytes_left: &mut u64,
     secrets: &Secrets,
 ) -> Result<ConfigFile> {

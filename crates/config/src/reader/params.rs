@@ -1,15 +1,15 @@
 //! Reads one entry of `params`: a default value, or a table that also restricts the values.
 
-use infill_core::catalog::{Param, ParamType};
+use infill_core::catalog::{ParamSpec, ParamType};
 use infill_wire::Result;
 use regex::Regex;
 
 use super::document::Setting;
 use super::schema;
 
-pub fn read(setting: Setting) -> Result<Param> {
+pub fn read(setting: Setting) -> Result<ParamSpec> {
     if !setting.is_table() {
-        return Ok(Param { default: setting.text()?, ..Param::default() });
+        return Ok(ParamSpec { default: setting.text()?, ..ParamSpec::default() });
     }
     let table = setting.table(schema::PARAM)?;
     let default = table.get("default").ok_or_else(|| setting.error("has no `default`; add one"))?;
@@ -23,7 +23,7 @@ pub fn read(setting: Setting) -> Result<Param> {
             _ => Err(value.error("needs type = \"integer\" or \"number\" beside it")),
         })
     };
-    let param = Param {
+    let param = ParamSpec {
         default: default.text()?,
         description: table.read("description", |value| value.text())?,
         kind,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use infill_core::catalog::{Command, check_size};
-use infill_core::partition::{Calendar, KeyAxis, Period, TimeAxis, When};
+use infill_core::partition::{Calendar, KeyAxis, Period, TimeAxis, TypedTime};
 use infill_wire::Result;
 
 use super::command::read_command;
@@ -51,7 +51,7 @@ fn read_time(
     context: &mut ProjectContext,
     inherited: Option<&TimeAxis>,
 ) -> Result<Option<TimeAxis>> {
-    let every = table.read("every", |value| value.parsed(Period::every))?;
+    let every = table.read("every", |value| value.parsed(Period::parse_every))?;
     let cron = table.read("cron", |value| Ok(Period::cron(&value.text()?)))?;
     let Some(mut period) = every.or(cron).or(inherited.map(|axis| axis.period().clone())) else {
         let time_keys = ["start", "end", "timezone", "week_starts", "end_offset"];
@@ -72,14 +72,14 @@ fn read_time(
         table.get("cron").unwrap_or(setting).locate_error(context.calendars.get(&period, &zone))?;
 
     let instant =
-        |key: &str| table.read(key, |value| Ok(value.parsed(When::parse)?.instant(&zone)));
+        |key: &str| table.read(key, |value| Ok(value.parsed(TypedTime::parse)?.instant(&zone)));
     let start = instant("start")?
         .or(inherited.map(|axis| axis.boundary(0)))
         .ok_or_else(|| setting.error("has no `start`; add one, such as start = \"2024-01-01\""))?;
     let end_offset = table.read("end_offset", |value| value.offset())?.unwrap_or(0);
     let axis = TimeAxis::new(calendar, start, instant("end")?, end_offset);
     match table.get("end") {
-        Some(end) if axis.limit() == 0 => Err(end.error(
+        Some(end) if axis.max_step_count() == 0 => Err(end.error(
             "leaves no whole partition after `start`; the end is excluded, so move it later",
         )),
         _ => Ok(Some(axis)),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use http::Method;
 use http::header::HeaderName;
-use infill_core::catalog::{Airflow, Http, HttpRequest, Login, Pace, Params, RemoteState};
+use infill_core::catalog::{Airflow, Http, HttpRequest, Login, Params, PollSettings, RemoteState};
 use infill_wire::Result;
 use serde_json::json;
 
@@ -63,8 +63,8 @@ pub fn read_airflow<'a>(
         login,
         token: secret("token")?.filter(|token| !token.is_empty()),
         conf: conf.unwrap_or(json!({})),
-        pace: read_poll_settings(&table, DEFAULT_REQUEST_TIMEOUT)?,
-        written: table.text_to_hash(&["dag", "conf"])?,
+        poll_settings: read_poll_settings(&table, DEFAULT_REQUEST_TIMEOUT)?,
+        code_as_written: table.text_to_hash(&["dag", "conf"])?,
     })
 }
 
@@ -116,11 +116,11 @@ pub fn read_http(setting: Setting, params: &Params) -> Result<Http> {
         error: pointer("error")?,
         results: pointer("results")?,
         states: read_states(&table)?,
-        pace: read_poll_settings(
+        poll_settings: read_poll_settings(
             &table,
             if poll.is_some() { DEFAULT_REQUEST_TIMEOUT } else { DEFAULT_BLOCKING_REQUEST_TIMEOUT },
         )?,
-        written: table.text_to_hash(&["url", "method", "json"])?,
+        code_as_written: table.text_to_hash(&["url", "method", "json"])?,
         trigger,
         poll,
         cancel,
@@ -169,8 +169,8 @@ fn read_states(table: &Table) -> Result<BTreeMap<String, RemoteState>> {
     Ok(states)
 }
 
-fn read_poll_settings(table: &Table, request_timeout: Duration) -> Result<Pace> {
-    Ok(Pace {
+fn read_poll_settings(table: &Table, request_timeout: Duration) -> Result<PollSettings> {
+    Ok(PollSettings {
         poll_every: table
             .read("poll_every", |value| value.positive_duration())?
             .unwrap_or(DEFAULT_POLL_EVERY),

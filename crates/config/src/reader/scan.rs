@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use infill_core::catalog::template::PARTITION_VARIABLES;
 use infill_core::catalog::{AssetSpec, Escape, Scan, ScanMethod, Template};
-use infill_core::text::Fingerprint;
+use infill_core::text::StableHasher;
 use infill_wire::Result;
 
 use super::builder::read_database;
@@ -30,9 +30,9 @@ pub fn read(setting: Setting, asset: &Table, spec: &AssetSpec) -> Result<Scan> {
         method,
         every: table.read("every", |value| value.positive_duration())?,
         timeout: read_timeout(&table)?,
-        identity: Fingerprint::default()
+        identity: StableHasher::default()
             .add(table.text_to_hash(&["path", "query", "command", "content"])?)
-            .hex(8),
+            .finish_hex(8),
         place: setting.place(),
     })
 }

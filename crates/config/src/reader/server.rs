@@ -2,16 +2,16 @@
 
 use std::net::IpAddr;
 
-use infill_core::catalog::Occasion;
+use infill_core::catalog::WebhookEvent;
 use infill_wire::Result;
 use ipnet::IpNet;
 use url::Url;
 
 use super::document::{Setting, Table};
 use super::schema;
-use crate::{Server, Sso, Webhook, WebhookFormat};
+use crate::{ServerSettings, SsoSettings, Webhook, WebhookFormat};
 
-pub fn read(root: &Table) -> Result<Server> {
+pub fn read(root: &Table) -> Result<ServerSettings> {
     let table = root.subtable("server", schema::SERVER)?;
     let url = table.read("url", |value| {
         let url = crate::parse_url(&value.text()?).filter(|url| url.path() == "/");
@@ -33,7 +33,7 @@ pub fn read(root: &Table) -> Result<Server> {
         )),
         _ => read_sso(value),
     })?;
-    Ok(Server { url, hosts, trusted_proxies, sso })
+    Ok(ServerSettings { url, hosts, trusted_proxies, sso })
 }
 
 /// Reads a network in CIDR notation, or a single address.
@@ -49,7 +49,7 @@ fn read_network(setting: Setting) -> Result<IpNet> {
     }
 }
 
-fn read_sso(setting: Setting) -> Result<Sso> {
+fn read_sso(setting: Setting) -> Result<SsoSettings> {
     let table = setting.table(schema::SSO)?;
     let header = |key: &str| {
         table.read(key, |value| {
@@ -57,7 +57,7 @@ fn read_sso(setting: Setting) -> Result<Sso> {
         })
     };
     let viewers = table.get("viewers").map(|_| table.list("viewers", read_glob)).transpose()?;
-    Ok(Sso {
+    Ok(SsoSettings {
         user_header: header("user_header")?.ok_or_else(|| {
             setting.error("has no `user_header`; name one, such as \"X-Forwarded-User\"")
         })?,
@@ -106,6 +106,6 @@ fn read_webhook(name: &str, setting: Setting) -> Result<Option<Webhook>> {
         url,
         format,
         secret,
-        on: on.unwrap_or(Occasion::ALL.to_vec()),
+        on: on.unwrap_or(WebhookEvent::ALL.to_vec()),
     }))
 }

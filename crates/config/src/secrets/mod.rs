@@ -18,7 +18,7 @@ use std::sync::{Arc, LazyLock, PoisonError, RwLock, RwLockReadGuard};
 use regex::bytes::Regex;
 use serde_json::Value;
 
-pub use self::stream::Sieve;
+pub use self::stream::StreamMasker;
 
 const MASK: &[u8] = b"***";
 
@@ -109,8 +109,7 @@ impl Secrets {
 
     /// Whether `text` holds a declared secret or a URL's password. Text that would be useless once
     /// masked, such as a parameter's value, is checked with this and refused.
-    // RENAME: appear_in
-    pub fn is_in(&self, text: &str) -> bool {
+    pub fn appear_in(&self, text: &str) -> bool {
         let is_in_text = |value: &String| {
             text == value || (value.len() >= MIN_LEARNED_PASSWORD_BYTES && text.contains(value))
         };
@@ -118,8 +117,7 @@ impl Secrets {
     }
 
     /// Returns `text` with every secret masked. It allocates only if there is one.
-    // RENAME: mask
-    pub fn hide<'a>(&self, text: &'a str) -> Cow<'a, str> {
+    pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
         match &self.find_secrets(text.as_bytes())[..] {
             [] => Cow::Borrowed(text),
             found => Cow::Owned(
@@ -128,9 +126,8 @@ impl Secrets {
         }
     }
 
-    // RENAME: mask_in_place
-    pub fn hide_in(&self, text: &mut String) {
-        if let Cow::Owned(hidden) = self.hide(text) {
+    pub fn mask_in_place(&self, text: &mut String) {
+        if let Cow::Owned(hidden) = self.mask(text) {
             *text = hidden;
         }
     }
@@ -138,9 +135,9 @@ impl Secrets {
     /// Masks every string and field name in `value`, and any number that is a declared secret.
     fn mask_json(&self, value: &mut Value) {
         match value {
-            Value::String(text) => self.hide_in(text),
+            Value::String(text) => self.mask_in_place(text),
             Value::Array(items) => items.iter_mut().for_each(|item| self.mask_json(item)),
-            Value::Object(fields) => self.hide_in_fields(fields),
+            Value::Object(fields) => self.mask_json_object(fields),
             Value::Number(number) if self.list().declared.contains(&number.to_string()) => {
                 *value = "***".into()
             }
@@ -149,10 +146,9 @@ impl Secrets {
     }
 
     /// Masks the names and values of a JSON object.
-    // RENAME: mask_json_object
-    pub fn hide_in_fields(&self, fields: &mut serde_json::Map<String, Value>) {
+    pub fn mask_json_object(&self, fields: &mut serde_json::Map<String, Value>) {
         for (mut name, mut value) in std::mem::take(fields) {
-            self.hide_in(&mut name);
+            self.mask_in_place(&mut name);
             self.mask_json(&mut value);
             fields.insert(name, value);
         }

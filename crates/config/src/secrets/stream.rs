@@ -12,21 +12,19 @@ use super::{Secrets, mask_ranges};
 const MAX_URL_BYTES: usize = 2048;
 
 /// Masks one stream of output, wherever its chunks are cut.
-// RENAME: StreamMasker
-pub struct Sieve {
+pub struct StreamMasker {
     secrets: Secrets,
     /// The bytes that have arrived and have not been passed on.
     held: Vec<u8>,
 }
 
-impl Sieve {
+impl StreamMasker {
     pub fn new(secrets: Secrets) -> Self {
         Self { secrets, held: Vec::new() }
     }
 
     /// Takes the next chunk, and returns the masked output that is safe to pass on so far.
-    // RENAME: push
-    pub fn pass(&mut self, bytes: &[u8]) -> Vec<u8> {
+    pub fn push(&mut self, bytes: &[u8]) -> Vec<u8> {
         self.held.extend(bytes);
         let mut found = self.secrets.find_secrets(&self.held);
         let mut end = self.start_of_unfinished_secret();
@@ -88,14 +86,14 @@ mod tests {
             secrets.declare("zq\"first\nline");
             secrets.declare("zq-short");
             secrets.declare("zq-short-and-longer");
-            prop_assert_eq!(secrets.hide(PRINTED), MASKED);
+            prop_assert_eq!(secrets.mask(PRINTED), MASKED);
 
-            let mut masker = Sieve::new(secrets);
+            let mut masker = StreamMasker::new(secrets);
             let mut sizes = chunk_sizes.into_iter().cycle();
             let (mut passed, mut rest) = (Vec::new(), PRINTED.as_bytes());
             while !rest.is_empty() {
                 let (chunk, after) = rest.split_at(sizes.next().unwrap().min(rest.len()));
-                passed.extend(masker.pass(chunk));
+                passed.extend(masker.push(chunk));
                 rest = after;
             }
             passed.extend(masker.finish());

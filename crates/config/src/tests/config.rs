@@ -4,7 +4,7 @@ use infill_core::time::UnixSeconds;
 use proptest::prelude::*;
 
 use super::{instant, parse_graph, repository_file, seeded_cases};
-use crate::{Config, Secrets, Watch, json_schema};
+use crate::{Config, FileWatch, Secrets, json_schema};
 
 /// A valid configuration, which the tests edit.
 const CLEAN: &str = r#"[project]
@@ -34,7 +34,12 @@ fn load(files: &[(&str, &[u8])]) -> infill_wire::Result<Config> {
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::write(path, bytes).unwrap();
     }
-    Config::load(&dir.path().join("infill.toml"), now(), &mut Watch::default(), &Secrets::default())
+    Config::load(
+        &dir.path().join("infill.toml"),
+        now(),
+        &mut FileWatch::default(),
+        &Secrets::default(),
+    )
 }
 
 #[test]

@@ -26,7 +26,7 @@ fn inline_table(scheme: &Value) -> String {
 
 fn window(graph: &Graph, asset: usize, partition: Partition) -> Value {
     let window = graph.asset(asset).space.window(partition);
-    json!([time::utc(window.start), time::utc(window.end)])
+    json!([time::format_utc(window.start), time::format_utc(window.end)])
 }
 
 fn check_keys(case: &Value, answer: &Value) {
@@ -34,7 +34,7 @@ fn check_keys(case: &Value, answer: &Value) {
         graph_for(case, &format!("assets.a.partitions = {}", inline_table(&case["scheme"])));
     let (from, windows) =
         (answer["from_index"].as_u64().unwrap_or(0), answer["windows"].as_array().unwrap());
-    let all = graph.all(0);
+    let all = graph.all_partitions(0);
     let found: Vec<Value> = all
         .partitions()
         .skip(from as usize)

@@ -7,7 +7,7 @@ use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
 
 use crate::context::RunContext;
-use crate::net::{self, Reply};
+use crate::net::{self, HttpReply};
 use crate::remote::web::{Purpose, json_body, send_with_retries};
 
 /// Makes one run's requests about one DAG.
@@ -109,7 +109,7 @@ impl<'a> Api<'a> {
         path: &str,
         body: Option<&Value>,
         purpose: Purpose,
-    ) -> Result<Reply, String> {
+    ) -> Result<HttpReply, String> {
         let url =
             infill_config::parse_url(&self.link(path)).ok_or("Airflow's `url` cannot be used")?;
         let mut request = net::request(method, url).map_err(|error| error.cause)?;
@@ -119,7 +119,8 @@ impl<'a> Api<'a> {
         if let Some(body) = body {
             request = request.header(CONTENT_TYPE, "application/json").body(body.to_string());
         }
-        let sent = send_with_retries(self.context, request, purpose, self.airflow.pace).await;
+        let sent =
+            send_with_retries(self.context, request, purpose, self.airflow.poll_settings).await;
         sent.map(|sent| sent.reply).map_err(name_airflow)
     }
 }

@@ -46,7 +46,7 @@ fn copy_task_log(context: &RunContext<'_>, task: &str, entries: &[Value]) -> Opt
             && let Some(message) = exception["exc_value"].as_str()
         {
             context.log.line(&format!("{task}: {class}: {message}"));
-            let message = words::shorten(&context.secrets.hide(message), 500);
+            let message = words::shorten(&context.secrets.mask(message), 500);
             last_exception = Some(format!("{class}: {message}"));
         }
     }

@@ -9,7 +9,7 @@ mod start;
 use std::io;
 
 use infill_core::catalog::Airflow;
-use infill_core::status::Outcome;
+use infill_core::status::PartitionOutcome;
 use infill_wire::words;
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -31,7 +31,7 @@ impl Connector for Airflow {
             airflow: self,
             api: Api::new(context, self),
             notes: StatusNotes::new(context.log),
-            poll_timer: PollTimer::new(self.pace),
+            poll_timer: PollTimer::new(self.poll_settings),
             id: job.is_adopted.then(|| job.claim.remote_name()),
             is_attached: false,
             failed_starts: 0,
@@ -74,9 +74,9 @@ impl Remote for DagRun<'_> {
         let dag_run = dag_run.ok_or_else(|| format!("the DAG run {id} was deleted"))?;
         let outcome = match state_of(&dag_run)? {
             "success" => SUCCESS,
-            "failed" => {
-                Outcome::Failed { error: explain_failure(self.context, &mut self.api, &id).await }
-            }
+            "failed" => PartitionOutcome::Failed {
+                error: explain_failure(self.context, &mut self.api, &id).await,
+            },
             queued_or_running => {
                 self.notes.note(format!("the DAG run is {queued_or_running}"));
                 self.check_dag_can_run(Purpose::Poll).await?;
@@ -97,7 +97,7 @@ impl Remote for DagRun<'_> {
         !self.is_attached
     }
 
-    async fn stop(&mut self, cause: StopCause) -> Outcome {
+    async fn stop(&mut self, cause: StopCause) -> PartitionOutcome {
         let outcome = self.context.log_stop(cause);
         if let Err(cause) = self.mark_as_failed().await {
             log_failure_to_stop(self.context.log, &cause);
@@ -105,7 +105,7 @@ impl Remote for DagRun<'_> {
         outcome
     }
 
-    fn final_result(self, outcome: &Outcome) -> BuildResult {
+    fn final_result(self, outcome: &PartitionOutcome) -> BuildResult {
         self.context.result_from_lines(&self.result_lines, outcome)
     }
 }

@@ -88,7 +88,7 @@ impl DagRun<'_> {
         logical_date: UnixSeconds,
         purpose: Purpose,
     ) -> Result<Option<Value>, String> {
-        let date = escape_for_url(&time::utc(logical_date));
+        let date = escape_for_url(&time::format_utc(logical_date));
         let query = format!("/dagRuns?logical_date_gte={date}&logical_date_lte={date}");
         let Some(list) = self.api.get(&query, purpose).await? else { return Ok(None) };
         let dag_runs =
@@ -111,9 +111,9 @@ impl DagRun<'_> {
             json!({ "dag_run_id": id, "logical_date": null, "conf": conf, "note": note });
         if let Some(Window { start, end }) = window {
             let fraction = format!(".{offset_micros:06}Z");
-            body["logical_date"] = json!(time::utc(start).replace('Z', &fraction));
-            body["data_interval_start"] = json!(time::utc(start));
-            body["data_interval_end"] = json!(time::utc(end));
+            body["logical_date"] = json!(time::format_utc(start).replace('Z', &fraction));
+            body["data_interval_start"] = json!(time::format_utc(start));
+            body["data_interval_end"] = json!(time::format_utc(end));
         }
         if self.context.stop.is_due() {
             return Ok(());
@@ -154,7 +154,7 @@ impl DagRun<'_> {
     /// at what Airflow has.
     fn count_failed_start(&mut self, cause: String) -> Result<(), String> {
         self.failed_starts += 1;
-        if self.failed_starts > self.airflow.pace.tries { Err(cause) } else { Ok(()) }
+        if self.failed_starts > self.airflow.poll_settings.tries { Err(cause) } else { Ok(()) }
     }
 
     /// Takes the DAG run `id` as the one that does the work.

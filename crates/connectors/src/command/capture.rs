@@ -71,7 +71,9 @@ impl<'a> Capture<'a> {
             // Going through a log masks the secrets, and quotes the same line as a run's failure would.
             let log = LogBuffer::new(secrets);
             log.push(&stderr);
-            return Err(Error::invalid(log.with_last_line(&group::describe(status), 0)));
+            return Err(Error::invalid(
+                log.with_last_line(&group::describe_exit_status(status), 0),
+            ));
         }
         Ok(stdout)
     }

@@ -41,7 +41,7 @@ fn parse_keys(bytes: &[u8], secrets: &Secrets) -> Result<KeyAxis> {
     let mut keys = KeyAxis::default();
     for (number, line) in decoded.numbered_lines() {
         let key = line.trim();
-        if secrets.is_in(key) {
+        if secrets.appear_in(key) {
             return Err(Error::invalid(format!(
                 "line {number} holds a secret, and keys are stored and shown"
             )));

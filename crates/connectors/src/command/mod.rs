@@ -18,7 +18,7 @@ pub use self::keys::list_keys;
 pub use self::process::{ProcessEnd, run_process};
 pub use self::program::check_programs;
 pub use self::run_files::RunFiles;
-use crate::Found;
+use crate::FoundPartitions;
 use crate::connector::{BuildResult, Connector};
 use crate::context::RunContext;
 use crate::scan::RowReader;
@@ -52,7 +52,7 @@ pub async fn scan_with_command(
     scan: &Scan,
     now: UnixSeconds,
     secrets: &Secrets,
-) -> Result<Found, String> {
+) -> Result<FoundPartitions, String> {
     let capture = Capture::for_scan(&asset.spec, command, scan);
     let printed = capture.run(secrets).await.map_err(|error| error.message)?;
     let mut rows = RowReader::new(&asset.space, now);

@@ -3,8 +3,8 @@
 use std::io;
 
 use infill_core::catalog::Command;
-use infill_core::status::Outcome;
-use infill_process::group::{self, Exit};
+use infill_core::status::PartitionOutcome;
+use infill_process::group::{self, GroupExit};
 use infill_wire::Result;
 
 use crate::context::{RunContext, SUCCESS};
@@ -13,7 +13,7 @@ use crate::stop::StopCause;
 /// How a run's process ended.
 pub struct ProcessEnd {
     /// What the exit alone would mean, before anything that the process reported is read.
-    pub outcome: Outcome,
+    pub outcome: PartitionOutcome,
     /// It did not exit by itself with a code, so a file that it was writing may be incomplete.
     pub was_cut_short: bool,
 }
@@ -31,21 +31,23 @@ pub async fn run_process(
     }
     let log_start = log.end_position();
     let exit = match process {
-        Ok(_) if stop.is_past_deadline() => Exit::TimedOut,
+        Ok(_) if stop.is_past_deadline() => GroupExit::TimedOut,
         Ok(process) => supervisor.run(process, job.spec.grace, stop, log).await?,
-        Err(error) => Exit::Unstartable(io::Error::other(error.message)),
+        Err(error) => GroupExit::Unstartable(io::Error::other(error.message)),
     };
-    let was_cut_short = !matches!(exit, Exit::Ended(status) if status.code().is_some());
+    let was_cut_short = !matches!(exit, GroupExit::Ended(status) if status.code().is_some());
     let outcome = match exit {
-        Exit::Ended(status) if status.success() => SUCCESS,
-        Exit::Ended(status) => context.exit_failure(&group::describe(status), log_start),
-        Exit::TimedOut => context.log_stop(StopCause::TimedOut),
-        Exit::Stopped => Outcome::Interrupted,
-        Exit::Unstartable(error) => {
+        GroupExit::Ended(status) if status.success() => SUCCESS,
+        GroupExit::Ended(status) => {
+            context.exit_failure(&group::describe_exit_status(status), log_start)
+        }
+        GroupExit::TimedOut => context.log_stop(StopCause::TimedOut),
+        GroupExit::Stopped => PartitionOutcome::Interrupted,
+        GroupExit::Unstartable(error) => {
             let program = &command.words[0];
             context.log_failure(format!("{}: cannot start `{program}`: {error}", command.place))
         }
-        Exit::Unknown(error) => {
+        GroupExit::Unknown(error) => {
             context.log_failure(format!("its exit status cannot be read: {error}"))
         }
     };

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Stdio;
 
 use infill_core::catalog::{AssetSpec, Builder, Command};
-use infill_process::{find_on, is_executable};
+use infill_process::{find_on_path, is_executable};
 use infill_wire::{Error, Result};
 
 /// Fails if this machine lacks a program that the asset's build or `check` would start. The program of
@@ -48,7 +48,7 @@ fn check_on_search_path(
 ) -> Result<(), &'static str> {
     let search_path = spec.env.get("PATH").map(Into::into).or(std::env::var_os("PATH"));
     let search_path = search_path.unwrap_or_else(|| "/usr/bin:/bin".into());
-    let is_on_path = find_on(&search_path, &spec.dir, program.as_ref()).is_some();
+    let is_on_path = find_on_path(&search_path, &spec.dir, program.as_ref()).is_some();
     if is_on_path || (command.is_shell && is_known_to_shell(program)) {
         Ok(())
     } else if spec.dir.join(program).is_file() {

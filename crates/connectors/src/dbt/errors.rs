@@ -29,6 +29,6 @@ fn is_progress_report(event: &Value) -> bool {
 
 /// A message of dbt's as one short line, without secrets or colours.
 pub fn one_line(message: &str, secrets: &Secrets) -> String {
-    let text = infill_core::text::plain(&secrets.hide(message));
+    let text = infill_core::text::plain(&secrets.mask(message));
     words::shorten(&text.split_whitespace().collect::<Vec<_>>().join(" "), 500)
 }

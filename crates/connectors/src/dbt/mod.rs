@@ -9,10 +9,10 @@ mod scan;
 use std::io;
 use std::path::Path;
 
-use infill_config::dbt::withheld_variables;
-use infill_core::catalog::dbt::{DbtModel, Kind};
+use infill_config::dbt::env_vars_to_remove;
+use infill_core::catalog::dbt::{DbtModel, ModelKind};
 use infill_core::partition::Window;
-use infill_core::status::Outcome;
+use infill_core::status::PartitionOutcome;
 use infill_core::time;
 use infill_process::group;
 use infill_wire::{Error, Result};
@@ -53,20 +53,23 @@ fn read_build_result(
     ended: ProcessEnd,
 ) -> BuildResult {
     let logged_error = first_logged_error(scratch, context.secrets);
-    let failure_or = |fallback: String| Outcome::Failed { error: logged_error.unwrap_or(fallback) };
+    let failure_or =
+        |fallback: String| PartitionOutcome::Failed { error: logged_error.unwrap_or(fallback) };
     let result = match (NodeResult::read(scratch, model), ended.outcome) {
         (Ok(result), _) => result,
         (Err(_), outcome) if ended.was_cut_short => return context.result_for_all(&outcome),
-        (Err(_), Outcome::Failed { error }) => return context.result_for_all(&failure_or(error)),
+        (Err(_), PartitionOutcome::Failed { error }) => {
+            return context.result_for_all(&failure_or(error));
+        }
         (Err(cause), _) => return context.fail_all(format!("dbt exited 0, but {cause}")),
     };
     let outcome_if_unbuilt = if ended.was_cut_short && context.stop.is_requested() {
-        Outcome::Interrupted
+        PartitionOutcome::Interrupted
     } else {
         let message = one_line(result.message.as_deref().unwrap_or_default(), context.secrets);
         failure_or(format!("dbt reported {}: {message}", result.status))
     };
-    if model.kind == Kind::Microbatch {
+    if model.kind == ModelKind::Microbatch {
         let lines = result.built_partition_lines(context.job);
         return context.result_from_lines(&lines, &outcome_if_unbuilt);
     }
@@ -77,25 +80,28 @@ fn read_build_result(
 /// The call of dbt that builds `model`, and writes its results and log to `scratch`.
 fn dbt_process(job: &Job, model: &DbtModel, scratch: &Path) -> Result<std::process::Command> {
     let variables = job.variables_without_files();
-    let subcommand = if model.kind == Kind::Seed { "seed" } else { "run" };
+    let subcommand = if model.kind == ModelKind::Seed { "seed" } else { "run" };
     let vars = dbt_vars(job, model, &variables)?;
-    let mut words = infill_config::dbt::call(&model.project, subcommand, vars, scratch);
+    let mut words =
+        infill_config::dbt::prepare_command_line(&model.project, subcommand, vars, scratch);
     words.extend(LOG_OPTIONS.into_iter().chain(["--select"]).map(str::to_owned));
     words.extend(model.selectors.iter().cloned());
-    if model.kind == Kind::Microbatch {
+    if model.kind == ModelKind::Microbatch {
         // dbt takes these times as UTC, and refuses one that ends in `Z`.
         let Window { start, end } = job.space.span_window(&job.span);
         let [start, end] =
-            [start, end].map(|instant| time::utc(instant).trim_end_matches('Z').to_owned());
+            [start, end].map(|instant| time::format_utc(instant).trim_end_matches('Z').to_owned());
         words.extend(["--event-time-start".to_owned(), start, "--event-time-end".to_owned(), end]);
     }
     // A model with partitions never gets this flag, which would drop all of them but this run's.
-    if job.full_refresh && (model.kind == Kind::Seed || job.spec.needs_full_refresh().is_some()) {
+    if job.full_refresh
+        && (model.kind == ModelKind::Seed || job.spec.needs_full_refresh().is_some())
+    {
         words.push("--full-refresh".to_owned());
     }
     let mut process = group::command(&words, &model.project.dir);
     process.envs(job.environment(&variables)?);
-    for name in withheld_variables() {
+    for name in env_vars_to_remove() {
         process.env_remove(name);
     }
     Ok(process)

@@ -5,17 +5,17 @@
 use std::collections::HashMap;
 
 use infill_config::Secrets;
-use infill_config::dbt::withheld_variables;
+use infill_config::dbt::env_vars_to_remove;
 use infill_core::catalog::dbt::DbtModel;
 use infill_core::catalog::{Asset, AssetSpec, Command, Scan};
-use infill_core::partition::{Partition, When};
+use infill_core::partition::{Partition, TypedTime};
 use infill_core::status::ScanFingerprint;
 use infill_core::time::{self, UnixSeconds};
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 
 use super::errors::{LOG_OPTIONS, first_logged_error};
-use crate::Found;
+use crate::FoundPartitions;
 use crate::command::Capture;
 
 const SCRIPT: &str = include_str!("scan.jinja");
@@ -55,11 +55,11 @@ pub async fn scan_models(
     scan: &Scan,
     now: UnixSeconds,
     secrets: &Secrets,
-) -> Result<HashMap<String, Found>, String> {
+) -> Result<HashMap<String, FoundPartitions>, String> {
     let printed = run_script(models, scan, secrets).await?;
     let assets_by_id: HashMap<&str, &Asset> =
         models.iter().map(|scanned| (&*scanned.model.unique_id, scanned.asset)).collect();
-    let mut found_by_name = HashMap::<String, Found>::new();
+    let mut found_by_name = HashMap::<String, FoundPartitions>::new();
     for line in printed.lines().filter_map(|line| line.strip_prefix(ANSWER_PREFIX)) {
         let Answer { model_id, batch } = serde_json::from_str(line)
             .map_err(|error| format!("dbt's answer cannot be read ({error})"))?;
@@ -67,7 +67,7 @@ pub async fn scan_models(
         let found = found_by_name.entry(asset.spec.name.clone()).or_default();
         match batch {
             Some(batch) => add_batch(found, asset, &batch, now)?,
-            None if asset.spec.is_partitioned() => found.omits_empty = true,
+            None if asset.spec.is_partitioned() => found.omits_empty_partitions = true,
             None => {
                 let only_partition = Partition { lane: 0, step: 0 };
                 found.fingerprints.insert(only_partition, ScanFingerprint::default());
@@ -87,8 +87,12 @@ async fn run_script(
     let scratch =
         tempfile::tempdir().map_err(|error| format!("cannot make a temporary folder: {error}"))?;
     let ids: serde_json::Value = models.iter().map(|scanned| &*scanned.model.unique_id).collect();
-    let mut words =
-        infill_config::dbt::call(project, "compile", Default::default(), scratch.path());
+    let mut words = infill_config::dbt::prepare_command_line(
+        project,
+        "compile",
+        Default::default(),
+        scratch.path(),
+    );
     words.extend(
         LOG_OPTIONS.into_iter().chain(["--quiet", "--print", "--inline"]).map(str::to_owned),
     );
@@ -98,7 +102,7 @@ async fn run_script(
     let mut spec = AssetSpec::clone(&asset.spec);
     spec.dir.clone_from(&project.dir);
     let command = Command { words, ..project.command.clone() };
-    let withheld = withheld_variables();
+    let withheld = env_vars_to_remove();
     let capture =
         Capture { withheld_variables: &withheld, ..Capture::for_scan(&spec, &command, scan) };
     let printed = capture.run(secrets).await;
@@ -114,14 +118,15 @@ async fn run_script(
 
 /// Adds `batch` to the fingerprint of the partition that it falls in.
 fn add_batch(
-    found: &mut Found,
+    found: &mut FoundPartitions,
     asset: &Asset,
     batch: &Batch,
     now: UnixSeconds,
 ) -> Result<(), String> {
     let Some(time_axis) = &asset.space.time else { return Ok(()) };
-    let start = When::parse(&batch.start).map_err(|error| error.message)?.instant(&TimeZone::UTC);
-    let alignment_seconds = if batch.size == "hour" { 3600 } else { time::DAY };
+    let start =
+        TypedTime::parse(&batch.start).map_err(|error| error.message)?.instant(&TimeZone::UTC);
+    let alignment_seconds = if batch.size == "hour" { 3600 } else { time::SECONDS_PER_DAY };
     if start.0 % alignment_seconds != 0 {
         return Err(format!(
             "the warehouse starts a batch of {} at {}, and dbt's are in UTC; set the profile's time zone to UTC",
@@ -130,7 +135,7 @@ fn add_batch(
     }
     // The asset may well start later than its model does, so rows outside it are nothing to warn of.
     if let Ok(step) = u32::try_from(time_axis.step_at(start))
-        && step < time_axis.len(now)
+        && step < time_axis.step_count(now)
     {
         let fingerprint = found.fingerprints.entry(Partition { lane: 0, step }).or_default();
         fingerprint.add_row(&format!("{} {}", start.0, batch.row_count));

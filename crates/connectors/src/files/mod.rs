@@ -7,11 +7,11 @@ use std::time::Instant;
 
 use infill_core::catalog::{Asset, Escape, Scan, Template};
 use infill_core::status::ScanFingerprint;
-use infill_core::text::Fingerprint;
+use infill_core::text::StableHasher;
 use infill_core::time::UnixSeconds;
 use sha2::{Digest, Sha256};
 
-use crate::Found;
+use crate::FoundPartitions;
 use crate::job::partition_variables;
 use crate::scan::timeout_error;
 
@@ -31,7 +31,7 @@ pub async fn scan_files(
     path: PathTemplate,
     scan: &Scan,
     now: UnixSeconds,
-) -> Result<Found, String> {
+) -> Result<FoundPartitions, String> {
     let (asset, scan) = (asset.clone(), scan.clone());
     let search = tokio::task::spawn_blocking(move || path.find_partitions(&asset, &scan, now));
     search.await.unwrap_or_else(|error| Err(error.to_string()))
@@ -43,13 +43,16 @@ impl PathTemplate {
         asset: &Asset,
         scan: &Scan,
         now: UnixSeconds,
-    ) -> Result<Found, String> {
+    ) -> Result<FoundPartitions, String> {
         let template =
             Template::new(&self.template, Escape::Glob).map_err(|error| error.message)?;
         let started = Instant::now();
-        let mut found = Found { absent_root: self.missing_root_folder(), ..Found::default() };
+        let mut found = FoundPartitions {
+            missing_root_folder: self.missing_root_folder(),
+            ..FoundPartitions::default()
+        };
         let escaped_dir = escape_for_glob(&self.dir);
-        for partition in asset.space.across(0..asset.space.len(now)).partitions() {
+        for partition in asset.space.across_lanes(0..asset.space.step_count(now)).partitions() {
             let variables = partition_variables(&asset.spec.name, &asset.space, &partition.into());
             let pattern = template.render(&variables).map_err(|error| error.message)?;
             let describe = |error: io::Error| format!("{pattern}: {error}");
@@ -72,7 +75,7 @@ impl PathTemplate {
     }
 
     fn fingerprint(&self, files: &[PathBuf]) -> io::Result<ScanFingerprint> {
-        let mut hasher = Fingerprint::default();
+        let mut hasher = StableHasher::default();
         for path in files {
             let file = path.metadata()?;
             if self.reads_content && file.is_file() {
@@ -83,7 +86,7 @@ impl PathTemplate {
                 hasher.add(format!("{} {} {}", file.size(), file.mtime(), file.mtime_nsec()));
             }
         }
-        Ok(ScanFingerprint(hasher.number().get()))
+        Ok(ScanFingerprint(hasher.finish_number().get()))
     }
 }
 

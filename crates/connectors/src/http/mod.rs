@@ -8,7 +8,7 @@ mod request;
 use std::io;
 
 use infill_core::catalog::{Http, HttpRequest};
-use infill_core::status::Outcome;
+use infill_core::status::PartitionOutcome;
 use reqwest::StatusCode;
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
@@ -17,7 +17,7 @@ use self::reply::{WorkEnd, read_end, require_success};
 use self::request::Requests;
 use crate::connector::{BuildResult, Connector};
 use crate::context::RunContext;
-use crate::net::Reply;
+use crate::net::HttpReply;
 use crate::remote::web::{
     FIRST_POLL_PAUSE, FinalReply, PollTimer, Purpose, json_body, log_failure_to_stop,
     send_with_retries,
@@ -34,7 +34,7 @@ impl Connector for Http {
             context,
             http: self,
             requests: Requests::new(context.job, self),
-            poll_timer: PollTimer::new(self.pace),
+            poll_timer: PollTimer::new(self.poll_settings),
             is_triggered: false,
             conflicts: 0,
             result_lines: Vec::new(),
@@ -77,7 +77,7 @@ impl Remote for HttpWork<'_> {
         let (reply, secrets) = (sent.reply, self.context.secrets);
         self.context.log.line(&reply.summary(secrets));
         if let Err(error) = require_success(&reply, secrets) {
-            return Ok(Progress::Ended(Outcome::Failed { error }));
+            return Ok(Progress::Ended(PartitionOutcome::Failed { error }));
         }
         self.is_triggered = true;
         self.requests.remember_trigger_reply(&reply, secrets)?;
@@ -101,7 +101,7 @@ impl Remote for HttpWork<'_> {
         !self.is_triggered && self.http.poll.is_some()
     }
 
-    async fn stop(&mut self, cause: StopCause) -> Outcome {
+    async fn stop(&mut self, cause: StopCause) -> PartitionOutcome {
         let outcome = self.context.log_stop(cause);
         if let Err(cause) = self.cancel().await {
             log_failure_to_stop(self.context.log, &cause);
@@ -109,7 +109,7 @@ impl Remote for HttpWork<'_> {
         outcome
     }
 
-    fn final_result(self, outcome: &Outcome) -> BuildResult {
+    fn final_result(self, outcome: &PartitionOutcome) -> BuildResult {
         self.context.result_from_lines(&self.result_lines, outcome)
     }
 }
@@ -122,7 +122,7 @@ impl HttpWork<'_> {
     }
 
     /// Fails at once if the poll's address cannot be made, while the trigger's reply is there to quote.
-    fn check_can_poll(&self, poll: &HttpRequest, trigger_reply: &Reply) -> Result<(), String> {
+    fn check_can_poll(&self, poll: &HttpRequest, trigger_reply: &HttpReply) -> Result<(), String> {
         let Err(cause) = self.requests.url(poll) else { return Ok(()) };
         let secrets = self.context.secrets;
         let what_came = match json_body(trigger_reply, secrets) {
@@ -133,7 +133,7 @@ impl HttpWork<'_> {
     }
 
     /// With no `poll`, the trigger's own reply has to say how the work ended.
-    fn end_without_polling(&mut self, reply: &Reply) -> Result<Progress, String> {
+    fn end_without_polling(&mut self, reply: &HttpReply) -> Result<Progress, String> {
         if self.http.status.is_none() && reply.status == StatusCode::ACCEPTED {
             return Err("it answered 202, so the work is not done yet; add `poll`".to_owned());
         }
@@ -200,6 +200,6 @@ impl HttpWork<'_> {
             self.context.log.line(&format!("{} {origin}{}", request.method, url.path()));
         }
         let request = self.requests.build(request, url, purpose)?;
-        send_with_retries(self.context, request, purpose, self.http.pace).await
+        send_with_retries(self.context, request, purpose, self.http.poll_settings).await
     }
 }

@@ -2,23 +2,23 @@
 
 use infill_config::Secrets;
 use infill_core::catalog::{Http, RemoteState};
-use infill_core::status::Outcome;
+use infill_core::status::PartitionOutcome;
 use infill_wire::words;
 use serde_json::Value;
 
 use crate::context::SUCCESS;
-use crate::net::Reply;
+use crate::net::HttpReply;
 use crate::remote::web::json_body;
 
 /// What a reply says of work that has ended.
 pub struct WorkEnd {
-    pub outcome: Outcome,
+    pub outcome: PartitionOutcome,
     /// Each is read like a line of `$INFILL_OUTPUT`.
     pub result_lines: Vec<Value>,
 }
 
 /// Fails unless the reply's HTTP status is one of success.
-pub fn require_success(reply: &Reply, secrets: &Secrets) -> Result<(), String> {
+pub fn require_success(reply: &HttpReply, secrets: &Secrets) -> Result<(), String> {
     let status = reply.status;
     if status.is_success() {
         Ok(())
@@ -31,7 +31,11 @@ pub fn require_success(reply: &Reply, secrets: &Secrets) -> Result<(), String> {
 
 /// How the work ended, or `None` if it is still running. An asset with no `status` pointer takes any
 /// successful reply to mean that the work succeeded.
-pub fn read_end(http: &Http, reply: &Reply, secrets: &Secrets) -> Result<Option<WorkEnd>, String> {
+pub fn read_end(
+    http: &Http,
+    reply: &HttpReply,
+    secrets: &Secrets,
+) -> Result<Option<WorkEnd>, String> {
     let needs_body = http.status.is_some() || http.results.is_some();
     let body = if needs_body { json_body(reply, secrets)? } else { Value::Null };
     let optional = |pointer: &String| body.pointer(pointer);
@@ -54,10 +58,10 @@ pub fn read_end(http: &Http, reply: &Reply, secrets: &Secrets) -> Result<Option<
         RemoteState::Failed => {
             let mut error = format!("the work ended {}", status.unwrap_or_default());
             if let Some(reason) = http.error.as_ref().and_then(optional) {
-                error += &format!(": {}", words::shorten(&secrets.hide(&as_text(reason)), 1000));
+                error += &format!(": {}", words::shorten(&secrets.mask(&as_text(reason)), 1000));
             }
             let result_lines = as_lines(http.results.as_ref().and_then(optional));
-            Some(WorkEnd { outcome: Outcome::Failed { error }, result_lines })
+            Some(WorkEnd { outcome: PartitionOutcome::Failed { error }, result_lines })
         }
     })
 }

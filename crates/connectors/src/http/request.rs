@@ -7,7 +7,7 @@ use reqwest::{RequestBuilder, Url};
 use serde_json::{Value, json};
 
 use crate::Job;
-use crate::net::{self, Reply};
+use crate::net::{self, HttpReply};
 use crate::remote::web::{Purpose, json_body};
 
 /// Makes the requests of one run.
@@ -28,7 +28,7 @@ impl<'a> Requests<'a> {
     /// Keeps what the poll and the cancel may need from the trigger's reply.
     pub fn remember_trigger_reply(
         &mut self,
-        reply: &Reply,
+        reply: &HttpReply,
         secrets: &Secrets,
     ) -> Result<(), String> {
         let trigger_url = self.url(&self.http.trigger)?;

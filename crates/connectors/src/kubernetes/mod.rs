@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use infill_core::catalog::{Builder, Placement};
 use infill_core::schedule::Claim;
-use infill_core::status::Outcome;
+use infill_core::status::PartitionOutcome;
 use serde_json::Value;
 
 use self::cluster::{ApiError, Cluster, RETRY_PAUSE, Snapshot};
@@ -27,8 +27,7 @@ use crate::stop::StopCause;
 const MAX_TERMINATION_MESSAGE_BYTES: usize = 4096;
 
 /// Deletes the Job of a run whose success is recorded. If this fails, the Job expires by itself.
-// RENAME: clean_up_kubernetes_job
-pub async fn clean_up(claim: Claim) {
+pub async fn clean_up_kubernetes_job(claim: Claim) {
     if let Placement::Kubernetes { namespace } = &claim.placement
         && let Ok(cluster) = Cluster::connect(namespace.as_deref(), claim.remote_name()).await
     {
@@ -53,7 +52,7 @@ impl Connector for KubernetesConnector<'_> {
             Some(Err(error)) => {
                 return Ok(context.fail_all(format!("cannot use Kubernetes: {}", error.message)));
             }
-            None => return Ok(context.result_for_all(&Outcome::Interrupted)),
+            None => return Ok(context.result_for_all(&PartitionOutcome::Interrupted)),
         };
         let job = KubernetesJob {
             context,
@@ -145,7 +144,7 @@ impl Remote for KubernetesJob<'_> {
     }
 
     /// Deletes the Job and waits, without limit, until its Pods are gone, since they may be writing.
-    async fn stop(&mut self, cause: StopCause) -> Outcome {
+    async fn stop(&mut self, cause: StopCause) -> PartitionOutcome {
         while let Err(error) = self.cluster.delete_job().await {
             pause_after(&error, &mut self.notes).await;
         }
@@ -160,14 +159,14 @@ impl Remote for KubernetesJob<'_> {
 
     /// Reads the Pod's termination message, which is its `$INFILL_OUTPUT`. A container that was stopped
     /// may have reported some partitions first.
-    fn final_result(self, outcome: &Outcome) -> BuildResult {
+    fn final_result(self, outcome: &PartitionOutcome) -> BuildResult {
         let context = self.context;
         let message = status::termination_message(&self.last_pod);
         if message.len() >= MAX_TERMINATION_MESSAGE_BYTES {
             let error = "$INFILL_OUTPUT was cut at the 4,096 bytes that Kubernetes keeps; report less, or use a smaller `batch`";
             return context.fail_all(error.to_owned());
         }
-        let was_cut_short = !matches!(outcome, Outcome::Materialized { .. });
+        let was_cut_short = !matches!(outcome, PartitionOutcome::Materialized { .. });
         let reader = context.output_reader(&context.job.span);
         context.result_from_output(reader.parse(message.as_bytes(), was_cut_short), outcome)
     }

@@ -75,7 +75,7 @@ pub fn parse_line(
                     Some(status.ok_or_else(|| is_not("\"materialized\" or \"failed\""))?);
             }
             "error" => {
-                let error = words::shorten(&secrets.hide(text()?.trim()), MAX_ERROR_CHARS);
+                let error = words::shorten(&secrets.mask(text()?.trim()), MAX_ERROR_CHARS);
                 fields.error = unless_empty(error);
             }
             // An empty version is usually a variable that was never set. If it were kept, the data

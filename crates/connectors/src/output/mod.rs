@@ -9,17 +9,16 @@ mod reader;
 mod tests;
 
 use infill_config::Secrets;
-use infill_core::partition::{Space, Span};
+use infill_core::partition::{PartitionSpace, Span};
 use infill_core::schedule::PartitionReport;
-use infill_core::status::Outcome;
+use infill_core::status::PartitionOutcome;
 
 use self::line::{ParsedOutput, ReportedStatus};
 pub use self::reader::OutputReader;
 use crate::connector::BuildResult;
 
 /// All that a run reported.
-// RENAME: RunOutput
-pub struct Output {
+pub struct RunOutput {
     /// What the lines that name no partition add up to.
     whole_run: ParsedOutput,
     /// What the lines about each partition add up to, in order of time.
@@ -27,11 +26,11 @@ pub struct Output {
     problem: Option<String>,
 }
 
-impl Output {
+impl RunOutput {
     /// Parses the output of a run of `span`, as `OutputReader::parse` describes.
     pub fn parse(
         bytes: &[u8],
-        space: &Space,
+        space: &PartitionSpace,
         span: &Span,
         was_cut_short: bool,
         secrets: &Secrets,
@@ -56,19 +55,19 @@ impl Output {
     }
 
     /// The reports for the partitions and the run's cost, as `into_result` gives them.
-    pub fn results(self, exit: &Outcome) -> (Vec<PartitionReport>, Option<f64>) {
+    pub fn results(self, exit: &PartitionOutcome) -> (Vec<PartitionReport>, Option<f64>) {
         let BuildResult { partitions, cost } = self.into_result(exit);
         (partitions, cost)
     }
 
     /// Decides each partition's outcome. `exit` is what the run's exit alone would mean.
-    pub(crate) fn into_result(self, exit: &Outcome) -> BuildResult {
+    pub(crate) fn into_result(self, exit: &PartitionOutcome) -> BuildResult {
         let Self { whole_run, partitions, problem } = self;
         let partition_costs = partitions.iter().filter_map(|partition| partition.cost);
         let cost = whole_run.cost.or(partition_costs.reduce(|sum, cost| sum + cost));
         let report = |partition: ParsedOutput| {
             let outcome = match &problem {
-                Some(problem) => Outcome::Failed { error: problem.clone() },
+                Some(problem) => PartitionOutcome::Failed { error: problem.clone() },
                 None => outcome_of(&partition, &whole_run, exit),
             };
             let metadata = whole_run.metadata.clone().into_iter().chain(partition.metadata);
@@ -80,24 +79,28 @@ impl Output {
 
 /// A partition's own status holds whatever the exit was. Without one, the partition fails if the exit
 /// or the whole run's status says so, and otherwise it follows the exit.
-fn outcome_of(partition: &ParsedOutput, whole_run: &ParsedOutput, exit: &Outcome) -> Outcome {
+fn outcome_of(
+    partition: &ParsedOutput,
+    whole_run: &ParsedOutput,
+    exit: &PartitionOutcome,
+) -> PartitionOutcome {
     let failed = |fallback: &str| {
         let error = partition.error.as_deref().or(whole_run.error.as_deref());
-        Outcome::Failed { error: error.unwrap_or(fallback).to_owned() }
+        PartitionOutcome::Failed { error: error.unwrap_or(fallback).to_owned() }
     };
     let materialized = || {
         let version = partition.data_version.as_ref().or(whole_run.data_version.as_ref());
-        Outcome::Materialized { data_version: version.cloned() }
+        PartitionOutcome::Materialized { data_version: version.cloned() }
     };
     match (partition.status, exit) {
         (Some(ReportedStatus::Materialized), _) => materialized(),
         (Some(ReportedStatus::Failed), _) => failed("the command reported it as failed"),
-        (None, Outcome::Failed { error }) => failed(error),
+        (None, PartitionOutcome::Failed { error }) => failed(error),
         (None, _) if whole_run.status == Some(ReportedStatus::Failed) => {
             failed("the command reported a failure")
         }
-        (None, Outcome::Interrupted) => Outcome::Interrupted,
-        (None, Outcome::Materialized { .. }) => materialized(),
+        (None, PartitionOutcome::Interrupted) => PartitionOutcome::Interrupted,
+        (None, PartitionOutcome::Materialized { .. }) => materialized(),
     }
 }
 

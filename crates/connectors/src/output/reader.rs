@@ -7,12 +7,12 @@ use std::path::Path;
 
 use infill_config::Secrets;
 use infill_core::decode::decode;
-use infill_core::partition::selection::{Target, select};
-use infill_core::partition::{Space, Span};
+use infill_core::partition::selection::{SelectionTarget, select};
+use infill_core::partition::{PartitionSpace, Span};
 use infill_core::time::UnixSeconds;
 use infill_wire::words;
 
-use super::Output;
+use super::RunOutput;
 use super::line::{Line, parse_line};
 
 /// A run may report this much, and [`MAX_BYTES_PER_PARTITION`] more for each of its partitions.
@@ -27,7 +27,7 @@ const END_OF_TIME: UnixSeconds = UnixSeconds(10_000_000_000);
 /// Reads output about the partitions in `span`. It never fails: whatever is wrong with the output
 /// becomes its problem, which fails those partitions.
 pub struct OutputReader<'a> {
-    pub space: &'a Space,
+    pub space: &'a PartitionSpace,
     pub span: &'a Span,
     pub secrets: &'a Secrets,
 }
@@ -39,7 +39,7 @@ impl OutputReader<'_> {
     }
 
     /// Reads and parses the file at `path`. If there is none, the run reported nothing.
-    pub fn read_file(&self, path: &Path, was_cut_short: bool) -> Output {
+    pub fn read_file(&self, path: &Path, was_cut_short: bool) -> RunOutput {
         let mut bytes = Vec::new();
         // Reading anything but a regular file, such as a FIFO, could block for ever.
         if path.is_file()
@@ -47,26 +47,26 @@ impl OutputReader<'_> {
                 .and_then(|file| file.take(self.max_bytes() + 1).read_to_end(&mut bytes))
         {
             let problem = format!("cannot read $INFILL_OUTPUT: {error}");
-            return Output::empty(self.span).with_problem(problem);
+            return RunOutput::empty(self.span).with_problem(problem);
         }
         self.parse_within_limit(&bytes, was_cut_short)
     }
 
     /// Parses `bytes`, unless there are more of them than the run may report.
-    pub fn parse_within_limit(&self, bytes: &[u8], was_cut_short: bool) -> Output {
+    pub fn parse_within_limit(&self, bytes: &[u8], was_cut_short: bool) -> RunOutput {
         if bytes.len() as u64 <= self.max_bytes() {
             return self.parse(bytes, was_cut_short);
         }
         let limit = words::number(self.max_bytes());
-        Output::empty(self.span).with_problem(format!(
+        RunOutput::empty(self.span).with_problem(format!(
             "$INFILL_OUTPUT is over this run's limit of {limit} bytes; report less"
         ))
     }
 
     /// Adds up the lines in `bytes`. The first that cannot be understood is the output's problem,
     /// except that a run which `was_cut_short` is forgiven half a last line.
-    pub fn parse(&self, bytes: &[u8], was_cut_short: bool) -> Output {
-        let mut output = Output::empty(self.span);
+    pub fn parse(&self, bytes: &[u8], was_cut_short: bool) -> RunOutput {
+        let mut output = RunOutput::empty(self.span);
         let decoded = decode(bytes);
         if decoded.text.is_empty() {
             return output;
@@ -90,7 +90,7 @@ impl OutputReader<'_> {
                 Err(_) if was_cut_short && !line_with_ending.ends_with('\n') => {}
                 Err(cause) => {
                     output.problem.get_or_insert_with(|| {
-                        let quoted = words::shorten(&self.secrets.hide(line), 200);
+                        let quoted = words::shorten(&self.secrets.mask(line), 200);
                         format!("line {number} of $INFILL_OUTPUT, `{quoted}`, {cause}")
                     });
                 }
@@ -100,7 +100,7 @@ impl OutputReader<'_> {
     }
 
     /// Refuses what is said of the whole run if a copy for each partition would take too much memory.
-    fn limit_copies(&self, mut output: Output) -> Output {
+    fn limit_copies(&self, mut output: RunOutput) -> RunOutput {
         let whole_run = &mut output.whole_run;
         let one_copy = serde_json::json!([whole_run.metadata, whole_run.data_version]).to_string();
         let copies = self.span.len();
@@ -117,7 +117,7 @@ impl OutputReader<'_> {
     /// leave out the value on the key axis, which all of a run's partitions share.
     fn find_by_other_spelling(&self, key: &str) -> Result<usize, String> {
         let Self { space, span, .. } = *self;
-        let selected = select(key, &[Target { name: "the asset", space }], END_OF_TIME);
+        let selected = select(key, &[SelectionTarget { name: "the asset", space }], END_OF_TIME);
         let selected =
             selected.map_err(|error| format!("names no partition: {error}"))?.0.remove(0);
         match selected.within(&Span::whole_lane(span.lane)).collect::<Vec<_>>()[..] {

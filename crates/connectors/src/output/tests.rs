@@ -4,45 +4,45 @@ use std::sync::Arc;
 
 use infill_config::{Config, Secrets};
 use infill_core::catalog::{Catalog, KeyLists};
-use infill_core::partition::{Space, Span};
-use infill_core::status::Outcome;
+use infill_core::partition::{PartitionSpace, Span};
+use infill_core::status::PartitionOutcome;
 use infill_core::time::UnixSeconds;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::Output;
+use super::RunOutput;
 use crate::connector::BuildResult;
 
-const BUILT: Outcome = Outcome::Materialized { data_version: None };
+const BUILT: PartitionOutcome = PartitionOutcome::Materialized { data_version: None };
 const START_OF_2014: UnixSeconds = UnixSeconds(1_388_534_400);
 
 /// The space of an asset whose `partitions` are as given, in TOML.
-fn space_with(partitions: &str) -> Arc<Space> {
+fn space_with(partitions: &str) -> Arc<PartitionSpace> {
     let config = Config::parse(&format!("assets.a.partitions = {partitions}"), START_OF_2014);
     Catalog::new(config.unwrap().project, &KeyLists::new()).assets[0].space.clone()
 }
 
 /// Reads `text` as the output of a run of 1 to 3 March at JFK.
-fn read(text: impl AsRef<[u8]>, exit: &Outcome) -> BuildResult {
+fn read(text: impl AsRef<[u8]>, exit: &PartitionOutcome) -> BuildResult {
     let space = space_with("{ every = 'day', start = '2013-03-01', keys = ['EWR', 'JFK'] }");
-    let was_cut_short = *exit == Outcome::Interrupted;
-    Output::parse(text.as_ref(), &space, &Span::new(1, 0..3), was_cut_short, &Secrets::default())
+    let was_cut_short = *exit == PartitionOutcome::Interrupted;
+    RunOutput::parse(text.as_ref(), &space, &Span::new(1, 0..3), was_cut_short, &Secrets::default())
         .into_result(exit)
 }
 
-fn outcomes(text: impl AsRef<[u8]>, exit: &Outcome) -> Vec<Outcome> {
+fn outcomes(text: impl AsRef<[u8]>, exit: &PartitionOutcome) -> Vec<PartitionOutcome> {
     read(text, exit).partitions.into_iter().map(|report| report.outcome).collect()
 }
 
-fn failed(error: &str) -> Outcome {
-    Outcome::Failed { error: error.to_owned() }
+fn failed(error: &str) -> PartitionOutcome {
+    PartitionOutcome::Failed { error: error.to_owned() }
 }
 
 #[test]
 fn a_partition_with_its_own_status_keeps_it_whatever_the_exit() {
     let text = r#"{"partition": "2013-03-01|JFK", "status": "materialized"}
                   {"partition": "2013-03-02|JFK", "status": "failed", "error": "bad row"}"#;
-    for exit in [BUILT, failed("exit code 1"), Outcome::Interrupted] {
+    for exit in [BUILT, failed("exit code 1"), PartitionOutcome::Interrupted] {
         assert_eq!(outcomes(text, &exit), [BUILT, failed("bad row"), exit]);
     }
 }
@@ -66,7 +66,7 @@ fn a_line_without_a_partition_speaks_for_the_whole_run() {
         serde_json::json!({"rows": 2, "source": "s3"})
     );
     let versions = ["v1", "v2", "v1"]
-        .map(|version| Outcome::Materialized { data_version: Some(version.to_owned()) });
+        .map(|version| PartitionOutcome::Materialized { data_version: Some(version.to_owned()) });
     assert_eq!(outcomes(text, &BUILT), versions);
 }
 
@@ -121,7 +121,7 @@ fn a_line_that_cannot_be_understood_fails_the_run_and_is_quoted() {
             format!("{{\"partition\": \"2013-03-01\", \"status\": \"materialized\"}}\n{line}\n"),
             &BUILT,
         ) {
-            let Outcome::Failed { error } = outcome else { panic!("{line} passed") };
+            let PartitionOutcome::Failed { error } = outcome else { panic!("{line} passed") };
             assert!(
                 error.starts_with(&format!("line 2 of $INFILL_OUTPUT, `{line}`,"))
                     && error.contains(cause),
@@ -135,8 +135,13 @@ fn a_line_that_cannot_be_understood_fails_the_run_and_is_quoted() {
 fn what_is_said_of_a_large_run_cannot_multiply_without_bound() {
     let space = space_with("{ every = 'hour', start = '2013' }");
     let text = serde_json::json!({ "metadata": { "dump": "x".repeat(900_000) } }).to_string();
-    let output =
-        Output::parse(text.as_bytes(), &space, &Span::new(0, 0..8000), false, &Secrets::default());
+    let output = RunOutput::parse(
+        text.as_bytes(),
+        &space,
+        &Span::new(0, 0..8000),
+        false,
+        &Secrets::default(),
+    );
     assert!(output.problem().unwrap().contains("report less"));
     assert!(output.into_result(&BUILT).partitions.iter().all(|result| result.metadata.is_empty()));
 }
@@ -146,10 +151,10 @@ fn half_a_last_line_is_forgiven_only_when_the_run_was_cut_short() {
     let text =
         "{\"partition\": \"2013-03-01\", \"status\": \"materialized\"}\n{\"partition\": \"2013-0";
     assert_eq!(
-        outcomes(text, &Outcome::Interrupted),
-        [BUILT, Outcome::Interrupted, Outcome::Interrupted]
+        outcomes(text, &PartitionOutcome::Interrupted),
+        [BUILT, PartitionOutcome::Interrupted, PartitionOutcome::Interrupted]
     );
-    assert!(matches!(outcomes(text, &BUILT)[0], Outcome::Failed { .. }));
+    assert!(matches!(outcomes(text, &BUILT)[0], PartitionOutcome::Failed { .. }));
 }
 
 /// Mostly fragments of real lines, which get further into the parser than random bytes do.

@@ -99,7 +99,7 @@ impl<'a> MessageReader<'a> {
                 None => log.line(&params["payload"].to_string()),
             },
             "closed" if let Some(message) = params["exception"]["message"].as_str() => {
-                let message = infill_core::text::plain(&self.context.secrets.hide(message));
+                let message = infill_core::text::plain(&self.context.secrets.mask(message));
                 self.report.exception = Some(words::shorten(message.trim(), 1000));
             }
             _ => {}

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use base64::Engine;
 use infill_core::catalog::Pipes;
-use infill_core::status::Outcome;
+use infill_core::status::PartitionOutcome;
 use serde_json::json;
 
 use self::messages::{MessageReader, ScriptReport};
@@ -66,10 +66,12 @@ fn build_result(
 ) -> io::Result<BuildResult> {
     let outcome = match (ended.outcome, report.exception) {
         // The exception says more than the exit code that it led to.
-        (Outcome::Failed { .. }, Some(error)) if !ended.was_cut_short => Outcome::Failed { error },
+        (PartitionOutcome::Failed { .. }, Some(error)) if !ended.was_cut_short => {
+            PartitionOutcome::Failed { error }
+        }
         (outcome, _) => outcome,
     };
-    if !report.has_opened && matches!(outcome, Outcome::Materialized { .. }) {
+    if !report.has_opened && matches!(outcome, PartitionOutcome::Materialized { .. }) {
         context.log.note("the script never opened Pipes, so its exit code alone decides");
     }
     let reader = context.output_reader(&context.job.span);

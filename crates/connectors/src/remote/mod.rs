@@ -13,7 +13,7 @@ pub mod web;
 
 use std::time::Duration;
 
-use infill_core::status::Outcome;
+use infill_core::status::PartitionOutcome;
 use tokio::time::{Instant, sleep};
 
 use crate::connector::BuildResult;
@@ -25,7 +25,7 @@ pub enum Progress {
     /// It is waiting to start, or running.
     Unfinished,
     /// It is over, so there is nothing to stop.
-    Ended(Outcome),
+    Ended(PartitionOutcome),
     /// It will not succeed, and what there is of it must be stopped.
     MustStop(StopCause),
 }
@@ -63,20 +63,20 @@ pub trait Remote {
     ///
     /// The run's partitions may be built again once this returns, so it should wait until the work
     /// can no longer write.
-    fn stop(&mut self, cause: StopCause) -> impl Future<Output = Outcome> + Send;
+    fn stop(&mut self, cause: StopCause) -> impl Future<Output = PartitionOutcome> + Send;
 
     /// Combines the run's `outcome` with whatever the work reported about its partitions. It is
     /// called once, whether the work ended, was stopped or was released.
-    fn final_result(self, outcome: &Outcome) -> BuildResult;
+    fn final_result(self, outcome: &PartitionOutcome) -> BuildResult;
 }
 
 /// Sees `remote` through, as the top of this file describes.
 pub async fn drive(context: &RunContext<'_>, mut remote: impl Remote) -> BuildResult {
     let outcome = context.stop.unless_released(watch_to_the_end(context, &mut remote)).await;
-    remote.final_result(&outcome.unwrap_or(Outcome::Interrupted))
+    remote.final_result(&outcome.unwrap_or(PartitionOutcome::Interrupted))
 }
 
-async fn watch_to_the_end<R: Remote>(context: &RunContext<'_>, remote: &mut R) -> Outcome {
+async fn watch_to_the_end<R: Remote>(context: &RunContext<'_>, remote: &mut R) -> PartitionOutcome {
     let earliest_timeout = Instant::now() + R::MIN_WATCH_BEFORE_TIMEOUT;
     let stop = context.stop.with_deadline_no_sooner_than(earliest_timeout);
     let cause = loop {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use infill_config::Secrets;
-use infill_core::catalog::Pace;
+use infill_core::catalog::PollSettings;
 use infill_wire::words;
 use reqwest::{RequestBuilder, StatusCode};
 use serde_json::Value;
@@ -11,7 +11,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::LogBuffer;
 use crate::context::RunContext;
-use crate::net::{self, Reply};
+use crate::net::{self, HttpReply};
 
 /// Giving up on work that may be going on is worse than waiting, so a poll is tried for about ten
 /// minutes.
@@ -30,7 +30,7 @@ pub struct PollTimer {
 }
 
 impl PollTimer {
-    pub fn new(settings: Pace) -> Self {
+    pub fn new(settings: PollSettings) -> Self {
         let max_pause = settings.poll_every;
         Self { next_pause: FIRST_POLL_PAUSE.min(max_pause), max_pause }
     }
@@ -56,7 +56,7 @@ pub enum Purpose {
 
 /// The reply that ended a request's tries.
 pub struct FinalReply {
-    pub reply: Reply,
+    pub reply: HttpReply,
     /// The request was sent more than once, so the server may have acted on an earlier copy.
     pub was_retried: bool,
 }
@@ -66,7 +66,7 @@ pub async fn send_with_retries(
     context: &RunContext<'_>,
     request: RequestBuilder,
     purpose: Purpose,
-    settings: Pace,
+    settings: PollSettings,
 ) -> Result<FinalReply, String> {
     let max_tries = match purpose {
         Purpose::Start | Purpose::Stop => settings.tries,
@@ -114,7 +114,7 @@ fn is_transient(status: StatusCode) -> bool {
 }
 
 /// The body of `reply` as JSON. The error says what came instead.
-pub fn json_body(reply: &Reply, secrets: &Secrets) -> Result<Value, String> {
+pub fn json_body(reply: &HttpReply, secrets: &Secrets) -> Result<Value, String> {
     serde_json::from_slice(&reply.body).map_err(|_| {
         if reply.body.is_empty() {
             format!("its reply was empty ({}), where JSON was expected", reply.status)

@@ -22,28 +22,23 @@ use crate::sql::scan_with_query;
 
 /// What a scan found of one asset.
 #[derive(Default)]
-// RENAME: FoundPartitions
-pub struct Found {
+pub struct FoundPartitions {
     /// Has an entry for each partition that exists.
     pub fingerprints: HashMap<Partition, ScanFingerprint>,
     /// How many rows were for times or keys that the asset does not have.
-    // RENAME: unmatched_rows
-    pub strays: u64,
+    pub unmatched_rows: u64,
     /// The folder that all the asset's files are under, if it is missing, as when a disk is not mounted.
-    // RENAME: missing_root_folder
-    pub absent_root: Option<String>,
+    pub missing_root_folder: Option<String>,
     /// This scan cannot tell a partition that was built with no rows from one that does not exist.
-    // RENAME: omits_empty_partitions
-    pub omits_empty: bool,
+    pub omits_empty_partitions: bool,
 }
 
 /// Returns what was found of each asset, in their order. If any scan fails, the whole call does.
-// RENAME: scan_assets
-pub async fn scan(
+pub async fn scan_assets(
     assets: &[(Asset, Scan)],
     now: UnixSeconds,
     secrets: &Secrets,
-) -> Result<Vec<Found>> {
+) -> Result<Vec<FoundPartitions>> {
     let mut found_by_name = HashMap::new();
     // dbt is slow to start, so its models are set aside and scanned together. They share one setting.
     let (mut dbt_models, mut dbt_scan) = (Vec::new(), None);
@@ -72,7 +67,7 @@ async fn scan_one_asset(
     scan: &Scan,
     now: UnixSeconds,
     secrets: &Secrets,
-) -> Result<Found, String> {
+) -> Result<FoundPartitions, String> {
     match &scan.method {
         ScanMethod::Path { dir, template, reads_content } => {
             let (dir, template) = (dir.clone(), template.clone());

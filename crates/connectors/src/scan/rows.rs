@@ -2,18 +2,18 @@
 //! and the rest go into that partition's fingerprint.
 
 use infill_core::decode::{NotText, decode};
-use infill_core::partition::{Partition, Space, When};
+use infill_core::partition::{Partition, PartitionSpace, TypedTime};
 use infill_core::time::UnixSeconds;
 use infill_wire::words;
 
-use super::Found;
+use super::FoundPartitions;
 
 /// Adds up the rows of one asset's scan.
 pub struct RowReader<'a> {
-    space: &'a Space,
+    space: &'a PartitionSpace,
     /// How many time partitions the asset has so far.
     step_count: i64,
-    found: Found,
+    found: FoundPartitions,
 }
 
 /// The columns that name a row's partition. A null is `None`, and an axis that the asset lacks is `""`.
@@ -25,11 +25,11 @@ struct PartitionColumns<'a> {
 }
 
 impl<'a> RowReader<'a> {
-    pub fn new(space: &'a Space, now: UnixSeconds) -> Self {
-        Self { space, step_count: space.len(now).into(), found: Found::default() }
+    pub fn new(space: &'a PartitionSpace, now: UnixSeconds) -> Self {
+        Self { space, step_count: space.step_count(now).into(), found: FoundPartitions::default() }
     }
 
-    pub fn finish(self) -> Found {
+    pub fn finish(self) -> FoundPartitions {
         self.found
     }
 
@@ -57,7 +57,7 @@ impl<'a> RowReader<'a> {
             if self.space.keys.is_some() { self.space.lane_of(key.trim()) } else { Some(0) }
         });
         let Some((step, lane)) = step.zip(lane) else {
-            self.found.strays += 1;
+            self.found.unmatched_rows += 1;
             return Ok(());
         };
         let partition = Partition { lane, step: step as u32 };
@@ -91,7 +91,7 @@ impl<'a> RowReader<'a> {
     /// The step that starts at the time in `text`. It may be outside the asset's range.
     fn step_starting_at(&self, text: &str) -> Result<i64, String> {
         let Some(time) = &self.space.time else { return Ok(0) };
-        let instant = When::parse(text).map_err(|error| error.message)?.instant(time.zone());
+        let instant = TypedTime::parse(text).map_err(|error| error.message)?.instant(time.zone());
         let step = time.step_at(instant);
         // Without this check, days that were cut in another time zone would pass for the asset's own.
         if time.boundary(step) != instant {

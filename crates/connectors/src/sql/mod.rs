@@ -11,8 +11,8 @@ use std::collections::BTreeMap;
 use std::io;
 use std::time::Instant;
 
-use infill_core::catalog::{ParamType, Piece, Sql, Statement, param_variable};
-use infill_core::status::Outcome;
+use infill_core::catalog::{ParamType, Sql, Statement, StatementPiece, param_variable};
+use infill_core::status::PartitionOutcome;
 use infill_wire::words;
 use serde_json::json;
 
@@ -35,13 +35,16 @@ impl Connector for Sql {
 }
 
 /// The error is the outcome of a run that did not commit.
-async fn run_transaction(context: &RunContext<'_>, sql: &Sql) -> Result<RowCounts, Outcome> {
+async fn run_transaction(
+    context: &RunContext<'_>,
+    sql: &Sql,
+) -> Result<RowCounts, PartitionOutcome> {
     let begin = UserTransaction::begin(&sql.database, Access::Write, context.secrets);
     let mut transaction = unless_stopped(context, begin).await?;
     let executed = unless_stopped(context, run_statements(context, &mut transaction, sql)).await;
     let result = match executed {
         // Another worker may be building these partitions by now.
-        Ok(_) if context.stop.is_lease_lost() => Err(Outcome::Interrupted),
+        Ok(_) if context.stop.is_lease_lost() => Err(PartitionOutcome::Interrupted),
         // A commit is never interrupted, so that its outcome is known.
         Ok(counts) => match transaction.commit().await {
             Ok(()) => Ok(counts),
@@ -60,7 +63,7 @@ async fn run_transaction(context: &RunContext<'_>, sql: &Sql) -> Result<RowCount
 async fn unless_stopped<T>(
     context: &RunContext<'_>,
     step: impl Future<Output = Result<T, String>>,
-) -> Result<T, Outcome> {
+) -> Result<T, PartitionOutcome> {
     tokio::select! {
         biased;
         cause = context.stop.due() => Err(context.log_stop(cause)),
@@ -89,8 +92,8 @@ async fn run_statements(
         let (mut text, mut values) = (String::new(), Vec::new());
         for piece in pieces {
             match piece {
-                Piece::Sql(fragment) => text += fragment,
-                Piece::Bound(name) => {
+                StatementPiece::Sql(fragment) => text += fragment,
+                StatementPiece::Bound(name) => {
                     let value = bind(context.job, name, &variables[name]);
                     text += &transaction.placeholder(values.len() + 1, &value);
                     values.push(value);

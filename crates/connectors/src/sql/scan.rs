@@ -6,7 +6,7 @@ use infill_core::time::UnixSeconds;
 use tokio::time::{Instant, timeout_at};
 
 use super::transaction::{Access, UserTransaction};
-use crate::Found;
+use crate::FoundPartitions;
 use crate::scan::{RowReader, timeout_error};
 
 /// Runs `query` in a transaction that can only read.
@@ -17,7 +17,7 @@ pub async fn scan_with_query(
     scan: &Scan,
     now: UnixSeconds,
     secrets: &Secrets,
-) -> Result<Found, String> {
+) -> Result<FoundPartitions, String> {
     let mut rows = RowReader::new(&asset.space, now);
     let deadline = Instant::now() + scan.timeout;
     let begin = UserTransaction::begin(database, Access::Read, secrets);

@@ -173,5 +173,5 @@ fn describe(error: &sqlx::Error, secrets: &Secrets) -> String {
         Some(detail) => format!("{} ({detail})", error.message()),
         None => error.message().to_owned(),
     };
-    words::shorten(&secrets.hide(&text), MAX_ERROR_CHARS)
+    words::shorten(&secrets.mask(&text), MAX_ERROR_CHARS)
 }

@@ -62,25 +62,25 @@ impl Builder {
 
     /// The strings that the asset's code version is a hash of. They hold no credential and no
     /// environment variable's value, so that changing a password makes nothing stale.
-    // RENAME: code_parts
-    pub fn code(&self) -> Vec<String> {
+    pub fn code_parts(&self) -> Vec<String> {
         match self {
-            Self::Command(command) | Self::Pipes(Pipes { command, .. }) => command.written.clone(),
+            Self::Command(command) | Self::Pipes(Pipes { command, .. }) => {
+                command.words_as_written.clone()
+            }
             Self::Kubernetes(Kubernetes { command, template, .. }) => {
-                let words = command.iter().flat_map(|command| command.written.clone());
-                words.chain([canonical(template.clone())]).collect()
+                let words = command.iter().flat_map(|command| command.words_as_written.clone());
+                words.chain([canonical_json(template.clone())]).collect()
             }
             Self::Sql(sql) => vec![sql.text.trim_end().to_owned()],
             Self::Dbt(model) => model.code.clone(),
-            Self::Airflow(airflow) => vec![airflow.written.clone()],
-            Self::Http(http) => vec![http.written.clone()],
+            Self::Airflow(airflow) => vec![airflow.code_as_written.clone()],
+            Self::Http(http) => vec![http.code_as_written.clone()],
         }
     }
 }
 
 /// Spells `json` with its keys sorted, so that equal values hash alike.
-// RENAME: canonical_json
-pub fn canonical(mut json: Value) -> String {
+pub fn canonical_json(mut json: Value) -> String {
     json.sort_all_objects();
     json.to_string()
 }

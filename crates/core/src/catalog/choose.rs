@@ -7,8 +7,7 @@ use infill_wire::{Error, Result};
 use super::{AssetId, Catalog, Direction, unknown_asset};
 
 /// The assets that a list of patterns names.
-// RENAME: ChosenAssets
-pub struct Chosen {
+pub struct ChosenAssets {
     /// In dependency order, and without any that a `+` would add.
     pub assets: Vec<AssetId>,
     /// Some pattern had a `+` before it, which asks for inputs too.
@@ -20,7 +19,7 @@ pub struct Chosen {
 impl Catalog {
     /// Finds the assets that `patterns` name. Each is a name, a glob or `tag:NAME`, and one string
     /// may hold several, separated by commas or spaces. A pattern that matches nothing is an error.
-    pub fn choose(&self, patterns: &[String]) -> Result<Chosen> {
+    pub fn choose(&self, patterns: &[String]) -> Result<ChosenAssets> {
         let mut assets = BTreeSet::new();
         let (mut upstream, mut downstream) = (false, false);
         for pattern in patterns.iter().flat_map(|list| list.split([',', ' '])) {
@@ -41,13 +40,12 @@ impl Catalog {
                 "no asset is chosen; give a name, a glob such as '*' or tag:NAME",
             ));
         }
-        Ok(Chosen { assets: assets.into_iter().collect(), upstream, downstream })
+        Ok(ChosenAssets { assets: assets.into_iter().collect(), upstream, downstream })
     }
 
     /// Chooses assets for a command that makes no plan. There a `+` adds whole assets, where a plan
     /// would add only the partitions that it needs. With no patterns, every asset is chosen.
-    // RENAME: choose_whole_assets
-    pub fn choose_whole(&self, patterns: &[String]) -> Result<Vec<AssetId>> {
+    pub fn choose_whole_assets(&self, patterns: &[String]) -> Result<Vec<AssetId>> {
         if patterns.is_empty() {
             return Ok((0..self.assets.len()).collect());
         }

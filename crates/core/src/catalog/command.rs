@@ -12,8 +12,7 @@ pub struct Command {
     /// The program and its arguments. A string in the configuration is `sh`, `-c` and that string.
     pub words: Vec<String>,
     /// The words before any `${VAR}` was read, so that no password is hashed into a version.
-    // RENAME: words_as_written
-    pub written: Vec<String>,
+    pub words_as_written: Vec<String>,
     /// It was written as a string. No template is expanded in it, since the shell would read the
     /// values as code.
     pub is_shell: bool,
@@ -44,8 +43,7 @@ impl Command {
     }
 
     /// The argument that a shell would read as code, as in `["bash", "-c", SCRIPT]`.
-    // RENAME: shell_script
-    pub fn script(&self) -> Option<&str> {
+    pub fn shell_script(&self) -> Option<&str> {
         let is_shell = |word: &String| {
             matches!(word.rsplit('/').next(), Some("sh" | "bash" | "dash" | "zsh" | "ksh" | "ash"))
         };

@@ -25,7 +25,7 @@ use infill_wire::{Error, Result};
 use super::spec::Dependency;
 use super::{AssetId, AssetSpec, Offsets};
 use crate::partition::TimeAxis;
-use crate::time::DAY;
+use crate::time::SECONDS_PER_DAY;
 
 /// How many years of steps are tried where calendars differ. Weekdays and leap years repeat after
 /// 28.
@@ -36,17 +36,15 @@ const STEPS_TRIED: i64 = 20_000;
 
 /// Assets that depend on each other, or one that depends on itself.
 #[derive(Clone, Debug)]
-// RENAME: AssetLoop
-pub struct Loop {
+pub struct AssetLoop {
     /// Its assets, which are adjacent in dependency order.
     pub assets: Range<AssetId>,
-    pub flow: Flow,
+    pub flow: LoopFlow,
 }
 
 /// Where every trip round a loop ends, going from readers to inputs, compared with where it began.
 #[derive(Clone, Copy, Debug, PartialEq)]
-// RENAME: LoopFlow
-pub enum Flow {
+pub enum LoopFlow {
     /// Partitions depend on earlier ones, so the oldest has to be built first.
     Past,
     /// Partitions depend on later ones, so the newest has to be built first.
@@ -63,12 +61,16 @@ pub(super) struct Link<'a> {
 
 /// Finds the way in which the loop of `members` and `links` flows. If it is safe in neither, the
 /// error names a trip on which a partition would depend on itself.
-pub(super) fn prove_flow(specs: &[AssetSpec], members: &[usize], links: &[&Link]) -> Result<Flow> {
-    let Some(trip) = find_unsafe_trip(specs, members, links, Flow::Past) else {
-        return Ok(Flow::Past);
+pub(super) fn prove_flow(
+    specs: &[AssetSpec],
+    members: &[usize],
+    links: &[&Link],
+) -> Result<LoopFlow> {
+    let Some(trip) = find_unsafe_trip(specs, members, links, LoopFlow::Past) else {
+        return Ok(LoopFlow::Past);
     };
-    if find_unsafe_trip(specs, members, links, Flow::Future).is_none() {
-        return Ok(Flow::Future);
+    if find_unsafe_trip(specs, members, links, LoopFlow::Future).is_none() {
+        return Ok(LoopFlow::Future);
     }
     let mut path = vec![&*specs[trip[0].reader].name];
     path.extend(trip.iter().map(|link| &*specs[link.input].name));
@@ -85,7 +87,7 @@ fn find_unsafe_trip<'a>(
     specs: &[AssetSpec],
     members: &[usize],
     links: &[&'a Link<'a>],
-    flow: Flow,
+    flow: LoopFlow,
 ) -> Option<Vec<&'a Link<'a>>> {
     let axis = |member: usize| specs[member].time.as_ref();
     let mut members = members.to_vec();
@@ -99,7 +101,7 @@ fn find_unsafe_trip<'a>(
     for start in members {
         let steps_to_try = match axis(start) {
             Some(axis) if !one_calendar => {
-                (YEARS_TRIED * 366 * DAY / axis.typical_seconds()).min(STEPS_TRIED)
+                (YEARS_TRIED * 366 * SECONDS_PER_DAY / axis.typical_seconds()).min(STEPS_TRIED)
             }
             _ => 1,
         };
@@ -130,10 +132,10 @@ fn find_unsafe_trip_from<'a>(
     links: &[&'a Link<'a>],
     start: usize,
     step: i64,
-    flow: Flow,
+    flow: LoopFlow,
 ) -> Option<Vec<&'a Link<'a>>> {
     let is_riskier =
-        |this: i64, that: i64| if flow == Flow::Past { this > that } else { this < that };
+        |this: i64, that: i64| if flow == LoopFlow::Past { this > that } else { this < that };
     let is_timed = specs[start].time.is_some();
     let mut riskiest: HashMap<usize, Reach> = [(start, Reach { step, trip: Vec::new() })].into();
     let mut moved = vec![start];
@@ -145,7 +147,7 @@ fn find_unsafe_trip_from<'a>(
                 (Some(reader), Some(input)) if is_timed => {
                     let Offsets { first, last } = link.dependency.offsets;
                     let read = reader.translate(from + first..from + last + 1, input);
-                    if flow == Flow::Past { read.end - 1 } else { read.start }
+                    if flow == LoopFlow::Past { read.end - 1 } else { read.start }
                 }
                 // An asset without time reads, and is read by, every step. So any trip through
                 // one can end at the very step where it began.

@@ -23,14 +23,12 @@ pub struct DbtProject {
     /// The contents of `dbt_project.yml`.
     pub settings: Value,
     /// A hash of everything that the manifest depends on. When it changes, dbt has to parse again.
-    // RENAME: manifest_stamp
-    pub stamp: String,
+    pub manifest_stamp: String,
 }
 
 /// How dbt materializes a node, as far as a backfill needs to know.
 #[derive(Clone, Copy, Debug, PartialEq)]
-// RENAME: ModelKind
-pub enum Kind {
+pub enum ModelKind {
     /// An incremental model that dbt can build for a given window of time.
     Microbatch,
     /// Any other incremental model, which on its own only adds what is new.
@@ -49,7 +47,7 @@ pub enum Kind {
 pub struct DbtModel {
     pub project: Arc<DbtProject>,
     pub unique_id: String,
-    pub kind: Kind,
+    pub kind: ModelKind,
     /// For `--select`: the model, and the views that are made along with it.
     pub selectors: Vec<String>,
     /// For `--vars`: names and their templates.
@@ -80,7 +78,7 @@ impl AssetSpec {
     pub fn needs_full_refresh(&self) -> Option<&DbtModel> {
         match &self.builder {
             Some(Builder::Dbt(model))
-                if model.kind == Kind::Incremental && !self.is_partitioned() =>
+                if model.kind == ModelKind::Incremental && !self.is_partitioned() =>
             {
                 Some(model)
             }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use infill_wire::Result;
 
 use super::{Asset, AssetId, Catalog, Edge, Offsets};
-use crate::partition::selection::{self, Target};
+use crate::partition::selection::{self, SelectionTarget};
 use crate::partition::{Partition, PartitionSet, Span};
 use crate::time::UnixSeconds;
 
@@ -31,8 +31,7 @@ pub struct Graph {
 }
 
 /// What a selection picked.
-// RENAME: SelectedPartitions
-pub struct Selected {
+pub struct SelectedPartitions {
     /// A set for each asset that was asked about, even if it is empty.
     pub sets: Vec<(AssetId, PartitionSet)>,
     /// One for each range that was cut to the partitions that exist.
@@ -41,7 +40,7 @@ pub struct Selected {
 
 impl Graph {
     pub fn new(catalog: Arc<Catalog>, now: UnixSeconds) -> Self {
-        let step_counts = catalog.assets.iter().map(|asset| asset.space.len(now)).collect();
+        let step_counts = catalog.assets.iter().map(|asset| asset.space.step_count(now)).collect();
         Self { catalog, now, step_counts }
     }
 
@@ -50,30 +49,29 @@ impl Graph {
     }
 
     /// How many steps of `asset` exist, or 1 without a time axis.
-    // RENAME: step_count
-    pub fn len(&self, asset: AssetId) -> u32 {
+    pub fn step_count(&self, asset: AssetId) -> u32 {
         self.step_counts[asset]
     }
 
     /// Every partition of `asset` that exists.
-    // RENAME: all_partitions
-    pub fn all(&self, asset: AssetId) -> PartitionSet {
-        self.asset(asset).space.across(0..self.len(asset))
+    pub fn all_partitions(&self, asset: AssetId) -> PartitionSet {
+        self.asset(asset).space.across_lanes(0..self.step_count(asset))
     }
 
     /// `set` without the steps that do not exist yet.
     pub fn existing(&self, asset: AssetId, set: &PartitionSet) -> PartitionSet {
-        let len = self.len(asset);
+        let len = self.step_count(asset);
         set.spans()
             .map(|span| Span::new(span.lane, span.steps.start..span.steps.end.min(len)))
             .collect()
     }
 
     /// Applies the selection `text` to `assets`. The language is explained in [`selection`].
-    pub fn select(&self, assets: &[AssetId], text: &str) -> Result<Selected> {
-        let targets: Vec<Target> = assets.iter().map(|asset| self.target(*asset)).collect();
+    pub fn select(&self, assets: &[AssetId], text: &str) -> Result<SelectedPartitions> {
+        let targets: Vec<SelectionTarget> =
+            assets.iter().map(|asset| self.target(*asset)).collect();
         let (sets, warnings) = selection::select(text, &targets, self.now)?;
-        Ok(Selected { sets: assets.iter().copied().zip(sets).collect(), warnings })
+        Ok(SelectedPartitions { sets: assets.iter().copied().zip(sets).collect(), warnings })
     }
 
     /// The one partition of `asset` that `text` names; it is an error if it names more or none.
@@ -81,8 +79,8 @@ impl Graph {
         selection::select_one(text, self.target(asset), self.now)
     }
 
-    fn target(&self, asset: AssetId) -> Target<'_> {
-        Target { name: &self.asset(asset).spec.name, space: &self.asset(asset).space }
+    fn target(&self, asset: AssetId) -> SelectionTarget<'_> {
+        SelectionTarget { name: &self.asset(asset).spec.name, space: &self.asset(asset).space }
     }
 
     /// The existing inputs that the partitions of `set` read along `edge`.
@@ -119,11 +117,11 @@ impl Graph {
         }
         // Keys are not matched up, so the times of all source lanes apply to every target lane.
         let times: PartitionSet = set.spans().map(|span| Span::new(0, far_steps(&span))).collect();
-        if target.lanes() == 1 {
+        if target.lane_count() == 1 {
             return times;
         }
         let in_lane = |lane: u32| times.spans().map(move |span| Span::new(lane, span.steps));
-        (0..target.lanes()).flat_map(in_lane).collect()
+        (0..target.lane_count()).flat_map(in_lane).collect()
     }
 
     /// Maps `steps` to the other end of `edge`, whether the steps there exist or not.
@@ -147,13 +145,17 @@ impl Graph {
 
     /// Cuts `steps` to those of `asset` that exist.
     fn clamp(&self, asset: AssetId, steps: Range<i64>) -> Range<u32> {
-        let len = i64::from(self.len(asset));
+        let len = i64::from(self.step_count(asset));
         steps.start.clamp(0, len) as u32..steps.end.clamp(0, len) as u32
     }
 
     /// The partitions of `set` that read one of `inputs` along `edge`.
-    // RENAME: readers_among
-    pub fn reading(&self, edge: &Edge, set: &PartitionSet, inputs: &PartitionSet) -> PartitionSet {
+    pub fn readers_among(
+        &self,
+        edge: &Edge,
+        set: &PartitionSet,
+        inputs: &PartitionSet,
+    ) -> PartitionSet {
         if set.is_empty() || inputs.is_empty() {
             return PartitionSet::default();
         }
@@ -171,16 +173,17 @@ impl Graph {
     ) -> Option<(PartitionSet, UnixSeconds)> {
         let (up, down) = (self.asset(edge.upstream), self.asset(edge.downstream));
         let (input_time, _) = (up.spec.time.as_ref()?, down.spec.time.as_ref()?);
-        let first_future_step = i64::from(self.len(edge.upstream));
+        let first_future_step = i64::from(self.step_count(edge.upstream));
         let joins_keys = up.space.keys.is_some() && down.space.keys.is_some() && !edge.all_keys;
         let mut too_early = PartitionSet::default();
         let mut last_read = None;
         for span in set.spans() {
             let steps = span.steps.start.into()..span.steps.end.into();
             let read = self.follow_steps(edge, Direction::Up, steps);
-            let future = read.start.max(first_future_step)..read.end.min(input_time.limit());
+            let future =
+                read.start.max(first_future_step)..read.end.min(input_time.max_step_count());
             let lacks_key = || up.space.lane_of(down.space.lane_name(span.lane)).is_none();
-            if future.is_empty() || up.space.lanes() == 0 || (joins_keys && lacks_key()) {
+            if future.is_empty() || up.space.lane_count() == 0 || (joins_keys && lacks_key()) {
                 continue;
             }
             last_read = last_read.max(Some(future.end - 1));
@@ -193,8 +196,9 @@ impl Graph {
     }
 
     /// The assets that have a different number of steps in `other`, a graph of the same catalog.
-    // RENAME: resized_assets
-    pub fn resized(&self, other: &Self) -> BTreeSet<AssetId> {
-        (0..self.step_counts.len()).filter(|asset| self.len(*asset) != other.len(*asset)).collect()
+    pub fn resized_assets(&self, other: &Self) -> BTreeSet<AssetId> {
+        (0..self.step_counts.len())
+            .filter(|asset| self.step_count(*asset) != other.step_count(*asset))
+            .collect()
     }
 }

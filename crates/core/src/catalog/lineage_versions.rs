@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::{AssetId, Catalog};
-use crate::text::Fingerprint;
+use crate::text::StableHasher;
 
 impl Catalog {
     /// Fills in each asset's `lineage_version`. It goes in dependency order, so that an input's is
@@ -28,10 +28,10 @@ impl Catalog {
         let own = members.iter().map(|asset| (&asset.spec.name, &asset.spec.version));
         let inputs = group.flat_map(|id| self.inputs(id)).map(|edge| &self.assets[edge.upstream]);
         let inherited = inputs.map(|input| (&input.spec.name, &input.lineage_version));
-        let mut hasher = Fingerprint::default();
+        let mut hasher = StableHasher::default();
         for (name, version) in own.chain(inherited).collect::<BTreeSet<_>>() {
             hasher.add(name).add(version);
         }
-        hasher.hex(8)
+        hasher.finish_hex(8)
     }
 }

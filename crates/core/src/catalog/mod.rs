@@ -27,25 +27,25 @@ pub mod template;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-pub use builder::{Builder, Kubernetes, Pipes, canonical};
-pub use choose::{Chosen, match_names};
+pub use builder::{Builder, Kubernetes, Pipes, canonical_json};
+pub use choose::{ChosenAssets, match_names};
 pub use command::Command;
-pub use cycles::{Flow, Loop};
+pub use cycles::{AssetLoop, LoopFlow};
 pub use graph::{Direction, Graph};
 use infill_wire::{Error, Result, words};
-pub use ordering::order;
-pub use params::{Param, ParamType, Params};
+pub use ordering::dependency_order;
+pub use params::{ParamSpec, ParamType, Params};
 pub use placement::Placement;
-pub use remote::{Airflow, Http, HttpRequest, Login, Pace, RemoteState};
+pub use remote::{Airflow, Http, HttpRequest, Login, PollSettings, RemoteState};
 pub use scan::{Scan, ScanMethod};
 pub use sets::AssetSets;
 pub use spec::{
-    AssetSpec, CodeFile, Dependency, Occasion, Offsets, ProjectSpec, Subscription, check_size,
+    AssetSpec, CodeFile, Dependency, Offsets, ProjectSpec, Subscription, WebhookEvent, check_size,
 };
-pub use sql::{Database, Piece, Sql, Statement};
+pub use sql::{Database, Sql, Statement, StatementPiece};
 pub use template::{Escape, Template, param_variable, render};
 
-use crate::partition::{KeyAxis, Space};
+use crate::partition::{KeyAxis, PartitionSpace};
 
 /// An asset's place in dependency order. It means nothing outside one [`Catalog`].
 pub type AssetId = usize;
@@ -67,7 +67,7 @@ pub struct Catalog {
 #[derive(Clone, Debug)]
 pub struct Asset {
     pub spec: Arc<AssetSpec>,
-    pub space: Arc<Space>,
+    pub space: Arc<PartitionSpace>,
     /// A hash that is equal in two processes only if they agree on the code of this asset and of
     /// everything upstream of it.
     pub lineage_version: String,
@@ -98,7 +98,7 @@ impl Catalog {
                 Some(_) => Some(key_lists.get(&spec.name).cloned().unwrap_or_default()),
                 None => spec.keys.clone(),
             };
-            let space = Arc::new(Space { time: spec.time.clone(), keys });
+            let space = Arc::new(PartitionSpace { time: spec.time.clone(), keys });
             Asset {
                 spec: spec.clone(),
                 space,

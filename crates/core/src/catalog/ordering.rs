@@ -10,7 +10,7 @@ use infill_wire::{Error, Result};
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::cycles::{Link, prove_flow};
-use super::{AssetSpec, Loop, Offsets, unknown_asset};
+use super::{AssetLoop, AssetSpec, Offsets, unknown_asset};
 
 /// The assets of one loop, or a single asset that is in none. A group is placed as a whole.
 #[derive(Default)]
@@ -30,15 +30,14 @@ struct Group<'a> {
 ///
 /// Fails if a dependency names an unknown asset, has offsets without time, or lets a partition
 /// depend on itself.
-// RENAME: dependency_order
-pub fn order(specs: Vec<AssetSpec>) -> Result<(Vec<AssetSpec>, Vec<Loop>)> {
+pub fn dependency_order(specs: Vec<AssetSpec>) -> Result<(Vec<AssetSpec>, Vec<AssetLoop>)> {
     let links = resolve_links(&specs)?;
     let groups = group_assets(specs.len(), &links);
     let (mut sorted, mut loops) = (Vec::new(), Vec::new());
     for Group { members, inner_links, .. } in sort_groups(&groups) {
         if !inner_links.is_empty() {
             let flow = prove_flow(&specs, members, inner_links)?;
-            loops.push(Loop { assets: sorted.len()..sorted.len() + members.len(), flow });
+            loops.push(AssetLoop { assets: sorted.len()..sorted.len() + members.len(), flow });
         }
         sorted.extend(members.iter().map(|member| specs[*member].clone()));
     }

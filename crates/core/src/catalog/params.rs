@@ -6,7 +6,7 @@ use infill_wire::{Parameter, spelled_enum};
 use regex::Regex;
 
 /// The parameters that an asset declares, by name.
-pub type Params = BTreeMap<String, Param>;
+pub type Params = BTreeMap<String, ParamSpec>;
 
 spelled_enum! {
     /// The `type` of a parameter. Values are always text, and the type says which text is allowed.
@@ -15,8 +15,7 @@ spelled_enum! {
 
 /// The declaration of a parameter, whose value a backfill may set.
 #[derive(Clone, Debug, Default)]
-// RENAME: ParamSpec
-pub struct Param {
+pub struct ParamSpec {
     pub default: String,
     pub description: Option<String>,
     /// Its `type`. Without one, it is a string.
@@ -29,7 +28,7 @@ pub struct Param {
     pub max: Option<f64>,
 }
 
-impl Param {
+impl ParamSpec {
     /// Whether `value` meets every rule. Nothing is trimmed or respelled first, because a command
     /// gets the very text that passed.
     pub fn allows(&self, value: &str) -> bool {

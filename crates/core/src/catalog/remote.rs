@@ -15,11 +15,9 @@ pub struct Airflow {
     pub token: Option<String>,
     /// The `conf` that each DAG run is given. Its strings are templates.
     pub conf: Value,
-    // RENAME: poll_settings
-    pub pace: Pace,
+    pub poll_settings: PollSettings,
     /// The settings that the code version is a hash of, before any `${VAR}` in them was read.
-    // RENAME: code_as_written
-    pub written: String,
+    pub code_as_written: String,
 }
 
 #[derive(Clone, Debug)]
@@ -50,11 +48,9 @@ pub struct Http {
     pub results: Option<String>,
     /// What each value at `status` means. The keys are in lower case.
     pub states: BTreeMap<String, RemoteState>,
-    // RENAME: poll_settings
-    pub pace: Pace,
+    pub poll_settings: PollSettings,
     /// The settings that the code version is a hash of, before any `${VAR}` in them was read.
-    // RENAME: code_as_written
-    pub written: String,
+    pub code_as_written: String,
 }
 
 /// One of the requests that are sent to a web service.
@@ -77,8 +73,7 @@ pub enum RemoteState {
 
 /// How often a remote system is asked, and how patiently.
 #[derive(Clone, Copy, Debug)]
-// RENAME: PollSettings
-pub struct Pace {
+pub struct PollSettings {
     pub poll_every: Duration,
     pub request_timeout: Duration,
     /// How many times a request that starts work is tried.

@@ -8,7 +8,7 @@ use std::time::Duration;
 use infill_wire::{Error, Result, spelled_enum, words};
 use jiff::tz::TimeZone;
 
-use super::{Builder, Command, Loop, Params, Scan};
+use super::{AssetLoop, Builder, Command, Params, Scan};
 use crate::partition::{KeyAxis, MAX_PARTITIONS, TimeAxis};
 use crate::time::UnixSeconds;
 
@@ -23,7 +23,7 @@ pub struct ProjectSpec {
     /// The assets, in dependency order.
     pub specs: Vec<Arc<AssetSpec>>,
     /// The groups of assets that depend on each other.
-    pub loops: Vec<Loop>,
+    pub loops: Vec<AssetLoop>,
     pub subscriptions: Vec<Subscription>,
 }
 
@@ -32,14 +32,13 @@ pub struct ProjectSpec {
 pub struct Subscription {
     /// The webhook's name.
     pub webhook: String,
-    pub on: Vec<Occasion>,
+    pub on: Vec<WebhookEvent>,
 }
 
 spelled_enum! {
     /// A change of a backfill's state that a webhook can be told of. `Paused` is sent only when a
     /// backfill pauses itself.
-    // RENAME: WebhookEvent
-    Occasion { Succeeded = "succeeded", Failed = "failed", Cancelled = "cancelled", Paused = "paused" }
+    WebhookEvent { Succeeded = "succeeded", Failed = "failed", Cancelled = "cancelled", Paused = "paused" }
 }
 
 /// One entry of `code_files`.
@@ -148,7 +147,7 @@ impl AssetSpec {
 
 /// Refuses an asset that would have more than [`MAX_PARTITIONS`] at `now`.
 pub fn check_size(time: Option<&TimeAxis>, keys: usize, now: UnixSeconds) -> Result<()> {
-    let total = time.map_or(1, |time| u64::from(time.len(now))) * keys as u64;
+    let total = time.map_or(1, |time| u64::from(time.step_count(now))) * keys as u64;
     if total > MAX_PARTITIONS {
         return Err(Error::invalid(format!(
             "that makes {} partitions, and the limit is {} per asset; start later, use a longer \

@@ -58,7 +58,7 @@ impl Graph {
             for stride in (0..32).map(|power| 1_u32 << power) {
                 let ahead = match direction {
                     Direction::Down => {
-                        steps.end..steps.end.saturating_add(stride).min(self.len(asset))
+                        steps.end..steps.end.saturating_add(stride).min(self.step_count(asset))
                     }
                     Direction::Up => steps.start.saturating_sub(stride)..steps.start,
                 };

@@ -32,13 +32,12 @@ pub struct Statement {
     pub line: usize,
     /// Its first word after any `WITH` clause, in upper case.
     pub verb: String,
-    pub pieces: Vec<Piece>,
+    pub pieces: Vec<StatementPiece>,
 }
 
 /// A part of a statement.
 #[derive(Clone, Debug, PartialEq)]
-// RENAME: StatementPiece
-pub enum Piece {
+pub enum StatementPiece {
     /// Text that goes to the database as it is.
     Sql(String),
     /// The name in a placeholder such as `:start_date`. Its value is bound, never pasted in.

@@ -11,8 +11,7 @@ use super::Params;
 
 /// The variables that a run's templates may use. Each is also an environment variable, named
 /// `INFILL_` and its name in upper case.
-// RENAME: RUN_VARIABLES
-pub const VARIABLES: [&str; 14] = [
+pub const RUN_VARIABLES: [&str; 14] = [
     "asset",
     "partition",
     "partitions_file",
@@ -168,8 +167,11 @@ pub fn check_template(text: &str, params: &Params, extra_variables: &[&str]) -> 
         return Ok(());
     }
     let params: Vec<String> = params.keys().map(|name| param_variable(name)).collect();
-    let known =
-        VARIABLES.iter().chain(extra_variables).copied().chain(params.iter().map(String::as_str));
+    let known = RUN_VARIABLES
+        .iter()
+        .chain(extra_variables)
+        .copied()
+        .chain(params.iter().map(String::as_str));
     Template::new(text, Escape::None)?.check(&known.collect::<Vec<_>>())
 }
 

@@ -77,15 +77,13 @@ impl TimeAxis {
 
     /// How many steps there will ever be. Without an `end` it is `i32::MAX`, which keeps every step
     /// within a `u32`.
-    // RENAME: max_step_count
-    pub fn limit(&self) -> i64 {
+    pub fn max_step_count(&self) -> i64 {
         self.limit.unwrap_or(i64::MAX).min(i64::from(i32::MAX))
     }
 
     /// How many steps exist at `now`.
-    // RENAME: step_count
-    pub fn len(&self, now: UnixSeconds) -> u32 {
-        (self.step_at(now) + self.end_offset).clamp(0, self.limit()) as u32
+    pub fn step_count(&self, now: UnixSeconds) -> u32 {
+        (self.step_at(now) + self.end_offset).clamp(0, self.max_step_count()) as u32
     }
 
     /// The instant from which `step` exists.
@@ -130,7 +128,7 @@ impl TimeAxis {
     /// UTC, a time of day carries its offset, because the clock can show the same time twice.
     pub fn label(&self, step: i64) -> String {
         let start = self.boundary(step);
-        let wall = time::wall(self.zone(), start);
+        let wall = time::wall_clock(self.zone(), start);
         match self.period() {
             Period::Year => wall.strftime("%Y").to_string(),
             Period::Month => wall.strftime("%Y-%m").to_string(),

@@ -23,7 +23,7 @@ use jiff::tz::TimeZone;
 
 use super::Period;
 use super::ticks::{TABULATED_YEARS, Ticks, first_day_of_year};
-use crate::time::{DAY, UnixSeconds, timestamp};
+use crate::time::{SECONDS_PER_DAY, UnixSeconds, timestamp};
 
 /// Converts between ordinals and instants for one period in one time zone.
 #[derive(Debug)]
@@ -132,7 +132,7 @@ impl Calendar {
     /// The mean length of a window, over the 28 years in which weekdays and leap years repeat.
     pub fn typical_seconds(&self) -> i64 {
         let first = self.floor(UnixSeconds(0));
-        let windows = (self.floor(UnixSeconds(28 * 365 * DAY)) - first).max(1);
+        let windows = (self.floor(UnixSeconds(28 * 365 * SECONDS_PER_DAY)) - first).max(1);
         (self.boundary(first + windows) - self.boundary(first) + windows / 2) / windows
     }
 }
@@ -140,8 +140,8 @@ impl Calendar {
 /// Cuts time into one stretch for each offset that `zone` goes through.
 fn tabulate_stretches(ticks: &Ticks, zone: &TimeZone) -> Vec<Stretch> {
     let follows_clock = ticks.covers_every_hour();
-    let start = timestamp(UnixSeconds(first_day_of_year(TABULATED_YEARS.start) * DAY));
-    let end = first_day_of_year(TABULATED_YEARS.end) * DAY;
+    let start = timestamp(UnixSeconds(first_day_of_year(TABULATED_YEARS.start) * SECONDS_PER_DAY));
+    let end = first_day_of_year(TABULATED_YEARS.end) * SECONDS_PER_DAY;
 
     let offset = zone.to_offset(start).seconds().into();
     let mut stretches = Vec::new();

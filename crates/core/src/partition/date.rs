@@ -15,8 +15,7 @@ use crate::time::{UnixSeconds, offset_text, wall_seconds};
 /// A year, month, day, hour, minute or second on the wall clock. It becomes a window once a time
 /// zone is known.
 #[derive(Clone, Debug, PartialEq)]
-// RENAME: TypedTime
-pub struct When {
+pub struct TypedTime {
     /// Its first second.
     start: DateTime,
     /// How many of year, month, day, hour, minute and second were given, which decides its length.
@@ -25,7 +24,7 @@ pub struct When {
     offset: Option<i64>,
 }
 
-impl When {
+impl TypedTime {
     /// Reads a date with an optional time and offset. An error says how to write one.
     pub fn parse(typed: &str) -> Result<Self> {
         let shown = words::shorten(typed.trim(), 60);

@@ -35,12 +35,12 @@ mod ticks;
 
 pub use axis::{TimeAxis, Window};
 pub use calendar::{Calendar, Calendars};
-pub use date::When;
+pub use date::TypedTime;
 pub use keys::KeyAxis;
 pub use period::Period;
-pub use selection::quote;
+pub use selection::quote_key;
 pub use set::{Partition, PartitionMap, PartitionSet, Span};
-pub use space::{Space, StoredSpan};
+pub use space::{PartitionSpace, StoredSpan};
 
 /// The most partitions that one asset may have.
 pub const MAX_PARTITIONS: u64 = 10_000_000;

@@ -24,8 +24,7 @@ pub enum Period {
 
 impl Period {
     /// Reads the value of `every`, such as `day`, `15m` or `6h`.
-    // RENAME: parse_every
-    pub fn every(text: &str) -> Result<Self> {
+    pub fn parse_every(text: &str) -> Result<Self> {
         let word = text.trim().to_ascii_lowercase();
         let (digits, unit) =
             word.split_at(word.find(|character: char| !character.is_ascii_digit()).unwrap_or(0));
@@ -87,7 +86,7 @@ impl Period {
         match text.split_once(' ') {
             Some(("cron", pattern)) => Ok(Self::cron(pattern)),
             Some(("week", day)) => Self::week_starting(day),
-            _ => Self::every(text),
+            _ => Self::parse_every(text),
         }
     }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use infill_wire::words;
 use serde::{Deserialize, Serialize};
 
-use super::{KeyAxis, Partition, PartitionSet, Span, TimeAxis, Window, quote};
+use super::{KeyAxis, Partition, PartitionSet, Span, TimeAxis, Window, quote_key};
 use crate::time::{self, UnixSeconds};
 
 /// The most terms that [`PartitionSpace::selection`] writes. A longer selection is cut and ends in
@@ -42,29 +42,25 @@ impl From<StoredSpan> for StoredSpanArray {
 /// An asset's axes, which give its lanes and steps their meaning. An asset with neither axis is
 /// unpartitioned: it has one partition, at lane 0 and step 0.
 #[derive(Debug, Default, PartialEq)]
-// RENAME: PartitionSpace
-pub struct Space {
+pub struct PartitionSpace {
     pub time: Option<TimeAxis>,
     pub keys: Option<Arc<KeyAxis>>,
 }
 
-impl Space {
+impl PartitionSpace {
     /// How many keys there are, or 1 without a key axis.
-    // RENAME: lane_count
-    pub fn lanes(&self) -> u32 {
+    pub fn lane_count(&self) -> u32 {
         self.keys.as_ref().map_or(1, |keys| keys.names().len() as u32)
     }
 
     /// How many steps exist at `now`, or 1 without a time axis.
-    // RENAME: step_count
-    pub fn len(&self, now: UnixSeconds) -> u32 {
-        self.time.as_ref().map_or(1, |time| time.len(now))
+    pub fn step_count(&self, now: UnixSeconds) -> u32 {
+        self.time.as_ref().map_or(1, |time| time.step_count(now))
     }
 
     /// The set that has `steps` in every lane.
-    // RENAME: across_lanes
-    pub fn across(&self, steps: Range<u32>) -> PartitionSet {
-        (0..self.lanes()).map(|lane| Span::new(lane, steps.clone())).collect()
+    pub fn across_lanes(&self, steps: Range<u32>) -> PartitionSet {
+        (0..self.lane_count()).map(|lane| Span::new(lane, steps.clone())).collect()
     }
 
     /// The key of `lane`, which is empty without a key axis.
@@ -103,15 +99,13 @@ impl Space {
     }
 
     /// Converts `span` to the form that the store keeps.
-    // RENAME: to_stored
-    pub fn store(&self, span: &Span) -> StoredSpan {
+    pub fn to_stored(&self, span: &Span) -> StoredSpan {
         let window = self.span_window(span);
         StoredSpan { key: self.lane_name(span.lane).to_owned(), window }
     }
 
-    // RENAME: to_stored_spans
-    pub fn store_all(&self, set: &PartitionSet) -> Vec<StoredSpan> {
-        set.spans().map(|span| self.store(&span)).collect()
+    pub fn to_stored_spans(&self, set: &PartitionSet) -> Vec<StoredSpan> {
+        set.spans().map(|span| self.to_stored(&span)).collect()
     }
 
     /// The partitions that cover exactly this window of this key. Returns `None` if the key is
@@ -122,7 +116,8 @@ impl Space {
             return (window == Window::default()).then(|| Span::new(lane, 0..1));
         };
         let steps = time.overlapping(window);
-        let inside = 0 <= steps.start && steps.start < steps.end && steps.end <= time.limit();
+        let inside =
+            0 <= steps.start && steps.start < steps.end && steps.end <= time.max_step_count();
         (inside && time.window(steps.clone()) == window)
             .then(|| Span::new(lane, steps.start as u32..steps.end as u32))
     }
@@ -140,7 +135,7 @@ impl Space {
         let nearest = |instant: UnixSeconds| {
             let step = time.step_at(instant);
             let next_is_nearer = time.boundary(step + 1) - instant < instant - time.boundary(step);
-            (step + i64::from(next_is_nearer)).clamp(0, time.limit()) as u32
+            (step + i64::from(next_is_nearer)).clamp(0, time.max_step_count()) as u32
         };
         Some(Span::new(lane, nearest(window.start)..nearest(window.end)))
     }
@@ -164,7 +159,7 @@ impl Space {
 
     /// The terms of a selection that picks the same `steps` in each of `lanes`.
     fn selection_terms(&self, steps: Range<u32>, lanes: &[u32]) -> Vec<String> {
-        let quoted = |lane: &u32| quote(self.lane_name(*lane));
+        let quoted = |lane: &u32| quote_key(self.lane_name(*lane));
         let Some(time) = &self.time else {
             return lanes.iter().filter(|_| self.keys.is_some()).map(quoted).collect();
         };
@@ -172,7 +167,7 @@ impl Space {
         if steps.len() > 1 {
             range = format!("{range}..{}", time.label(i64::from(steps.end) - 1));
         }
-        if lanes.len() == self.lanes() as usize {
+        if lanes.len() == self.lane_count() as usize {
             vec![range]
         } else {
             lanes.iter().map(|lane| format!("{range}|{}", quoted(lane))).collect()
@@ -184,13 +179,13 @@ impl Space {
     pub fn describe_window(&self, set: &PartitionSet) -> Option<String> {
         let zone = self.time.as_ref()?.zone();
         let (start, end) = (self.window(set.oldest()?).start, self.window(set.newest()?).end);
-        Some(format!("{} up to {}", time::local(zone, start), time::local(zone, end)))
+        Some(format!("{} up to {}", time::format_local(zone, start), time::format_local(zone, end)))
     }
 
     /// The axes in words, such as `daily × 3 keys`.
     pub fn describe(&self) -> String {
         let time = self.time.as_ref().map(|time| time.period().describe());
-        let keys = self.keys.as_ref().map(|_| words::count(self.lanes().into(), "key"));
+        let keys = self.keys.as_ref().map(|_| words::count(self.lane_count().into(), "key"));
         let axes: Vec<String> = time.into_iter().chain(keys).collect();
         if axes.is_empty() { "unpartitioned".to_owned() } else { axes.join(" × ") }
     }

@@ -16,7 +16,7 @@ use infill_wire::{Error, Result};
 use jiff::civil::{Date, Weekday};
 
 use super::period::{MINUTES_PER_DAY, Period};
-use crate::time::{DAY, date_of_day, day_of_date};
+use crate::time::{SECONDS_PER_DAY, date_of_day, day_of_date};
 
 /// The years for which calendars are exact.
 pub(super) const YEARS: Range<i16> = 1800..2300;
@@ -55,7 +55,9 @@ impl Ticks {
     pub fn new(period: &Period) -> Result<Self> {
         let daily = Days::Every { days: 1, from: 0 };
         let (days, times) = match period {
-            Period::Minutes(minutes) => (daily, (0..DAY).step_by(*minutes as usize * 60).collect()),
+            Period::Minutes(minutes) => {
+                (daily, (0..SECONDS_PER_DAY).step_by(*minutes as usize * 60).collect())
+            }
             Period::Day => (daily, vec![0]),
             Period::Week(day) => {
                 // Day 0 was a Thursday.
@@ -92,7 +94,7 @@ impl Ticks {
     /// The wall-clock time of the tick with this index.
     pub fn at(&self, index: i64) -> i64 {
         let per_day = self.times.len() as i64;
-        self.days.at(index.div_euclid(per_day)) * DAY
+        self.days.at(index.div_euclid(per_day)) * SECONDS_PER_DAY
             + self.times[index.rem_euclid(per_day) as usize]
     }
 
@@ -103,7 +105,7 @@ impl Ticks {
 
     /// The index of the last tick at or before `wall`.
     pub fn floor(&self, wall: i64) -> i64 {
-        let (day, time) = (wall.div_euclid(DAY), wall.rem_euclid(DAY));
+        let (day, time) = (wall.div_euclid(SECONDS_PER_DAY), wall.rem_euclid(SECONDS_PER_DAY));
         let index = self.days.floor(day);
         let times_passed = if self.days.at(index) == day {
             self.times.partition_point(|tick| *tick <= time)

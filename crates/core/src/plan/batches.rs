@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::catalog::{AssetId, AssetSets, Flow, Graph, Loop};
+use crate::catalog::{AssetId, AssetLoop, AssetSets, Graph, LoopFlow};
 use crate::partition::{Partition, PartitionSet, Span};
 
 /// How one asset's partitions are grouped into runs.
@@ -34,7 +34,7 @@ impl Batching {
         let uncut = |(asset, _)| (asset, Self::of(size(asset)));
         let mut batchings: BTreeMap<AssetId, Self> = planned.iter().map(uncut).collect();
         for cycle in graph.catalog.project.loops.iter().filter(|cycle| can_deadlock(graph, cycle)) {
-            if cycle.flow == Flow::Future {
+            if cycle.flow == LoopFlow::Future {
                 // The search for cuts goes oldest first, which does not suit a loop that reads
                 // later partitions. Runs of one partition are always safe.
                 batchings
@@ -86,18 +86,18 @@ pub fn waits_for_inputs(graph: &Graph, asset: AssetId, run: &Span, unfinished: &
 
 /// Whether runs of a loop's assets could wait for each other. They cannot if the loop is a single
 /// asset in which each key reads only itself.
-fn can_deadlock(graph: &Graph, cycle: &Loop) -> bool {
+fn can_deadlock(graph: &Graph, cycle: &AssetLoop) -> bool {
     let first = cycle.assets.start;
     let crosses_keys =
         graph.catalog.inputs(first).any(|edge| edge.upstream == first && edge.all_keys);
-    cycle.assets.len() > 1 || (crosses_keys && graph.asset(first).space.lanes() > 1)
+    cycle.assets.len() > 1 || (crosses_keys && graph.asset(first).space.lane_count() > 1)
 }
 
 /// Finds the cuts for the assets of a loop by simulating their runs, oldest first, and noting where
 /// each run starts.
 fn cut_loop(
     graph: &Graph,
-    cycle: &Loop,
+    cycle: &AssetLoop,
     planned: &AssetSets,
     batchings: &mut BTreeMap<AssetId, Batching>,
 ) {

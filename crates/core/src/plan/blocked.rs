@@ -47,7 +47,7 @@ pub fn blocked_in(statuses: &Statuses, planned: &AssetSets, keep_downstream: boo
     let blocked = planned.map(|asset, set| {
         let mut blocked = reading_holes(statuses, asset, set, planned);
         for edge in graph.catalog.needed_inputs(asset) {
-            blocked.add(&graph.reading(edge, set, left_stale.get(edge.upstream)));
+            blocked.add(&graph.readers_among(edge, set, left_stale.get(edge.upstream)));
             if let Some((too_early, _)) = graph.reading_the_future(edge, set) {
                 blocked.add(&too_early);
             }

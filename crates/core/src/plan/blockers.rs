@@ -29,7 +29,7 @@ pub fn describe_blockers(
         for edge in graph.catalog.needed_inputs(asset) {
             let inputs = graph.upstream_of(edge, set);
             let outside = inputs.difference(planned.get(edge.upstream));
-            let having = |status: Status| statuses.having(edge.upstream, status, &outside);
+            let having = |status: Status| statuses.with_status(edge.upstream, status, &outside);
             let problems = [
                 (InputProblem::Failed, having(Status::Failed)),
                 (InputProblem::Missing, having(Status::Missing)),
@@ -48,7 +48,7 @@ pub fn describe_blockers(
                 .iter()
                 .filter(|(problem, inputs)| !inputs.is_empty() && !is_own_past(*problem))
             {
-                let readers = graph.reading(edge, set, inputs);
+                let readers = graph.readers_among(edge, set, inputs);
                 blockers.push(blocker(graph, edge, &readers, inputs, *problem, None));
             }
             if let Some((too_early, until)) = graph.reading_the_future(edge, set) {
@@ -84,7 +84,7 @@ fn blocker(
             format!(
                 "a window of {} that is open until {}",
                 input.spec.name,
-                time::local(time.zone(), until)
+                time::format_local(time.zone(), until)
             )
         }
         _ => {

@@ -2,7 +2,7 @@
 
 use infill_wire::{Error, Request, Result};
 
-use crate::catalog::{AssetSets, Flow, Graph};
+use crate::catalog::{AssetSets, Graph, LoopFlow};
 use crate::status::Statuses;
 
 /// Refuses options that make no sense, whatever the assets.
@@ -56,12 +56,15 @@ pub(super) fn check_restatements(
 
 /// Refuses newest-first where the work builds on its own past.
 pub fn check_newest_first(graph: &Graph, work: &AssetSets) -> Result<()> {
-    for cycle in graph.catalog.project.loops.iter().filter(|cycle| cycle.flow == Flow::Past) {
+    for cycle in graph.catalog.project.loops.iter().filter(|cycle| cycle.flow == LoopFlow::Past) {
         let edges = cycle.assets.clone().flat_map(|asset| graph.catalog.inputs(asset));
         for edge in
             edges.filter(|edge| cycle.assets.contains(&edge.upstream) && edge.offsets.first < 0)
         {
-            if !graph.reading(edge, work.get(edge.downstream), work.get(edge.upstream)).is_empty() {
+            if !graph
+                .readers_among(edge, work.get(edge.downstream), work.get(edge.upstream))
+                .is_empty()
+            {
                 let name = &graph.asset(edge.downstream).spec.name;
                 return Err(Error::invalid(format!(
                     "--newest-first cannot apply: {name} builds on its own past, so it has to run \

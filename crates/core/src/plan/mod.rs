@@ -25,10 +25,10 @@ use infill_wire::{Request, Result, Settings};
 
 use self::scope::Scope;
 use self::trial::Trial;
-use crate::catalog::{AssetId, AssetSets, Catalog, Chosen, Direction, Graph, Param};
+use crate::catalog::{AssetId, AssetSets, Catalog, ChosenAssets, Direction, Graph, ParamSpec};
 use crate::partition::StoredSpan;
 use crate::status::Statuses;
-use crate::text::Fingerprint;
+use crate::text::StableHasher;
 
 /// What a backfill would build, and how. It holds for the statuses that it was made from.
 pub struct Plan {
@@ -99,7 +99,7 @@ impl Plan {
 
     /// The asset's parameters, with the request's values in place of their defaults.
     pub fn params(&self, graph: &Graph, asset: AssetId) -> BTreeMap<String, String> {
-        let value = |(name, param): (&String, &Param)| {
+        let value = |(name, param): (&String, &ParamSpec)| {
             (name.clone(), self.request.params.get(name).unwrap_or(&param.default).clone())
         };
         graph.asset(asset).spec.params.iter().map(value).collect()
@@ -107,7 +107,7 @@ impl Plan {
 
     /// Hashes what would be built and how. Settings that only decide how fast are left out.
     fn compute_digest(&self, graph: &Graph) -> String {
-        let mut digest = Fingerprint::default();
+        let mut digest = StableHasher::default();
         let Request { ignore_upstream, keep_downstream, full_refresh, .. } = self.request;
         digest.add([ignore_upstream, keep_downstream, full_refresh].map(u8::from));
         for (id, batching) in &self.batching {
@@ -123,7 +123,7 @@ impl Plan {
                 // The empty item separates the sets, so that moving a span between them shows.
                 digest.add([]);
                 for span in sets.get(*id).spans() {
-                    let StoredSpan { key, window } = asset.space.store(&span);
+                    let StoredSpan { key, window } = asset.space.to_stored(&span);
                     digest
                         .add(key)
                         .add(window.start.0.to_be_bytes())
@@ -131,12 +131,12 @@ impl Plan {
                 }
             }
         }
-        digest.hex(8)
+        digest.finish_hex(8)
     }
 }
 
 /// The assets that the request names. `+name` and `name+` mean the same as the two options.
-fn choose_assets(catalog: &Catalog, request: &Request) -> Result<Chosen> {
+fn choose_assets(catalog: &Catalog, request: &Request) -> Result<ChosenAssets> {
     let mut chosen = catalog.choose(&request.assets)?;
     chosen.upstream |= request.upstream;
     chosen.downstream |= request.downstream;

@@ -4,12 +4,17 @@ use std::collections::BTreeSet;
 
 use infill_wire::{Error, Request, Result, words};
 
-use crate::catalog::{AssetId, AssetSets, Chosen, Direction, Graph};
+use crate::catalog::{AssetId, AssetSets, ChosenAssets, Direction, Graph};
 
 const MAX_VALUE_BYTES: usize = 100_000;
 
 /// Refuses a parameter that no planned asset declares, or a value that one of them does not allow.
-pub fn check(graph: &Graph, chosen: &Chosen, planned: &AssetSets, request: &Request) -> Result<()> {
+pub fn check(
+    graph: &Graph,
+    chosen: &ChosenAssets,
+    planned: &AssetSets,
+    request: &Request,
+) -> Result<()> {
     // A request must stay valid when it is repeated after its work is done. So if nothing is planned,
     // every asset that it could have planned counts.
     let assets =
@@ -43,7 +48,7 @@ pub fn check(graph: &Graph, chosen: &Chosen, planned: &AssetSets, request: &Requ
 }
 
 /// Names an asset that declares the parameter but has no work, or else suggests a similar name.
-fn hint_for_undeclared(graph: &Graph, chosen: &Chosen, name: &str) -> String {
+fn hint_for_undeclared(graph: &Graph, chosen: &ChosenAssets, name: &str) -> String {
     let assets: Vec<_> =
         plannable_assets(graph, chosen).into_iter().map(|id| graph.asset(id)).collect();
     match assets.iter().find(|asset| asset.spec.params.contains_key(name)) {
@@ -62,7 +67,7 @@ fn hint_for_undeclared(graph: &Graph, chosen: &Chosen, name: &str) -> String {
 }
 
 /// Every asset that the request could plan.
-fn plannable_assets(graph: &Graph, chosen: &Chosen) -> Vec<AssetId> {
+fn plannable_assets(graph: &Graph, chosen: &ChosenAssets) -> Vec<AssetId> {
     let mut assets = chosen.assets.clone();
     for (wanted, direction) in
         [(chosen.downstream, Direction::Down), (chosen.upstream, Direction::Up)]

@@ -8,7 +8,7 @@
 use infill_wire::{Request, Result, Status};
 
 use super::blocked::left_stale_by;
-use crate::catalog::{AssetId, AssetSets, Chosen, Direction};
+use crate::catalog::{AssetId, AssetSets, ChosenAssets, Direction};
 use crate::partition::PartitionSet;
 use crate::status::Statuses;
 
@@ -27,13 +27,13 @@ pub struct Scope {
 }
 
 impl Scope {
-    pub fn new(statuses: &Statuses, chosen: &Chosen, request: &Request) -> Result<Self> {
+    pub fn new(statuses: &Statuses, chosen: &ChosenAssets, request: &Request) -> Result<Self> {
         let graph = &statuses.graph;
         let selection = graph.select(&chosen.assets, &request.partitions)?;
         let selected: AssetSets = selection.sets.into_iter().collect();
         let candidates = selected.map(|asset, set| unless_source(statuses, asset, set.clone()));
         let having =
-            |status: Status| candidates.map(|asset, set| statuses.having(asset, status, set));
+            |status: Status| candidates.map(|asset, set| statuses.with_status(asset, status, set));
 
         let only =
             request.only.as_deref().unwrap_or(&[Status::Missing, Status::Failed, Status::Stale]);

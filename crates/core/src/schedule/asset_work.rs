@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::catalog::{Asset, AssetId, Catalog};
 use crate::partition::{
-    Calendar, KeyAxis, PartitionMap, PartitionSet, Space, StoredSpan, TimeAxis,
+    Calendar, KeyAxis, PartitionMap, PartitionSet, PartitionSpace, StoredSpan, TimeAxis,
 };
 use crate::plan::{Batching, Usage};
 use crate::status::ParamsHash;
@@ -45,8 +45,7 @@ impl Stage {
 /// can still be read after the asset has been changed or removed.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-// RENAME: StoredAssetPlan
-pub struct Planned {
+pub struct StoredAssetPlan {
     /// Absent if the asset has no time axis.
     pub calendar: Option<String>,
     pub has_keys: bool,
@@ -65,8 +64,7 @@ pub struct Planned {
 
 /// The code that an asset is to be built with. A resume or a retry replaces it with the current.
 #[derive(Clone, Debug, PartialEq)]
-// RENAME: CodeVersions
-pub struct Code {
+pub struct CodeVersions {
     /// The version of the asset's own code.
     pub version: String,
     /// Covers the code of all its inputs too. A worker must match on this, because one that had
@@ -74,7 +72,7 @@ pub struct Code {
     pub lineage: String,
 }
 
-impl Code {
+impl CodeVersions {
     pub fn of(asset: &Asset) -> Self {
         Self { version: asset.spec.version.clone(), lineage: asset.lineage_version.clone() }
     }
@@ -108,8 +106,7 @@ fn is_zero(count: &u32) -> bool {
 /// partitions of one asset.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-// RENAME: ProgressEntry
-pub struct Entry {
+pub struct ProgressEntry {
     stages: BTreeMap<Stage, Vec<StoredSpan>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tries: Vec<(StoredSpan, AttemptHistory)>,
@@ -117,17 +114,16 @@ pub struct Entry {
 
 /// A backfill's work on one asset.
 #[derive(Clone, Debug)]
-// RENAME: AssetWork
-pub struct Part {
+pub struct AssetWork {
     /// The asset's name.
     pub name: String,
     /// `None` if this process's configuration no longer matches the work: the asset is gone, has
     /// become a source, or lacks the planned partitions. `space` is then made from the stored plan.
     pub asset: Option<AssetId>,
-    pub space: Arc<Space>,
+    pub space: Arc<PartitionSpace>,
     /// All that was planned, whatever its stage.
     pub planned: PartitionSet,
-    pub code: Code,
+    pub code: CodeVersions,
     pub params: BTreeMap<String, String>,
     /// What this backfill's successful runs of the asset took.
     pub usage: Usage,
@@ -139,8 +135,7 @@ pub struct Part {
     pub(super) trial: PartitionSet,
     pub(super) batching: Batching,
     /// Has nothing for a partition that has never had an unsuccessful run.
-    // RENAME: attempt_history
-    pub(super) tries: PartitionMap<AttemptHistory>,
+    pub(super) attempt_history: PartitionMap<AttemptHistory>,
     /// The partitions at each stage, indexed by [`Stage`].
     stages: [PartitionSet; Stage::ALL.len()],
     /// The size of each set in `stages`, kept so that counting need not walk them.
@@ -151,14 +146,14 @@ pub struct Part {
     pub is_unsaved: bool,
 }
 
-impl Part {
+impl AssetWork {
     /// Reads a stored plan against this process's catalog. No partition has a stage until one is
     /// assigned or replayed.
     pub fn new(
         catalog: &Catalog,
         name: &str,
-        planned: &Planned,
-        code: Code,
+        planned: &StoredAssetPlan,
+        code: CodeVersions,
         usage: Usage,
     ) -> Result<Self> {
         let matches_plan = |id: &AssetId| {
@@ -187,7 +182,7 @@ impl Part {
             earlier_usage: planned.earlier_usage,
             params_hash: ParamsHash::of(&planned.params),
             batching: Batching::of(planned.batch),
-            tries: PartitionMap::default(),
+            attempt_history: PartitionMap::default(),
             stages: Default::default(),
             totals: Default::default(),
             unsaved: PartitionSet::default(),
@@ -241,7 +236,11 @@ impl Part {
         &self,
         set: &PartitionSet,
     ) -> impl Iterator<Item = AttemptHistory> + use<> {
-        self.tries.within(set).map(|(_, history)| *history).collect::<Vec<_>>().into_iter()
+        self.attempt_history
+            .within(set)
+            .map(|(_, history)| *history)
+            .collect::<Vec<_>>()
+            .into_iter()
     }
 
     /// How many spans it takes to describe the stage of every partition.
@@ -250,29 +249,33 @@ impl Part {
     }
 
     /// An entry with the present state of the unsaved partitions, or `None` if there are none.
-    pub(super) fn take_entry(&mut self) -> Option<Entry> {
+    pub(super) fn take_entry(&mut self) -> Option<ProgressEntry> {
         let changed = std::mem::take(&mut self.unsaved);
-        let in_stage =
-            |stage: &Stage| (*stage, self.space.store_all(&self.at(*stage).intersection(&changed)));
-        (!changed.is_empty()).then(|| Entry {
+        let in_stage = |stage: &Stage| {
+            (*stage, self.space.to_stored_spans(&self.at(*stage).intersection(&changed)))
+        };
+        (!changed.is_empty()).then(|| ProgressEntry {
             stages: Stage::ALL
                 .iter()
                 .map(in_stage)
                 .filter(|(_, spans)| !spans.is_empty())
                 .collect(),
             tries: self
-                .tries
+                .attempt_history
                 .within(&changed)
-                .map(|(span, history)| (self.space.store(&span), *history))
+                .map(|(span, history)| (self.space.to_stored(&span), *history))
                 .collect(),
         })
     }
 
     /// Takes over an entry's attempt histories, and returns its stages for the backfill to assign.
-    pub(super) fn read_entry(&mut self, entry: &Entry) -> Result<Vec<(Stage, PartitionSet)>> {
+    pub(super) fn read_entry(
+        &mut self,
+        entry: &ProgressEntry,
+    ) -> Result<Vec<(Stage, PartitionSet)>> {
         for (span, history) in &entry.tries {
             for span in restore(&self.space, std::slice::from_ref(span))?.spans() {
-                self.tries.insert(&span, *history);
+                self.attempt_history.insert(&span, *history);
             }
         }
         entry
@@ -285,24 +288,24 @@ impl Part {
 
 /// Turns stored windows back into partitions. If a newer time zone database has moved a boundary,
 /// the nearest partitions stand in.
-fn restore(space: &Space, spans: &[StoredSpan]) -> Result<PartitionSet> {
+fn restore(space: &PartitionSpace, spans: &[StoredSpan]) -> Result<PartitionSet> {
     let set: Option<PartitionSet> = spans.iter().map(|span| space.restore_nearest(span)).collect();
     set.ok_or_else(|| {
         Error::system("a backfill's progress names a key outside its plan; restore a backup")
     })
 }
 
-impl Planned {
+impl StoredAssetPlan {
     /// A partition space that just holds the plan, for work that the configuration no longer
     /// matches.
-    fn own_space(&self) -> Result<Space> {
+    fn own_space(&self) -> Result<PartitionSpace> {
         let start = self.partitions.iter().map(|span| span.window.start).min().unwrap_or_default();
         let axis = |calendar: Arc<Calendar>| {
             let start = calendar.boundary(calendar.floor(start));
             TimeAxis::new(calendar, start, None, 0)
         };
         let keys = || KeyAxis::from_names(self.partitions.iter().map(|span| &*span.key));
-        Ok(Space {
+        Ok(PartitionSpace {
             time: self.calendar.as_deref().map(Calendar::from_stored).transpose()?.map(axis),
             keys: self.has_keys.then(keys).transpose()?.map(Arc::new),
         })

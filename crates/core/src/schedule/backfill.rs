@@ -11,7 +11,7 @@ use infill_wire::{BackfillId, BackfillState, Counts, Estimate, Pause, Result, Se
 use serde::{Deserialize, Serialize};
 
 use super::readiness::Readiness;
-use super::{Entry, Part, Planned, Stage};
+use super::{AssetWork, ProgressEntry, Stage, StoredAssetPlan};
 use crate::catalog::{AssetId, AssetSets, Direction, Graph};
 use crate::partition::PartitionSet;
 use crate::plan::{self, Batching, Workload};
@@ -25,8 +25,7 @@ const SPARE_ENTRIES: usize = 500;
 /// What was asked for at the launch, and by whom. It is stored as JSON, and never changes.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-// RENAME: LaunchRecord
-pub struct Origin {
+pub struct LaunchRecord {
     /// The planned assets, in dependency order.
     pub assets: Vec<String>,
     /// The selection, as it was typed.
@@ -46,8 +45,7 @@ pub struct Origin {
 /// The state of a backfill as a whole, which changes as it runs. It is stored as JSON.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-// RENAME: BackfillProgress
-pub struct Standing {
+pub struct BackfillProgress {
     pub settings: Settings,
     /// Why it is paused, for as long as it is.
     pub pause: Option<Pause>,
@@ -74,18 +72,14 @@ pub struct Standing {
 pub struct Backfill {
     pub id: BackfillId,
     pub state: BackfillState,
-    // RENAME: launch_record
-    pub origin: Origin,
-    // RENAME: progress
-    pub standing: Standing,
+    pub launch_record: LaunchRecord,
+    pub progress: BackfillProgress,
     /// The work on each asset, in dependency order as of the launch. A `work_index` is a position
     /// in this list.
-    // RENAME: asset_work
-    pub parts: Vec<Part>,
+    pub asset_work: Vec<AssetWork>,
     /// What the store needs to create the backfill. It is present from the launch until the first
     /// save.
-    // RENAME: unsaved_launch
-    pub launch: Option<Launched>,
+    pub unsaved_launch: Option<UnsavedLaunch>,
     /// Whether it has changed since it was last saved.
     pub is_unsaved: bool,
     /// Has only the assets whose work the configuration still matches.
@@ -97,10 +91,9 @@ pub struct Backfill {
 
 /// What is written once, when a backfill is first saved.
 #[derive(Clone, Debug)]
-// RENAME: UnsavedLaunch
-pub struct Launched {
+pub struct UnsavedLaunch {
     /// The plan for each asset, in the order of the backfill's work.
-    pub planned: Vec<Planned>,
+    pub planned: Vec<StoredAssetPlan>,
     pub digest: String,
     /// Tells a repeat of the request that launched it from a different one.
     pub request_hash: String,
@@ -110,7 +103,7 @@ pub struct Launched {
 /// The progress that a backfill has made since it was last saved.
 pub struct UnsavedProgress {
     /// An entry for each asset that has moved, with that asset's name.
-    pub entries: Vec<(String, Entry)>,
+    pub entries: Vec<(String, ProgressEntry)>,
     /// The entries describe every partition, and so replace all the earlier ones.
     pub is_summary: bool,
 }
@@ -121,29 +114,31 @@ impl Backfill {
         graph: &Graph,
         id: BackfillId,
         state: BackfillState,
-        origin: Origin,
-        standing: Standing,
-        mut parts: Vec<Part>,
+        launch_record: LaunchRecord,
+        progress: BackfillProgress,
+        mut asset_work: Vec<AssetWork>,
     ) -> Self {
-        parts.sort_by_cached_key(|work| origin.assets.iter().position(|name| *name == work.name));
+        asset_work.sort_by_cached_key(|work| {
+            launch_record.assets.iter().position(|name| *name == work.name)
+        });
         let in_catalog =
-            parts.iter().enumerate().filter_map(|(index, work)| Some((work.asset?, index)));
+            asset_work.iter().enumerate().filter_map(|(index, work)| Some((work.asset?, index)));
         let work_index_by_asset: HashMap<AssetId, usize> = in_catalog.collect();
         // The cuts between runs are not stored, since they follow from the plan.
         let planned = work_index_by_asset
             .iter()
-            .map(|(asset, index)| (*asset, parts[*index].planned.clone()));
-        let size = |asset: AssetId| parts[work_index_by_asset[&asset]].batching.size;
+            .map(|(asset, index)| (*asset, asset_work[*index].planned.clone()));
+        let size = |asset: AssetId| asset_work[work_index_by_asset[&asset]].batching.size;
         for (asset, batching) in Batching::for_plan(graph, &planned.collect(), size) {
-            parts[work_index_by_asset[&asset]].batching = batching;
+            asset_work[work_index_by_asset[&asset]].batching = batching;
         }
         Self {
             id,
             state,
-            origin,
-            standing,
-            parts,
-            launch: None,
+            launch_record,
+            progress,
+            asset_work,
+            unsaved_launch: None,
             is_unsaved: false,
             work_index_by_asset,
             unfinished: AssetSets::default(),
@@ -152,25 +147,23 @@ impl Backfill {
     }
 
     /// The work on an asset, if there is any and the configuration still matches it.
-    // RENAME: work_on
-    pub fn part_of(&self, asset: AssetId) -> Option<&Part> {
-        self.work_index_by_asset.get(&asset).map(|index| &self.parts[*index])
+    pub fn work_on(&self, asset: AssetId) -> Option<&AssetWork> {
+        self.work_index_by_asset.get(&asset).map(|index| &self.asset_work[*index])
     }
 
     /// The index of the work on the asset with this name, whether or not the configuration has it.
-    // RENAME: work_index_of
-    pub fn part_named(&self, name: &str) -> Option<usize> {
-        self.parts.iter().position(|work| work.name == name)
+    pub fn work_index_of(&self, name: &str) -> Option<usize> {
+        self.asset_work.iter().position(|work| work.name == name)
     }
 
     /// The assets whose work the configuration still matches.
     pub fn assets(&self) -> impl Iterator<Item = AssetId> {
-        self.parts.iter().filter_map(|work| work.asset)
+        self.asset_work.iter().filter_map(|work| work.asset)
     }
 
     /// How many partitions are at each stage, over all its assets.
     pub fn counts(&self) -> Counts {
-        self.parts.iter().map(Part::counts).sum()
+        self.asset_work.iter().map(AssetWork::counts).sum()
     }
 
     /// The partitions that are pending, waiting for another attempt, or running.
@@ -180,18 +173,21 @@ impl Backfill {
 
     /// The partitions at `stage` of the assets that the configuration still has.
     pub fn at(&self, stage: Stage) -> AssetSets {
-        self.parts.iter().filter_map(|work| Some((work.asset?, work.at(stage).clone()))).collect()
+        self.asset_work
+            .iter()
+            .filter_map(|work| Some((work.asset?, work.at(stage).clone())))
+            .collect()
     }
 
     /// The backfill as the API shows it.
     pub fn summary(&self) -> wire::Backfill {
-        let standing = Standing { counts: self.counts(), ..self.standing.clone() };
-        standing.summary(Some(self.id), self.state, &self.origin)
+        let progress = BackfillProgress { counts: self.counts(), ..self.progress.clone() };
+        progress.summary(Some(self.id), self.state, &self.launch_record)
     }
 
     /// The time and cost of the partitions that have yet to start.
     pub fn estimate(&self, graph: &Graph) -> Estimate {
-        let workload = |work: &Part| {
+        let workload = |work: &AssetWork| {
             let queued = work.queued();
             let (partitions, runs) = (queued.len(), work.batching.count_runs(&queued));
             Some(Workload {
@@ -201,14 +197,14 @@ impl Backfill {
                 usage: work.usage_for_estimates(),
             })
         };
-        let workloads: Vec<Workload> = self.parts.iter().filter_map(workload).collect();
-        plan::estimate(graph, &workloads, &self.standing.settings)
+        let workloads: Vec<Workload> = self.asset_work.iter().filter_map(workload).collect();
+        plan::estimate(graph, &workloads, &self.progress.settings)
     }
 
     /// Moves partitions of one asset to `stage`, and notes that the store has to be told.
     pub(super) fn assign(&mut self, work_index: usize, set: &PartitionSet, stage: Stage) {
         if !set.is_empty() {
-            self.parts[work_index].unsaved.add(set);
+            self.asset_work[work_index].unsaved.add(set);
             self.is_unsaved = true;
             self.apply_stage(work_index, set, stage);
         }
@@ -223,7 +219,7 @@ impl Backfill {
     /// Blocks all queued work that depends on `holes`, and those of the holes that are queued
     /// themselves. Running partitions are left to finish.
     pub(super) fn block_with_dependants(&mut self, graph: &Graph, holes: AssetSets) {
-        let queued = |asset: AssetId, set: &PartitionSet| match self.part_of(asset) {
+        let queued = |asset: AssetId, set: &PartitionSet| match self.work_on(asset) {
             Some(work) => {
                 set.intersection(self.unfinished.get(asset)).difference(work.at(Stage::Running))
             }
@@ -235,9 +231,9 @@ impl Backfill {
     }
 
     /// Applies an entry of the log that is already in the store.
-    pub fn replay(&mut self, asset: &str, entry: &Entry) -> Result<()> {
-        let Some(work_index) = self.part_named(asset) else { return Ok(()) };
-        for (stage, set) in self.parts[work_index].read_entry(entry)? {
+    pub fn replay(&mut self, asset: &str, entry: &ProgressEntry) -> Result<()> {
+        let Some(work_index) = self.work_index_of(asset) else { return Ok(()) };
+        for (stage, set) in self.asset_work[work_index].read_entry(entry)? {
             self.apply_stage(work_index, &set, stage);
         }
         Ok(())
@@ -245,43 +241,43 @@ impl Backfill {
 
     /// Hands over the entries to append to the log, or a summary to replace it if the backfill has
     /// ended or the log has grown long. The caller must save them.
-    // RENAME: take_unsaved_progress
-    pub fn take_entries(&mut self) -> UnsavedProgress {
-        let needed: usize = self.parts.iter().map(Part::span_count).sum();
-        let is_summary = self.state.has_ended() || self.standing.entries > needed + SPARE_ENTRIES;
+    pub fn take_unsaved_progress(&mut self) -> UnsavedProgress {
+        let needed: usize = self.asset_work.iter().map(AssetWork::span_count).sum();
+        let is_summary = self.state.has_ended() || self.progress.entries > needed + SPARE_ENTRIES;
         if is_summary {
-            self.standing.entries = 0;
-            self.parts.iter_mut().for_each(|work| work.unsaved = work.planned.clone());
+            self.progress.entries = 0;
+            self.asset_work.iter_mut().for_each(|work| work.unsaved = work.planned.clone());
         }
-        let entry = |work: &mut Part| work.take_entry().map(|entry| (work.name.clone(), entry));
-        let entries: Vec<_> = self.parts.iter_mut().filter_map(entry).collect();
-        self.standing.entries += entries.len();
-        self.standing.counts = self.counts();
+        let entry =
+            |work: &mut AssetWork| work.take_entry().map(|entry| (work.name.clone(), entry));
+        let entries: Vec<_> = self.asset_work.iter_mut().filter_map(entry).collect();
+        self.progress.entries += entries.len();
+        self.progress.counts = self.counts();
         UnsavedProgress { entries, is_summary }
     }
 }
 
-impl Standing {
+impl BackfillProgress {
     /// The backfill as the API shows it, with the counts as of the last save.
     pub fn summary(
         self,
         id: Option<BackfillId>,
         state: BackfillState,
-        origin: &Origin,
+        launch_record: &LaunchRecord,
     ) -> wire::Backfill {
         wire::Backfill {
             id,
             state,
             counts: self.counts,
-            assets: origin.assets.clone(),
-            partitions: origin.partitions.clone(),
-            params: origin.params.clone(),
+            assets: launch_record.assets.clone(),
+            partitions: launch_record.partitions.clone(),
+            params: launch_record.params.clone(),
             settings: self.settings,
             pause: self.pause,
             spend: self.spend,
-            created_by: origin.created_by.clone(),
-            created_at: time::utc(origin.created_at.seconds()),
-            ended_at: self.ended_at.map(|at| time::utc(at.seconds())),
+            created_by: launch_record.created_by.clone(),
+            created_at: time::format_utc(launch_record.created_at.seconds()),
+            ended_at: self.ended_at.map(|at| time::format_utc(at.seconds())),
         }
     }
 }

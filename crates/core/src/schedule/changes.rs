@@ -2,10 +2,10 @@
 
 use infill_wire::{RunState, WorkerId};
 
-use super::{Claim, Event, News, Report};
+use super::{Claim, Event, Notification, RunReport};
 use crate::catalog::AssetSets;
 use crate::partition::{StoredSpan, Window};
-use crate::status::{Build, FactChange, Marking, Outcome, Revision};
+use crate::status::{Build, FactChange, Marking, PartitionOutcome, Revision};
 
 /// All that has happened since the last save, apart from the progress of backfills, which each of
 /// them tracks for itself.
@@ -13,15 +13,13 @@ use crate::status::{Build, FactChange, Marking, Outcome, Revision};
 pub struct Changes {
     pub facts: Vec<FactChange>,
     /// Results for partitions whose facts are not in memory, such as those of a removed asset.
-    // RENAME: unloaded_results
-    pub stray_results: Vec<StrayResult>,
+    pub unloaded_results: Vec<UnloadedResult>,
     /// The runs that were claimed, and those that passed from one worker to another.
     pub started: Vec<Claim>,
     pub ended: Vec<EndedRun>,
     pub events: Vec<Event>,
     /// What webhooks have to be told.
-    // RENAME: notifications
-    pub news: Vec<News>,
+    pub notifications: Vec<Notification>,
     pub marks: Vec<RecordedMark>,
     /// The workers that were added, updated or removed.
     pub workers: Vec<WorkerId>,
@@ -30,11 +28,10 @@ pub struct Changes {
 /// The result for one partition whose fact is not in memory, which the store applies to its own
 /// row.
 #[derive(Debug)]
-// RENAME: UnloadedResult
-pub struct StrayResult {
+pub struct UnloadedResult {
     pub asset: String,
     pub partition: StoredSpan,
-    pub outcome: Outcome,
+    pub outcome: PartitionOutcome,
     pub build: Build,
 }
 
@@ -52,7 +49,7 @@ pub struct EndedRun {
     pub claim: Claim,
     pub revision: Revision,
     pub state: RunState,
-    pub report: Report,
+    pub report: RunReport,
     /// The window of each partition in the report. It is empty if the run never started.
     pub windows: Vec<Window>,
 }

@@ -2,11 +2,11 @@
 
 use infill_wire::{BackfillId, Run, RunId, RunState, WorkerId};
 
-use super::Board;
+use super::SchedulerState;
 use crate::catalog::Placement;
 use crate::partition::{Span, StoredSpan};
 use crate::status::Revision;
-use crate::text::Fingerprint;
+use crate::text::StableHasher;
 use crate::time::{self, UnixMillis};
 
 /// A worker's right to execute one run, which lasts as long as that worker's lease.
@@ -40,13 +40,13 @@ impl Claim {
     /// remote work twice is safe. The id alone could collide with that of another store's run, or
     /// of one from before a backup was restored.
     pub fn remote_name(&self) -> String {
-        let mut hasher = Fingerprint::default();
+        let mut hasher = StableHasher::default();
         hasher
             .add(&self.asset)
             .add(&self.first_key)
             .add(self.began.number().to_be_bytes())
             .add(self.started_at.0.to_be_bytes());
-        format!("infill-{}-{}", self.id, hasher.hex(5))
+        format!("infill-{}-{}", self.id, hasher.finish_hex(5))
     }
 }
 
@@ -64,7 +64,7 @@ impl From<&Claim> for Run {
             version: claim.version.clone(),
             // The API gives 0 for a run that no worker holds.
             worker: claim.worker.unwrap_or_default(),
-            started_at: time::utc(claim.started_at.seconds()),
+            started_at: time::format_utc(claim.started_at.seconds()),
             seconds: None,
             error: None,
             cost: None,
@@ -72,12 +72,11 @@ impl From<&Claim> for Run {
     }
 }
 
-impl Board {
+impl SchedulerState {
     /// Where a run belongs: the index of its asset's work in its backfill, and its partitions.
-    // RENAME: locate_run
-    pub fn place_of(&self, claim: &Claim) -> Option<(usize, Span)> {
+    pub fn locate_run(&self, claim: &Claim) -> Option<(usize, Span)> {
         let backfill = self.backfills.get(&claim.backfill)?;
-        let work_index = backfill.part_named(&claim.asset)?;
-        Some((work_index, backfill.parts[work_index].space.restore_nearest(&claim.window)?))
+        let work_index = backfill.work_index_of(&claim.asset)?;
+        Some((work_index, backfill.asset_work[work_index].space.restore_nearest(&claim.window)?))
     }
 }

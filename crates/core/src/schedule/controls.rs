@@ -2,10 +2,10 @@
 
 use infill_wire::{BackfillId, BackfillState, Error, Pause, Result, Settings, Tuning};
 
-use super::{Actor, Backfill, Board, Code, Stage};
+use super::{Actor, Backfill, CodeVersions, SchedulerState, Stage};
 use crate::plan;
 
-impl Board {
+impl SchedulerState {
     /// Drops the queued work. The backfill is then cancelling until its workers have stopped the
     /// runs in flight. It does nothing to one that is cancelling or has ended.
     pub fn cancel(&mut self, id: BackfillId, by: &Actor) -> Result<()> {
@@ -13,8 +13,8 @@ impl Board {
         if !matches!(backfill.state, BackfillState::Running | BackfillState::Paused) {
             return Ok(());
         }
-        for index in 0..backfill.parts.len() {
-            backfill.assign(index, &backfill.parts[index].queued(), Stage::Cancelled);
+        for index in 0..backfill.asset_work.len() {
+            backfill.assign(index, &backfill.asset_work[index].queued(), Stage::Cancelled);
         }
         backfill.set_state(BackfillState::Cancelling);
         self.log_event(by, "cancel", Some(id), "cancelled it".to_owned());
@@ -28,7 +28,7 @@ impl Board {
         let backfill = self.backfill_mut(id)?;
         if backfill.state == BackfillState::Running {
             backfill.set_state(BackfillState::Paused);
-            backfill.standing.pause = Some(pause.clone());
+            backfill.progress.pause = Some(pause.clone());
             self.log_event(by, "pause", Some(id), pause.message);
         }
         Ok(())
@@ -50,7 +50,7 @@ impl Board {
         // A resume ends the trial only if the trial has finished. After some other pause in the middle of
         // it, the backfill must still stop for a person to see its result.
         if backfill.trial_is_over() {
-            backfill.standing.in_trial = false;
+            backfill.progress.in_trial = false;
         }
         self.log_event(by, "resume", Some(id), "resumed it".to_owned());
         self.reopen(id)
@@ -59,15 +59,15 @@ impl Board {
     /// Changes the settings that `tuning` names, as `infill set` does.
     pub fn tune(&mut self, id: BackfillId, tuning: &Tuning, by: &Actor) -> Result<()> {
         let backfill = self.backfills.get_mut(&id).ok_or_else(|| unknown_backfill(id))?;
-        let settings = backfill.standing.settings.tuned(tuning)?;
-        if settings == backfill.standing.settings {
+        let settings = backfill.progress.settings.tuned(tuning)?;
+        if settings == backfill.progress.settings {
             return Ok(());
         }
-        if settings.newest_first && !backfill.standing.settings.newest_first {
+        if settings.newest_first && !backfill.progress.settings.newest_first {
             plan::check_newest_first(&self.statuses.graph, backfill.unfinished())?;
         }
-        let changed = describe_changes(&backfill.standing.settings, &settings);
-        backfill.standing.settings = settings;
+        let changed = describe_changes(&backfill.progress.settings, &settings);
+        backfill.progress.settings = settings;
         backfill.is_unsaved = true;
         self.log_event(by, "set", Some(id), format!("set {changed}"));
         self.end_or_pause_if_due(id);
@@ -77,16 +77,17 @@ impl Board {
     /// Sets the backfill running again, with the code as it is now and a fresh count of failures.
     pub(super) fn reopen(&mut self, id: BackfillId) -> Result<()> {
         let backfill = self.backfills.get_mut(&id).ok_or_else(|| unknown_backfill(id))?;
-        for work in &mut backfill.parts {
-            let current = work.asset.map(|asset| Code::of(self.statuses.graph.asset(asset)));
+        for work in &mut backfill.asset_work {
+            let current =
+                work.asset.map(|asset| CodeVersions::of(self.statuses.graph.asset(asset)));
             if let Some(code) = current.filter(|code| *code != work.code) {
                 work.code = code;
                 work.is_unsaved = true;
             }
         }
         backfill.set_state(BackfillState::Running);
-        backfill.standing.failures_in_a_row = 0;
-        backfill.standing.ended_at = None;
+        backfill.progress.failures_in_a_row = 0;
+        backfill.progress.ended_at = None;
         self.end_or_pause_if_due(id);
         Ok(())
     }
@@ -113,7 +114,7 @@ impl Backfill {
     /// Changes the state, and clears the reason for any earlier pause.
     pub(super) fn set_state(&mut self, state: BackfillState) {
         self.state = state;
-        self.standing.pause = None;
+        self.progress.pause = None;
         self.is_unsaved = true;
     }
 }

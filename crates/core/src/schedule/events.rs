@@ -6,8 +6,8 @@ use infill_wire as wire;
 use infill_wire::{BackfillId, Via};
 use serde::{Deserialize, Serialize};
 
-use super::Board;
-use crate::catalog::Occasion;
+use super::SchedulerState;
+use crate::catalog::WebhookEvent;
 use crate::status::Revision;
 use crate::time::UnixMillis;
 
@@ -40,20 +40,17 @@ pub struct Event {
 /// What a webhook is told: a backfill as it was when it ended or paused itself. It is stored as
 /// JSON until it has been delivered.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-// RENAME: Notification
-pub struct News {
+pub struct Notification {
     /// The revision of the line in the audit trail that it is about.
     #[serde(rename = "event")]
-    // RENAME: event_revision
-    pub event: Revision,
+    pub event_revision: Revision,
     pub at: UnixMillis,
     #[serde(rename = "occasion")]
-    // RENAME: webhook_event
-    pub occasion: Occasion,
+    pub webhook_event: WebhookEvent,
     pub backfill: wire::Backfill,
 }
 
-impl Board {
+impl SchedulerState {
     /// Adds a line to the audit trail, at a new revision.
     pub fn log_event(
         &mut self,
@@ -68,13 +65,13 @@ impl Board {
 
     /// Notes a notification about the event that was just logged, if the project has any webhooks.
     /// It takes that event's revision.
-    pub(super) fn notify_webhooks(&mut self, id: BackfillId, occasion: Occasion) {
+    pub(super) fn notify_webhooks(&mut self, id: BackfillId, webhook_event: WebhookEvent) {
         if !self.graph().catalog.project.subscriptions.is_empty() {
             let backfill = self.backfills[&id].summary();
-            self.changes.news.push(News {
-                event: self.revision,
+            self.changes.notifications.push(Notification {
+                event_revision: self.revision,
                 at: self.clock,
-                occasion,
+                webhook_event,
                 backfill,
             });
         }

@@ -2,10 +2,10 @@
 
 use infill_wire::{BackfillId, BackfillState, Counts, Pause, PauseKind, words};
 
-use super::{Backfill, Board, ENGINE, Part, Worker};
-use crate::catalog::{Graph, Occasion};
+use super::{AssetWork, Backfill, ENGINE, SchedulerState, Worker};
+use crate::catalog::{Graph, WebhookEvent};
 
-impl Board {
+impl SchedulerState {
     /// Ends the backfill if it has no work left, or else pauses it if it should not go on. This is
     /// called after anything that changes its progress or settings.
     pub(super) fn end_or_pause_if_due(&mut self, id: BackfillId) {
@@ -33,14 +33,14 @@ impl Board {
     fn end_backfill(&mut self, id: BackfillId, counts: &Counts) {
         let Some(backfill) = self.backfills.get_mut(&id) else { return };
         let (state, webhook_event) = if counts.succeeded + counts.skipped == counts.total {
-            (BackfillState::Succeeded, Occasion::Succeeded)
+            (BackfillState::Succeeded, WebhookEvent::Succeeded)
         } else if counts.cancelled > 0 || backfill.state == BackfillState::Cancelling {
-            (BackfillState::Cancelled, Occasion::Cancelled)
+            (BackfillState::Cancelled, WebhookEvent::Cancelled)
         } else {
-            (BackfillState::Failed, Occasion::Failed)
+            (BackfillState::Failed, WebhookEvent::Failed)
         };
         backfill.set_state(state);
-        backfill.standing.ended_at = Some(self.clock);
+        backfill.progress.ended_at = Some(self.clock);
         self.log_event(ENGINE, "end", Some(id), format!("it ended {state}"));
         self.notify_webhooks(id, webhook_event);
     }
@@ -54,7 +54,7 @@ impl Board {
         if has_queue {
             // The backfill is there, so this cannot fail.
             self.pause(id, pause, ENGINE).ok();
-            self.notify_webhooks(id, Occasion::Paused);
+            self.notify_webhooks(id, WebhookEvent::Paused);
         }
     }
 
@@ -63,11 +63,11 @@ impl Board {
     /// Only the assets that `this_worker` takes are judged. Its own versions are current, whereas
     /// those that another worker has published may be about to be updated.
     pub(super) fn pause_if_code_is_gone(&mut self, id: BackfillId, this_worker: &Worker) {
-        let is_gone = |work: &&Part| {
-            this_worker.versions.contains_key(&work.name)
+        let is_gone = |work: &&AssetWork| {
+            this_worker.lineage_versions.contains_key(&work.name)
                 && !self.workers.iter().any(|worker| worker.takes(id) && worker.has_code_for(work))
         };
-        let mut without_code = self.backfills[&id].parts.iter().filter(is_gone);
+        let mut without_code = self.backfills[&id].asset_work.iter().filter(is_gone);
         if let Some(pause) = without_code.find_map(|work| pause_for_code(self.graph(), work)) {
             self.pause_automatically(id, pause);
         }
@@ -76,7 +76,7 @@ impl Board {
 
 /// Says how an asset's code differs from what was planned. Returns `None` for work that the
 /// configuration no longer matches, which has a pause of its own.
-fn pause_for_code(graph: &Graph, work: &Part) -> Option<Pause> {
+fn pause_for_code(graph: &Graph, work: &AssetWork) -> Option<Pause> {
     let (name, planned) = (&work.name, &work.code.version);
     let current = &graph.asset(work.asset?).spec.version;
     let change = if planned == current {
@@ -92,13 +92,12 @@ fn pause_for_code(graph: &Graph, work: &Part) -> Option<Pause> {
 
 impl Backfill {
     /// The first asset with queued work that this process's configuration no longer matches.
-    // RENAME: unmatched_work
-    pub fn misfit(&self) -> Option<&Part> {
-        self.parts.iter().find(|work| work.asset.is_none() && work.counts().pending > 0)
+    pub fn unmatched_work(&self) -> Option<&AssetWork> {
+        self.asset_work.iter().find(|work| work.asset.is_none() && work.counts().pending > 0)
     }
 
     fn pause_for_unmatched_work(&self, graph: &Graph) -> Option<Pause> {
-        let name = &self.misfit()?.name;
+        let name = &self.unmatched_work()?.name;
         let change = match graph.catalog.id_of(name).map(|asset| graph.asset(asset)) {
             None => "is no longer in the configuration",
             Some(asset) if asset.spec.is_source() => "no longer has a way to be built",
@@ -114,9 +113,9 @@ impl Backfill {
             return None;
         }
         if let Some(budget) =
-            self.standing.settings.budget.filter(|budget| reaches(self.standing.spend, *budget))
+            self.progress.settings.budget.filter(|budget| reaches(self.progress.spend, *budget))
         {
-            let (spend, budget) = (words::amount(self.standing.spend), words::amount(budget));
+            let (spend, budget) = (words::amount(self.progress.spend), words::amount(budget));
             let message = format!(
                 "it has spent {spend} of its budget of {budget}; raise the budget and resume"
             );
@@ -129,12 +128,12 @@ impl Backfill {
     /// Whether it is in a trial with nothing left to do. With unmatched work this process cannot
     /// tell, and so says no.
     pub(super) fn trial_is_over(&self) -> bool {
-        let has_trial_work_left = |work: &Part| {
+        let has_trial_work_left = |work: &AssetWork| {
             work.asset.is_some_and(|asset| work.trial.intersects(self.unfinished.get(asset)))
         };
-        self.standing.in_trial
-            && self.misfit().is_none()
-            && !self.parts.iter().any(has_trial_work_left)
+        self.progress.in_trial
+            && self.unmatched_work().is_none()
+            && !self.asset_work.iter().any(has_trial_work_left)
     }
 
     fn trial_summary(&self, graph: &Graph) -> String {
@@ -143,8 +142,8 @@ impl Backfill {
         if counts.failed > 0 {
             text += &format!(" and {} failed", words::number(counts.failed));
         }
-        if !self.origin.left_out_of_trial.is_empty() {
-            text += &format!(", leaving out {}", self.origin.left_out_of_trial.join(", "));
+        if !self.launch_record.left_out_of_trial.is_empty() {
+            text += &format!(", leaving out {}", self.launch_record.left_out_of_trial.join(", "));
         }
         let (rest, estimate) = (words::number(counts.pending), self.estimate(graph).summary);
         format!("{text}. {estimate}, for the other {rest}; resume to run them")

@@ -4,11 +4,14 @@ use std::collections::HashMap;
 
 use infill_wire::{BackfillId, BackfillState, Result, words};
 
-use super::{Actor, Backfill, Board, Code, Launched, Origin, Part, Planned, Stage, Standing};
+use super::{
+    Actor, AssetWork, Backfill, BackfillProgress, CodeVersions, LaunchRecord, SchedulerState,
+    Stage, StoredAssetPlan, UnsavedLaunch,
+};
 use crate::catalog::{AssetId, Graph};
 use crate::plan::{Plan, Usage};
 
-impl Board {
+impl SchedulerState {
     /// Opens a backfill for `plan`. No run starts until a worker asks for one.
     ///
     /// `usage` is what each asset's earlier runs took. `request_hash` is stored with the backfill,
@@ -46,29 +49,30 @@ impl Board {
             let asset = graph.asset(asset_id);
             let earlier_usage = usage.get(&asset_id).copied().unwrap_or_default();
             let stored = stored_plan(graph, plan, asset_id, earlier_usage);
-            let (name, code) = (&asset.spec.name, Code::of(asset));
-            asset_work.push(Part::new(&graph.catalog, name, &stored, code, Usage::default())?);
+            let (name, code) = (&asset.spec.name, CodeVersions::of(asset));
+            asset_work.push(AssetWork::new(&graph.catalog, name, &stored, code, Usage::default())?);
             planned.push(stored);
         }
         let record = self.launch_record(plan, &asset_work, by);
-        let progress = Standing {
+        let progress = BackfillProgress {
             settings: plan.settings.clone(),
             in_trial: plan.trial.is_some(),
             last_turn: self.revision,
-            ..Standing::default()
+            ..BackfillProgress::default()
         };
         let mut backfill =
             Backfill::new(graph, id, BackfillState::Running, record, progress, asset_work);
         backfill.assign_all(&plan.work, Stage::Pending);
         backfill.assign_all(&plan.blocked, Stage::Blocked);
         let (digest, idempotency_key) = (plan.digest.clone(), plan.request.idempotency_key.clone());
-        backfill.launch = Some(Launched { planned, digest, request_hash, idempotency_key });
+        backfill.unsaved_launch =
+            Some(UnsavedLaunch { planned, digest, request_hash, idempotency_key });
         Ok(backfill)
     }
 
-    fn launch_record(&self, plan: &Plan, asset_work: &[Part], by: &Actor) -> Origin {
+    fn launch_record(&self, plan: &Plan, asset_work: &[AssetWork], by: &Actor) -> LaunchRecord {
         let left_out = plan.trial.iter().flat_map(|trial| &trial.left_out);
-        Origin {
+        LaunchRecord {
             assets: asset_work.iter().map(|work| work.name.clone()).collect(),
             partitions: plan.request.partitions.trim().to_owned(),
             params: plan.request.params.clone(),
@@ -85,14 +89,14 @@ impl Board {
 }
 
 /// One asset's share of the plan, in the form that the store keeps.
-fn stored_plan(graph: &Graph, plan: &Plan, id: AssetId, earlier_usage: Usage) -> Planned {
+fn stored_plan(graph: &Graph, plan: &Plan, id: AssetId, earlier_usage: Usage) -> StoredAssetPlan {
     let asset = graph.asset(id);
-    let trial = plan.trial.as_ref().map(|trial| asset.space.store_all(trial.work.get(id)));
-    Planned {
+    let trial = plan.trial.as_ref().map(|trial| asset.space.to_stored_spans(trial.work.get(id)));
+    StoredAssetPlan {
         calendar: asset.spec.time.as_ref().map(|time| time.calendar.stored()),
         has_keys: asset.space.keys.is_some(),
-        partitions: asset.space.store_all(plan.scope.planned.get(id)),
-        forced: asset.space.store_all(plan.scope.forced.get(id)),
+        partitions: asset.space.to_stored_spans(plan.scope.planned.get(id)),
+        forced: asset.space.to_stored_spans(plan.scope.forced.get(id)),
         trial: trial.unwrap_or_default(),
         batch: plan.batching[&id].size,
         params: plan.params(graph, id),
@@ -103,8 +107,8 @@ fn stored_plan(graph: &Graph, plan: &Plan, id: AssetId, earlier_usage: Usage) ->
 /// The launch in words, for the audit trail.
 fn describe_launch(backfill: &Backfill, plan: &Plan) -> String {
     let total = words::count(backfill.counts().total, "partition");
-    let names = words::shorten(&backfill.origin.assets.join(", "), 200);
-    let options = words::shorten(&plan.request.options().join(" "), 1000);
+    let names = words::shorten(&backfill.launch_record.assets.join(", "), 200);
+    let options = words::shorten(&plan.request.command_line_options().join(" "), 1000);
     let options = if options.is_empty() { options } else { format!(" with {options}") };
     format!("launched {total} of {names}{options}")
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use infill_wire::{BackfillId, WorkerId, words};
 
 use super::guards::reaches;
-use super::{Backfill, Board, Part};
+use super::{AssetWork, Backfill, SchedulerState};
 use crate::catalog::{AssetId, AssetSets, Direction, Graph};
 use crate::partition::{PartitionSet, Span, StoredSpan};
 use crate::status::Statuses;
@@ -53,10 +53,10 @@ pub enum Limit {
 }
 
 impl Occupancy {
-    pub fn of(scheduler: &Board) -> Self {
+    pub fn of(scheduler: &SchedulerState) -> Self {
         let mut occupancy = Self::default();
         for claim in scheduler.runs.values() {
-            let Some((work_index, _)) = scheduler.place_of(claim) else { continue };
+            let Some((work_index, _)) = scheduler.locate_run(claim) else { continue };
             let backfill = &scheduler.backfills[&claim.backfill];
             let run = RunInFlight {
                 worker: claim.worker,
@@ -64,13 +64,19 @@ impl Occupancy {
                 partitions: claim.partitions,
                 age_millis: scheduler.clock - claim.started_at,
             };
-            occupancy.add_run(scheduler.graph(), backfill, &backfill.parts[work_index], run);
+            occupancy.add_run(scheduler.graph(), backfill, &backfill.asset_work[work_index], run);
         }
         occupancy
     }
 
     /// Counts one more run against every limit, and makes the partitions around it busy.
-    pub fn add_run(&mut self, graph: &Graph, backfill: &Backfill, work: &Part, run: RunInFlight) {
+    pub fn add_run(
+        &mut self,
+        graph: &Graph,
+        backfill: &Backfill,
+        work: &AssetWork,
+        run: RunInFlight,
+    ) {
         // The asset is looked up by name, since a run still holds its data and its pool after the
         // configuration has stopped matching its work.
         let id = graph.catalog.id_of(&work.name);
@@ -111,7 +117,7 @@ impl Occupancy {
 
     /// The limit that keeps this backfill from starting any run, if there is one.
     pub fn backfill_limit(&self, backfill: &Backfill, clock: UnixMillis) -> Option<Limit> {
-        let (progress, settings) = (&backfill.standing, &backfill.standing.settings);
+        let (progress, settings) = (&backfill.progress, &backfill.progress.settings);
         if self.runs_of_backfill(backfill.id) >= settings.concurrency {
             return Some(Limit::Concurrency(settings.concurrency));
         }
@@ -151,7 +157,7 @@ impl Occupancy {
             .by_backfill
             .get(&backfill.id)
             .is_some_and(|load| load.unpriced_assets.contains(&asset.spec.name));
-        (backfill.standing.settings.budget.is_some() && is_unpriced).then_some(Limit::FirstCost)
+        (backfill.progress.settings.budget.is_some() && is_unpriced).then_some(Limit::FirstCost)
     }
 }
 
@@ -171,7 +177,7 @@ fn written_by(
     asset: AssetId,
     StoredSpan { key, window }: &StoredSpan,
 ) -> PartitionSet {
-    let (space, len) = (&graph.asset(asset).space, graph.len(asset));
+    let (space, len) = (&graph.asset(asset).space, graph.step_count(asset));
     let steps = match &space.time {
         Some(time) if window.start < window.end => {
             let steps = time.overlapping(*window);
@@ -181,7 +187,7 @@ fn written_by(
     };
     match space.lane_of(key) {
         Some(lane) => Span::new(lane, steps).into(),
-        None if key.is_empty() || space.keys.is_none() => space.across(steps),
+        None if key.is_empty() || space.keys.is_none() => space.across_lanes(steps),
         None => PartitionSet::default(),
     }
 }

@@ -38,14 +38,14 @@ mod worker;
 
 use std::collections::BTreeMap;
 
-pub use asset_work::{Code, Entry, Part, Planned, Stage};
-pub use backfill::{Backfill, Launched, Origin, Standing, UnsavedProgress};
-pub use changes::{Changes, EndedRun, RecordedMark, StrayResult};
+pub use asset_work::{AssetWork, CodeVersions, ProgressEntry, Stage, StoredAssetPlan};
+pub use backfill::{Backfill, BackfillProgress, LaunchRecord, UnsavedLaunch, UnsavedProgress};
+pub use changes::{Changes, EndedRun, RecordedMark, UnloadedResult};
 pub use claim::Claim;
 pub use controls::unknown_backfill;
-pub use events::{Actor, ENGINE, Event, News};
+pub use events::{Actor, ENGINE, Event, Notification};
 use infill_wire::{BackfillId, RunId};
-pub use report::{Ending, PartitionReport, Report};
+pub use report::{PartitionReport, RunEnding, RunReport};
 pub use worker::Worker;
 
 use crate::catalog::{AssetId, AssetSets, Graph};
@@ -56,8 +56,7 @@ use crate::time::{UnixMillis, UnixSeconds};
 /// All that scheduling depends on: statuses, open backfills, runs in flight and workers. It is one
 /// process's copy of what the store holds, plus the changes that it has yet to save.
 #[derive(Debug)]
-// RENAME: SchedulerState
-pub struct Board {
+pub struct SchedulerState {
     /// The revision of the latest event, saved or not.
     pub revision: Revision,
     /// The highest id that a run has been given.
@@ -77,7 +76,7 @@ pub struct Board {
     pub changes: Changes,
 }
 
-impl Board {
+impl SchedulerState {
     /// The state of an empty store.
     pub fn new(graph: Graph) -> Self {
         Self {
@@ -118,7 +117,7 @@ impl Board {
 
     fn at_stages(&self, asset: AssetId, stages: &[Stage]) -> PartitionSet {
         let mut set = PartitionSet::default();
-        for work in self.backfills.values().filter_map(|backfill| backfill.part_of(asset)) {
+        for work in self.backfills.values().filter_map(|backfill| backfill.work_on(asset)) {
             stages.iter().for_each(|stage| set.add(work.at(*stage)));
         }
         set

@@ -5,9 +5,9 @@
 
 use infill_wire::{RunId, WorkerId};
 
-use super::{Board, Claim, Worker};
+use super::{Claim, SchedulerState, Worker};
 
-impl Board {
+impl SchedulerState {
     /// Leaves a run without a worker. It keeps its partitions and its share of each limit, since it
     /// is still executing.
     pub(super) fn orphan(&mut self, run: RunId) {
@@ -20,7 +20,7 @@ impl Board {
         let held = self.runs.values().filter(|run| run.worker == Some(adopter.id)).count();
         let can_adopt = |run: &&Claim| {
             let has_asset = |worker: &Worker| {
-                worker.takes(run.backfill) && worker.versions.contains_key(&run.asset)
+                worker.takes(run.backfill) && worker.lineage_versions.contains_key(&run.asset)
             };
             let is_removed = self
                 .graph()

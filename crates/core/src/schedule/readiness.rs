@@ -30,8 +30,8 @@ impl Backfill {
     /// Moves partitions to `stage` without noting that the store has to be told, and keeps
     /// `unfinished` and the readiness in step.
     pub(super) fn apply_stage(&mut self, work_index: usize, set: &PartitionSet, stage: Stage) {
-        self.parts[work_index].assign(set, stage);
-        let Some(asset) = self.parts[work_index].asset else { return };
+        self.asset_work[work_index].assign(set, stage);
+        let Some(asset) = self.asset_work[work_index].asset else { return };
         if stage.is_unfinished() {
             if !set.difference(self.unfinished.get(asset)).is_empty() {
                 // Finished work has been taken up again, so its readers may no longer be ready.
@@ -66,16 +66,20 @@ impl Backfill {
         }
         for (asset, finished) in std::mem::take(&mut self.readiness.finished).iter() {
             for edge in
-                graph.catalog.outputs(asset).filter(|edge| self.part_of(edge.downstream).is_some())
+                graph.catalog.outputs(asset).filter(|edge| self.work_on(edge.downstream).is_some())
             {
                 candidates.add(edge.downstream, &graph.downstream_of(edge, finished));
             }
         }
         let ready = candidates.map(|asset, set| {
-            let mut ready =
-                set.intersection(self.parts[self.work_index_by_asset[&asset]].at(Stage::Pending));
+            let mut ready = set
+                .intersection(self.asset_work[self.work_index_by_asset[&asset]].at(Stage::Pending));
             for edge in graph.catalog.inputs(asset) {
-                ready.remove(&graph.reading(edge, &ready, self.unfinished.get(edge.upstream)));
+                ready.remove(&graph.readers_among(
+                    edge,
+                    &ready,
+                    self.unfinished.get(edge.upstream),
+                ));
             }
             ready
         });
@@ -87,6 +91,6 @@ impl Backfill {
     pub(super) fn is_early(&self, graph: &Graph) -> bool {
         self.unfinished
             .iter()
-            .any(|(asset, set)| set.spans().any(|span| span.steps.end > graph.len(asset)))
+            .any(|(asset, set)| set.spans().any(|span| span.steps.end > graph.step_count(asset)))
     }
 }

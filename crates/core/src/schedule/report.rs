@@ -2,12 +2,11 @@
 
 use infill_wire::{Metadata, RunState};
 
-use crate::status::Outcome;
+use crate::status::PartitionOutcome;
 
 /// How a run came to its end, whatever became of its partitions.
 #[derive(Clone, Copy, Debug, PartialEq)]
-// RENAME: RunEnding
-pub enum Ending {
+pub enum RunEnding {
     /// The command ran and ended, by itself or because it was stopped.
     Exited,
     /// Its worker died, froze or lost sight of it, so nobody knows how far it got.
@@ -18,9 +17,8 @@ pub enum Ending {
 
 /// The result of one run.
 #[derive(Clone, Debug)]
-// RENAME: RunReport
-pub struct Report {
-    pub ending: Ending,
+pub struct RunReport {
+    pub ending: RunEnding,
     /// How long it ran.
     pub millis: u64,
     /// What the whole run cost, if that is known.
@@ -34,14 +32,14 @@ pub struct Report {
 /// The result of a run for one of its partitions.
 #[derive(Clone, Debug)]
 pub struct PartitionReport {
-    pub outcome: Outcome,
+    pub outcome: PartitionOutcome,
     pub cost: Option<f64>,
     pub metadata: Metadata,
 }
 
-impl Report {
+impl RunReport {
     /// The report of a run that said nothing about any of its partitions.
-    pub fn without_results(ending: Ending, error: impl Into<String>) -> Self {
+    pub fn without_results(ending: RunEnding, error: impl Into<String>) -> Self {
         Self { ending, millis: 0, cost: None, error: Some(error.into()), partitions: Vec::new() }
     }
 
@@ -49,12 +47,14 @@ impl Report {
     pub fn state(&self) -> RunState {
         let outcomes = || self.partitions.iter().map(|result| &result.outcome);
         match self.ending {
-            Ending::Lost => RunState::Lost,
-            Ending::NotStarted => RunState::Cancelled,
-            Ending::Exited => {
-                if outcomes().any(|outcome| *outcome == Outcome::Interrupted) {
+            RunEnding::Lost => RunState::Lost,
+            RunEnding::NotStarted => RunState::Cancelled,
+            RunEnding::Exited => {
+                if outcomes().any(|outcome| *outcome == PartitionOutcome::Interrupted) {
                     RunState::Cancelled
-                } else if outcomes().any(|outcome| matches!(outcome, Outcome::Failed { .. })) {
+                } else if outcomes()
+                    .any(|outcome| matches!(outcome, PartitionOutcome::Failed { .. }))
+                {
                     RunState::Failed
                 } else {
                     RunState::Succeeded
@@ -64,8 +64,8 @@ impl Report {
     }
 }
 
-impl From<Outcome> for PartitionReport {
-    fn from(outcome: Outcome) -> Self {
+impl From<PartitionOutcome> for PartitionReport {
+    fn from(outcome: PartitionOutcome) -> Self {
         Self { outcome, cost: None, metadata: Metadata::new() }
     }
 }

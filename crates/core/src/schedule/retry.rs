@@ -5,10 +5,10 @@
 use infill_wire::{BackfillId, BackfillState, Result, RetryRequest, Status, words};
 
 use super::asset_work::AttemptHistory;
-use super::{Actor, Backfill, Board, Part, Stage, unknown_backfill};
+use super::{Actor, AssetWork, Backfill, SchedulerState, Stage, unknown_backfill};
 use crate::catalog::{AssetId, Direction, Graph, match_names};
 use crate::partition::PartitionSet;
-use crate::partition::selection::{self, Target};
+use crate::partition::selection::{self, SelectionTarget};
 use crate::plan;
 use crate::status::Statuses;
 use crate::time::UnixSeconds;
@@ -19,7 +19,7 @@ struct Retried {
     partitions: PartitionSet,
 }
 
-impl Board {
+impl SchedulerState {
     /// Requeues what `request` picks and what that was blocking, and sets the backfill running with
     /// the current code. The facts of the backfill's assets must be loaded.
     pub fn retry(&mut self, id: BackfillId, request: &RetryRequest, by: &Actor) -> Result<()> {
@@ -32,7 +32,7 @@ impl Board {
         if requeued == 0 && !is_held {
             return Ok(());
         }
-        if !backfill.origin.ignore_upstream {
+        if !backfill.launch_record.ignore_upstream {
             backfill.block_what_still_lacks_inputs(&self.statuses);
         }
         let detail = format!("retried {}", words::count(requeued, "partition"));
@@ -45,7 +45,7 @@ impl Backfill {
     /// The failed, blocked and cancelled partitions that `request` picks. If it names no assets or
     /// no partitions, it picks all of them.
     fn choose_for_retry(&self, request: &RetryRequest, now: UnixSeconds) -> Result<Vec<Retried>> {
-        let names: Vec<&str> = self.parts.iter().map(|work| &*work.name).collect();
+        let names: Vec<&str> = self.asset_work.iter().map(|work| &*work.name).collect();
         let mut indices: Vec<usize> =
             if request.assets.is_empty() { (0..names.len()).collect() } else { Vec::new() };
         for pattern in &request.assets {
@@ -53,14 +53,17 @@ impl Backfill {
                 .map_err(|error| error.at(format!("in backfill {}", self.id)))?;
             indices.extend(matching);
         }
-        let targets: Vec<Target> = indices
+        let targets: Vec<SelectionTarget> = indices
             .iter()
-            .map(|index| Target { name: names[*index], space: &self.parts[*index].space })
+            .map(|index| SelectionTarget {
+                name: names[*index],
+                space: &self.asset_work[*index].space,
+            })
             .collect();
         let is_narrowed = !request.partitions.trim().is_empty();
         let selected = selection::select(&request.partitions, &targets, now)?.0;
         let retried = |(work_index, selected): (usize, PartitionSet)| {
-            let work = &self.parts[work_index];
+            let work = &self.asset_work[work_index];
             let undone = work
                 .at(Stage::Failed)
                 .union(work.at(Stage::Blocked))
@@ -75,7 +78,7 @@ impl Backfill {
     /// is.
     fn requeue(&mut self, graph: &Graph, chosen: &[Retried]) -> u64 {
         let seeds = chosen.iter().filter_map(|Retried { work_index, partitions }| {
-            Some((self.parts[*work_index].asset?, partitions.clone()))
+            Some((self.asset_work[*work_index].asset?, partitions.clone()))
         });
         let blocked = self.at(Stage::Blocked);
         let unblocked = graph.spread(seeds.collect(), Direction::Down, |edge, set| {
@@ -83,7 +86,7 @@ impl Backfill {
         });
         let pending_before = self.counts().pending;
         for Retried { work_index, partitions } in chosen {
-            self.parts[*work_index].reset_retries(partitions);
+            self.asset_work[*work_index].reset_retries(partitions);
             self.assign(*work_index, partitions, Stage::Pending);
         }
         self.assign_all(&unblocked, Stage::Pending);
@@ -96,25 +99,29 @@ impl Backfill {
         // What is materialized by now will be skipped, so its inputs do not matter. The exceptions
         // are what is forced, and what the other runs will make stale.
         let needs_run = |asset: AssetId, set: &PartitionSet| {
-            let forced = self.part_of(asset).map(|work| set.intersection(&work.forced));
-            set.difference(&statuses.having(asset, Status::Materialized, set))
+            let forced = self.work_on(asset).map(|work| set.intersection(&work.forced));
+            set.difference(&statuses.with_status(asset, Status::Materialized, set))
                 .union(&forced.unwrap_or_default())
         };
         let will_run = statuses.spread_staleness(unfinished.map(needs_run), |asset, set| {
             set.intersection(unfinished.get(asset))
         });
-        let blocked = plan::blocked_in(statuses, &will_run, self.origin.keep_downstream);
+        let blocked = plan::blocked_in(statuses, &will_run, self.launch_record.keep_downstream);
         self.block_with_dependants(&statuses.graph, blocked);
     }
 }
 
-impl Part {
+impl AssetWork {
     /// Gives partitions their automatic retries back. Only the numbering of attempts goes on.
     fn reset_retries(&mut self, set: &PartitionSet) {
-        let tried: Vec<_> =
-            self.tries.within(set).map(|(span, history)| (span, history.attempts)).collect();
+        let tried: Vec<_> = self
+            .attempt_history
+            .within(set)
+            .map(|(span, history)| (span, history.attempts))
+            .collect();
         for (span, attempts) in tried {
-            self.tries.insert(&span, AttemptHistory { attempts, ..AttemptHistory::default() });
+            self.attempt_history
+                .insert(&span, AttemptHistory { attempts, ..AttemptHistory::default() });
         }
     }
 }

@@ -13,7 +13,7 @@ use infill_wire::BackfillId;
 
 use super::frontier::Frontier;
 use super::limits::{Limit, Occupancy};
-use super::{Backfill, Part, Stage, Worker};
+use super::{AssetWork, Backfill, Stage, Worker};
 use crate::catalog::{AssetId, AssetSets};
 use crate::partition::{Partition, PartitionSet, Span};
 use crate::plan;
@@ -84,7 +84,7 @@ impl Search<'_> {
                 (0..frontiers.len()).min_by_key(|i| backfill.start_order(&frontiers[*i]))?;
             let AssetFrontier { work_index, frontier } = &mut frontiers[first];
             let (work_index, head) = (*work_index, frontier.head()?);
-            let work = &backfill.parts[work_index];
+            let work = &backfill.asset_work[work_index];
             let asset = work.asset?;
             if self.occupancy.asset_limit(self.statuses, backfill, asset).is_some() {
                 frontiers.swap_remove(first);
@@ -122,9 +122,12 @@ impl Search<'_> {
         if self.is_for_this_worker {
             self.skip_fresh(backfill);
         }
-        let newest_first = backfill.standing.settings.newest_first;
-        let runnable =
-            backfill.parts.iter().enumerate().filter(|(_, work)| self.worker.has_code_for(work));
+        let newest_first = backfill.progress.settings.newest_first;
+        let runnable = backfill
+            .asset_work
+            .iter()
+            .enumerate()
+            .filter(|(_, work)| self.worker.has_code_for(work));
         runnable
             .map(|(work_index, work)| {
                 let has_time_axis = work.space.time.is_some();
@@ -150,7 +153,7 @@ impl Search<'_> {
     /// The partitions of `ready` that need no run: they are fresh and not forced. A busy one is
     /// never skipped, since a run in flight may be about to change its status.
     fn skippable(&self, backfill: &Backfill, asset: AssetId, ready: &PartitionSet) -> PartitionSet {
-        let Some(work) = backfill.part_of(asset).filter(|work| self.worker.has_code_for(work))
+        let Some(work) = backfill.work_on(asset).filter(|work| self.worker.has_code_for(work))
         else {
             return PartitionSet::default();
         };
@@ -178,7 +181,7 @@ impl Search<'_> {
                 &AssetSets::one(asset, self.skippable(backfill, asset, ready)),
                 Stage::Skipped,
             );
-        } else if !backfill.origin.ignore_upstream && !holes(&run).is_empty() {
+        } else if !backfill.launch_record.ignore_upstream && !holes(&run).is_empty() {
             let idle = ready.difference(self.occupancy.busy.get(asset));
             let needing_a_run =
                 idle.difference(&self.skippable(backfill, asset, &idle)).union(&run);
@@ -195,10 +198,10 @@ impl Search<'_> {
 
 impl Backfill {
     /// The asset's ready partitions. During a trial, it is only those that belong to the trial.
-    fn startable(&self, work: &Part) -> Cow<'_, PartitionSet> {
+    fn startable(&self, work: &AssetWork) -> Cow<'_, PartitionSet> {
         let Some(asset) = work.asset else { return Default::default() };
         let ready = self.readiness.ready.get(asset);
-        if self.standing.in_trial {
+        if self.progress.in_trial {
             Cow::Owned(ready.intersection(&work.trial))
         } else {
             Cow::Borrowed(ready)
@@ -206,9 +209,9 @@ impl Backfill {
     }
 
     /// The run that a pending partition belongs to. During a trial, it is cut down to the trial.
-    fn run_at(&self, work: &Part, partition: Partition) -> Option<Span> {
+    fn run_at(&self, work: &AssetWork, partition: Partition) -> Option<Span> {
         let run = work.batching.run_at(work.at(Stage::Pending), partition)?;
-        if !self.standing.in_trial {
+        if !self.progress.in_trial {
             return Some(run);
         }
         work.trial.within(&run).find(|span| span.steps.contains(&partition.step))
@@ -221,10 +224,10 @@ impl Backfill {
         &self,
         AssetFrontier { work_index, frontier }: &AssetFrontier,
     ) -> (i64, Reverse<usize>) {
-        let space = &self.parts[*work_index].space;
+        let space = &self.asset_work[*work_index].space;
         let instant =
             match frontier.head().filter(|_| space.time.is_some()).map(|head| space.window(head)) {
-                Some(window) if self.standing.settings.newest_first => -window.start.0,
+                Some(window) if self.progress.settings.newest_first => -window.start.0,
                 Some(window) => window.end.0,
                 None => i64::MIN,
             };
@@ -234,10 +237,10 @@ impl Backfill {
     /// Requeues the partitions whose wait is over, and returns when the next wait ends.
     fn end_backoffs(&mut self, clock: UnixMillis) -> Option<UnixMillis> {
         let mut next: Option<UnixMillis> = None;
-        for work_index in 0..self.parts.len() {
-            let work = &self.parts[work_index];
+        for work_index in 0..self.asset_work.len() {
+            let work = &self.asset_work[work_index];
             let mut due = PartitionSet::default();
-            for (span, history) in work.tries.within(work.at(Stage::Backoff)) {
+            for (span, history) in work.attempt_history.within(work.at(Stage::Backoff)) {
                 let until = history.failed_at + history.delay_millis;
                 // If the failure seems to lie in the future, the clock was set back. The wait then ends at once,
                 // rather than lasting as long as the clock jumped.

@@ -17,7 +17,7 @@ use infill_wire::{BackfillId, BackfillState, WorkerId};
 use super::finish::LOSSES_BEFORE_ISOLATION;
 use super::limits::{Occupancy, RunInFlight};
 use super::search::{Frontiers, NextRun, Search};
-use super::{Backfill, Board, Claim, Part, Stage, Worker};
+use super::{AssetWork, Backfill, Claim, SchedulerState, Stage, Worker};
 use crate::catalog::{AssetSets, Builder, Placement};
 use crate::partition::{PartitionSet, Span};
 use crate::status::Revision;
@@ -63,7 +63,7 @@ enum AfterTurn {
     EndRound,
 }
 
-impl Board {
+impl SchedulerState {
     /// Claims as many runs for `worker` as its slots and every limit allow. On the way it skips and
     /// blocks partitions, and may end or pause backfills. The facts of the assets in the backfills
     /// that this worker takes must be loaded.
@@ -93,7 +93,7 @@ impl Board {
             .running_backfills()
             .iter()
             .map(|id| &self.backfills[id])
-            .map(|backfill| round.place_in_queue(backfill, backfill.standing.last_turn))
+            .map(|backfill| round.place_in_queue(backfill, backfill.progress.last_turn))
             .collect();
         while round.has_free_slot(this_worker)
             && let Some(first) = queue.pop()
@@ -110,7 +110,7 @@ impl Board {
     fn take_turn(&mut self, id: BackfillId, round: &mut Round, started: &mut Started) -> AfterTurn {
         let Some(worker) = round.worker_for(id) else { return AfterTurn::LeaveQueue };
         let Some(backfill) =
-            self.backfills.get_mut(&id).filter(|backfill| backfill.misfit().is_none())
+            self.backfills.get_mut(&id).filter(|backfill| backfill.unmatched_work().is_none())
         else {
             return AfterTurn::LeaveQueue;
         };
@@ -129,13 +129,13 @@ impl Board {
             return AfterTurn::LeaveQueue;
         };
 
-        let work = &backfill.parts[run.work_index];
+        let work = &backfill.asset_work[run.work_index];
         let must_run_alone = work.needs_isolation(&run.span);
         if must_run_alone && round.occupancy.runs_of_worker(worker.id) > 0 {
             // Starting nothing more lets the worker drain, until this run can have it to itself.
             return if is_for_this_worker { AfterTurn::EndRound } else { AfterTurn::LeaveQueue };
         }
-        let window = work.space.store(&run.span);
+        let window = work.space.to_stored(&run.span);
         let in_flight = RunInFlight {
             worker: Some(worker.id),
             window: &window,
@@ -148,7 +148,7 @@ impl Board {
         if is_for_this_worker {
             started.claims.extend(self.claim(id, run, worker.id));
             if must_run_alone { AfterTurn::EndRound } else { AfterTurn::Rejoin(place) }
-        } else if backfill.standing.settings.rate.is_some() {
+        } else if backfill.progress.settings.rate.is_some() {
             // A pretended start is not recorded, so the rate limit would not hold back the next.
             AfterTurn::LeaveQueue
         } else {
@@ -164,8 +164,8 @@ impl Board {
 
     /// Whether a run in flight must have its worker to itself.
     fn is_isolated(&self, run: &Claim) -> bool {
-        self.place_of(run).is_some_and(|(work_index, span)| {
-            self.backfills[&run.backfill].parts[work_index].needs_isolation(&span)
+        self.locate_run(run).is_some_and(|(work_index, span)| {
+            self.backfills[&run.backfill].asset_work[work_index].needs_isolation(&span)
         })
     }
 
@@ -180,9 +180,9 @@ impl Board {
         let backfill = self.backfills.get_mut(&id)?;
         let set = PartitionSet::from(span.clone());
         backfill.assign(work_index, &set, Stage::Running);
-        backfill.standing.last_started_at = Some(self.clock);
-        backfill.standing.last_turn = began;
-        let work = &backfill.parts[work_index];
+        backfill.progress.last_started_at = Some(self.clock);
+        backfill.progress.last_turn = began;
+        let work = &backfill.asset_work[work_index];
         self.last_run = self.last_run.next();
         let asset = work.asset?;
         let builder = self.statuses.graph.asset(asset).spec.builder.as_ref();
@@ -191,7 +191,7 @@ impl Board {
             backfill: id,
             worker: Some(worker),
             asset: work.name.clone(),
-            window: work.space.store(&span),
+            window: work.space.to_stored(&span),
             first_key: work.space.key(span.first()),
             last_key: work.space.key(span.last()),
             partitions: span.len(),
@@ -208,7 +208,7 @@ impl Board {
     }
 }
 
-impl Part {
+impl AssetWork {
     /// Whether a run is suspected of killing its workers; see [`LOSSES_BEFORE_ISOLATION`].
     fn needs_isolation(&self, run: &Span) -> bool {
         self.histories_of(&run.clone().into())
@@ -229,7 +229,7 @@ impl<'a> Round<'a> {
 
     fn place_in_queue(&self, backfill: &Backfill, last_turn: Revision) -> QueuePlace {
         QueuePlace {
-            priority: backfill.standing.settings.priority,
+            priority: backfill.progress.settings.priority,
             runs_in_flight: Reverse(self.occupancy.runs_of_backfill(backfill.id)),
             last_turn: Reverse(last_turn),
             backfill: Reverse(backfill.id),

@@ -3,17 +3,17 @@
 use infill_wire::{BackfillState, Waiting};
 
 use super::limits::Occupancy;
-use super::{Backfill, Board, Part, Stage};
+use super::{AssetWork, Backfill, SchedulerState, Stage};
 use crate::catalog::AssetId;
 use crate::partition::PartitionSet;
 
-impl Board {
+impl SchedulerState {
     /// Counts a backfill's queued partitions by asset and by reason. Each reason is worded to
     /// follow "waits for".
     pub fn waiting(&self, backfill: &Backfill) -> Vec<Waiting> {
         let occupancy = Occupancy::of(self);
         let mut waiting = Vec::new();
-        for work in &backfill.parts {
+        for work in &backfill.asset_work {
             let mut uncounted = work.queued();
             // Each partition is counted under the first reason that applies to it.
             let mut count_as_waiting = |set: &PartitionSet, reason: String| {
@@ -34,7 +34,7 @@ impl Board {
                 count_as_waiting(&work.planned, reason.to_owned());
                 continue;
             };
-            let delayed = work.tries.within(work.at(Stage::Backoff));
+            let delayed = work.attempt_history.within(work.at(Stage::Backoff));
             let requeued =
                 delayed.filter(|(_, history)| history.requeues > 0).map(|(span, _)| span);
             count_as_waiting(
@@ -45,7 +45,7 @@ impl Board {
                 work.at(Stage::Backoff),
                 "the next attempt, after a failure".to_owned(),
             );
-            if backfill.standing.in_trial {
+            if backfill.progress.in_trial {
                 count_as_waiting(
                     &work.planned.difference(&work.trial),
                     "the end of the trial".to_owned(),
@@ -53,7 +53,8 @@ impl Board {
             }
             let (graph, pending) = (self.graph(), work.at(Stage::Pending));
             for edge in graph.catalog.inputs(asset) {
-                let readers = graph.reading(edge, pending, backfill.unfinished.get(edge.upstream));
+                let readers =
+                    graph.readers_among(edge, pending, backfill.unfinished.get(edge.upstream));
                 count_as_waiting(
                     &readers,
                     format!("inputs from {}", graph.asset(edge.upstream).spec.name),
@@ -72,7 +73,7 @@ impl Board {
     fn reason_not_started(
         &self,
         backfill: &Backfill,
-        work: &Part,
+        work: &AssetWork,
         asset: AssetId,
         occupancy: &Occupancy,
     ) -> String {

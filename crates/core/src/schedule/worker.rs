@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use infill_wire::{BackfillId, RunId, WorkerId, words};
 
-use super::{Board, ENGINE, Ending, Part, Report};
+use super::{AssetWork, ENGINE, RunEnding, RunReport, SchedulerState};
 use crate::time::UnixMillis;
 
 /// What a process that executes runs has told the others about itself.
@@ -20,11 +20,9 @@ pub struct Worker {
     /// The one backfill that it works on, as `infill run` does. Absent if it takes any.
     pub only_backfill: Option<BackfillId>,
     /// The lineage version of each asset that it takes, by the name of the asset.
-    // RENAME: lineage_versions
-    pub versions: BTreeMap<String, String>,
+    pub lineage_versions: BTreeMap<String, String>,
     /// The open backfills with work that its configuration no longer matches.
-    // RENAME: unmatched_backfills
-    pub misfits: Vec<BackfillId>,
+    pub unmatched_backfills: Vec<BackfillId>,
     pub started_at: UnixMillis,
 }
 
@@ -36,16 +34,16 @@ impl Worker {
 
     /// Whether it is willing to work on the backfill, and its configuration matches that work.
     pub(super) fn can_start(&self, backfill: BackfillId) -> bool {
-        self.takes(backfill) && !self.misfits.contains(&backfill)
+        self.takes(backfill) && !self.unmatched_backfills.contains(&backfill)
     }
 
     /// Whether it has the planned code of this asset and of all its inputs.
-    pub(super) fn has_code_for(&self, work: &Part) -> bool {
-        self.versions.get(&work.name) == Some(&work.code.lineage)
+    pub(super) fn has_code_for(&self, work: &AssetWork) -> bool {
+        self.lineage_versions.get(&work.name) == Some(&work.code.lineage)
     }
 }
 
-impl Board {
+impl SchedulerState {
     pub fn worker(&self, id: WorkerId) -> Option<&Worker> {
         self.workers.iter().find(|worker| worker.id == id)
     }
@@ -76,7 +74,7 @@ impl Board {
             self.finish(
                 worker,
                 run,
-                Report::without_results(Ending::Lost, "its worker died or froze"),
+                RunReport::without_results(RunEnding::Lost, "its worker died or froze"),
             );
         }
         self.next_revision();

@@ -75,15 +75,15 @@ impl Statuses {
         }
         let graph = Graph::new(self.graph.catalog.clone(), now);
         let before = std::mem::replace(&mut self.graph, graph);
-        let resized = before.resized(&self.graph);
-        if resized.iter().any(|asset| self.graph.len(*asset) < before.len(*asset)) {
+        let resized = before.resized_assets(&self.graph);
+        if resized.iter().any(|asset| self.graph.step_count(*asset) < before.step_count(*asset)) {
             // The clock went back and partitions vanished. That is rare enough to start afresh.
             let old = std::mem::replace(self, Self::new(self.graph.clone()));
             self.load(old.into_facts().collect());
         } else {
             let appeared = |asset: &AssetId| {
-                let steps = before.len(*asset)..self.graph.len(*asset);
-                (*asset, self.graph.asset(*asset).space.across(steps))
+                let steps = before.step_count(*asset)..self.graph.step_count(*asset);
+                (*asset, self.graph.asset(*asset).space.across_lanes(steps))
             };
             self.derive(&resized.iter().map(appeared).collect());
         }
@@ -182,7 +182,7 @@ impl Statuses {
                     found.add(&group);
                 }
             } else {
-                found.add(&self.graph.reading(edge, &group, &newer_inputs.collect()));
+                found.add(&self.graph.readers_among(edge, &group, &newer_inputs.collect()));
             }
         }
         found
@@ -227,7 +227,7 @@ impl Statuses {
             .union(&set.intersection(&state.outdated_by_input));
         let rest = set.intersection(&state.built).difference(&stale);
         for edge in self.graph.catalog.inputs(asset).filter(|edge| edge.stales) {
-            stale.add(&self.graph.reading(edge, &rest, &self.assets[edge.upstream].stale));
+            stale.add(&self.graph.readers_among(edge, &rest, &self.assets[edge.upstream].stale));
         }
         stale.difference(&state.stale)
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroI64;
 
-use crate::text::Fingerprint;
+use crate::text::StableHasher;
 
 /// The hash of the code version that built a partition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,29 +23,29 @@ pub struct ScanFingerprint(pub i64);
 
 impl CodeHash {
     pub fn of(code_version: &str) -> Self {
-        Self(Fingerprint::of(code_version))
+        Self(StableHasher::number_of(code_version))
     }
 }
 
 impl DataHash {
     pub fn of(data_version: &str) -> Self {
-        Self(Fingerprint::of(data_version))
+        Self(StableHasher::number_of(data_version))
     }
 }
 
 impl ParamsHash {
     pub fn of(params: &BTreeMap<String, String>) -> Self {
-        let mut hasher = Fingerprint::default();
+        let mut hasher = StableHasher::default();
         for (name, value) in params {
             hasher.add(name).add(value);
         }
-        Self(hasher.number())
+        Self(hasher.finish_number())
     }
 }
 
 impl ScanFingerprint {
     /// Takes in one of a partition's rows. It keeps a sum, so the rows may come in any order.
     pub fn add_row(&mut self, row: &str) {
-        self.0 = self.0.wrapping_add(Fingerprint::of(row).get());
+        self.0 = self.0.wrapping_add(StableHasher::number_of(row).get());
     }
 }

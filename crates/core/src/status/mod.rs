@@ -18,10 +18,10 @@ pub use blind_reads::BlindReads;
 pub use fact::{Build, Fact, Setbacks};
 pub use hashes::{CodeHash, DataHash, ParamsHash, ScanFingerprint};
 use infill_wire::{Cause, Status, StatusCounts};
-pub use record::{FactChange, Marking, Outcome};
+pub use record::{FactChange, Marking, PartitionOutcome};
 pub use revision::Revision;
-pub use scan::{Findings, Sighting, Sightings};
-pub use trace::{Root, Trace};
+pub use scan::{ScanFindings, ScanRecord, ScanRecords};
+pub use trace::{RootCause, StalenessTrace};
 
 use crate::catalog::{Asset, AssetId, Graph};
 use crate::partition::{Partition, PartitionMap, PartitionSet, Span};
@@ -127,8 +127,12 @@ impl Statuses {
     }
 
     /// The partitions of `within` that have `status`.
-    // RENAME: with_status
-    pub fn having(&self, asset: AssetId, status: Status, within: &PartitionSet) -> PartitionSet {
+    pub fn with_status(
+        &self,
+        asset: AssetId,
+        status: Status,
+        within: &PartitionSet,
+    ) -> PartitionSet {
         let state = &self.assets[asset];
         match status {
             Status::Materialized => within.intersection(&state.built).difference(&state.stale),
@@ -161,7 +165,7 @@ impl Statuses {
     /// The partitions of `within` that need no run, because they are materialized and were not
     /// built with parameters other than `params`.
     pub fn fresh(&self, asset: AssetId, within: &PartitionSet, params: ParamsHash) -> PartitionSet {
-        let materialized = self.having(asset, Status::Materialized, within);
+        let materialized = self.with_status(asset, Status::Materialized, within);
         let facts = self.assets[asset].facts.within(&materialized);
         facts
             .filter(|(_, fact)| fact.params.is_none_or(|built_with| built_with == params))

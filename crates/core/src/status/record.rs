@@ -37,8 +37,7 @@ impl Marking {
 
 /// How a run ended for one partition.
 #[derive(Clone, Debug, PartialEq)]
-// RENAME: PartitionOutcome
-pub enum Outcome {
+pub enum PartitionOutcome {
     Materialized {
         data_version: Option<String>,
     },
@@ -51,15 +50,17 @@ pub enum Outcome {
 
 impl Fact {
     /// The fact after a run has ended with `outcome` for this partition.
-    pub fn after(&self, outcome: &Outcome, build: &Build) -> Self {
+    pub fn after(&self, outcome: &PartitionOutcome, build: &Build) -> Self {
         match outcome {
-            Outcome::Materialized { data_version } => {
+            PartitionOutcome::Materialized { data_version } => {
                 self.built_by(build, data_version.as_deref().map(DataHash::of))
             }
-            Outcome::Failed { .. } => {
+            PartitionOutcome::Failed { .. } => {
                 self.with_setbacks(|setbacks| setbacks.failed = Some(build.ended))
             }
-            Outcome::Interrupted => self.with_setbacks(|setbacks| setbacks.interrupted = true),
+            PartitionOutcome::Interrupted => {
+                self.with_setbacks(|setbacks| setbacks.interrupted = true)
+            }
         }
     }
 }
@@ -123,7 +124,7 @@ impl Statuses {
     ) {
         let state = &self.assets[asset];
         let open = read.intersection(&state.has_open_blind_reads);
-        let recovered = self.having(asset, Status::Materialized, &open);
+        let recovered = self.with_status(asset, Status::Materialized, &open);
         for (span, fact) in state.facts.within(&recovered) {
             let reads =
                 fact.setbacks().blind_reads.as_ref().map(|reads| Arc::new(reads.closed(began)));
@@ -137,7 +138,7 @@ impl Statuses {
         &mut self,
         asset: AssetId,
         span: &Span,
-        outcomes: &[Outcome],
+        outcomes: &[PartitionOutcome],
         build: &Build,
     ) -> Vec<FactChange> {
         let change = |(partition, outcome)| FactChange {

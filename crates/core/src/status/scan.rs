@@ -20,29 +20,24 @@ use crate::partition::{Partition, PartitionSet};
 
 /// What the last scan that found a partition saw of it.
 #[derive(Clone, Copy, Debug)]
-// RENAME: ScanRecord
-pub struct Sighting {
+pub struct ScanRecord {
     pub fingerprint: ScanFingerprint,
     pub recorded_at: Revision,
 }
 
 /// What earlier scans saw of one asset's partitions.
-// RENAME: ScanRecords
-pub type Sightings = HashMap<Partition, Sighting>;
+pub type ScanRecords = HashMap<Partition, ScanRecord>;
 
 /// How a scan of one asset differs from what infill knew.
 #[derive(Debug, Default, PartialEq)]
-// RENAME: ScanFindings
-pub struct Findings {
+pub struct ScanFindings {
     pub new: PartitionSet,
     pub changed: PartitionSet,
     pub vanished: PartitionSet,
     /// The fingerprints to store for the next scan to compare with.
-    // RENAME: fingerprints_to_store
-    pub seen: Vec<(Partition, ScanFingerprint)>,
+    pub fingerprints_to_store: Vec<(Partition, ScanFingerprint)>,
     /// The partitions whose stored fingerprints are to be deleted.
-    // RENAME: fingerprints_to_delete
-    pub gone: Vec<Partition>,
+    pub fingerprints_to_delete: Vec<Partition>,
 }
 
 impl Statuses {
@@ -51,18 +46,17 @@ impl Statuses {
     /// `scan_began` is the revision at which the scan started to look, and `running` is what runs
     /// now. A scan that `omits_empty` cannot tell a partition with no rows from one that is gone,
     /// so there a partition vanishes only if a scan has seen it since its last build.
-    // RENAME: scan_findings
-    pub fn findings(
+    pub fn scan_findings(
         &self,
         asset: AssetId,
         found: &HashMap<Partition, ScanFingerprint>,
         omits_empty: bool,
-        earlier: &Sightings,
+        earlier: &ScanRecords,
         scan_began: Revision,
         running: &PartitionSet,
-    ) -> Findings {
+    ) -> ScanFindings {
         let comparison = Comparison { statuses: self, asset, earlier, scan_began, running };
-        let mut findings = Findings::default();
+        let mut findings = ScanFindings::default();
         for (&partition, &fingerprint) in found {
             if comparison.was_undisturbed(partition) {
                 comparison.judge_found(partition, fingerprint, &mut findings);
@@ -75,7 +69,7 @@ impl Statuses {
             |partition: &Partition| !omits_empty || comparison.was_seen_since_build(*partition);
         let built = self.of(asset).built.partitions();
         findings.vanished = built.filter(is_gone).filter(had_data).map(Into::into).collect();
-        findings.gone = earlier.keys().copied().filter(is_gone).collect();
+        findings.fingerprints_to_delete = earlier.keys().copied().filter(is_gone).collect();
         findings
     }
 }
@@ -84,7 +78,7 @@ impl Statuses {
 struct Comparison<'a> {
     statuses: &'a Statuses,
     asset: AssetId,
-    earlier: &'a Sightings,
+    earlier: &'a ScanRecords,
     scan_began: Revision,
     running: &'a PartitionSet,
 }
@@ -116,7 +110,7 @@ impl Comparison<'_> {
         &self,
         partition: Partition,
         fingerprint: ScanFingerprint,
-        findings: &mut Findings,
+        findings: &mut ScanFindings,
     ) {
         let fact = self.fact(partition);
         if fact.setbacks().failed.is_some() || fact.setbacks().interrupted {
@@ -142,7 +136,7 @@ impl Comparison<'_> {
             findings.changed.insert(partition.into());
         }
         if differs || was_built_since {
-            findings.seen.push((partition, fingerprint));
+            findings.fingerprints_to_store.push((partition, fingerprint));
         }
     }
 

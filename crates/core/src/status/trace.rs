@@ -7,22 +7,19 @@ use crate::catalog::AssetId;
 use crate::partition::{Partition, PartitionSet};
 
 /// One chain of causes behind a stale partition. There may be others.
-// RENAME: StalenessTrace
-pub struct Trace {
+pub struct StalenessTrace {
     /// From the partition that was asked about to the one where the trouble began. Each is stale
     /// because of the next.
     pub path: Vec<(AssetId, Partition)>,
     /// What happened to the last partition of the path.
-    pub root: Root,
+    pub root: RootCause,
 }
 
 /// Why the last partition of a trace makes the others stale.
 #[derive(Debug, PartialEq)]
-// RENAME: RootCause
-pub enum Root {
+pub enum RootCause {
     /// It was interrupted, marked stale, or built by other code.
-    // RENAME: StaleByItself
-    Flawed(Cause),
+    StaleByItself(Cause),
     /// It was rebuilt, was wiped or failed at this revision, after its reader began.
     Changed(Revision),
 }
@@ -30,12 +27,12 @@ pub enum Root {
 impl Statuses {
     /// Walks upstream through stale inputs until it finds a root cause. Returns `None` unless the
     /// partition is stale.
-    pub fn trace(&self, mut asset: AssetId, mut partition: Partition) -> Option<Trace> {
+    pub fn trace(&self, mut asset: AssetId, mut partition: Partition) -> Option<StalenessTrace> {
         let mut path = vec![(asset, partition)];
         loop {
             let cause = self.cause(asset, partition)?;
             if cause != Cause::Upstream {
-                return Some(Trace { path, root: Root::Flawed(cause) });
+                return Some(StalenessTrace { path, root: RootCause::StaleByItself(cause) });
             }
             let reader = self.fact(asset, partition);
             let edges = self.graph.catalog.inputs(asset).filter(|edge| edge.stales);
@@ -49,7 +46,7 @@ impl Statuses {
                         facts.find_map(|(span, fact)| Some((span, fact.outdates(&reader)?)));
                     if let Some((span, revision)) = outdating {
                         path.push((*input, span.first()));
-                        return Some(Trace { path, root: Root::Changed(revision) });
+                        return Some(StalenessTrace { path, root: RootCause::Changed(revision) });
                     }
                 }
             }

@@ -12,8 +12,7 @@ use super::Service;
 use crate::mirror::no_assets;
 
 /// How long a browser stays signed in.
-// RENAME: SESSION_LIFETIME
-pub const SESSION_LIFE: Duration = Duration::from_secs(14 * 86_400);
+pub const SESSION_LIFETIME: Duration = Duration::from_secs(14 * 86_400);
 
 /// Every token starts with this, so that people and secret scanners can recognise one.
 pub const TOKEN_PREFIX: &str = "infill_";
@@ -30,7 +29,7 @@ impl Service {
             )));
         }
         let mut locked = self.project.write(&no_assets).await?;
-        if locked.tx.tokens().await?.iter().any(|token| token.name == name) {
+        if locked.tx.active_tokens().await?.iter().any(|token| token.name == name) {
             return Err(Error::invalid(format!(
                 "there is a token `{name}` already; revoke it first, or choose another name"
             )));
@@ -38,9 +37,9 @@ impl Service {
         let token = format!("{TOKEN_PREFIX}{}", random_secret()?);
         locked
             .tx
-            .add_token(&hash(&token), name, role, &actor.name, locked.mirror.board.clock)
+            .add_token(&hash(&token), name, role, &actor.name, locked.mirror.scheduler.clock)
             .await?;
-        locked.mirror.board.log_event(
+        locked.mirror.scheduler.log_event(
             actor,
             "token",
             None,
@@ -52,12 +51,12 @@ impl Service {
 
     /// The tokens that have not been revoked.
     pub async fn tokens(&self) -> Result<Vec<Token>> {
-        self.store().read().await?.tokens().await
+        self.store().read().await?.active_tokens().await
     }
 
     pub async fn revoke_token(&self, name: &str, actor: &Actor) -> Result<Token> {
         let mut locked = self.project.write(&no_assets).await?;
-        let tokens = locked.tx.tokens().await?;
+        let tokens = locked.tx.active_tokens().await?;
         let token = tokens.iter().find(|token| token.name == name).cloned().ok_or_else(|| {
             if name.starts_with(TOKEN_PREFIX) {
                 return Error::not_found(
@@ -69,8 +68,8 @@ impl Service {
                 suggest(name, tokens.iter().map(|token| &*token.name))
             ))
         })?;
-        locked.tx.revoke_token(name, locked.mirror.board.clock).await?;
-        locked.mirror.board.log_event(
+        locked.tx.revoke_token(name, locked.mirror.scheduler.clock).await?;
+        locked.mirror.scheduler.log_event(
             actor,
             "token",
             None,
@@ -84,16 +83,16 @@ impl Service {
     /// set up. Returns how many tokens were still valid.
     pub async fn reset_tokens(&self, actor: &Actor) -> Result<u64> {
         let mut locked = self.project.write(&no_assets).await?;
-        let count = locked.tx.tokens().await?.len() as u64;
+        let count = locked.tx.active_tokens().await?.len() as u64;
         locked.tx.forget_tokens().await?;
-        locked.mirror.board.log_event(actor, "token", None, "removed every token".to_owned());
+        locked.mirror.scheduler.log_event(actor, "token", None, "removed every token".to_owned());
         self.project.commit(locked).await?;
         Ok(count)
     }
 
     /// The name and role of `token`, or `None` if it is unknown or revoked.
     pub async fn check_token(&self, token: &str) -> Result<Option<Token>> {
-        self.store().read().await?.token_with(&hash(token)).await
+        self.store().read().await?.token_with_hash(&hash(token)).await
     }
 
     /// The token with which the session of `cookie` was opened, or `None` if the session is not
@@ -110,13 +109,18 @@ impl Service {
             return Ok(None);
         };
         let (cookie, mut locked) = (random_secret()?, self.project.write(&no_assets).await?);
-        let now = locked.mirror.board.clock;
+        let now = locked.mirror.scheduler.clock;
         locked
             .tx
-            .add_session(&hash(&cookie), &hash(token), now, now + SESSION_LIFE.as_millis() as i64)
+            .add_session(
+                &hash(&cookie),
+                &hash(token),
+                now,
+                now + SESSION_LIFETIME.as_millis() as i64,
+            )
             .await?;
         let actor = Actor { name: name.into(), via: Via::Dashboard, address };
-        locked.mirror.board.log_event(&actor, "sign-in", None, format!("signed in as {role}"));
+        locked.mirror.scheduler.log_event(&actor, "sign-in", None, format!("signed in as {role}"));
         self.project.commit(locked).await?;
         Ok(Some(cookie))
     }
@@ -124,7 +128,7 @@ impl Service {
     pub async fn sign_out(&self, cookie: &str, actor: &Actor) -> Result<()> {
         let mut locked = self.project.write(&no_assets).await?;
         locked.tx.remove_session(&hash(cookie)).await?;
-        locked.mirror.board.log_event(actor, "sign-out", None, "signed out".to_owned());
+        locked.mirror.scheduler.log_event(actor, "sign-out", None, "signed out".to_owned());
         self.project.commit(locked).await.map(drop)
     }
 }

@@ -14,14 +14,14 @@ use crate::mirror::no_assets;
 impl Service {
     /// The assets and their dependencies, with the keys that are stored for them.
     pub async fn catalog(&self) -> Result<Arc<Catalog>> {
-        Ok(self.project.read(&no_assets).await?.mirror.board.graph().catalog.clone())
+        Ok(self.project.read(&no_assets).await?.mirror.scheduler.graph().catalog.clone())
     }
 
     /// The assets that match `patterns`, in dependency order. No pattern means every asset.
     pub async fn definitions(&self, patterns: &[String]) -> Result<Vec<AssetDefinition>> {
         let catalog = self.catalog().await?;
         Ok(catalog
-            .choose_whole(patterns)?
+            .choose_whole_assets(patterns)?
             .into_iter()
             .map(|id| definition_of(&catalog, id))
             .collect())
@@ -40,12 +40,16 @@ impl Service {
             host: worker.host.clone(),
             pid: worker.pid,
             slots: worker.slots,
-            running: mirror.board.runs.values().filter(|run| run.worker == Some(worker.id)).count()
-                as u32,
+            running: mirror
+                .scheduler
+                .runs
+                .values()
+                .filter(|run| run.worker == Some(worker.id))
+                .count() as u32,
             only_backfill: worker.only_backfill,
-            started_at: time::utc(worker.started_at.seconds()),
+            started_at: time::format_utc(worker.started_at.seconds()),
         };
-        Ok(mirror.board.workers.iter().map(status).collect())
+        Ok(mirror.scheduler.workers.iter().map(status).collect())
     }
 }
 

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use infill_core::partition::PartitionSet;
 use infill_core::plan::describe_blockers;
-use infill_core::schedule::{Backfill, Part, Stage};
-use infill_store::Tx;
+use infill_core::schedule::{AssetWork, Backfill, Stage};
+use infill_store::Transaction;
 use infill_wire as wire;
 use infill_wire::{
     AssetProgress, BackfillDetail, BackfillFilter, BackfillId, FailureGroup, Outdated, Result, Run,
@@ -33,8 +33,7 @@ impl Service {
 
     /// A backfill's state and counts. This is much cheaper than [`Service::backfill_detail`], since
     /// it does not use the mirror.
-    // RENAME: backfill_summary
-    pub async fn summary(&self, id: BackfillId) -> Result<wire::Backfill> {
+    pub async fn backfill_summary(&self, id: BackfillId) -> Result<wire::Backfill> {
         self.store().read().await?.backfill_summary(id).await
     }
 
@@ -70,58 +69,56 @@ impl Service {
 
     /// A backfill with the progress of each asset, its runs in flight, and why any of it has failed
     /// or is held up.
-    // RENAME: backfill_detail
-    pub async fn backfill(&self, id: BackfillId) -> Result<BackfillDetail> {
-        let needs = assets_of(self.summary(id).await?);
+    pub async fn backfill_detail(&self, id: BackfillId) -> Result<BackfillDetail> {
+        let needs = assets_of(self.backfill_summary(id).await?);
         let LockedMirror { mut tx, mirror, .. } = self.project.read(&needs).await?;
         let backfill = find_backfill(&mut tx, &mirror, id).await?;
-        let progress = |work: &Part| AssetProgress {
+        let progress = |work: &AssetWork| AssetProgress {
             asset: work.name.clone(),
             counts: work.counts(),
             version: work.code.version.clone(),
         };
-        let outdated = |work: &Part| {
+        let outdated = |work: &AssetWork| {
             let set = work
                 .at(Stage::Succeeded)
-                .intersection(mirror.board.statuses.built_by_other_code(work.asset?));
+                .intersection(mirror.scheduler.statuses.built_by_other_code(work.asset?));
             let (partitions, selection) = (set.len(), work.space.selection(&set));
             (partitions > 0).then(|| Outdated { asset: work.name.clone(), partitions, selection })
         };
         let (blocked, keep_downstream) =
-            (backfill.at(Stage::Blocked), backfill.origin.keep_downstream);
+            (backfill.at(Stage::Blocked), backfill.launch_record.keep_downstream);
         Ok(BackfillDetail {
             backfill: backfill.summary(),
-            progress: backfill.parts.iter().map(progress).collect(),
-            estimate: backfill.estimate(mirror.board.graph()),
+            progress: backfill.asset_work.iter().map(progress).collect(),
+            estimate: backfill.estimate(mirror.scheduler.graph()),
             running: mirror
-                .board
+                .scheduler
                 .runs
                 .values()
                 .filter(|run| run.backfill == id)
                 .map(Run::from)
                 .collect(),
-            waiting: mirror.board.waiting(&backfill),
+            waiting: mirror.scheduler.waiting(&backfill),
             failures: failure_groups(&mut tx, &backfill).await?,
             blockers: describe_blockers(
-                &mirror.board.statuses,
+                &mirror.scheduler.statuses,
                 &blocked,
                 backfill.unfinished(),
                 keep_downstream,
             ),
-            outdated: backfill.parts.iter().filter_map(outdated).collect(),
+            outdated: backfill.asset_work.iter().filter_map(outdated).collect(),
         })
     }
 
     /// Returns once the backfill has ended, or has paused and its runs have ended. Call it inside
     /// [`Service::while_following_changes`].
-    // RENAME: wait_for_backfill
-    pub async fn wait(
+    pub async fn wait_for_backfill(
         &self,
         id: BackfillId,
         mut on_progress: impl FnMut(&wire::Backfill),
     ) -> Result<()> {
         let mut changes = self.changes();
-        let mut backfill = self.summary(id).await?;
+        let mut backfill = self.backfill_summary(id).await?;
         loop {
             on_progress(&backfill);
             if backfill.is_at_rest() {
@@ -131,26 +128,26 @@ impl Service {
             changes.changed().await.ok();
             // If the store is failing, `follow_store` reports it. It may well come back, so the
             // wait goes on.
-            backfill = self.summary(id).await.unwrap_or(backfill);
+            backfill = self.backfill_summary(id).await.unwrap_or(backfill);
         }
     }
 }
 
 /// Borrows an open backfill from the mirror, or reads an ended one from the store.
 async fn find_backfill<'a>(
-    tx: &mut Tx,
+    tx: &mut Transaction,
     mirror: &'a Mirror,
     id: BackfillId,
 ) -> Result<Cow<'a, Backfill>> {
-    match mirror.board.backfills.get(&id) {
+    match mirror.scheduler.backfills.get(&id) {
         Some(open) => Ok(Cow::Borrowed(open)),
-        None => tx.backfill(mirror.board.graph(), id).await.map(Cow::Owned),
+        None => tx.load_backfill(mirror.scheduler.graph(), id).await.map(Cow::Owned),
     }
 }
 
 /// Groups the failed partitions by asset and error, with the largest group first. Each partition
 /// counts once, under its latest error.
-async fn failure_groups(tx: &mut Tx, backfill: &Backfill) -> Result<Vec<FailureGroup>> {
+async fn failure_groups(tx: &mut Transaction, backfill: &Backfill) -> Result<Vec<FailureGroup>> {
     /// The partitions of one asset that failed with one error.
     struct Group {
         latest_run: RunId,
@@ -163,11 +160,11 @@ async fn failure_groups(tx: &mut Tx, backfill: &Backfill) -> Result<Vec<FailureG
     // Failures come newest first, and each takes its partitions out of these sets, so that an older
     // failure finds only the partitions that no later one has explained.
     let mut unexplained: Vec<PartitionSet> =
-        backfill.parts.iter().map(|work| work.at(Stage::Failed).clone()).collect();
+        backfill.asset_work.iter().map(|work| work.at(Stage::Failed).clone()).collect();
     let mut groups: BTreeMap<(usize, String), Group> = BTreeMap::new();
-    for failure in tx.failures(backfill.id).await? {
-        let Some(work_index) = backfill.part_named(&failure.asset) else { continue };
-        let Some(span) = backfill.parts[work_index].space.restore(&failure.window) else {
+    for failure in tx.failed_attempts(backfill.id).await? {
+        let Some(work_index) = backfill.work_index_of(&failure.asset) else { continue };
+        let Some(span) = backfill.asset_work[work_index].space.restore(&failure.window) else {
             continue;
         };
         let failed = unexplained[work_index].intersection(&span.into());
@@ -181,7 +178,7 @@ async fn failure_groups(tx: &mut Tx, backfill: &Backfill) -> Result<Vec<FailureG
     groups.sort_by_key(|(_, group)| Reverse(group.partitions.len()));
     let largest =
         groups.into_iter().take(MAX_FAILURE_GROUPS).map(|((work_index, error), group)| {
-            let Part { name, space, .. } = &backfill.parts[work_index];
+            let AssetWork { name, space, .. } = &backfill.asset_work[work_index];
             FailureGroup {
                 asset: name.clone(),
                 error,

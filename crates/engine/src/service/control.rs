@@ -1,7 +1,7 @@
 //! Cancels, pauses, resumes, retries and tunes a backfill. Each of these returns as soon as it is
 //! stored, and the workers act on it when they hear of the write.
 
-use infill_core::schedule::{Actor, Board};
+use infill_core::schedule::{Actor, SchedulerState};
 use infill_wire::{BackfillDetail, BackfillId, Pause, PauseKind, Result, RetryRequest, Tuning};
 
 use super::refuse_secrets::refuse_in_tuning;
@@ -38,7 +38,7 @@ impl Service {
         request: &RetryRequest,
         actor: &Actor,
     ) -> Result<BackfillDetail> {
-        let needs = assets_of(self.summary(id).await?);
+        let needs = assets_of(self.backfill_summary(id).await?);
         self.change_backfill(id, &needs, |scheduler| scheduler.retry(id, request, actor)).await
     }
 
@@ -61,17 +61,17 @@ impl Service {
         &self,
         id: BackfillId,
         needs: NeededAssets<'_>,
-        change: impl FnOnce(&mut Board) -> Result<()>,
+        change: impl FnOnce(&mut SchedulerState) -> Result<()>,
     ) -> Result<BackfillDetail> {
         let mut locked = self.project.write(needs).await?;
         // The mirror holds only open backfills. An ended one is loaded too, so that it can be
         // retried, or so that the scheduler can say why the change does not apply to it.
-        if !locked.mirror.board.backfills.contains_key(&id) {
-            let ended = locked.tx.backfill(locked.mirror.board.graph(), id).await?;
-            locked.mirror.board.backfills.insert(id, ended);
+        if !locked.mirror.scheduler.backfills.contains_key(&id) {
+            let ended = locked.tx.load_backfill(locked.mirror.scheduler.graph(), id).await?;
+            locked.mirror.scheduler.backfills.insert(id, ended);
         }
-        change(&mut locked.mirror.board)?;
+        change(&mut locked.mirror.scheduler)?;
         self.project.commit(locked).await?;
-        self.backfill(id).await
+        self.backfill_detail(id).await
     }
 }

@@ -7,12 +7,12 @@ use infill_config::Secrets;
 use infill_connectors::check_programs;
 use infill_core::catalog::AssetId;
 use infill_core::plan::{Plan, Usage, assets_involved};
-use infill_core::schedule::{Actor, Board, Origin, Standing};
-use infill_core::text::Fingerprint;
+use infill_core::schedule::{Actor, BackfillProgress, LaunchRecord, SchedulerState};
+use infill_core::text::StableHasher;
 use infill_wire as wire;
 use infill_wire::{
-    BackfillId, BackfillState, Error, ErrorKind, Launch, Launched, PauseKind, Preview, Request,
-    Result,
+    BackfillId, BackfillState, Error, ErrorKind, LaunchResult, LaunchedBackfill, PauseKind,
+    Preview, Request, Result,
 };
 
 use super::Service;
@@ -44,14 +44,17 @@ impl Service {
     /// Plans `request` and stores it as a backfill, for any worker to execute. If the request names
     /// the digest of a preview and the plan no longer has it, nothing is launched and the new
     /// preview is returned.
-    pub async fn launch(&self, request: &Request, actor: &Actor) -> Result<Launch> {
+    pub async fn launch(&self, request: &Request, actor: &Actor) -> Result<LaunchResult> {
         self.launch_with_hash(request, request_hash(BACKGROUND_SCOPE, request), actor).await
     }
 
     /// Like [`Service::launch`], for `infill run`, whose backfill [`Service::continue_foreground`]
     /// can find again.
-    // RENAME: launch_foreground
-    pub async fn launch_attended(&self, request: &Request, actor: &Actor) -> Result<Launch> {
+    pub async fn launch_foreground(
+        &self,
+        request: &Request,
+        actor: &Actor,
+    ) -> Result<LaunchResult> {
         self.launch_with_hash(request, request_hash(FOREGROUND_SCOPE, request), actor).await
     }
 
@@ -59,29 +62,30 @@ impl Service {
     ///
     /// It is resumed if it was paused by an interrupt. A pause by a guard or a person stays, so
     /// that a cron job which repeats the command cannot spend its way past one.
-    // RENAME: continue_foreground
-    pub async fn continue_attended(
+    pub async fn continue_foreground(
         &self,
         request: &Request,
         actor: &Actor,
     ) -> Result<Option<wire::Backfill>> {
         let mut locked = self.project.write(&no_assets).await?;
-        let Some(id) =
-            locked.tx.open_backfill_of(&request_hash(FOREGROUND_SCOPE, request), None).await?
+        let Some(id) = locked
+            .tx
+            .open_backfill_with_request(&request_hash(FOREGROUND_SCOPE, request), None)
+            .await?
         else {
             return Ok(None);
         };
         let pause = locked
             .mirror
-            .board
+            .scheduler
             .backfills
             .get(&id)
-            .and_then(|backfill| backfill.standing.pause.as_ref());
+            .and_then(|backfill| backfill.progress.pause.as_ref());
         if pause.is_some_and(|pause| pause.kind == PauseKind::Interrupted) {
-            locked.mirror.board.resume(id, actor)?;
+            locked.mirror.scheduler.resume(id, actor)?;
         }
         self.project.commit(locked).await?;
-        self.summary(id).await.map(Some)
+        self.backfill_summary(id).await.map(Some)
     }
 
     /// Plans and launches in one write, so that no status can change between the two.
@@ -90,19 +94,20 @@ impl Service {
         request: &Request,
         request_hash: String,
         actor: &Actor,
-    ) -> Result<Launch> {
+    ) -> Result<LaunchResult> {
         let mut locked = self.project.write(&assets_involved_in(request)).await?;
-        let launched =
-            |backfill, warnings| Launch::Launched(Box::new(Launched { backfill, warnings }));
+        let launched = |backfill, warnings| {
+            LaunchResult::Launched(Box::new(LaunchedBackfill { backfill, warnings }))
+        };
         if let Some(id) = already_launched(&mut locked, request, &request_hash).await? {
             return Ok(launched(locked.tx.backfill_summary(id).await?, Vec::new()));
         }
         let PreviewedPlan { mut plan, preview, usage } =
             make_plan(&mut locked, request, self.secrets()).await?;
         if request.expect.as_ref().is_some_and(|digest| digest.trim() != plan.digest) {
-            return Ok(Launch::Changed(Box::new(preview)));
+            return Ok(LaunchResult::Changed(Box::new(preview)));
         }
-        let scheduler = &mut locked.mirror.board;
+        let scheduler = &mut locked.mirror.scheduler;
         if plan.is_empty() {
             return Ok(launched(nothing_to_do(scheduler, plan, actor), preview.warnings));
         }
@@ -119,17 +124,19 @@ impl Service {
 
 /// The answer to a launch whose plan is empty: a backfill that has succeeded already. It is never
 /// stored, and so has no id.
-fn nothing_to_do(scheduler: &Board, plan: Plan, actor: &Actor) -> wire::Backfill {
-    let launch_record = Origin {
+fn nothing_to_do(scheduler: &SchedulerState, plan: Plan, actor: &Actor) -> wire::Backfill {
+    let launch_record = LaunchRecord {
         created_by: actor.name.to_string(),
         created_at: scheduler.clock,
-        ..Origin::default()
+        ..LaunchRecord::default()
     };
-    let progress = Standing { settings: plan.settings, ..Standing::default() };
+    let progress = BackfillProgress { settings: plan.settings, ..BackfillProgress::default() };
     progress.summary(None, BackfillState::Succeeded, &launch_record)
 }
 
-fn assets_involved_in(request: &Request) -> impl Fn(&Board) -> Result<Vec<AssetId>> + Sync {
+fn assets_involved_in(
+    request: &Request,
+) -> impl Fn(&SchedulerState) -> Result<Vec<AssetId>> + Sync {
     move |scheduler| assets_involved(&scheduler.graph().catalog, request)
 }
 
@@ -140,15 +147,15 @@ async fn make_plan(
 ) -> Result<PreviewedPlan> {
     refuse_in_request(request, secrets)?;
     let LockedMirror { tx, mirror, .. } = locked;
-    let plan = Plan::new(&mirror.board.statuses, request)?;
-    let usage = tx.recent_usage(mirror.board.graph(), &plan.scope.planned.assets()).await?;
+    let plan = Plan::new(&mirror.scheduler.statuses, request)?;
+    let usage = tx.recent_usage(mirror.scheduler.graph(), &plan.scope.planned.assets()).await?;
     let in_flight: Vec<_> = mirror
-        .board
+        .scheduler
         .backfills
         .values()
         .map(|backfill| (backfill.id, backfill.unfinished()))
         .collect();
-    let preview = plan.preview(&mirror.board.statuses, &usage, &in_flight);
+    let preview = plan.preview(&mirror.scheduler.statuses, &usage, &in_flight);
     Ok(PreviewedPlan { plan, preview, usage })
 }
 
@@ -174,7 +181,7 @@ async fn already_launched(
     }
     match &request.expect {
         Some(digest) => {
-            locked.tx.open_backfill_of(request_hash, Some(digest.trim().to_owned())).await
+            locked.tx.open_backfill_with_request(request_hash, Some(digest.trim().to_owned())).await
         }
         None => Ok(None),
     }
@@ -183,11 +190,11 @@ async fn already_launched(
 /// The request's idempotency key as it is stored, which is as a hash.
 fn idempotency_key(request: &Request) -> Option<String> {
     let key = request.idempotency_key.as_deref().filter(|key| !key.is_empty())?;
-    Some(Fingerprint::default().add(key).hex(16))
+    Some(StableHasher::default().add(key).finish_hex(16))
 }
 
 /// Identifies what a request asks for, whichever preview it was confirmed against.
 fn request_hash(scope: &str, request: &Request) -> String {
     let request = Request { expect: None, ..request.clone() };
-    Fingerprint::default().add(scope).add(serde_json::json!(request).to_string()).hex(16)
+    StableHasher::default().add(scope).add(serde_json::json!(request).to_string()).finish_hex(16)
 }

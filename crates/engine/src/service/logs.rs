@@ -13,8 +13,7 @@ impl Service {
     }
 
     /// The next piece of the log, starting at the byte position `from`.
-    // RENAME: log_piece
-    pub async fn log(&self, run: RunId, from: u64) -> Result<Log> {
+    pub async fn log_piece(&self, run: RunId, from: u64) -> Result<Log> {
         self.read_log(run, from, PIECE_BYTES).await
     }
 
@@ -24,7 +23,7 @@ impl Service {
         let mut tx = self.store().read().await?;
         let run = tx.run(run).await?;
         let (mut bytes, mut next) = (Vec::new(), from);
-        let (chunks, has_more) = tx.log(run.id, from, enough_bytes).await?;
+        let (chunks, has_more) = tx.read_log(run.id, from, enough_bytes).await?;
         for chunk in chunks {
             if chunk.position > next {
                 let dropped = words::number(chunk.position - next);

@@ -1,9 +1,9 @@
 //! Marks and reports, which record what happened to partitions outside infill.
 
 use infill_core::catalog::{AssetId, AssetSets, Direction, Graph};
-use infill_core::schedule::{Actor, Board};
+use infill_core::schedule::{Actor, SchedulerState};
 use infill_core::status::Marking;
-use infill_wire::{Error, Mark, MarkRequest, Marked, Materialization, Result, words};
+use infill_wire::{Error, Mark, MarkRequest, MarkResult, Materialization, Result, words};
 
 use super::Service;
 
@@ -12,7 +12,7 @@ const MAX_REPORT_BYTES: usize = 10_000;
 
 impl Service {
     /// Sets the status of the selected partitions without running anything.
-    pub async fn mark(&self, request: &MarkRequest, actor: &Actor) -> Result<Marked> {
+    pub async fn mark(&self, request: &MarkRequest, actor: &Actor) -> Result<MarkResult> {
         self.apply_mark(
             request,
             Marking::plain(request.mark, request.keep_downstream),
@@ -24,8 +24,11 @@ impl Service {
 
     /// Records that something else has built the partitions. It is a mark as materialized that also
     /// carries a data version and metadata, as a run's result does.
-    // RENAME: report_materialization
-    pub async fn report(&self, built: Materialization, actor: &Actor) -> Result<Marked> {
+    pub async fn report_materialization(
+        &self,
+        built: Materialization,
+        actor: &Actor,
+    ) -> Result<MarkResult> {
         let Materialization { asset, partitions, data_version, mut metadata } = built;
         let catalog = self.catalog().await?;
         let space = &catalog.assets[catalog.find(&asset)?].space;
@@ -37,14 +40,14 @@ impl Service {
             )));
         }
         let data_version = data_version
-            .map(|version| self.secrets().hide(version.trim()).into_owned())
+            .map(|version| self.secrets().mask(version.trim()).into_owned())
             .filter(|version| !version.is_empty());
         if serde_json::json!([data_version, metadata]).to_string().len() > MAX_REPORT_BYTES {
             return Err(Error::invalid(
                 "the limit is 10,000 bytes of `metadata` and `data_version`; report less",
             ));
         }
-        self.secrets().hide_in_fields(&mut metadata);
+        self.secrets().mask_json_object(&mut metadata);
         let request = MarkRequest {
             assets: vec![asset],
             partitions,
@@ -62,19 +65,19 @@ impl Service {
         marking: Marking,
         action: &'static str,
         actor: &Actor,
-    ) -> Result<Marked> {
-        let chosen = |scheduler: &Board| -> Result<Vec<AssetId>> {
+    ) -> Result<MarkResult> {
+        let chosen = |scheduler: &SchedulerState| -> Result<Vec<AssetId>> {
             // `choose_whole` takes no pattern to mean every asset, so `choose` is called first to
             // refuse that.
             scheduler.graph().catalog.choose(&request.assets)?;
-            scheduler.graph().catalog.choose_whole(&request.assets)
+            scheduler.graph().catalog.choose_whole_assets(&request.assets)
         };
-        let needs = |scheduler: &Board| {
+        let needs = |scheduler: &SchedulerState| {
             Ok(scheduler.graph().catalog.lineage(&chosen(scheduler)?, Direction::Down))
         };
 
         let mut locked = self.project.write(&needs).await?;
-        let scheduler = &mut locked.mirror.board;
+        let scheduler = &mut locked.mirror.scheduler;
 
         let selected = scheduler.graph().select(&chosen(scheduler)?, &request.partitions)?;
         let (marked, mut warnings): (AssetSets, _) =
@@ -95,7 +98,7 @@ impl Service {
         let stale = statuses.spread_staleness(marked.clone(), |asset, set| {
             set.intersection(&statuses.of(asset).stale)
         });
-        let result = Marked {
+        let result = MarkResult {
             partitions: marked.len(),
             leaves_stale: stale.difference(&marked).len(),
             warnings,

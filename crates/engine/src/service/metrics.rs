@@ -1,6 +1,6 @@
 //! The project's state as metrics, in Prometheus' text format.
 
-use infill_core::schedule::Board;
+use infill_core::schedule::SchedulerState;
 use infill_wire::{AssetStatus, BackfillState, Result, Status};
 
 use super::Service;
@@ -28,8 +28,7 @@ impl Metrics {
     }
 
     /// Adds a metric that has a single sample and no labels.
-    // RENAME: add_unlabelled
-    pub fn add_one(&mut self, name: &str, help: &str, value: f64) {
+    pub fn add_unlabelled(&mut self, name: &str, help: &str, value: f64) {
         self.add(name, help, [(String::new(), value)]);
     }
 }
@@ -40,16 +39,16 @@ impl Service {
         let version = format!("version=\"{}\"", env!("CARGO_PKG_VERSION"));
         metrics.add("build_info", "The version of this server.", [(version, 1.0)]);
         let is_valid = self.config_error().is_none();
-        metrics.add_one(
+        metrics.add_unlabelled(
             "config_valid",
             "0 while the configuration on disk has an error.",
             f64::from(is_valid),
         );
 
-        add_partition_metrics(&mut metrics, self.status(&[], false).await?);
-        self.read(|mirror| {
-            add_open_backfill_metrics(&mut metrics, &mirror.board);
-            add_worker_metrics(&mut metrics, &mirror.board);
+        add_partition_metrics(&mut metrics, self.asset_statuses(&[], false).await?);
+        self.with_mirror(|mirror| {
+            add_open_backfill_metrics(&mut metrics, &mirror.scheduler);
+            add_worker_metrics(&mut metrics, &mirror.scheduler);
         })
         .await?;
         self.add_stored_counts(&mut metrics).await?;
@@ -64,7 +63,7 @@ impl Service {
             states.push((format!("state=\"{state}\""), tx.count_backfills(*state).await? as f64));
         }
         metrics.add("backfills", "Backfills by state.", states);
-        metrics.add_one(
+        metrics.add_unlabelled(
             "webhook_deliveries_pending",
             "Notifications that no receiver has accepted yet.",
             tx.count_deliveries().await? as f64,
@@ -84,7 +83,7 @@ fn add_partition_metrics(metrics: &mut Metrics, assets: Vec<AssetStatus>) {
     metrics.add("partitions", "Partitions by asset and status.", samples);
 }
 
-fn add_open_backfill_metrics(metrics: &mut Metrics, scheduler: &Board) {
+fn add_open_backfill_metrics(metrics: &mut Metrics, scheduler: &SchedulerState) {
     let stages = scheduler.backfills.values().flat_map(|backfill| {
         backfill.counts().by_stage().map(|(stage, count)| {
             (format!("backfill=\"{}\",stage=\"{stage}\"", backfill.id), count as f64)
@@ -94,22 +93,22 @@ fn add_open_backfill_metrics(metrics: &mut Metrics, scheduler: &Board) {
     let spends = scheduler
         .backfills
         .values()
-        .map(|backfill| (format!("backfill=\"{}\"", backfill.id), backfill.standing.spend));
+        .map(|backfill| (format!("backfill=\"{}\"", backfill.id), backfill.progress.spend));
     metrics.add("backfill_spend", "What each open backfill has cost so far.", spends);
 }
 
-fn add_worker_metrics(metrics: &mut Metrics, scheduler: &Board) {
-    metrics.add_one("runs_running", "Runs in flight.", scheduler.runs.len() as f64);
-    metrics.add_one(
+fn add_worker_metrics(metrics: &mut Metrics, scheduler: &SchedulerState) {
+    metrics.add_unlabelled("runs_running", "Runs in flight.", scheduler.runs.len() as f64);
+    metrics.add_unlabelled(
         "runs_started_total",
         "Runs started by any worker.",
         scheduler.last_run.0 as f64,
     );
-    metrics.add_one("workers", "Workers that hold a lease.", scheduler.workers.len() as f64);
+    metrics.add_unlabelled("workers", "Workers that hold a lease.", scheduler.workers.len() as f64);
     // The worker of an `infill run` is left out. It has as many slots as its one backfill may use,
     // which says nothing of the project's capacity.
     let general_workers = scheduler.workers.iter().filter(|worker| worker.only_backfill.is_none());
-    metrics.add_one(
+    metrics.add_unlabelled(
         "worker_slots",
         "The slots of workers that take any backfill.",
         general_workers.fold(0.0, |sum, worker| sum + f64::from(worker.slots)),

@@ -23,16 +23,16 @@ use std::sync::Arc;
 
 use infill_config::{Config, Secrets};
 use infill_core::catalog::AssetId;
-use infill_core::schedule::Board;
+use infill_core::schedule::SchedulerState;
 use infill_core::time::UnixSeconds;
 use infill_store::Store;
 use infill_wire::{Backfill, Result};
 use tokio::sync::watch;
 
-pub use self::access::{SESSION_LIFE, TOKEN_PREFIX};
-pub use self::partitions::Listing;
+pub use self::access::{SESSION_LIFETIME, TOKEN_PREFIX};
+pub use self::partitions::PartitionPage;
 use crate::project::{Project, open_store};
-use crate::{Mirror, Order, WorkerOptions, worker};
+use crate::{Mirror, WorkerOptions, WorkerOrder, worker};
 
 /// An open project and all that can be done with it. Clones are cheap, and share the project.
 #[derive(Clone)]
@@ -94,15 +94,13 @@ impl Service {
 
     /// Calls `inspect` with the mirror, caught up and with the facts of every asset. The mirror is
     /// locked meanwhile, so `inspect` should be quick.
-    // RENAME: with_mirror
-    pub async fn read<T>(&self, inspect: impl FnOnce(&Mirror) -> T) -> Result<T> {
+    pub async fn with_mirror<T>(&self, inspect: impl FnOnce(&Mirror) -> T) -> Result<T> {
         Ok(inspect(&self.project.read(&every_asset).await?.mirror))
     }
 
     /// Runs `task`, and meanwhile follows the store, the configuration and the clock, so that
     /// [`Service::changes`] tells of what happens outside this process.
-    // RENAME: while_following_changes
-    pub async fn following<T>(&self, task: impl Future<Output = T>) -> T {
+    pub async fn while_following_changes<T>(&self, task: impl Future<Output = T>) -> T {
         let project = self.project.clone();
         let follower = tokio::spawn(async move { project.follow_changes().await });
         let result = task.await;
@@ -113,8 +111,7 @@ impl Service {
 
     /// Runs `task`, and meanwhile delivers queued notifications to webhooks. When the task has
     /// ended, the deliveries that are due get one last attempt.
-    // RENAME: while_delivering_webhooks
-    pub async fn notifying<T>(&self, task: impl Future<Output = T>) -> T {
+    pub async fn while_delivering_webhooks<T>(&self, task: impl Future<Output = T>) -> T {
         let (end_delivery, is_ending) = watch::channel(false);
         let deliverer = tokio::spawn(self.project.clone().deliver_webhooks(is_ending));
         let result = task.await;
@@ -126,20 +123,23 @@ impl Service {
     /// Runs a worker until `orders` or `options` end it. Call it inside
     /// [`Service::while_following_changes`], or the worker does not hear of other processes'
     /// writes.
-    // RENAME: run_worker
-    pub async fn work(&self, options: WorkerOptions, orders: watch::Receiver<Order>) -> Result<()> {
+    pub async fn run_worker(
+        &self,
+        options: WorkerOptions,
+        orders: watch::Receiver<WorkerOrder>,
+    ) -> Result<()> {
         worker::work(self.project.clone(), options, orders).await
     }
 }
 
 /// For a caller that may use the facts of any asset.
-fn every_asset(scheduler: &Board) -> Result<Vec<AssetId>> {
+fn every_asset(scheduler: &SchedulerState) -> Result<Vec<AssetId>> {
     Ok((0..scheduler.graph().catalog.assets.len()).collect())
 }
 
 /// For a caller that uses the facts of a backfill's assets. Those that are gone from the
 /// configuration are left out.
-fn assets_of(backfill: Backfill) -> impl Fn(&Board) -> Result<Vec<AssetId>> + Sync {
+fn assets_of(backfill: Backfill) -> impl Fn(&SchedulerState) -> Result<Vec<AssetId>> + Sync {
     move |scheduler| {
         Ok(backfill
             .assets

@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 
 use infill_core::catalog::AssetId;
 use infill_core::partition::{MAX_KEYS, MAX_PARTITIONS, Partition, PartitionSet, Span};
-use infill_core::schedule::Board;
+use infill_core::schedule::SchedulerState;
 use infill_core::status::Statuses;
 use infill_core::time;
 use infill_wire::{AssetStatus, PartitionRow, Result, Status};
@@ -16,8 +16,7 @@ use super::Service;
 const STRIP_CELLS: u64 = 48;
 
 /// One page of an asset's partitions.
-// RENAME: PartitionPage
-pub struct Listing {
+pub struct PartitionPage {
     pub rows: Vec<PartitionRow>,
     /// The cursor of the next page, if there is one.
     pub next: Option<u64>,
@@ -27,20 +26,27 @@ pub struct Listing {
 impl Service {
     /// Counts the partitions in each status, for each asset that matches `patterns`. No pattern
     /// means every asset.
-    // RENAME: asset_statuses
-    pub async fn status(&self, patterns: &[String], with_strips: bool) -> Result<Vec<AssetStatus>> {
-        let chosen = |scheduler: &Board| scheduler.graph().catalog.choose_whole(patterns);
+    pub async fn asset_statuses(
+        &self,
+        patterns: &[String],
+        with_strips: bool,
+    ) -> Result<Vec<AssetStatus>> {
+        let chosen =
+            |scheduler: &SchedulerState| scheduler.graph().catalog.choose_whole_assets(patterns);
         let mirror = self.project.read(&chosen).await?.mirror;
         let status = |asset: AssetId| AssetStatus {
-            asset: mirror.board.graph().asset(asset).spec.name.clone(),
-            counts: mirror.board.statuses.counts(asset, &mirror.board.graph().all(asset)),
+            asset: mirror.scheduler.graph().asset(asset).spec.name.clone(),
+            counts: mirror
+                .scheduler
+                .statuses
+                .counts(asset, &mirror.scheduler.graph().all_partitions(asset)),
             strip: if with_strips {
-                status_strip(&mirror.board.statuses, asset)
+                status_strip(&mirror.scheduler.statuses, asset)
             } else {
                 Vec::new()
             },
         };
-        Ok(chosen(&mirror.board)?.into_iter().map(status).collect())
+        Ok(chosen(&mirror.scheduler)?.into_iter().map(status).collect())
     }
 
     /// At most `limit` of the selected partitions, oldest first, starting at `cursor`, which is 0
@@ -52,27 +58,28 @@ impl Service {
         only_statuses: &[Status],
         cursor: u64,
         limit: usize,
-    ) -> Result<Listing> {
+    ) -> Result<PartitionPage> {
         let mirror = self
             .project
             .read(&|scheduler| Ok(vec![scheduler.graph().catalog.find(asset)?]))
             .await?
             .mirror;
-        let id = mirror.board.graph().catalog.find(asset)?;
-        let mut selected = mirror.board.graph().select(&[id], selection)?;
+        let id = mirror.scheduler.graph().catalog.find(asset)?;
+        let mut selected = mirror.scheduler.graph().select(&[id], selection)?;
         let mut set = selected.sets.remove(0).1;
         if !only_statuses.is_empty() {
-            let having =
-                only_statuses.iter().map(|status| mirror.board.statuses.having(id, *status, &set));
+            let having = only_statuses
+                .iter()
+                .map(|status| mirror.scheduler.statuses.with_status(id, *status, &set));
             set = having.fold(PartitionSet::default(), |all, some| all.union(&some));
         }
         let mut found = oldest_first(&set, cursor);
         let rows = found
             .by_ref()
             .take(limit)
-            .map(|partition| partition_row(&mirror.board.statuses, id, partition))
+            .map(|partition| partition_row(&mirror.scheduler.statuses, id, partition))
             .collect();
-        Ok(Listing { rows, next: found.next().map(cursor_of), warnings: selected.warnings })
+        Ok(PartitionPage { rows, next: found.next().map(cursor_of), warnings: selected.warnings })
     }
 }
 
@@ -113,8 +120,8 @@ pub(super) fn partition_row(
     let window = space.time.as_ref().map(|_| space.window(partition));
     PartitionRow {
         key: space.key(partition),
-        start: window.map(|window| time::utc(window.start)),
-        end: window.map(|window| time::utc(window.end)),
+        start: window.map(|window| time::format_utc(window.start)),
+        end: window.map(|window| time::format_utc(window.end)),
         status: statuses.status(asset, partition),
         cause: statuses.cause(asset, partition),
     }
@@ -124,13 +131,16 @@ pub(super) fn partition_row(
 /// time, or along the keys of an asset without time.
 fn status_strip(statuses: &Statuses, asset: AssetId) -> Vec<Status> {
     let space = &statuses.graph.asset(asset).space;
-    let length =
-        u64::from(if space.time.is_some() { statuses.graph.len(asset) } else { space.lanes() });
+    let length = u64::from(if space.time.is_some() {
+        statuses.graph.step_count(asset)
+    } else {
+        space.lane_count()
+    });
     let worst = |index: u64| {
         let start = (index * length / STRIP_CELLS) as u32;
         let slice = start..(((index + 1) * length / STRIP_CELLS) as u32).max(start + 1);
         let set: PartitionSet = match space.time {
-            Some(_) => space.across(slice),
+            Some(_) => space.across_lanes(slice),
             None => slice.map(|lane| Span::new(lane, 0..1)).collect(),
         };
         let counts = statuses.counts(asset, &set);
@@ -144,5 +154,5 @@ fn status_strip(statuses: &Statuses, asset: AssetId) -> Vec<Status> {
             .find(|(count, _)| *count > 0)
             .map_or(Status::Materialized, |(_, status)| status)
     };
-    (0..STRIP_CELLS).filter(|_| length > 0 && space.lanes() > 0).map(worst).collect()
+    (0..STRIP_CELLS).filter(|_| length > 0 && space.lane_count() > 0).map(worst).collect()
 }

@@ -8,13 +8,13 @@ use std::collections::HashMap;
 use std::convert::Infallible;
 use std::time::Duration;
 
-use infill_connectors::Found;
+use infill_connectors::FoundPartitions;
 use infill_core::catalog::{Asset, AssetId, AssetSets, AssetSpec, Catalog, Direction, Scan};
 use infill_core::partition::PartitionSet;
-use infill_core::schedule::{Actor, Board, ENGINE};
-use infill_core::status::{Findings, Marking, Revision};
-use infill_core::text::Fingerprint;
-use infill_wire::{Error, ErrorKind, Mark, Result, ScanRequest, Scanned, ScannedAsset, words};
+use infill_core::schedule::{Actor, ENGINE, SchedulerState};
+use infill_core::status::{Marking, Revision, ScanFindings};
+use infill_core::text::StableHasher;
+use infill_wire::{Error, ErrorKind, Mark, Result, ScanRequest, ScanResult, ScannedAsset, words};
 use tokio::time::Instant;
 
 use super::Service;
@@ -29,7 +29,7 @@ const POLL_INTERVAL: Duration = Duration::from_secs(1);
 struct Observation {
     asset: Asset,
     scan: Scan,
-    found: Found,
+    found: FoundPartitions,
     /// The store's revision when the connector began to look. The observation says nothing of what
     /// was built after that.
     began: Revision,
@@ -40,7 +40,7 @@ struct Comparison<'a> {
     observation: &'a Observation,
     /// The asset's id in the present graph, which may have been rebuilt since the observation.
     asset_id: AssetId,
-    findings: Findings,
+    findings: ScanFindings,
     /// Whether the asset has never been scanned in this way before.
     is_first_scan: bool,
 }
@@ -62,9 +62,9 @@ struct LastScan {
 impl Service {
     /// Scans the chosen assets and, unless this is a dry run, records what has changed. If any asset's
     /// scan fails, nothing is recorded of any.
-    pub async fn scan(&self, request: &ScanRequest, actor: &Actor) -> Result<Scanned> {
+    pub async fn scan(&self, request: &ScanRequest, actor: &Actor) -> Result<ScanResult> {
         let observations = self.observe(&request.assets).await?;
-        let needs = |scheduler: &Board| {
+        let needs = |scheduler: &SchedulerState| {
             let catalog = &scheduler.graph().catalog;
             let id_of = |observation: &Observation| catalog.id_of(&observation.asset.spec.name);
             let scanned: Vec<AssetId> = observations.iter().filter_map(id_of).collect();
@@ -75,24 +75,24 @@ impl Service {
         let mut locked = self.project.read(&needs).await?;
         let comparisons = compare_with_store(&mut locked, &observations).await?;
         if request.dry_run || !comparisons.iter().any(Comparison::has_something_to_record) {
-            let scanned = summarise(&locked.mirror.board, &comparisons);
-            return Ok(Scanned { recorded: !request.dry_run, ..scanned });
+            let scanned = summarise(&locked.mirror.scheduler, &comparisons);
+            return Ok(ScanResult { recorded: !request.dry_run, ..scanned });
         }
         drop(locked);
 
         let mut locked = self.project.write(&needs).await?;
         let comparisons = compare_with_store(&mut locked, &observations).await?;
-        let scanned = summarise(&locked.mirror.board, &comparisons);
+        let scanned = summarise(&locked.mirror.scheduler, &comparisons);
         if request.expect.as_ref().is_some_and(|digest| digest.trim() != scanned.digest) {
             return Err(Error::new(
                 ErrorKind::Conflict,
                 "the data has changed since the scan was previewed, so nothing was recorded; scan again",
             ));
         }
-        record_marks(&mut locked.mirror.board, &comparisons, actor);
+        record_marks(&mut locked.mirror.scheduler, &comparisons, actor);
         save_fingerprints(&mut locked, &comparisons).await?;
         self.project.commit(locked).await?;
-        Ok(Scanned { recorded: true, ..scanned })
+        Ok(ScanResult { recorded: true, ..scanned })
     }
 
     /// Repeats each scan that has an `every`, for as long as it is awaited.
@@ -116,7 +116,7 @@ impl Service {
                 let result = self.scan(&request, ENGINE).await;
                 let first = LastScan { ended_at: Instant::now(), faults: FaultLog::default() };
                 let last = last_scans.entry(name).or_insert(first);
-                last.faults.note(result);
+                last.faults.record(result);
                 last.ended_at = Instant::now();
             }
             let intervals = specs.iter().filter_map(|spec| scan_interval(spec));
@@ -127,11 +127,11 @@ impl Service {
     /// Has the connectors look at the data of the chosen assets. No lock is held while they do.
     async fn observe(&self, patterns: &[String]) -> Result<Vec<Observation>> {
         let mirror = self.project.read(&no_assets).await?.mirror;
-        let graph = mirror.board.graph();
-        let (catalog, now, began) = (graph.catalog.clone(), graph.now, mirror.board.revision);
+        let graph = mirror.scheduler.graph();
+        let (catalog, now, began) = (graph.catalog.clone(), graph.now, mirror.scheduler.revision);
         drop(mirror);
         let chosen = scannable_assets(&catalog, patterns)?;
-        let found = infill_connectors::scan(&chosen, now, self.secrets()).await?;
+        let found = infill_connectors::scan_assets(&chosen, now, self.secrets()).await?;
         let observation = |((asset, scan), found)| Observation { asset, scan, found, began };
         Ok(chosen.into_iter().zip(found).map(observation).collect())
     }
@@ -140,7 +140,7 @@ impl Service {
 impl Comparison<'_> {
     /// A first scan is recorded even if it finds nothing, so that the next one is not taken for the first.
     fn has_something_to_record(&self) -> bool {
-        self.is_first_scan || self.findings != Findings::default()
+        self.is_first_scan || self.findings != ScanFindings::default()
     }
 
     fn new_or_changed(&self) -> PartitionSet {
@@ -154,7 +154,7 @@ fn scan_interval(spec: &AssetSpec) -> Option<Duration> {
 
 /// The chosen assets that have a `scan`. It is an error if none has.
 fn scannable_assets(catalog: &Catalog, patterns: &[String]) -> Result<Vec<(Asset, Scan)>> {
-    let chosen = catalog.choose_whole(patterns)?.into_iter().map(|id| &catalog.assets[id]);
+    let chosen = catalog.choose_whole_assets(patterns)?.into_iter().map(|id| &catalog.assets[id]);
     let scannable: Vec<_> =
         chosen.filter_map(|asset| Some((asset.clone(), asset.spec.scan.clone()?))).collect();
     if scannable.is_empty() {
@@ -171,7 +171,7 @@ async fn compare_with_store<'a>(
     observations: &'a [Observation],
 ) -> Result<Vec<Comparison<'a>>> {
     let LockedMirror { tx, mirror, .. } = locked;
-    let (scheduler, graph) = (&mirror.board, mirror.board.graph());
+    let (scheduler, graph) = (&mirror.scheduler, mirror.scheduler.graph());
     let mut comparisons = Vec::new();
     for observation in observations {
         let Observation { asset, scan, found, began } = observation;
@@ -188,16 +188,18 @@ async fn compare_with_store<'a>(
             .ok_or_else(|| failed("its partitions were changed meanwhile; scan again"))?;
         let last_seen = tx.sightings(asset, &scan.identity).await?;
         let is_first_scan = last_seen.is_none();
-        let findings = scheduler.statuses.findings(
+        let findings = scheduler.statuses.scan_findings(
             asset_id,
             &found.fingerprints,
-            found.omits_empty,
+            found.omits_empty_partitions,
             &last_seen.unwrap_or_default(),
             *began,
             &scheduler.running(asset_id),
         );
         // A disk that is not mounted must not make every partition missing.
-        if let Some(root) = found.absent_root.as_ref().filter(|_| !findings.vanished.is_empty()) {
+        if let Some(root) =
+            found.missing_root_folder.as_ref().filter(|_| !findings.vanished.is_empty())
+        {
             return Err(failed(&format!(
                 "the folder {root} is not there; if all its data is really gone, make it an empty one"
             )));
@@ -244,7 +246,7 @@ fn marks_to_make(comparisons: &[Comparison]) -> Vec<ScanMark> {
     [gone, changed, adopted].into_iter().filter(|mark| !mark.partitions.is_empty()).collect()
 }
 
-fn record_marks(scheduler: &mut Board, comparisons: &[Comparison], actor: &Actor) {
+fn record_marks(scheduler: &mut SchedulerState, comparisons: &[Comparison], actor: &Actor) {
     for ScanMark { partitions, marking, description } in marks_to_make(comparisons) {
         let names: Vec<&str> =
             partitions.iter().map(|(id, _)| &*scheduler.graph().asset(id).spec.name).collect();
@@ -262,10 +264,10 @@ async fn save_fingerprints(
     locked: &mut LockedMirror,
     comparisons: &[Comparison<'_>],
 ) -> Result<()> {
-    let revision = locked.mirror.board.next_revision();
+    let revision = locked.mirror.scheduler.next_revision();
     for Comparison { observation, findings, is_first_scan, .. } in comparisons {
         if *is_first_scan {
-            locked.tx.start_sightings(&observation.asset, &observation.scan.identity).await?;
+            locked.tx.reset_sightings(&observation.asset, &observation.scan.identity).await?;
         }
         locked.tx.save_sightings(&observation.asset, findings, revision).await?;
     }
@@ -274,12 +276,12 @@ async fn save_fingerprints(
 
 /// Describes the comparisons to the caller. The digest covers exactly which partitions would be
 /// marked, so that a scan can be confirmed against its preview.
-fn summarise(scheduler: &Board, comparisons: &[Comparison]) -> Scanned {
-    let (mut digest, mut assets, mut warnings) = (Fingerprint::default(), Vec::new(), Vec::new());
+fn summarise(scheduler: &SchedulerState, comparisons: &[Comparison]) -> ScanResult {
+    let (mut digest, mut assets, mut warnings) = (StableHasher::default(), Vec::new(), Vec::new());
     for comparison in comparisons {
         let Observation { asset, found, .. } = comparison.observation;
-        let Findings { new, changed, vanished, .. } = &comparison.findings;
-        let spans = [new, changed, vanished].map(|set| asset.space.store_all(set));
+        let ScanFindings { new, changed, vanished, .. } = &comparison.findings;
+        let spans = [new, changed, vanished].map(|set| asset.space.to_stored_spans(set));
         digest.add(&asset.spec.name).add(serde_json::json!(spans).to_string());
         assets.push(ScannedAsset {
             asset: asset.spec.name.clone(),
@@ -289,19 +291,19 @@ fn summarise(scheduler: &Board, comparisons: &[Comparison]) -> Scanned {
             vanished: vanished.len(),
             selection: asset.space.selection(&new.union(changed).union(vanished)),
         });
-        if let Some(root) = &found.absent_root {
+        if let Some(root) = &found.missing_root_folder {
             warnings.push(format!("the folder {root} of {} is not there", asset.spec.name));
         }
-        if found.strays > 0 {
+        if found.unmatched_rows > 0 {
             warnings.push(format!(
                 "{} named a time or key that {} does not have",
-                words::count(found.strays, "row"),
+                words::count(found.unmatched_rows, "row"),
                 asset.spec.name
             ));
         }
     }
-    Scanned {
-        digest: digest.hex(8),
+    ScanResult {
+        digest: digest.finish_hex(8),
         recorded: false,
         assets,
         leaves_stale: count_turning_stale(scheduler, comparisons),
@@ -310,7 +312,7 @@ fn summarise(scheduler: &Board, comparisons: &[Comparison]) -> Scanned {
 }
 
 /// How many built partitions the marks would make stale, found by making them on a copy of the statuses.
-fn count_turning_stale(scheduler: &Board, comparisons: &[Comparison]) -> u64 {
+fn count_turning_stale(scheduler: &SchedulerState, comparisons: &[Comparison]) -> u64 {
     let marks = marks_to_make(comparisons);
     if marks.is_empty() {
         return 0;

@@ -9,7 +9,7 @@ use infill_core::schedule::Actor;
 use infill_core::time;
 use infill_core::time::UnixMillis;
 use infill_store::Store;
-use infill_wire::{Error, KeyList, Pruned, Result, words};
+use infill_wire::{Error, KeyList, PruneResult, Result, words};
 
 use super::Service;
 use crate::clock::now_millis;
@@ -18,15 +18,14 @@ use crate::mirror::no_assets;
 impl Service {
     /// The keys of each chosen asset that has any. With `refreshed_by`, their `keys_from` commands
     /// are run first, and one that fails leaves its `error` in the list.
-    // RENAME: key_lists
-    pub async fn keys(
+    pub async fn key_lists(
         &self,
         patterns: &[String],
         refreshed_by: Option<&Actor>,
     ) -> Result<Vec<KeyList>> {
         let catalog = self.catalog().await?;
         if let Some(actor) = refreshed_by {
-            for asset in catalog.choose_whole(patterns)? {
+            for asset in catalog.choose_whole_assets(patterns)? {
                 self.project.refresh_keys(&catalog.assets[asset].spec, actor).await?;
             }
         }
@@ -39,13 +38,13 @@ impl Service {
                 keys: asset.space.keys.as_ref()?.names().to_vec(),
                 refreshed_at: stored
                     .and_then(|stored| stored.refreshed_at)
-                    .map(|at| time::utc(at.seconds())),
+                    .map(|at| time::format_utc(at.seconds())),
                 error: stored.and_then(|stored| stored.error.clone()),
             })
         };
-        let catalog = &mirror.board.graph().catalog;
+        let catalog = &mirror.scheduler.graph().catalog;
         Ok(catalog
-            .choose_whole(patterns)?
+            .choose_whole_assets(patterns)?
             .into_iter()
             .filter_map(|asset| list(&catalog.assets[asset]))
             .collect())
@@ -53,13 +52,18 @@ impl Service {
 
     /// Removes the runs and logs that ended more than `older_than` ago, except those that explain a
     /// partition's present status.
-    pub async fn prune(&self, older_than: Duration, actor: &Actor) -> Result<Pruned> {
+    pub async fn prune(&self, older_than: Duration, actor: &Actor) -> Result<PruneResult> {
         let age = older_than.as_millis().try_into().unwrap_or(i64::MAX);
         let pruned = self.store().prune(UnixMillis(now_millis().0.saturating_sub(age))).await?;
-        if pruned != Pruned::default() {
+        if pruned != PruneResult::default() {
             let (runs, logs) = (words::count(pruned.runs, "run"), words::count(pruned.logs, "log"));
             let mut locked = self.project.write(&no_assets).await?;
-            locked.mirror.board.log_event(actor, "gc", None, format!("pruned {runs} and {logs}"));
+            locked.mirror.scheduler.log_event(
+                actor,
+                "gc",
+                None,
+                format!("pruned {runs} and {logs}"),
+            );
             self.project.commit(locked).await?;
         }
         Ok(pruned)

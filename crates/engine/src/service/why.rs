@@ -3,10 +3,11 @@
 
 use infill_core::catalog::{AssetId, AssetSets, Direction, Graph};
 use infill_core::partition::{Partition, PartitionSet};
-use infill_core::schedule::Board;
-use infill_core::status::{Fact, Revision, Root, Statuses, Trace};
+use infill_core::schedule::SchedulerState;
+use infill_core::status::{Fact, Revision, RootCause, StalenessTrace, Statuses};
 use infill_wire::{
-    BackfillId, Cause, CauseLink, HistoryEntry, Neighbours, Result, Status, Why, words,
+    BackfillId, Cause, CauseLink, HistoryEntry, Neighbours, PartitionExplanation, Result, Status,
+    words,
 };
 
 use super::Service;
@@ -21,26 +22,30 @@ type History = [(Revision, HistoryEntry)];
 
 impl Service {
     /// Explains the status of the partition `key` of `asset`.
-    pub async fn why(&self, asset: &str, key: &str) -> Result<Why> {
-        let needs = |scheduler: &Board| {
+    pub async fn why(&self, asset: &str, key: &str) -> Result<PartitionExplanation> {
+        let needs = |scheduler: &SchedulerState| {
             let catalog = &scheduler.graph().catalog;
             let id = catalog.find(asset)?;
             Ok(catalog.outputs(id).map(|edge| edge.downstream).chain([id]).collect())
         };
         let LockedMirror { mut tx, mirror, .. } = self.project.read(&needs).await?;
-        let (statuses, graph) = (&mirror.board.statuses, mirror.board.graph());
+        let (statuses, graph) = (&mirror.scheduler.statuses, mirror.scheduler.graph());
         let id = graph.catalog.find(asset)?;
         let partition = graph.select_one(id, key)?;
-        let history = tx.history(graph.asset(id), partition).await?;
+        let history = tx.partition_history(graph.asset(id), partition).await?;
         let fact = statuses.fact(id, partition);
 
         let mut chain = Vec::new();
         if let Some(trace) = statuses.trace(id, partition) {
             let (root_asset, root) = trace.path[trace.path.len() - 1];
-            chain = cause_chain(graph, &trace, &tx.history(graph.asset(root_asset), root).await?);
+            chain = cause_chain(
+                graph,
+                &trace,
+                &tx.partition_history(graph.asset(root_asset), root).await?,
+            );
         }
         let explanation = explain(statuses.status(id, partition), &fact, &history, &chain);
-        Ok(Why {
+        Ok(PartitionExplanation {
             asset: asset.to_owned(),
             partition: partition_row(statuses, id, partition),
             window: graph.asset(id).space.describe_window(&partition.into()),
@@ -74,7 +79,7 @@ fn explain(status: Status, fact: &Fact, history: &History, chain: &[CauseLink]) 
 }
 
 /// The links from a stale partition upstream to the root cause, which comes last.
-fn cause_chain(graph: &Graph, trace: &Trace, root_history: &History) -> Vec<CauseLink> {
+fn cause_chain(graph: &Graph, trace: &StalenessTrace, root_history: &History) -> Vec<CauseLink> {
     let last = trace.path.len() - 1;
     let hidden = trace.path.len().saturating_sub(2 * LINKS_AT_EACH_END);
     let is_shown = |index: &usize| !(LINKS_AT_EACH_END..LINKS_AT_EACH_END + hidden).contains(index);
@@ -97,30 +102,34 @@ fn cause_chain(graph: &Graph, trace: &Trace, root_history: &History) -> Vec<Caus
 
 /// Says what happened to the partition at the root of a chain, and which backfill did it, if any.
 /// `version` is the present version of its asset's code.
-fn describe_root(root: &Root, history: &History, version: &str) -> (String, Option<BackfillId>) {
+fn describe_root(
+    root: &RootCause,
+    history: &History,
+    version: &str,
+) -> (String, Option<BackfillId>) {
     let entry = match root {
-        Root::Changed(revision) => entry_at(history, Some(*revision)),
-        Root::Flawed(Cause::Interrupted) => latest_entry(history, "interrupted"),
-        Root::Flawed(Cause::Marked) => latest_entry(history, "marked stale"),
-        Root::Flawed(_) => history
+        RootCause::Changed(revision) => entry_at(history, Some(*revision)),
+        RootCause::StaleByItself(Cause::Interrupted) => latest_entry(history, "interrupted"),
+        RootCause::StaleByItself(Cause::Marked) => latest_entry(history, "marked stale"),
+        RootCause::StaleByItself(_) => history
             .iter()
             .map(|(_, entry)| entry)
             .find(|entry| entry.what.ends_with("materialized")),
     };
     let builds = history.iter().filter(|(_, entry)| entry.what.ends_with("materialized")).count();
     let what = match (root, entry) {
-        (Root::Flawed(Cause::Code), Some(HistoryEntry { version: Some(old), .. })) => {
+        (RootCause::StaleByItself(Cause::Code), Some(HistoryEntry { version: Some(old), .. })) => {
             format!("was built with code version {old}, and the code is now {version}")
         }
-        (Root::Flawed(Cause::Code), _) => {
+        (RootCause::StaleByItself(Cause::Code), _) => {
             format!("dates from before the code became version {version}")
         }
         (_, Some(entry)) if builds > 1 => {
             describe_entry(entry).replacen("was built", "was rebuilt", 1)
         }
         (_, Some(entry)) => describe_entry(entry),
-        (Root::Flawed(cause), None) => format!("was {cause}"),
-        (Root::Changed(_), None) => "was rebuilt".to_owned(),
+        (RootCause::StaleByItself(cause), None) => format!("was {cause}"),
+        (RootCause::Changed(_), None) => "was rebuilt".to_owned(),
     };
     (what, entry.and_then(|entry| entry.backfill))
 }

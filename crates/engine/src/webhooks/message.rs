@@ -3,9 +3,9 @@
 
 use hmac::{Hmac, KeyInit, Mac};
 use infill_config::{Config, Webhook, WebhookFormat};
-use infill_connectors::net::{self, Silence};
-use infill_core::catalog::Occasion;
-use infill_core::schedule::News;
+use infill_connectors::net::{self, NoReply};
+use infill_core::catalog::WebhookEvent;
+use infill_core::schedule::Notification;
 use infill_core::text::hex;
 use infill_core::time;
 use infill_wire::words;
@@ -20,16 +20,16 @@ use crate::clock::now_millis;
 pub(super) fn request(
     config: &Config,
     webhook: &Webhook,
-    notification: &News,
-) -> Result<RequestBuilder, Silence> {
+    notification: &Notification,
+) -> Result<RequestBuilder, NoReply> {
     let id = notification.backfill.id.unwrap_or_default();
     let link = config.server.url.as_ref().map(|url| format!("{url}backfills/{id}"));
     let body = match webhook.format {
         WebhookFormat::Slack => slack_body(&config.project.title, link, notification),
         WebhookFormat::Json => json!({
-            "id": notification.event,
-            "event": format!("backfill.{}", notification.occasion),
-            "at": time::utc(notification.at.seconds()),
+            "id": notification.event_revision,
+            "event": format!("backfill.{}", notification.webhook_event),
+            "at": time::format_utc(notification.at.seconds()),
             "project": config.project.title,
             "url": link,
             "backfill": notification.backfill,
@@ -38,7 +38,7 @@ pub(super) fn request(
     .to_string();
     let mut request = net::request(Method::POST, webhook.url.clone())?
         .header(CONTENT_TYPE, "application/json")
-        .header("Infill-Delivery", notification.event.number());
+        .header("Infill-Delivery", notification.event_revision.number());
     if let Some(mut mac) = webhook
         .secret
         .as_ref()
@@ -59,18 +59,18 @@ pub(super) fn request(
 fn slack_body(
     project: &str,
     link: Option<String>,
-    News { occasion, backfill, .. }: &News,
+    Notification { webhook_event, backfill, .. }: &Notification,
 ) -> Value {
     // Without escaping, a backfill's name could mention @channel, or pose as a link.
     let escape = |text: &str| text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     let title = format!("Backfill {}", backfill.id.unwrap_or_default());
     let title = link.map_or(title.clone(), |link| format!("<{link}|{title}>"));
     let name = backfill.settings.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
-    let (emoji, what) = match occasion {
-        Occasion::Succeeded => (":white_check_mark:", "succeeded"),
-        Occasion::Failed => (":x:", "failed"),
-        Occasion::Cancelled => (":no_entry_sign:", "was cancelled"),
-        Occasion::Paused => (":double_vertical_bar:", "paused itself"),
+    let (emoji, what) = match webhook_event {
+        WebhookEvent::Succeeded => (":white_check_mark:", "succeeded"),
+        WebhookEvent::Failed => (":x:", "failed"),
+        WebhookEvent::Cancelled => (":no_entry_sign:", "was cancelled"),
+        WebhookEvent::Paused => (":double_vertical_bar:", "paused itself"),
     };
     let assets = words::shorten(&backfill.assets.join(", "), 200);
     let mut rest = format!("{name} of {project} {what}\n{assets}: {}", backfill.counts.describe());

@@ -61,7 +61,7 @@ impl Project {
         while let Some(delivery) = self.claim_due_delivery(webhook).await? {
             let sent = async {
                 net::send(
-                    message::request(config, webhook, &delivery.news)?,
+                    message::request(config, webhook, &delivery.notification)?,
                     REQUEST_TIMEOUT,
                     MAX_REPLY_BYTES,
                 )
@@ -70,7 +70,7 @@ impl Project {
             let (cause, retry_after) = match sent.await {
                 Ok(reply) if reply.status.is_success() => {
                     let mut tx = self.store.write().await?;
-                    tx.settle(&delivery).await?;
+                    tx.remove_delivery(&delivery).await?;
                     tx.commit().await?;
                     continue;
                 }
@@ -93,7 +93,7 @@ impl Project {
         let mut tx = self.store.write().await?;
         let Some(mut delivery) = tx.due_delivery(&webhook.name).await? else { return Ok(None) };
         delivery.attempts += 1;
-        tx.postpone(&delivery, CLAIM_DURATION.as_millis() as i64).await?;
+        tx.postpone_delivery(&delivery, CLAIM_DURATION.as_millis() as i64).await?;
         tx.commit().await?;
         Ok(Some(delivery))
     }
@@ -106,17 +106,17 @@ impl Project {
         cause: &str,
         retry_after: Option<Duration>,
     ) -> Result<()> {
-        let (name, backfill) = (&delivery.webhook, delivery.news.backfill.id);
+        let (name, backfill) = (&delivery.webhook, delivery.notification.backfill.id);
         let mut locked = self.write(&no_assets).await?;
         if delivery.attempts >= MAX_ATTEMPTS {
-            locked.tx.settle(delivery).await?;
+            locked.tx.remove_delivery(delivery).await?;
             let detail =
                 format!("gave up on the webhook `{name}` after {MAX_ATTEMPTS} attempts: {cause}");
-            locked.mirror.board.log_event(ENGINE, "notify", backfill, detail);
+            locked.mirror.scheduler.log_event(ENGINE, "notify", backfill, detail);
         } else {
             let doubled = Duration::from_secs(1 << (delivery.attempts - 1).min(12));
             let wait = doubled.max(retry_after.unwrap_or_default()).min(LONGEST_RETRY_WAIT);
-            locked.tx.postpone(delivery, wait.as_millis() as i64).await?;
+            locked.tx.postpone_delivery(delivery, wait.as_millis() as i64).await?;
             let wait = words::duration(wait.as_secs_f64());
             tracing::warn!(
                 "the webhook `{name}` failed: {cause}; a server or worker tries again in {wait}"

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use infill_config::Secrets;
-use infill_connectors::{Halt, Job, LogBuffer};
+use infill_connectors::{Job, LogBuffer, StopReason};
 use infill_core::catalog::Placement;
-use infill_core::schedule::{Claim, Ending, Report};
-use infill_core::status::Outcome;
+use infill_core::schedule::{Claim, RunEnding, RunReport};
+use infill_core::status::PartitionOutcome;
 use infill_process::Lease;
-use infill_store::Tx;
+use infill_store::Transaction;
 use infill_wire::{Result, RunId, RunState};
 use tokio::sync::watch;
 use tokio::task::{JoinError, JoinSet};
@@ -28,7 +28,7 @@ const OVERFLOWING_LOG_SAVE_INTERVAL: Duration = Duration::from_secs(3);
 pub(super) struct HeldRuns {
     held: BTreeMap<RunId, HeldRun>,
     /// One task for each run that is still executing.
-    tasks: JoinSet<Report>,
+    tasks: JoinSet<RunReport>,
     /// The tasks that remove what recorded runs have left behind in Kubernetes.
     clean_ups: JoinSet<()>,
 }
@@ -39,14 +39,14 @@ struct HeldRun {
     /// Whether this is a remote run that another worker started.
     is_adopted: bool,
     task: tokio::task::Id,
-    stop: watch::Sender<Option<Halt>>,
+    stop: watch::Sender<Option<StopReason>>,
     log: Arc<LogBuffer>,
     log_saved_at: Instant,
     /// Whether the current pass has taken this log's unsaved output, which its commit will confirm.
     log_is_being_saved: bool,
     /// Set when the run ends, and kept until a commit has gone through, however long the store is
     /// down.
-    report: Option<Report>,
+    report: Option<RunReport>,
 }
 
 impl HeldRuns {
@@ -60,7 +60,7 @@ impl HeldRuns {
         // and glibc does not reuse the hole that one task leaves for the next. With this large
         // future inside each task, those holes would take nearly as much memory as the facts do.
         let run = Box::pin(async move {
-            infill_connectors::run(&job, &lease, &task_log, stop_receiver, &secrets).await
+            infill_connectors::execute_run(&job, &lease, &task_log, stop_receiver, &secrets).await
         });
         let task = self.tasks.spawn(run).id();
         let log_saved_at = Instant::now();
@@ -112,8 +112,9 @@ impl HeldRuns {
     /// Signals each run for which `reason_for` gives a reason to stop. A run that was released
     /// stays released, since its remote work may belong to another worker and must not be cancelled
     /// from here.
-    pub fn stop_each(&self, reason_for: impl Fn(&Claim) -> Option<Halt>) {
-        for run in self.held.values().filter(|run| *run.stop.borrow() != Some(Halt::Release)) {
+    pub fn stop_each(&self, reason_for: impl Fn(&Claim) -> Option<StopReason>) {
+        for run in self.held.values().filter(|run| *run.stop.borrow() != Some(StopReason::Release))
+        {
             if let Some(reason) = reason_for(&run.claim) {
                 run.stop.send_replace(Some(reason));
             }
@@ -125,7 +126,7 @@ impl HeldRuns {
     }
 
     /// The runs that have ended and are not yet recorded in the store.
-    pub fn reports(&self) -> impl Iterator<Item = (&Claim, &Report)> {
+    pub fn reports(&self) -> impl Iterator<Item = (&Claim, &RunReport)> {
         self.held.values().filter_map(|run| Some((&run.claim, run.report.as_ref()?)))
     }
 
@@ -154,7 +155,7 @@ impl HeldRuns {
     /// Appends the output that is due to the logs in `tx`, and returns whether there was any.
     pub async fn save_due_logs(
         &mut self,
-        tx: &mut Tx,
+        tx: &mut Transaction,
         is_still_mine: impl Fn(RunId) -> bool,
     ) -> Result<bool> {
         let mut has_saved_any = false;
@@ -178,11 +179,11 @@ impl HeldRuns {
     pub fn confirm_commit(&mut self, to_clean_up: Vec<Claim>) {
         while self.clean_ups.try_join_next().is_some() {}
         for claim in to_clean_up {
-            self.clean_ups.spawn(infill_connectors::clean_up(claim));
+            self.clean_ups.spawn(infill_connectors::clean_up_kubernetes_job(claim));
         }
         self.held.retain(|_, run| run.report.is_none());
         for run in self.held.values_mut().filter(|run| run.log_is_being_saved) {
-            run.log.confirm();
+            run.log.confirm_saved();
             run.log_saved_at = Instant::now();
         }
     }
@@ -194,16 +195,16 @@ impl HeldRun {
     /// Such a run is normally reported as lost. But a lost remote run is adopted again at once, and
     /// the scheduler does not count that as an attempt. So a panic in an adopted run is reported as
     /// a failure, or it could repeat for ever.
-    fn report_panic(&self, panic: &JoinError) -> Report {
+    fn report_panic(&self, panic: &JoinError) -> RunReport {
         let error = format!("infill failed: {panic}");
         if !self.is_adopted {
-            return Report::without_results(Ending::Lost, error);
+            return RunReport::without_results(RunEnding::Lost, error);
         }
         let error = format!("{error}; its work, {}, may go on", self.claim.remote_name());
-        let failure = Outcome::Failed { error: error.clone() };
-        Report {
+        let failure = PartitionOutcome::Failed { error: error.clone() };
+        RunReport {
             partitions: vec![failure.into(); self.claim.partitions as usize],
-            ..Report::without_results(Ending::Exited, error)
+            ..RunReport::without_results(RunEnding::Exited, error)
         }
     }
 

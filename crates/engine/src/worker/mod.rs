@@ -20,8 +20,8 @@ mod registration;
 use std::sync::Arc;
 use std::time::Duration;
 
-use infill_connectors::Halt;
-use infill_core::schedule::{Board, Claim};
+use infill_connectors::StopReason;
+use infill_core::schedule::{Claim, SchedulerState};
 use infill_process::Lease;
 use infill_wire::{BackfillId, BackfillState, Result};
 use tokio::sync::watch;
@@ -57,8 +57,7 @@ pub struct WorkerOptions {
 
 /// What the owner of a worker wants it to do, in rising order of urgency.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-// RENAME: WorkerOrder
-pub enum Order {
+pub enum WorkerOrder {
     /// Claim runs and execute them.
     Work,
     /// Start nothing new, and end when the runs in flight have ended.
@@ -73,9 +72,9 @@ pub enum Order {
 pub(crate) async fn work(
     project: Arc<Project>,
     options: WorkerOptions,
-    mut orders: watch::Receiver<Order>,
+    mut orders: watch::Receiver<WorkerOrder>,
 ) -> Result<()> {
-    options.check_names(&project.read(&no_assets).await?.mirror.board.graph().catalog)?;
+    options.check_names(&project.read(&no_assets).await?.mirror.scheduler.graph().catalog)?;
     let mut worker = WorkerLoop {
         lease: Arc::new(take_lease(&project.store).await?),
         project,
@@ -95,15 +94,15 @@ pub(crate) async fn work(
                 return Ok(());
             }
             // A worker that is ending, and has no result to hand in, need not wait for the store.
-            Err(error) if order > Order::Work && worker.runs.is_empty() => {
+            Err(error) if order > WorkerOrder::Work && worker.runs.is_empty() => {
                 tracing::warn!("{error}");
                 return Ok(());
             }
             // An abort waits for the runs to stop, but not for a failing store to take their results.
-            Err(error) if order == Order::Abort && worker.runs.executing_count() == 0 => {
+            Err(error) if order == WorkerOrder::Abort && worker.runs.executing_count() == 0 => {
                 return Err(error);
             }
-            result => faults.note(result),
+            result => faults.record(result),
         };
         worker.wait_for_next_pass(outcome.as_ref(), &mut changes, &mut orders).await;
     }
@@ -125,11 +124,11 @@ struct WorkerLoop {
 impl WorkerLoop {
     /// Stops every run if the lease is lost or the order is to abort. This is not part of the pass,
     /// because it must happen even while the store cannot be reached.
-    fn stop_all_runs_if_needed(&self, order: Order) {
+    fn stop_all_runs_if_needed(&self, order: WorkerOrder) {
         if self.lease.is_lost() {
-            self.runs.stop_each(|_| Some(Halt::Release));
-        } else if order == Order::Abort {
-            self.runs.stop_each(|_| Some(Halt::Cancel));
+            self.runs.stop_each(|_| Some(StopReason::Release));
+        } else if order == WorkerOrder::Abort {
+            self.runs.stop_each(|_| Some(StopReason::Cancel));
         }
     }
 
@@ -141,7 +140,7 @@ impl WorkerLoop {
         &mut self,
         last_pass: Option<&PassOutcome>,
         changes: &mut watch::Receiver<u64>,
-        orders: &mut watch::Receiver<Order>,
+        orders: &mut watch::Receiver<WorkerOrder>,
     ) {
         let wake_at = match last_pass {
             Some(pass) => pass.wake_at,
@@ -182,17 +181,19 @@ impl WorkerLoop {
         if self.runs.executing_count() < self.options.slots as usize {
             return true;
         }
-        let must_stop = |scheduler: &Board, claim: &Claim| {
+        let must_stop = |scheduler: &SchedulerState, claim: &Claim| {
             is_cancelled(scheduler, claim) || scheduler.runs.get(&claim.id) != Some(claim)
         };
         self.project
-            .peek_mirror(|mirror| self.runs.claims().any(|claim| must_stop(&mirror.board, claim)))
+            .peek_mirror(|mirror| {
+                self.runs.claims().any(|claim| must_stop(&mirror.scheduler, claim))
+            })
             .await
     }
 }
 
 /// Whether the claim's backfill is being cancelled, or has ended already.
-fn is_cancelled(scheduler: &Board, claim: &Claim) -> bool {
+fn is_cancelled(scheduler: &SchedulerState, claim: &Claim) -> bool {
     let backfill = scheduler.backfills.get(&claim.backfill);
     backfill.is_none_or(|backfill| backfill.state == BackfillState::Cancelling)
 }

@@ -6,14 +6,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use infill_connectors::{Halt, Job};
+use infill_connectors::{Job, StopReason};
 use infill_core::catalog::AssetId;
-use infill_core::schedule::{Backfill, Board, Claim, Ending, Report};
-use infill_store::Tx;
+use infill_core::schedule::{Backfill, Claim, RunEnding, RunReport, SchedulerState};
+use infill_store::Transaction;
 use infill_wire::{BackfillId, BackfillState, Result, RunId, WorkerId};
 use tokio::time::Instant;
 
-use super::{Order, WorkerLoop, is_cancelled};
+use super::{WorkerLoop, WorkerOrder, is_cancelled};
 use crate::leases::take_lease;
 use crate::project::LockedMirror;
 
@@ -53,12 +53,13 @@ enum NextStep {
 
 impl WorkerLoop {
     /// Records what has happened since the last pass, claims what may start, commits, and starts it.
-    pub(super) async fn pass(&mut self, order: Order) -> Result<PassOutcome> {
+    pub(super) async fn pass(&mut self, order: WorkerOrder) -> Result<PassOutcome> {
         let only_backfill = self.options.only_backfill;
-        let needs = move |scheduler: &Board| Ok(assets_being_built(scheduler, only_backfill));
+        let needs =
+            move |scheduler: &SchedulerState| Ok(assets_being_built(scheduler, only_backfill));
         let mut locked = self.project.write(&needs).await?;
         let LockedMirror { tx, mirror, .. } = &mut locked;
-        let scheduler = &mut mirror.board;
+        let scheduler = &mut mirror.scheduler;
 
         // The worker has no id before its first pass, or after another process has ended its lease.
         let mut worker_id = self.registered_id(scheduler);
@@ -101,7 +102,7 @@ impl WorkerLoop {
     }
 
     /// The id of the worker's row in the store, if it has one under its present lease.
-    fn registered_id(&self, scheduler: &Board) -> Option<WorkerId> {
+    fn registered_id(&self, scheduler: &SchedulerState) -> Option<WorkerId> {
         let row = scheduler.workers.iter().find(|worker| worker.lease == self.lease.name);
         row.map(|worker| worker.id)
     }
@@ -109,8 +110,8 @@ impl WorkerLoop {
     /// Appends what the runs have printed to their logs in the store.
     async fn save_logs(
         &mut self,
-        tx: &mut Tx,
-        scheduler: &mut Board,
+        tx: &mut Transaction,
+        scheduler: &mut SchedulerState,
         worker_id: Option<WorkerId>,
     ) -> Result<()> {
         let is_still_mine = |run: RunId| {
@@ -126,9 +127,9 @@ impl WorkerLoop {
     }
 
     /// Hands the report of each run that has ended to the scheduler.
-    fn record_ended_runs(&mut self, scheduler: &mut Board, worker_id: WorkerId) {
+    fn record_ended_runs(&mut self, scheduler: &mut SchedulerState, worker_id: WorkerId) {
         for (claim, report) in self.runs.reports() {
-            if report.ending == Ending::NotStarted && !is_cancelled(scheduler, claim) {
+            if report.ending == RunEnding::NotStarted && !is_cancelled(scheduler, claim) {
                 let error = report.error.as_deref().unwrap_or_default();
                 tracing::error!("run {}: {error}; it will be tried again", claim.id);
                 self.no_claims_before = Instant::now() + PAUSE_AFTER_FAILED_START;
@@ -139,15 +140,15 @@ impl WorkerLoop {
 
     /// Ends the claims that the store has under this worker's name but that it never acted on. They
     /// are left behind when a commit goes through and is nevertheless reported as failed.
-    fn give_back_unstarted_claims(&self, scheduler: &mut Board, worker_id: WorkerId) {
+    fn give_back_unstarted_claims(&self, scheduler: &mut SchedulerState, worker_id: WorkerId) {
         let is_unstarted =
             |claim: &&Claim| claim.worker == Some(worker_id) && !self.runs.holds(claim.id);
         let unstarted: Vec<Claim> = scheduler.runs.values().filter(is_unstarted).cloned().collect();
         for claim in unstarted {
             // Remote work may have been adopted rather than new, and so may be running all the same.
             let may_be_running = claim.placement.outlives_its_worker();
-            let ending = if may_be_running { Ending::Lost } else { Ending::NotStarted };
-            let report = Report::without_results(ending, "it was never started");
+            let ending = if may_be_running { RunEnding::Lost } else { RunEnding::NotStarted };
+            let report = RunReport::without_results(ending, "it was never started");
             scheduler.finish(worker_id, claim.id, report);
         }
     }
@@ -155,8 +156,8 @@ impl WorkerLoop {
     /// Claims every run that may start, and adopts remote runs whose worker is gone.
     async fn claim_runs(
         &self,
-        tx: &mut Tx,
-        scheduler: &mut Board,
+        tx: &mut Transaction,
+        scheduler: &mut SchedulerState,
         worker_id: WorkerId,
     ) -> Result<ClaimedRuns> {
         if self.no_claims_before > Instant::now() {
@@ -188,13 +189,17 @@ impl WorkerLoop {
     }
 
     /// Signals each run that was cancelled, or that the store no longer has under this worker's name.
-    fn stop_cancelled_and_lost_runs(&self, scheduler: &Board, worker_id: Option<WorkerId>) {
+    fn stop_cancelled_and_lost_runs(
+        &self,
+        scheduler: &SchedulerState,
+        worker_id: Option<WorkerId>,
+    ) {
         self.runs.stop_each(|claim| match scheduler.runs.get(&claim.id) {
             Some(stored) if worker_id.is_none() || stored.worker != worker_id => {
-                Some(Halt::Release)
+                Some(StopReason::Release)
             }
             Some(_) if !is_cancelled(scheduler, claim) => None,
-            _ => Some(Halt::Cancel),
+            _ => Some(StopReason::Cancel),
         });
     }
 
@@ -202,14 +207,14 @@ impl WorkerLoop {
     /// elsewhere. So any step but `Continue` waits for the last run to stop.
     fn choose_next_step(
         &self,
-        scheduler: &Board,
-        order: Order,
+        scheduler: &SchedulerState,
+        order: WorkerOrder,
         claimed: &ClaimedRuns,
         has_lease: bool,
     ) -> NextStep {
         if self.runs.executing_count() > 0 || !claimed.jobs.is_empty() {
             NextStep::Continue
-        } else if order > Order::Work
+        } else if order > WorkerOrder::Work
             || (self.options.until_idle && is_idle(scheduler, self.options.only_backfill))
         {
             NextStep::End
@@ -232,7 +237,7 @@ impl WorkerLoop {
 
 /// The open backfills that a worker serves.
 fn served_backfills(
-    scheduler: &Board,
+    scheduler: &SchedulerState,
     only_backfill: Option<BackfillId>,
 ) -> impl Iterator<Item = &Backfill> {
     let backfills = scheduler.backfills.values();
@@ -240,7 +245,10 @@ fn served_backfills(
 }
 
 /// The assets whose facts the scheduler needs in order to start this worker's runs.
-fn assets_being_built(scheduler: &Board, only_backfill: Option<BackfillId>) -> Vec<AssetId> {
+fn assets_being_built(
+    scheduler: &SchedulerState,
+    only_backfill: Option<BackfillId>,
+) -> Vec<AssetId> {
     served_backfills(scheduler, only_backfill)
         .filter(|backfill| backfill.state == BackfillState::Running)
         .flat_map(|backfill| backfill.assets())
@@ -249,7 +257,7 @@ fn assets_being_built(scheduler: &Board, only_backfill: Option<BackfillId>) -> V
 
 /// Whether none of the worker's backfills is running or cancelling. A worker that serves one backfill
 /// also waits for the runs of it that other workers still have.
-fn is_idle(scheduler: &Board, only_backfill: Option<BackfillId>) -> bool {
+fn is_idle(scheduler: &SchedulerState, only_backfill: Option<BackfillId>) -> bool {
     !served_backfills(scheduler, only_backfill).any(|backfill| {
         matches!(backfill.state, BackfillState::Running | BackfillState::Cancelling)
             || (only_backfill.is_some() && backfill.counts().running > 0)
@@ -257,10 +265,10 @@ fn is_idle(scheduler: &Board, only_backfill: Option<BackfillId>) -> bool {
 }
 
 /// Gathers all that a connector needs in order to execute `claim`.
-fn new_job(scheduler: &Board, claim: Claim) -> Option<Job> {
-    let (work_index, span) = scheduler.place_of(&claim)?;
+fn new_job(scheduler: &SchedulerState, claim: Claim) -> Option<Job> {
+    let (work_index, span) = scheduler.locate_run(&claim)?;
     let backfill = &scheduler.backfills[&claim.backfill];
-    let work = &backfill.parts[work_index];
+    let work = &backfill.asset_work[work_index];
     // An adopted run's asset may be gone from the configuration, and the run must still be followed
     // to its end.
     let spec = work.asset.map(|id| scheduler.graph().asset(id).spec.clone()).unwrap_or_default();
@@ -269,7 +277,7 @@ fn new_job(scheduler: &Board, claim: Claim) -> Option<Job> {
         space: work.space.clone(),
         span,
         params: work.params.clone(),
-        full_refresh: backfill.origin.full_refresh,
+        full_refresh: backfill.launch_record.full_refresh,
         is_adopted: false,
         age: Duration::from_millis((scheduler.clock - claim.started_at).max(0) as u64),
         claim,
@@ -277,6 +285,6 @@ fn new_job(scheduler: &Board, claim: Claim) -> Option<Job> {
 }
 
 /// Like [`new_job`], for a remote run that another worker started.
-fn adopted_job(scheduler: &Board, claim: Claim) -> Option<Job> {
+fn adopted_job(scheduler: &SchedulerState, claim: Claim) -> Option<Job> {
     Some(Job { is_adopted: true, ..new_job(scheduler, claim)? })
 }

@@ -4,17 +4,17 @@
 use std::collections::BTreeMap;
 
 use infill_core::catalog::{AssetId, Catalog};
-use infill_core::schedule::{Board, Worker};
+use infill_core::schedule::{SchedulerState, Worker};
 use infill_core::text::suggest;
 use infill_wire::{Error, Result, WorkerId};
 
-use super::{Order, WorkerOptions};
+use super::{WorkerOptions, WorkerOrder};
 
 impl WorkerOptions {
     /// Refuses an asset pattern or a pool that matches nothing, which would leave the worker idle
     /// for ever.
     pub(super) fn check_names(&self, catalog: &Catalog) -> Result<()> {
-        catalog.choose_whole(&self.assets).map_err(|error| error.at("--assets"))?;
+        catalog.choose_whole_assets(&self.assets).map_err(|error| error.at("--assets"))?;
         match self.pools.iter().find(|pool| !catalog.project.pools.contains_key(*pool)) {
             None => Ok(()),
             Some(pool) => {
@@ -30,7 +30,7 @@ impl WorkerOptions {
         let mut assets: Vec<AssetId> = if self.assets.is_empty() {
             (0..catalog.assets.len()).collect()
         } else {
-            let matching = |pattern| catalog.choose_whole(pattern).unwrap_or_default();
+            let matching = |pattern| catalog.choose_whole_assets(pattern).unwrap_or_default();
             self.assets.chunks(1).flat_map(matching).collect()
         };
         let is_in_pools = |pool: &Option<String>| {
@@ -44,7 +44,12 @@ impl WorkerOptions {
 
     /// Adds the worker's row, or updates it if anything in it has changed, and returns the worker's
     /// id. A worker that is ordered to end offers no slots, so the scheduler gives it no more runs.
-    pub(super) fn register(&self, scheduler: &mut Board, lease: &str, order: Order) -> WorkerId {
+    pub(super) fn register(
+        &self,
+        scheduler: &mut SchedulerState,
+        lease: &str,
+        order: WorkerOrder,
+    ) -> WorkerId {
         let catalog = &scheduler.graph().catalog;
         let taken = self.assets_taken(catalog).into_iter().map(|id| &catalog.assets[id]);
         let versions: BTreeMap<String, String> =
@@ -56,13 +61,13 @@ impl WorkerOptions {
             lease: lease.to_owned(),
             host: rustix::system::uname().nodename().to_string_lossy().into_owned(),
             pid: std::process::id(),
-            slots: if order > Order::Work { 0 } else { self.slots },
+            slots: if order > WorkerOrder::Work { 0 } else { self.slots },
             only_backfill: self.only_backfill,
-            versions,
-            misfits: scheduler
+            lineage_versions: versions,
+            unmatched_backfills: scheduler
                 .backfills
                 .values()
-                .filter(|backfill| backfill.misfit().is_some())
+                .filter(|backfill| backfill.unmatched_work().is_some())
                 .map(|backfill| backfill.id)
                 .collect(),
             started_at: stored.map_or(scheduler.clock, |stored| stored.started_at),

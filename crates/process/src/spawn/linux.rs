@@ -18,7 +18,7 @@ use rustix::process::{Pid, PidfdFlags, WaitOptions, pidfd_open, waitpid};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
-use crate::find_on;
+use crate::find_on_path;
 use crate::lease::ReaperRegistration;
 
 /// The size of the child's stack. Room for a pointer to each argument is added to it, because
@@ -149,7 +149,7 @@ fn find_program(command: &Command, dir: &Path) -> io::Result<OsString> {
     let program = command.get_program();
     match command.get_envs().find(|(name, _)| *name == "PATH").and_then(|(_, path)| path) {
         Some(path) if !program.as_bytes().contains(&b'/') => {
-            let found = find_on(path, dir, program);
+            let found = find_on_path(path, dir, program);
             found.map(OsString::from).ok_or(rustix::io::Errno::NOENT.into())
         }
         _ => Ok(program.to_owned()),

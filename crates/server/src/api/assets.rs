@@ -87,7 +87,7 @@ fn patterns(assets: Option<String>) -> Vec<String> {
 
 async fn list_assets(call: Call, query: StatusQuery, _: Nothing) -> Answer<Vec<AssetStatus>> {
     let statuses =
-        call.service.status(&patterns(query.assets), query.strips.unwrap_or(false)).await?;
+        call.service.asset_statuses(&patterns(query.assets), query.strips.unwrap_or(false)).await?;
     Ok(page_by_position(statuses, query.cursor, query.limit))
 }
 
@@ -110,7 +110,11 @@ async fn list_partitions(
     Ok(Reply { next_cursor: page.next, warnings: page.warnings, ..page.rows.into() })
 }
 
-async fn explain_partition(call: Call, query: WhyQuery, _: Nothing) -> Answer<Why> {
+async fn explain_partition(
+    call: Call,
+    query: WhyQuery,
+    _: Nothing,
+) -> Answer<PartitionExplanation> {
     Ok(call.service.why(&query.asset, &query.key.unwrap_or_default()).await?.into())
 }
 
@@ -124,24 +128,28 @@ async fn list_lineage(call: Call, query: AssetsQuery, _: Nothing) -> Answer<Vec<
 
 async fn list_keys(call: Call, query: AssetsQuery, _: Nothing) -> Answer<Vec<KeyList>> {
     Ok(page_by_position(
-        call.service.keys(&patterns(query.assets), None).await?,
+        call.service.key_lists(&patterns(query.assets), None).await?,
         query.cursor,
         query.limit,
     ))
 }
 
 async fn refresh_keys(call: Call, _: Nothing, body: Assets) -> Answer<Vec<KeyList>> {
-    Ok(call.service.keys(&body.assets, Some(&call.by)).await?.into())
+    Ok(call.service.key_lists(&body.assets, Some(&call.by)).await?.into())
 }
 
-async fn scan(call: Call, _: Nothing, request: ScanRequest) -> Answer<Scanned> {
+async fn scan(call: Call, _: Nothing, request: ScanRequest) -> Answer<ScanResult> {
     Ok(call.service.scan(&request, &call.by).await?.into())
 }
 
-async fn mark(call: Call, _: Nothing, request: MarkRequest) -> Answer<Marked> {
+async fn mark(call: Call, _: Nothing, request: MarkRequest) -> Answer<MarkResult> {
     Ok(call.service.mark(&request, &call.by).await?.into())
 }
 
-async fn report_materialization(call: Call, _: Nothing, built: Materialization) -> Answer<Marked> {
-    Ok(call.service.report(built, &call.by).await?.into())
+async fn report_materialization(
+    call: Call,
+    _: Nothing,
+    built: Materialization,
+) -> Answer<MarkResult> {
+    Ok(call.service.report_materialization(built, &call.by).await?.into())
 }

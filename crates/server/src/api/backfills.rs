@@ -84,15 +84,15 @@ async fn preview(call: Call, _: Nothing, request: Request) -> Answer<Preview> {
     Ok(call.service.preview(&request).await?.into())
 }
 
-async fn launch(call: Call, _: Nothing, mut request: Request) -> Answer<Launched> {
+async fn launch(call: Call, _: Nothing, mut request: Request) -> Answer<LaunchedBackfill> {
     let key = call.headers.get(IDEMPOTENCY_KEY).map(|key| key.as_bytes());
     request.idempotency_key = key.map(infill_core::text::hex);
     match call.service.launch(&request, &call.by).await? {
-        Launch::Launched(launched) => Ok(Reply {
+        LaunchResult::Launched(launched) => Ok(Reply {
             created: launched.backfill.id.map(|id| format!("/backfills/{id}")),
             ..(*launched).into()
         }),
-        Launch::Changed(plan) => Err(Problem::plan_changed(plan)),
+        LaunchResult::Changed(plan) => Err(Problem::plan_changed(plan)),
     }
 }
 
@@ -116,7 +116,7 @@ async fn get_backfill(
     BackfillPath { id }: BackfillPath,
     _: Nothing,
 ) -> Answer<BackfillDetail> {
-    Ok(call.service.backfill(id).await?.into())
+    Ok(call.service.backfill_detail(id).await?.into())
 }
 
 async fn list_runs(call: Call, query: RunsQuery, _: Nothing) -> Answer<Vec<Run>> {
@@ -170,7 +170,7 @@ async fn get_run(call: Call, RunPath { id }: RunPath, _: Nothing) -> Answer<Run>
 }
 
 async fn get_log(call: Call, query: LogQuery, _: Nothing) -> Answer<Log> {
-    Ok(call.service.log(query.id, query.from.unwrap_or(0)).await?.into())
+    Ok(call.service.log_piece(query.id, query.from.unwrap_or(0)).await?.into())
 }
 
 async fn list_workers(call: Call, _: Nothing, _: Nothing) -> Answer<Vec<WorkerStatus>> {

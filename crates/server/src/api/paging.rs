@@ -1,6 +1,6 @@
 //! Lists are arrays. One that goes on has a `Link` header to its next page.
 
-use infill_wire::MOST_PAGE_ITEMS;
+use infill_wire::MAX_PAGE_ITEMS;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -9,7 +9,7 @@ use super::routes::Reply;
 /// How many items a page holds at most.
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(try_from = "u32")]
-#[schemars(inline, extend("minimum" = 1, "maximum" = MOST_PAGE_ITEMS))]
+#[schemars(inline, extend("minimum" = 1, "maximum" = MAX_PAGE_ITEMS))]
 pub struct Limit(pub u32);
 
 impl Default for Limit {
@@ -23,8 +23,8 @@ impl TryFrom<u32> for Limit {
 
     fn try_from(limit: u32) -> Result<Self, String> {
         match limit {
-            1..=MOST_PAGE_ITEMS => Ok(Self(limit)),
-            _ => Err(format!("it must be from 1 to {MOST_PAGE_ITEMS}")),
+            1..=MAX_PAGE_ITEMS => Ok(Self(limit)),
+            _ => Err(format!("it must be from 1 to {MAX_PAGE_ITEMS}")),
         }
     }
 }
@@ -53,7 +53,7 @@ pub fn page_by_position<T>(
     limit: Option<Limit>,
 ) -> Reply<Vec<T>> {
     let start = cursor.unwrap_or(0) as usize;
-    let end = start + limit.map_or(MOST_PAGE_ITEMS, |limit| limit.0) as usize;
+    let end = start + limit.map_or(MAX_PAGE_ITEMS, |limit| limit.0) as usize;
     let next_cursor = (end < items.len()).then_some(end as u64);
     Reply { next_cursor, ..items.into_iter().take(end).skip(start).collect::<Vec<T>>().into() }
 }

@@ -1,9 +1,9 @@
 //! Errors as RFC 9457 problem objects.
 
-use infill_config::Secrets;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
+use infill_config::Secrets;
 use infill_wire::{Error, ErrorKind, Preview};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -44,7 +44,7 @@ impl Problem {
 
     /// An error may quote a request or the configuration, so this is applied before one is sent.
     pub(super) fn without_secrets(mut self, secrets: &Secrets) -> Self {
-        secrets.hide_in(&mut self.detail);
+        secrets.mask_in_place(&mut self.detail);
         self
     }
 

@@ -19,7 +19,7 @@ impl Postgres {
         let sql = "WITH old AS (DELETE FROM leases WHERE expires_at < now() - interval '1 hour')
             INSERT INTO leases VALUES ($1, clock_timestamp() + $2 * interval '1 s')";
         let insert = sqlx::query(sql).bind(name).bind(LeaseRenewer::TERM.as_secs() as i64);
-        with_timeout(LeaseRenewer::SLOWEST * 2, insert.execute(&self.pool)).await?;
+        with_timeout(LeaseRenewer::RENEWAL_TIMEOUT * 2, insert.execute(&self.pool)).await?;
         Ok(LeaseRenewer { name: name.to_owned(), options: self.options.clone(), connection: None })
     }
 
@@ -54,8 +54,7 @@ impl LeaseRenewer {
     pub const TERM: Duration = Duration::from_secs(18);
     /// The longest that a renewal may take and still count. The database may have granted a slower
     /// one at its very start, so the lease could end sooner than the worker would expect.
-    // RENAME: RENEWAL_TIMEOUT
-    pub const SLOWEST: Duration = Duration::from_secs(2);
+    pub const RENEWAL_TIMEOUT: Duration = Duration::from_secs(2);
 
     pub async fn renew(&mut self) -> Renewal {
         let sql = "UPDATE leases SET expires_at = clock_timestamp() + $2 * interval '1 s'
@@ -67,13 +66,14 @@ impl LeaseRenewer {
         let Ok(mut connection) = connected else { return Renewal::Unconfirmed };
         let started = Instant::now();
         let renew = sqlx::query(sql).bind(&self.name).bind(Self::TERM.as_secs() as i64);
-        let Ok(done) = with_timeout(Self::SLOWEST, renew.execute(&mut connection)).await else {
+        let Ok(done) = with_timeout(Self::RENEWAL_TIMEOUT, renew.execute(&mut connection)).await
+        else {
             return Renewal::Unconfirmed;
         };
         self.connection = Some(connection);
         match done.rows_affected() {
             0 => Renewal::Expired,
-            _ if started.elapsed() > Self::SLOWEST => Renewal::Unconfirmed,
+            _ if started.elapsed() > Self::RENEWAL_TIMEOUT => Renewal::Unconfirmed,
             _ => Renewal::Renewed,
         }
     }

@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 
 use infill_wire::{Error, Result};
 pub use lease::{LeaseRenewer, Renewal};
-pub use transaction::Tx;
+pub use transaction::Transaction;
 pub(super) use values::params;
 pub use values::{Row, SqlValue};
 
@@ -47,8 +47,7 @@ enum Backend {
 
 /// Wakes a process when another one writes, sooner than polling would. A wake-up may be lost, so
 /// the caller must poll as well.
-// RENAME: ChangeListener
-pub enum Hints {
+pub enum ChangeListener {
     Postgres(postgres::Listener),
     Sqlite(sqlite::WalWatcher),
     None,
@@ -105,7 +104,7 @@ impl Store {
     }
 
     /// Begins a transaction that reads one consistent snapshot. It never waits for a writer.
-    pub async fn read(&self) -> Result<Tx> {
+    pub async fn read(&self) -> Result<Transaction> {
         let begun = match &self.0.backend {
             Backend::Sqlite(sqlite) => sqlite.read().await,
             Backend::Postgres(postgres) => postgres.read().await,
@@ -114,7 +113,7 @@ impl Store {
     }
 
     /// Begins a transaction that holds the store's write lock until it ends.
-    pub async fn write(&self) -> Result<Tx> {
+    pub async fn write(&self) -> Result<Transaction> {
         let begun = match &self.0.backend {
             Backend::Sqlite(sqlite) => sqlite.write().await,
             Backend::Postgres(postgres) => postgres.write().await,
@@ -122,11 +121,12 @@ impl Store {
         self.wrap_transaction(begun)
     }
 
-    // RENAME: change_listener
-    pub fn hints(&self) -> Hints {
+    pub fn change_listener(&self) -> ChangeListener {
         match &self.0.backend {
-            Backend::Postgres(postgres) => Hints::Postgres(postgres.listener()),
-            Backend::Sqlite(sqlite) => sqlite.watch_wal().map_or(Hints::None, Hints::Sqlite),
+            Backend::Postgres(postgres) => ChangeListener::Postgres(postgres.listener()),
+            Backend::Sqlite(sqlite) => {
+                sqlite.watch_wal().map_or(ChangeListener::None, ChangeListener::Sqlite)
+            }
         }
     }
 
@@ -187,10 +187,13 @@ impl Store {
         }
     }
 
-    fn wrap_transaction(&self, begun: sqlx::Result<transaction::DriverTransaction>) -> Result<Tx> {
+    fn wrap_transaction(
+        &self,
+        begun: sqlx::Result<transaction::DriverTransaction>,
+    ) -> Result<Transaction> {
         let inner = begun.map_err(|error| self.record_failure(&error))?;
         self.in_contact_since().get_or_insert_with(Instant::now);
-        Ok(Tx::new(inner, self.clone()))
+        Ok(Transaction::new(inner, self.clone()))
     }
 
     fn in_contact_since(&self) -> MutexGuard<'_, Option<Instant>> {
@@ -219,7 +222,7 @@ impl Store {
     }
 }
 
-impl Hints {
+impl ChangeListener {
     /// Waits until another process may have written. It never returns if the store cannot tell.
     pub async fn next(&mut self) {
         match self {

@@ -17,8 +17,7 @@ const ROWS_PER_INSERT: usize = 128;
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// A transaction, through which every query is made. It rolls back unless it is committed.
-// RENAME: Transaction
-pub struct Tx {
+pub struct Transaction {
     inner: DriverTransaction,
     store: Store,
 }
@@ -56,7 +55,7 @@ macro_rules! query {
     };
 }
 
-impl Tx {
+impl Transaction {
     pub(super) fn new(inner: DriverTransaction, store: Store) -> Self {
         Self { inner, store }
     }

@@ -4,12 +4,11 @@
 use std::ops::Range;
 
 use infill_core::catalog::AssetId;
-use crate::components::Tone;
-use crate::components::grid::Grid;
-use crate::components::grid::GridShape;
+use infill_core::partition::{PartitionSet, Span};
 use infill_engine::Mirror;
-use infill_core::partition::PartitionSet;
-use infill_core::partition::Span;
+
+use crate::components::Tone;
+use crate::components::grid::{Grid, GridShape};
 
 /// The partitions of some cells that all cover the same keys.
 pub struct CellRanges {
@@ -78,12 +77,17 @@ pub struct StatusCounter<'a> {
 
 impl<'a> StatusCounter<'a> {
     pub fn new(mirror: &'a Mirror, asset: AssetId) -> Self {
-        Self { mirror, asset, queued: mirror.board.queued(asset), running: mirror.board.running(asset) }
+        Self {
+            mirror,
+            asset,
+            queued: mirror.scheduler.queued(asset),
+            running: mirror.scheduler.running(asset),
+        }
     }
 
     /// For each cell, a count for each tone of a [`status_grid`].
     pub fn count(&self, cells: &CellRanges) -> Vec<Vec<u64>> {
-        let state = self.mirror.board.statuses.of(self.asset);
+        let state = self.mirror.scheduler.statuses.of(self.asset);
         let sets = [&state.built, &state.stale, &state.failed, &self.queued, &self.running];
         let by_tone =
             |(steps, [built, stale, failed, queued, running]): (&Range<u32>, [u64; 5])| {

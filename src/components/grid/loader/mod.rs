@@ -8,14 +8,6 @@ mod counting;
 mod time_unit;
 mod timeline_axis;
 
-pub use self::counting::CellRanges;
-pub use self::counting::StatusCounter;
-pub use self::counting::status_grid;
-pub use self::time_unit::HOUR;
-pub use self::time_unit::TimeUnit;
-pub use self::time_unit::format_instant;
-pub use self::time_unit::shortest_partition_seconds;
-pub use self::timeline_axis::TimelineAxis;
-pub use self::timeline_axis::enclosing_window;
-pub use self::timeline_axis::most_columns;
-pub use self::timeline_axis::window_of;
+pub use self::counting::{CellRanges, StatusCounter, status_grid};
+pub use self::time_unit::{HOUR, TimeUnit, format_instant, shortest_partition_seconds};
+pub use self::timeline_axis::{TimelineAxis, enclosing_window, most_columns, window_of};

@@ -1,14 +1,12 @@
 //! The lengths of time that a grid's cells, rows and pages stand for.
 
+use infill_core::partition::{Period, TimeAxis};
+use infill_core::time::{
+    SECONDS_PER_DAY, UnixSeconds, {self},
+};
 use jiff::ToSpan;
-use jiff::civil::Date;
-use jiff::civil::date;
+use jiff::civil::{Date, date};
 use jiff::tz::TimeZone;
-
-use infill_core::partition::Period;
-use infill_core::partition::TimeAxis;
-use infill_core::time::DAY;
-use infill_core::time::{self};
 
 pub const HOUR: i64 = 3600;
 /// How many windows of a cron schedule are looked at to find its shortest.
@@ -30,15 +28,15 @@ impl TimeUnit {
     pub fn typical_seconds(self) -> i64 {
         match self {
             Self::Minutes(count) => count * 60,
-            Self::Days(count) => count * DAY,
-            Self::Months(count) => count * 30 * DAY,
-            Self::Years(count) => count * 365 * DAY,
+            Self::Days(count) => count * SECONDS_PER_DAY,
+            Self::Months(count) => count * 30 * SECONDS_PER_DAY,
+            Self::Years(count) => count * 365 * SECONDS_PER_DAY,
         }
     }
 
     /// The start of the period that holds `instant`. A period of several days may start on any day.
     pub fn period_start(self, zone: &TimeZone, instant: UnixSeconds) -> UnixSeconds {
-        let wall = time::wall(zone, instant);
+        let wall = time::wall_clock(zone, instant);
         let round_down = |value: i64, count: i64| value - value.rem_euclid(count);
         match self {
             Self::Minutes(count) => {
@@ -65,7 +63,7 @@ impl TimeUnit {
             Self::Months(count) => count.months(),
             Self::Years(count) => count.years(),
         };
-        midnight(zone, time::wall(zone, start).date().saturating_add(length)).max(instant + 1)
+        midnight(zone, time::wall_clock(zone, start).date().saturating_add(length)).max(instant + 1)
     }
 
     /// The day, month or year that holds `instant`, as a selection names it. Minutes have no such name.
@@ -88,7 +86,7 @@ pub fn midnight(zone: &TimeZone, day: Date) -> UnixSeconds {
 
 /// Writes the wall-clock time of `instant` in a `strftime` format.
 pub fn format_instant(zone: &TimeZone, instant: UnixSeconds, format: &str) -> String {
-    time::wall(zone, instant).strftime(format).to_string()
+    time::wall_clock(zone, instant).strftime(format).to_string()
 }
 
 /// How fine a grid must be to tell an asset's partitions apart. The windows of a cron schedule vary
@@ -96,7 +94,7 @@ pub fn format_instant(zone: &TimeZone, instant: UnixSeconds, format: &str) -> St
 pub fn shortest_partition_seconds(axis: &TimeAxis) -> i64 {
     let length = |step: i64| axis.boundary(step + 1) - axis.boundary(step);
     match axis.period() {
-        Period::Cron(_) => (0..CRON_WINDOWS_SAMPLED).map(length).min().unwrap_or(DAY),
+        Period::Cron(_) => (0..CRON_WINDOWS_SAMPLED).map(length).min().unwrap_or(SECONDS_PER_DAY),
         _ => axis.typical_seconds(),
     }
 }

@@ -1,24 +1,16 @@
 //! A time axis that assets of any period and time zone can share, as on the overview.
 
+use infill_core::partition::{PartitionSet, PartitionSpace, TimeAxis, Window};
+use infill_core::time;
+use infill_core::time::UnixSeconds;
 use jiff::tz::TimeZone;
 
 use super::CellRanges;
-use super::time_unit::TimeUnit::Days;
-use super::time_unit::TimeUnit::Minutes;
-use super::time_unit::TimeUnit::Months;
-use super::time_unit::TimeUnit::Years;
-use super::time_unit::TimeUnit::{self};
-use super::time_unit::format_instant;
-use super::time_unit::midnight;
-use crate::components::grid::CellTerms;
-use crate::components::grid::ColumnHeading;
-use crate::components::grid::Grid;
-use crate::components::grid::GridRow;
-use infill_core::partition::PartitionSet;
-use infill_core::partition::Space;
-use infill_core::partition::TimeAxis;
-use infill_core::partition::Window;
-use infill_core::time;
+use super::time_unit::TimeUnit::{
+    Days, Minutes, Months, Years, {self},
+};
+use super::time_unit::{format_instant, midnight};
+use crate::components::grid::{CellTerms, ColumnHeading, Grid, GridRow};
 
 /// What a column may stand for, from the finest.
 const COLUMN_UNITS: [TimeUnit; 15] = [
@@ -61,7 +53,7 @@ pub fn most_columns(rows: usize) -> i64 {
 }
 
 /// The window from the start of the oldest partition of `set` to the end of its newest.
-pub fn window_of(space: &Space, set: &PartitionSet) -> Option<Window> {
+pub fn window_of(space: &PartitionSpace, set: &PartitionSet) -> Option<Window> {
     Some(Window { start: space.window(set.oldest()?).start, end: space.window(set.newest()?).end })
 }
 
@@ -90,7 +82,7 @@ impl TimelineAxis {
         shortest_seconds: i64,
     ) -> Self {
         let Window { start, end } = window.unwrap_or_default();
-        let least = ((end - start) / most_columns).max(shortest_seconds.min(time::DAY));
+        let least = ((end - start) / most_columns).max(shortest_seconds.min(time::SECONDS_PER_DAY));
         let unit = COLUMN_UNITS.into_iter().find(|unit| unit.typical_seconds() >= least);
         let unit = unit.unwrap_or(Years(100));
         // A last column of several days is cut short at the window's last day.
@@ -98,7 +90,8 @@ impl TimelineAxis {
             Days(_) => Days(1).period_end(zone, end - 1),
             _ => UnixSeconds(i64::MAX),
         };
-        let next = |&bound: &UnixSeconds| (bound < end).then(|| unit.period_end(zone, bound).min(limit));
+        let next =
+            |&bound: &UnixSeconds| (bound < end).then(|| unit.period_end(zone, bound).min(limit));
         let first = window.map(|_| unit.period_start(zone, start));
         let bounds = std::iter::successors(first, next).collect();
         Self { zone: zone.clone(), column_unit: unit, bounds }
@@ -126,8 +119,8 @@ impl TimelineAxis {
     }
 
     /// The partitions that each column overlaps, of an asset that has `step_count` steps so far.
-    pub fn cell_ranges(&self, space: &Space, step_count: u32) -> CellRanges {
-        let lanes = 0..space.lanes();
+    pub fn cell_ranges(&self, space: &PartitionSpace, step_count: u32) -> CellRanges {
+        let lanes = 0..space.lane_count();
         let Some(axis) = &space.time else { return CellRanges::timeless(lanes) };
         let bounds: Vec<UnixSeconds> =
             self.bounds.iter().map(|&bound| self.in_zone_of(axis, bound)).collect();
@@ -141,7 +134,12 @@ impl TimelineAxis {
 
     /// Makes a row of what was counted in [`Self::cell_ranges`]: `counts` by tone, and `selected`
     /// partitions. The one cell of an asset without a time axis is repeated along the whole row.
-    pub fn strip(&self, space: &Space, counts: Vec<Vec<u64>>, selected: &[u64]) -> GridRow {
+    pub fn strip(
+        &self,
+        space: &PartitionSpace,
+        counts: Vec<Vec<u64>>,
+        selected: &[u64],
+    ) -> GridRow {
         let mut row = GridRow { is_timeless: space.time.is_none(), ..GridRow::default() };
         for column in 0..self.bounds.len().saturating_sub(1).max(1) {
             let cell = if row.is_timeless { 0 } else { column };
@@ -157,7 +155,7 @@ impl TimelineAxis {
         if matches!(self.column_unit, Minutes(_)) || *axis.zone() == self.zone {
             return bound;
         }
-        midnight(axis.zone(), time::wall(&self.zone, bound).date())
+        midnight(axis.zone(), time::wall_clock(&self.zone, bound).date())
     }
 
     /// Names `instant` in the selection language, as finely as the columns need.

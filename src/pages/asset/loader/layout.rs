@@ -2,21 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use infill_core::partition::{PartitionSet, PartitionSpace, quote_key};
+use infill_core::time::UnixSeconds;
+
 use super::viewport::Viewport;
 use super::zoom_level::CalendarColumn;
-use crate::components::grid::CellPosition;
-use crate::components::grid::CellTerms;
-use crate::components::grid::ColumnHeading;
-use crate::components::grid::Grid;
-use crate::components::grid::GridRow;
-use crate::components::grid::GridShape;
-use crate::components::grid::loader::CellRanges;
-use crate::components::grid::loader::StatusCounter;
-use crate::components::grid::loader::format_instant;
-use crate::components::grid::loader::status_grid;
-use infill_core::partition::PartitionSet;
-use infill_core::partition::Space;
-use infill_core::partition::quote;
+use crate::components::grid::loader::{CellRanges, StatusCounter, format_instant, status_grid};
+use crate::components::grid::{CellPosition, CellTerms, ColumnHeading, Grid, GridRow, GridShape};
 
 const TILES_PER_ROW: usize = 4;
 /// With more columns than this, not every one has room for a heading.
@@ -37,10 +29,11 @@ pub struct CellGroup {
 
 impl GridLayout {
     /// Time runs through the rows, for one key or for all of them together.
-    pub fn calendar(viewport: &Viewport, space: &Space, lane: Option<u32>) -> Self {
+    pub fn calendar(viewport: &Viewport, space: &PartitionSpace, lane: Option<u32>) -> Self {
         let (level, zone) = (viewport.level, viewport.axis.zone());
         let steps = viewport.cells();
-        let starts: Vec<UnixSeconds> = steps.iter().map(|cell| viewport.start_of(cell.start)).collect();
+        let starts: Vec<UnixSeconds> =
+            steps.iter().map(|cell| viewport.start_of(cell.start)).collect();
         let used: Vec<CalendarColumn> =
             starts.iter().map(|&start| level.column_at(zone, start)).collect();
         let usual =
@@ -62,7 +55,7 @@ impl GridLayout {
                 let row_start = level.row.period_start(zone, start);
                 grid.rows.push(GridRow {
                     label: format_instant(zone, row_start, level.row_format),
-                    key: lane.map(|lane| quote(space.lane_name(lane))).unwrap_or_default(),
+                    key: lane.map(|lane| quote_key(space.lane_name(lane))).unwrap_or_default(),
                     ..GridRow::default()
                 });
                 grid.terms.resize(grid.rows.len() * grid.columns, None);
@@ -71,12 +64,12 @@ impl GridLayout {
             grid.terms[row * grid.columns + column] = Some(viewport.terms_of(cell));
             positions.push(CellPosition { row, column });
         }
-        let lanes = lane.map_or(0..space.lanes(), |lane| lane..lane + 1);
+        let lanes = lane.map_or(0..space.lane_count(), |lane| lane..lane + 1);
         Self { grid, groups: vec![CellGroup { ranges: CellRanges { lanes, steps }, positions }] }
     }
 
     /// Each of `lanes` gets a row, and time runs along the columns.
-    pub fn row_per_key(viewport: &Viewport, space: &Space, lanes: &[u32]) -> Self {
+    pub fn row_per_key(viewport: &Viewport, space: &PartitionSpace, lanes: &[u32]) -> Self {
         let (level, zone, steps) = (viewport.level, viewport.axis.zone(), viewport.cells());
         let columns = steps.iter().map(|cell| level.column_at(zone, viewport.start_of(cell.start)));
         let mut grid = status_grid(GridShape::Matrix);
@@ -88,7 +81,7 @@ impl GridLayout {
             let key = space.lane_name(lane);
             grid.rows.push(GridRow {
                 label: key.to_owned(),
-                key: quote(key),
+                key: quote_key(key),
                 ..GridRow::default()
             });
             groups.push(CellGroup {
@@ -101,14 +94,17 @@ impl GridLayout {
 
     /// Each of `lanes` gets a tile, for an asset that has no time axis. An unpartitioned asset is a
     /// single tile that selects everything.
-    pub fn tiles(space: &Space, lanes: &[u32]) -> Self {
+    pub fn tiles(space: &PartitionSpace, lanes: &[u32]) -> Self {
         let mut grid = status_grid(GridShape::Tiles);
         grid.columns = TILES_PER_ROW;
         grid.rows = vec![GridRow::default(); lanes.len().div_ceil(TILES_PER_ROW)];
         let mut groups = Vec::new();
         for (index, &lane) in lanes.iter().enumerate() {
-            let term =
-                if space.keys.is_some() { quote(space.lane_name(lane)) } else { "*".to_owned() };
+            let term = if space.keys.is_some() {
+                quote_key(space.lane_name(lane))
+            } else {
+                "*".to_owned()
+            };
             grid.terms.push(Some(CellTerms::single(term)));
             let position =
                 CellPosition { row: index / TILES_PER_ROW, column: index % TILES_PER_ROW };

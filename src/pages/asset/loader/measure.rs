@@ -1,24 +1,19 @@
 //! Colours a grid by a *measure* in place of status. A measure is a number that each partition's last
 //! good build left: its duration, its cost, or a numeric field of its metadata.
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::layout::CellGroup;
-use super::layout::GridLayout;
 use infill_core::catalog::Asset;
-use crate::components::Link;
-use crate::components::grid::CellPosition;
-use crate::components::grid::Grid;
-use crate::components::grid::MeasuredValue;
-use crate::pages::asset::data::ColourScale;
-use infill_core::partition::PartitionSet;
-use infill_core::partition::Span;
+use infill_core::partition::{PartitionSet, Span};
 use infill_engine::service::Service;
-use infill_store::Tx;
+use infill_store::Transaction;
 use infill_store::dashboard::BuildFigures;
-use infill_wire::Result;
-use infill_wire::words;
+use infill_wire::{Result, words};
+
+use super::layout::{CellGroup, GridLayout};
+use crate::components::Link;
+use crate::components::grid::{CellPosition, Grid, MeasuredValue};
+use crate::pages::asset::data::ColourScale;
 
 // Every partition in view is read from the store on every update, with a query for each key.
 const MOST_PARTITIONS: usize = 50_000;
@@ -106,7 +101,7 @@ fn links(measures: &[String], chosen: &str, is_enabled: bool) -> Vec<Link> {
 
 /// The mean of each cell of `group` in which any partition has a value.
 async fn cell_means(
-    tx: &mut Tx,
+    tx: &mut Transaction,
     asset: &Asset,
     built: &PartitionSet,
     measure: &str,

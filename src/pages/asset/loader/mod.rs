@@ -11,27 +11,21 @@ mod toolbar;
 mod viewport;
 mod zoom_level;
 
-use self::layout::GridLayout;
-use self::viewport::Viewport;
-use super::data::AssetData;
-use super::data::AssetParams;
-use super::data::KeyLayout;
-use super::selection_card;
 use infill_core::catalog::AssetId;
-use crate::components::backfill_list;
-use crate::components::grid::Grid;
-use crate::components::grid::GridShape;
-use crate::components::grid::loader::StatusCounter;
-use crate::components::grid::loader::TimelineAxis;
-use crate::components::grid::loader::shortest_partition_seconds;
-use crate::components::grid::loader::status_grid;
-use crate::components::pager;
+use infill_core::partition::{PartitionSet, PartitionSpace, Span};
 use infill_engine::Mirror;
-use infill_core::partition::PartitionSet;
-use infill_core::partition::Space;
-use infill_core::partition::Span;
 use infill_engine::service::Service;
 use infill_wire::Result;
+
+use self::layout::GridLayout;
+use self::viewport::Viewport;
+use super::data::{AssetData, AssetParams, KeyLayout};
+use super::selection_card;
+use crate::components::grid::loader::{
+    StatusCounter, TimelineAxis, shortest_partition_seconds, status_grid,
+};
+use crate::components::grid::{Grid, GridShape};
+use crate::components::{backfill_list, pager};
 
 /// With more keys than this, the default is a row for each key, and the keys get no tabs.
 const MOST_KEY_TABS: u32 = 8;
@@ -41,14 +35,21 @@ const MINIMAP_COLUMNS: i64 = 400;
 
 pub async fn load(service: &Service, name: &str, params: &AssetParams) -> Result<AssetData> {
     // The mirror is locked meanwhile, so whatever needs the store is left until afterwards.
-    let drawn = service.read(|mirror| -> Result<_> {
-        let id = mirror.board.graph().catalog.find(name)?;
+    let drawn = service.with_mirror(|mirror| -> Result<_> {
+        let id = mirror.scheduler.graph().catalog.find(name)?;
         // A selection that cannot be read marks nothing here. The launch panel says what is wrong.
         let selected = selection::resolve(mirror, id, &params.selection).unwrap_or_default();
         let (mut page, layout) = draw(mirror, id, params, &selected);
         page.selection_card = selection_card::loader::summarise(mirror, id, &selected);
-        let built = (!params.measure.is_empty()).then(|| mirror.board.statuses.of(id).built.clone());
-        Ok((page, layout, mirror.board.graph().asset(id).clone(), built.unwrap_or_default(), selected))
+        let built =
+            (!params.measure.is_empty()).then(|| mirror.scheduler.statuses.of(id).built.clone());
+        Ok((
+            page,
+            layout,
+            mirror.scheduler.graph().asset(id).clone(),
+            built.unwrap_or_default(),
+            selected,
+        ))
     });
     let (mut page, mut layout, asset, built, selected) = drawn.await??;
 
@@ -70,8 +71,8 @@ fn draw(
     params: &AssetParams,
     selected: &PartitionSet,
 ) -> (AssetData, GridLayout) {
-    let graph = mirror.board.graph();
-    let (asset, step_count) = (graph.asset(id), graph.len(id));
+    let graph = mirror.scheduler.graph();
+    let (asset, step_count) = (graph.asset(id), graph.step_count(id));
     let (space, counter) = (&*asset.space, StatusCounter::new(mirror, id));
     let lane = chosen_lane(space, params);
     let mut page = AssetData {
@@ -85,7 +86,7 @@ fn draw(
     };
     let mut layout = match &space.time {
         None => GridLayout::tiles(space, &page_of_keys(space, params, TILES_PER_PAGE, &mut page)),
-        Some(_) if step_count == 0 || space.lanes() == 0 => GridLayout::tiles(space, &[]),
+        Some(_) if step_count == 0 || space.lane_count() == 0 => GridLayout::tiles(space, &[]),
         Some(axis) => {
             let key_layout = key_layout(space, lane, params);
             let viewport = Viewport::new(axis, step_count, params, key_layout, selected);
@@ -108,15 +109,15 @@ fn draw(
 }
 
 /// The lane of the one key to show. Only an asset that has both keys and a time axis has that choice.
-fn chosen_lane(space: &Space, params: &AssetParams) -> Option<u32> {
+fn chosen_lane(space: &PartitionSpace, params: &AssetParams) -> Option<u32> {
     if space.keys.is_some() && space.time.is_some() { space.lane_of(&params.key) } else { None }
 }
 
-fn key_layout(space: &Space, lane: Option<u32>, params: &AssetParams) -> KeyLayout {
+fn key_layout(space: &PartitionSpace, lane: Option<u32>, params: &AssetParams) -> KeyLayout {
     if lane.is_some() || space.keys.is_none() {
         return KeyLayout::Together;
     }
-    let has_many_keys = space.lanes() > MOST_KEY_TABS;
+    let has_many_keys = space.lane_count() > MOST_KEY_TABS;
     params.key_layout.unwrap_or(if has_many_keys {
         KeyLayout::RowPerKey
     } else {
@@ -126,14 +127,14 @@ fn key_layout(space: &Space, lane: Option<u32>, params: &AssetParams) -> KeyLayo
 
 /// The lanes of one page of the keys that match the search. It gives `page` the pager and the search box.
 fn page_of_keys(
-    space: &Space,
+    space: &PartitionSpace,
     params: &AssetParams,
     page_size: usize,
     page: &mut AssetData,
 ) -> Vec<u32> {
     let matches = params.search.matcher();
     let lanes: Vec<u32> =
-        (0..space.lanes()).filter(|&lane| matches(space.lane_name(lane))).collect();
+        (0..space.lane_count()).filter(|&lane| matches(space.lane_name(lane))).collect();
     let (shown, pager) = pager::loader::numbered(params.page, lanes.len(), page_size, "key");
     (page.pager, page.has_key_search) = (pager, space.keys.is_some());
     lanes[shown].to_vec()
@@ -142,7 +143,7 @@ fn page_of_keys(
 /// The asset's whole life as one strip, on which the part in view is drawn as if it were selected.
 fn minimap(
     viewport: &Viewport,
-    space: &Space,
+    space: &PartitionSpace,
     step_count: u32,
     lane: Option<u32>,
     counter: &StatusCounter,

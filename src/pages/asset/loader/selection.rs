@@ -1,13 +1,11 @@
 //! Converts between the selection in the address and a set of partitions.
 
-use infill_core::catalog::AssetId;
-use infill_core::catalog::Graph;
+use infill_core::catalog::{AssetId, Graph};
+use infill_core::partition::{PartitionSet, PartitionSpace};
 use infill_engine::Mirror;
+use infill_wire::{Error, Result};
+
 use crate::pages::asset::data::GridSelection;
-use infill_core::partition::PartitionSet;
-use infill_core::partition::Space;
-use infill_wire::Error;
-use infill_wire::Result;
 
 /// This keeps an address to a length that browsers and proxies accept.
 const MOST_RANGES_IN_ADDRESS: usize = 400;
@@ -15,13 +13,15 @@ const MOST_RANGES_IN_ADDRESS: usize = 400;
 /// The partitions that `selection` stands for. An empty one stands for none, except that an asset's
 /// only partition is always selected. Fails if the selection cannot be read.
 pub fn resolve(mirror: &Mirror, asset: AssetId, selection: &GridSelection) -> Result<PartitionSet> {
-    let graph = mirror.board.graph();
+    let graph = mirror.scheduler.graph();
     if selection.text.trim().is_empty() {
-        return Ok(Some(graph.all(asset)).filter(|all| all.len() == 1).unwrap_or_default());
+        return Ok(Some(graph.all_partitions(asset))
+            .filter(|all| all.len() == 1)
+            .unwrap_or_default());
     }
     let named = parse(graph, asset, &selection.text)?;
     Ok(match selection.status {
-        Some(status) => mirror.board.statuses.having(asset, status, &named),
+        Some(status) => mirror.scheduler.statuses.with_status(asset, status, &named),
         None => named,
     })
 }
@@ -33,7 +33,7 @@ pub fn without(
     selection: &GridSelection,
     removed: &str,
 ) -> Result<String> {
-    let graph = mirror.board.graph();
+    let graph = mirror.scheduler.graph();
     let id = graph.catalog.find(asset)?;
     let mut remaining = resolve(mirror, id, selection).unwrap_or_default();
     if !removed.is_empty() {
@@ -43,7 +43,11 @@ pub fn without(
 }
 
 /// Writes `set` in the selection language. Fails if that takes more than `most_ranges` ranges.
-pub fn list_ranges(space: &Space, set: &PartitionSet, most_ranges: usize) -> Result<String> {
+pub fn list_ranges(
+    space: &PartitionSpace,
+    set: &PartitionSet,
+    most_ranges: usize,
+) -> Result<String> {
     if set.span_count() > most_ranges {
         return Err(Error::invalid(
             "those partitions are too scattered to list; select a range instead",

@@ -1,23 +1,15 @@
 //! The text and the links above an asset's grid.
 
+use infill_core::catalog::{Asset, AssetId, Builder, Graph};
+use infill_core::partition::{PartitionSet, PartitionSpace, Span, quote_key};
+use infill_engine::Mirror;
+use infill_wire::{Status, words};
+
 use super::MOST_KEY_TABS;
 use crate::address::Query;
-use infill_core::catalog::Asset;
-use infill_core::catalog::AssetId;
-use infill_core::catalog::Builder;
-use infill_core::catalog::Graph;
-use crate::components::Link;
-use crate::components::Text;
-use crate::components::wording::asset_link;
-use crate::components::wording::by_status;
-use infill_engine::Mirror;
+use crate::components::wording::{asset_link, by_status};
+use crate::components::{Link, Text};
 use crate::pages::asset::data::KeyLayout;
-use infill_core::partition::PartitionSet;
-use infill_core::partition::Space;
-use infill_core::partition::Span;
-use infill_core::partition::quote;
-use infill_wire::Status;
-use infill_wire::words;
 
 const MOST_NEIGHBOURS_NAMED: usize = 8;
 /// With more ranges than this, a link selects a status by a filter instead of listing its partitions.
@@ -82,14 +74,14 @@ fn name_neighbours(
 
 /// A link for each status that selects the partitions which have it, of the chosen key or of all.
 pub fn status_links(mirror: &Mirror, id: AssetId, lane: Option<u32>) -> Vec<Link> {
-    let (graph, state) = (mirror.board.graph(), mirror.board.statuses.of(id));
+    let (graph, state) = (mirror.scheduler.graph(), mirror.scheduler.statuses.of(id));
     let space = &graph.asset(id).space;
     let (counted, all_of_time) = match lane {
         Some(lane) => (
-            Span::new(lane, 0..graph.len(id)).into(),
-            format!("*|{}", quote(space.lane_name(lane))),
+            Span::new(lane, 0..graph.step_count(id)).into(),
+            format!("*|{}", quote_key(space.lane_name(lane))),
         ),
-        None => (graph.all(id), "*".to_owned()),
+        None => (graph.all_partitions(id), "*".to_owned()),
     };
     // No status can have more ranges than these sets together, and this sum is quick to take.
     let sets = [&counted, &state.built, &state.stale, &state.failed];
@@ -98,18 +90,18 @@ pub fn status_links(mirror: &Mirror, id: AssetId, lane: Option<u32>) -> Vec<Link
         let (selection, only) = if can_list {
             // The launch panel would otherwise leave materialized partitions out.
             let only = if status == Status::Materialized { "all" } else { "" };
-            (space.selection(&mirror.board.statuses.having(id, status, &counted)), only)
+            (space.selection(&mirror.scheduler.statuses.with_status(id, status, &counted)), only)
         } else {
             (all_of_time.clone(), status.as_str())
         };
         Link::counting(status.into(), count, &[("p", &selection), ("only", only)])
             .enabled_if(count > 0)
     };
-    by_status(&mirror.board.statuses.counts(id, &counted)).map(link).into()
+    by_status(&mirror.scheduler.statuses.counts(id, &counted)).map(link).into()
 }
 
 /// The tabs for the two layouts and for the keys. Of many keys, only the chosen one has a tab.
-pub fn key_links(space: &Space, chosen: Option<u32>, layout: KeyLayout) -> Vec<Link> {
+pub fn key_links(space: &PartitionSpace, chosen: Option<u32>, layout: KeyLayout) -> Vec<Link> {
     if space.keys.is_none() {
         return Vec::new();
     }
@@ -121,8 +113,8 @@ pub fn key_links(space: &Space, chosen: Option<u32>, layout: KeyLayout) -> Vec<L
             .current_if(chosen.is_none() && layout == KeyLayout::Together),
         tab("Row per key", "", "keys").current_if(layout == KeyLayout::RowPerKey),
     ];
-    let has_tab = |&lane: &u32| space.lanes() <= MOST_KEY_TABS || chosen == Some(lane);
-    for lane in (0..space.lanes()).filter(has_tab) {
+    let has_tab = |&lane: &u32| space.lane_count() <= MOST_KEY_TABS || chosen == Some(lane);
+    for lane in (0..space.lane_count()).filter(has_tab) {
         let key = space.lane_name(lane);
         links.push(tab(&words::shorten(key, 40), key, "").current_if(chosen == Some(lane)));
     }

@@ -2,18 +2,17 @@
 
 use std::ops::Range;
 
+use infill_core::partition::{PartitionSet, TimeAxis, TypedTime};
+use infill_core::time::UnixSeconds;
+
 use super::zoom_level::ZoomLevel;
 use crate::components::Link;
 use crate::components::grid::CellTerms;
-use crate::components::grid::loader::TimeUnit::Months;
-use crate::components::grid::loader::TimeUnit::Years;
-use crate::components::grid::loader::TimeUnit::{self};
+use crate::components::grid::loader::TimeUnit::{
+    Months, Years, {self},
+};
 use crate::components::grid::loader::format_instant;
-use crate::pages::asset::data::AssetParams;
-use crate::pages::asset::data::KeyLayout;
-use infill_core::partition::PartitionSet;
-use infill_core::partition::TimeAxis;
-use infill_core::partition::When;
+use crate::pages::asset::data::{AssetParams, KeyLayout};
 
 /// The part of an asset's time axis that its grid shows.
 pub struct Viewport<'a> {
@@ -77,7 +76,7 @@ impl<'a> Viewport<'a> {
 
     /// The step at a date or time. A drag on the minimap gives a range, of which the start counts.
     fn step_named(&self, text: &str) -> Option<u32> {
-        let when = When::parse(text.split("..").next()?).ok()?;
+        let when = TypedTime::parse(text.split("..").next()?).ok()?;
         Some(self.first_step_from(when.instant(self.axis.zone())).min(self.step_count - 1))
     }
 

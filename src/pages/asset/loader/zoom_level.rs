@@ -2,19 +2,16 @@
 
 use std::ops::Range;
 
+use infill_core::partition::{Period, TimeAxis};
+use infill_core::time::{
+    SECONDS_PER_DAY, UnixSeconds, {self},
+};
 use jiff::tz::TimeZone;
 
-use crate::components::grid::loader::HOUR;
-use crate::components::grid::loader::TimeUnit::Days;
-use crate::components::grid::loader::TimeUnit::Minutes;
-use crate::components::grid::loader::TimeUnit::Months;
-use crate::components::grid::loader::TimeUnit::Years;
-use crate::components::grid::loader::TimeUnit::{self};
-use crate::components::grid::loader::shortest_partition_seconds;
-use infill_core::partition::Period;
-use infill_core::partition::TimeAxis;
-use infill_core::time::DAY;
-use infill_core::time::{self};
+use crate::components::grid::loader::TimeUnit::{
+    Days, Minutes, Months, Years, {self},
+};
+use crate::components::grid::loader::{HOUR, shortest_partition_seconds};
 
 /// How much time a cell, a row and the whole grid stand for.
 #[derive(PartialEq)]
@@ -106,14 +103,14 @@ impl ZoomLevel {
             (Period::Week(_), _) => &[MONTHS, WEEKS],
             (_, ..HOUR) => &[MONTHS, DAYS, HOURS, MINUTES],
             // A day that a change of clocks has shortened is still a day.
-            (_, seconds) if seconds < DAY - 2 * HOUR => &[MONTHS, DAYS, HOURS],
+            (_, seconds) if seconds < SECONDS_PER_DAY - 2 * HOUR => &[MONTHS, DAYS, HOURS],
             _ => &[MONTHS, DAYS],
         }
     }
 
     /// The column of the cell that starts at `instant`.
     pub fn column_at(&self, zone: &TimeZone, instant: UnixSeconds) -> CalendarColumn {
-        let wall = time::wall(zone, instant);
+        let wall = time::wall_clock(zone, instant);
         let number = match self.cell {
             Years(_) => wall.year() % 10,
             Months(_) => wall.month().into(),
@@ -123,7 +120,7 @@ impl ZoomLevel {
             Minutes(_) => wall.hour().into(),
         };
         let is_repeat =
-            self.cell == HOURS.cell && time::wall(zone, instant - HOUR).hour() == wall.hour();
+            self.cell == HOURS.cell && time::wall_clock(zone, instant - HOUR).hour() == wall.hour();
         CalendarColumn { number, is_repeat }
     }
 

@@ -1,13 +1,10 @@
 //! The actions on the selected partitions.
 
+use infill_wire::{Mark, Status};
 use leptos::prelude::*;
 
-use crate::components::forms::ActionOutcome;
-use crate::components::forms::Checkbox;
-use crate::components::forms::Parsed;
+use crate::components::forms::{ActionOutcome, Checkbox, Parsed};
 use crate::live::PageError;
-use infill_wire::Mark;
-use infill_wire::Status;
 
 /// Rebuilds one partition, whatever its status. It never launches more, since nobody saw a preview.
 /// Posting the same `launch_key` twice launches once.
@@ -17,13 +14,10 @@ pub async fn run_again(
     #[server(rename = "p")] selection: String,
     launch_key: String,
 ) -> Result<ActionOutcome, PageError> {
-    use crate::address::Query;
-    use crate::address::paths;
-    use crate::components::launch_panel::actions::describe_launch;
-    use crate::components::launch_panel::actions::launched_id;
-    use infill_wire::Error;
-    use infill_wire::Request;
-    use infill_wire::words;
+    use infill_wire::{Error, Request, words};
+
+    use crate::address::{Query, paths};
+    use crate::components::launch_panel::actions::{describe_launch, launched_id};
 
     let mut request = Request {
         assets: vec![asset.clone()],
@@ -64,16 +58,16 @@ pub async fn mark_partitions(
     #[server(rename = "as")] mark: Parsed<Mark>,
     #[server(default)] keep_downstream: Checkbox,
 ) -> Result<ActionOutcome, PageError> {
-    use super::CardTarget;
-    use super::GridSelection;
+    use infill_wire::{MarkRequest, words};
+
     use super::loader::confirm_target;
-    use infill_wire::MarkRequest;
-    use infill_wire::words;
+    use super::{CardTarget, GridSelection};
 
     let selection = GridSelection { text: selection, status: status.map(|Parsed(status)| status) };
     let (target, Parsed(mark)) = (CardTarget { selection, fingerprint }, mark);
     let marked = crate::host::as_operator(|service, by| async move {
-        let partitions = service.read(|mirror| confirm_target(mirror, &asset, &target)).await??;
+        let partitions =
+            service.with_mirror(|mirror| confirm_target(mirror, &asset, &target)).await??;
         let keep_downstream = keep_downstream.is_ticked;
         service
             .mark(&MarkRequest { assets: vec![asset], partitions, mark, keep_downstream }, &by)

@@ -1,34 +1,20 @@
 //! Words what is known of the selected partitions, and pins down which they are for the card's forms.
 
-use super::CardTarget;
-use super::GridSelection;
-use super::SelectionCardData;
-use crate::address::paths;
-use infill_core::catalog::Asset;
-use infill_core::catalog::AssetId;
-use crate::components::Table;
-use crate::components::Text;
-use crate::components::Tone;
-use crate::components::capitalised;
-use crate::components::launch_panel::loader::new_launch_key;
-use crate::components::wording::TimeFormatter;
-use crate::components::wording::backfill_link;
-use crate::components::wording::run_link;
-use crate::components::wording::status_phrase;
+use infill_core::catalog::{Asset, AssetId};
+use infill_core::partition::{PartitionSet, PartitionSpace};
+use infill_core::text::StableHasher;
 use infill_engine::Mirror;
-use crate::pages::asset::loader::selection;
-use infill_core::partition::PartitionSet;
-use infill_core::partition::Space;
 use infill_engine::service::Service;
-use infill_core::text::Fingerprint;
-use infill_wire::CauseLink;
-use infill_wire::Error;
-use infill_wire::HistoryEntry;
-use infill_wire::Neighbours;
-use infill_wire::Result;
-use infill_wire::Status;
-use infill_wire::Why;
-use infill_wire::words;
+use infill_wire::{
+    CauseLink, Error, HistoryEntry, Neighbours, PartitionExplanation, Result, Status, words,
+};
+
+use super::{CardTarget, GridSelection, SelectionCardData};
+use crate::address::paths;
+use crate::components::launch_panel::loader::new_launch_key;
+use crate::components::wording::{TimeFormatter, backfill_link, run_link, status_phrase};
+use crate::components::{Table, Text, Tone, capitalised};
+use crate::pages::asset::loader::selection;
 
 /// With more partitions than this, the card only counts them.
 const MOST_PARTITIONS_LISTED: u64 = 12;
@@ -42,12 +28,13 @@ pub fn summarise(mirror: &Mirror, id: AssetId, selected: &PartitionSet) -> Selec
     if selected.is_empty() {
         return SelectionCardData::default();
     }
-    let (asset, statuses) = (mirror.board.graph().asset(id), &mirror.board.statuses);
+    let (asset, statuses) = (mirror.scheduler.graph().asset(id), &mirror.scheduler.statuses);
     let counts = statuses.counts(id, selected);
     let mut list = Table::new("Partitions", &["Partition", "Status", "Cause"]);
     if counts.total <= MOST_PARTITIONS_LISTED {
         for partition in selected.partitions() {
-            let href = paths::partitions(&asset.spec.name, &asset.space.selection(&partition.into()));
+            let href =
+                paths::partitions(&asset.spec.name, &asset.space.selection(&partition.into()));
             let cause = statuses.cause(id, partition).map(|cause| Text::plain(cause.as_str()));
             let cells = vec![
                 Text::code(asset.space.key(partition)).linked_to(href.clone()),
@@ -92,7 +79,11 @@ pub async fn explain(
 }
 
 /// Names `selected`, which is what `selection` stands for, for the card's forms to post.
-pub fn target(space: &Space, selection: &GridSelection, selected: &PartitionSet) -> CardTarget {
+pub fn target(
+    space: &PartitionSpace,
+    selection: &GridSelection,
+    selected: &PartitionSet,
+) -> CardTarget {
     let fingerprint = fingerprint(space, selected);
     if selected.len() != 1 {
         return CardTarget { selection: selection.clone(), fingerprint };
@@ -106,8 +97,8 @@ pub fn target(space: &Space, selection: &GridSelection, selected: &PartitionSet)
 /// Turns a posted target into a selection that the service can mark. Fails if the target no longer
 /// stands for the partitions that the card counted.
 pub fn confirm_target(mirror: &Mirror, asset: &str, target: &CardTarget) -> Result<String> {
-    let id = mirror.board.graph().catalog.find(asset)?;
-    let space = &mirror.board.graph().asset(id).space;
+    let id = mirror.scheduler.graph().catalog.find(asset)?;
+    let space = &mirror.scheduler.graph().asset(id).space;
     let partitions = selection::resolve(mirror, id, &target.selection)?;
     // The service would take an empty selection to mean every partition.
     if partitions.is_empty() {
@@ -129,14 +120,14 @@ pub fn confirm_target(mirror: &Mirror, asset: &str, target: &CardTarget) -> Resu
 }
 
 /// Hashes keys and windows, which keep their meaning when the list of keys or the start changes.
-fn fingerprint(space: &Space, partitions: &PartitionSet) -> String {
-    let mut fingerprint = Fingerprint::default();
+fn fingerprint(space: &PartitionSpace, partitions: &PartitionSet) -> String {
+    let mut fingerprint = StableHasher::default();
     for span in partitions.spans() {
         let window = space.span_window(&span);
         fingerprint.add(space.lane_name(span.lane));
         fingerprint.add(window.start.0.to_be_bytes()).add(window.end.0.to_be_bytes());
     }
-    fingerprint.hex(8)
+    fingerprint.finish_hex(8)
 }
 
 fn cause(link: &CauseLink) -> Vec<Text> {
@@ -172,7 +163,7 @@ fn attempts(history: &[HistoryEntry], times: &TimeFormatter) -> Table {
 }
 
 /// A value that is an `http` or `https` address becomes a link, and no other value does.
-fn metadata(why: &Why) -> Table {
+fn metadata(why: &PartitionExplanation) -> Table {
     let mut table = Table::new("Metadata", &["Metadata of the last good build", "Value"]);
     for (name, value) in why.metadata.iter().take(MOST_ROWS) {
         let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
@@ -184,7 +175,7 @@ fn metadata(why: &Why) -> Table {
 }
 
 /// The partitions that this one reads and feeds.
-fn neighbours(why: &Why) -> Table {
+fn neighbours(why: &PartitionExplanation) -> Table {
     let mut table = Table::new("Neighbours", &["Link", "Asset", "Partitions", "Statuses"]);
     for (verb, list) in [("Reads", &why.upstream), ("Feeds", &why.downstream)] {
         for (index, Neighbours { asset, selection, statuses, .. }) in

@@ -6,13 +6,11 @@ mod actions;
 pub mod loader;
 mod view;
 
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub use self::view::SelectionCard;
 use super::data::GridSelection;
-use crate::components::Table;
-use crate::components::Text;
+use crate::components::{Table, Text};
 
 /// What the card shows. For one partition that is its whole story, and for several a summary.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -2,21 +2,11 @@
 
 use leptos::prelude::*;
 
-use super::CardTarget;
-use super::SelectionCardData;
-use super::actions::MarkPartitions;
-use super::actions::RunAgain;
-use crate::components::Sentence;
-use crate::components::Swatch;
-use crate::components::TableView;
-use crate::components::Tone;
-use crate::components::forms::ActionButton;
-use crate::components::forms::FormAction;
-use crate::components::forms::Hidden;
-use crate::components::forms::PostMenu;
-use crate::live::Each;
-use crate::live::When;
-use crate::live::field;
+use super::actions::{MarkPartitions, RunAgain};
+use super::{CardTarget, SelectionCardData};
+use crate::components::forms::{ActionButton, FormAction, Hidden, PostMenu};
+use crate::components::{Sentence, Swatch, TableView, Tone};
+use crate::live::{Each, When, field};
 
 /// The card, or nothing while no partition is selected.
 #[component]

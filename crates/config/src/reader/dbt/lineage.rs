@@ -11,7 +11,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use infill_core::catalog::dbt::Kind;
+use infill_core::catalog::dbt::ModelKind;
 use infill_core::catalog::{AssetSpec, Builder, Dependency, Offsets};
 
 use crate::dbt::{DbtNode, Manifest};
@@ -34,8 +34,8 @@ impl<'a> Lineage<'a> {
             spec.is_partitioned() && !spec.is_source()
         };
         let is_folded = |model: &&DbtNode| match model.kind() {
-            Kind::Ephemeral => true,
-            Kind::View => {
+            ModelKind::Ephemeral => true,
+            ModelKind::View => {
                 has_reader.contains(&model.unique_id)
                     && manifest.inputs_through_views(model).iter().any(is_built_in_partitions)
             }
@@ -61,12 +61,13 @@ impl<'a> Lineage<'a> {
 
     fn connect(&self, model: &DbtNode, mut spec: AssetSpec) -> AssetSpec {
         // A snapshot has inputs in the manifest, but infill treats it as a source.
-        if model.kind() == Kind::Source {
+        if model.kind() == ModelKind::Source {
             return spec;
         }
         for input in self.manifest.inputs_through_views(model) {
             if self.is_folded(&input.unique_id) {
-                if let (Some(Builder::Dbt(builder)), Kind::View) = (&mut spec.builder, input.kind())
+                if let (Some(Builder::Dbt(builder)), ModelKind::View) =
+                    (&mut spec.builder, input.kind())
                 {
                     builder.selectors.push(input.selector());
                 }
@@ -75,12 +76,12 @@ impl<'a> Lineage<'a> {
             let input_spec = &self.specs[&*input.unique_id];
             let stales = match (model.kind(), input.kind()) {
                 // A view can be created before any partition of a source has arrived.
-                (Kind::View, Kind::Source) if input_spec.is_partitioned() => continue,
+                (ModelKind::View, ModelKind::Source) if input_spec.is_partitioned() => continue,
                 // A view always shows current rows, but some databases drop it when the table under
                 // it is replaced.
-                (Kind::View, _) => !input_spec.is_partitioned() && !input_spec.is_source(),
+                (ModelKind::View, _) => !input_spec.is_partitioned() && !input_spec.is_source(),
                 // Creating a view again changes no rows, and its SQL is part of its reader's code.
-                (_, Kind::View) => false,
+                (_, ModelKind::View) => false,
                 // Rebuilding an unpartitioned input does not make a whole history stale.
                 _ => input_spec.is_partitioned() || !spec.is_partitioned(),
             };

@@ -85,7 +85,7 @@ fn open_project(setting: Setting, context: &mut ProjectContext) -> Result<DbtPro
         None => vec!["dbt".to_owned()],
     };
     let command =
-        Command { written: words.clone(), words, is_shell: false, place: setting.place() };
+        Command { words_as_written: words.clone(), words, is_shell: false, place: setting.place() };
     let profiles = path("profiles_dir")?.or(dir.join("profiles.yml").exists().then(|| dir.clone()));
     let options = [
         ("--profiles-dir", profiles.map(|path| path.display().to_string())),

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use infill_core::catalog::dbt::{DbtModel, Kind};
+use infill_core::catalog::dbt::{DbtModel, ModelKind};
 use infill_core::catalog::template::PARTITION_VARIABLES;
 use infill_core::catalog::{AssetSpec, Builder, Params, check_size, param_variable};
-use infill_core::partition::{Period, TimeAxis, When};
+use infill_core::partition::{Period, TimeAxis, TypedTime};
 use infill_wire::{Error, Result};
 use jiff::tz::TimeZone;
 
@@ -37,7 +37,7 @@ impl<'a> ModelReader<'a> {
             }
             None => (default_asset_name(&self.manifest, model), self.setting, Table::default()),
         };
-        let is_microbatch = model.kind() == Kind::Microbatch;
+        let is_microbatch = model.kind() == ModelKind::Microbatch;
         let microbatches =
             is_microbatch.then(|| self.microbatch_axis(model, context)).transpose()?;
         let axes = match own.get("partitions") {
@@ -49,7 +49,7 @@ impl<'a> ModelReader<'a> {
         spec.description = model.description.clone().filter(|text| !text.is_empty());
         spec.tags = model.tags.clone();
         let code = ModelCode::of(model, &self.manifest, &self.project);
-        if model.kind() != Kind::Source {
+        if model.kind() != ModelKind::Source {
             spec.builder = Some(self.builder_of(model, code.parts));
             // Calls for one model share its temporary table, so they run one at a time. The first
             // call also creates the model's table, so nothing may run beside it.
@@ -94,10 +94,10 @@ impl<'a> ModelReader<'a> {
     fn microbatch_axis(&self, model: &DbtNode, context: &mut ProjectContext) -> Result<TimeAxis> {
         let mut read = || {
             let calendar = context.calendars.get(
-                &Period::every(model.config.batch_size.as_str().unwrap_or_default())?,
+                &Period::parse_every(model.config.batch_size.as_str().unwrap_or_default())?,
                 &TimeZone::UTC,
             )?;
-            let begin = When::parse(model.config.begin.as_str().unwrap_or_default())?
+            let begin = TypedTime::parse(model.config.begin.as_str().unwrap_or_default())?
                 .instant(&TimeZone::UTC);
             // dbt's first batch is the one that holds `begin`.
             let start = calendar.boundary(calendar.floor(begin));
@@ -119,7 +119,7 @@ fn automatic_vars(
     params: &Params,
     vars_read: &BTreeSet<String>,
 ) -> BTreeMap<String, String> {
-    let takes_partition = model.kind() == Kind::Incremental && own.get("partitions").is_some();
+    let takes_partition = model.kind() == ModelKind::Incremental && own.get("partitions").is_some();
     PARTITION_VARIABLES
         .iter()
         .filter(|_| takes_partition)

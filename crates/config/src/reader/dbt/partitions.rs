@@ -1,6 +1,6 @@
 //! Which partitions a dbt model can have, and how many of them go into one call of dbt.
 
-use infill_core::catalog::dbt::Kind;
+use infill_core::catalog::dbt::ModelKind;
 use infill_core::catalog::{AssetSpec, Builder};
 use infill_core::partition::{Period, TimeAxis};
 use infill_core::time;
@@ -41,12 +41,12 @@ pub fn check_partitions(
         })
     };
     match (model.kind, microbatches, &spec.time) {
-        (Kind::Microbatch, ..) if has_keys => Err(setting
+        (ModelKind::Microbatch, ..) if has_keys => Err(setting
             .error("cannot have keys, since a dbt batch replaces its whole window; remove them")),
-        (Kind::Microbatch, Some(microbatches), Some(time)) => {
+        (ModelKind::Microbatch, Some(microbatches), Some(time)) => {
             check_alignment(setting, time, microbatches)
         }
-        (Kind::Incremental, _, time) => {
+        (ModelKind::Incremental, _, time) => {
             let reads_time = time.is_none() || is_given(&["start", "end", "partition"]);
             let reads_key = !has_keys || is_given(&["key", "partition"]);
             if reads_time && reads_key {
@@ -66,7 +66,7 @@ pub fn check_partitions(
 
 /// Refuses a time axis with a boundary that falls inside one of dbt's batches.
 fn check_alignment(setting: Setting, time: &TimeAxis, microbatches: &TimeAxis) -> Result<()> {
-    let misaligned = (0..=time.limit().min(MAX_BOUNDARIES_CHECKED))
+    let misaligned = (0..=time.max_step_count().min(MAX_BOUNDARIES_CHECKED))
         .map(|step| time.boundary(step))
         .find(|at| microbatches.boundary(microbatches.step_at(*at)) != *at);
     let Some(boundary) = misaligned else { return Ok(()) };
@@ -74,7 +74,7 @@ fn check_alignment(setting: Setting, time: &TimeAxis, microbatches: &TimeAxis) -
         "has a boundary at {}, but this model's dbt batches are {} in UTC, and dbt widens a \
          window to whole batches, so a run would rewrite its neighbours; use UTC, or give the \
          model a finer `batch_size`",
-        time::local(time.zone(), boundary),
+        time::format_local(time.zone(), boundary),
         microbatches.period().describe()
     )))
 }

@@ -17,7 +17,7 @@ pub fn names_a_secret(text: &str) -> bool {
 pub fn quote_without_secrets(toml: &str, limit: usize, secrets: &Secrets) -> String {
     let mut equals = toml.match_indices('=').map(|(at, _)| at).take_while(|at| *at < limit * 4);
     match equals.find(|at| names_a_secret(&toml[..*at])) {
-        Some(at) => words::shorten(&format!("{}= …", secrets.hide(&toml[..at])), limit),
-        None => words::shorten(&secrets.hide(toml), limit),
+        Some(at) => words::shorten(&format!("{}= …", secrets.mask(&toml[..at])), limit),
+        None => words::shorten(&secrets.mask(toml), limit),
     }
 }

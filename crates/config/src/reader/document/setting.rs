@@ -109,7 +109,7 @@ impl<'a> Setting<'a> {
 
     /// A duration such as `"1h 30m"`, from zero to a year.
     pub fn duration(&self) -> Result<Duration> {
-        let duration = self.text().ok().and_then(|text| infill_core::text::duration(&text));
+        let duration = self.text().ok().and_then(|text| infill_core::text::parse_duration(&text));
         let duration = duration.filter(|duration| *duration <= MAX_DURATION);
         duration.ok_or_else(|| {
             self.expected("a duration of up to a year, such as \"90s\" or \"1h 30m\"")

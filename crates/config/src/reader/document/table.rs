@@ -64,7 +64,7 @@ impl<'a> Table<'a> {
             .present(keys)
             .into_iter()
             .map(|(key, setting)| Ok((key, setting.json(&|value| value.as_written())?)));
-        values.collect::<Result<_>>().map(infill_core::catalog::canonical)
+        values.collect::<Result<_>>().map(infill_core::catalog::canonical_json)
     }
 
     /// This table with the keys that it lacks taken from `defaults`.

@@ -155,7 +155,7 @@ impl Setting<'_> {
             escape,
         );
         let expanded = expanded.map_err(|UnsetVariable(name)| match name.strip_prefix("INFILL_").map(str::to_lowercase) {
-            Some(variable) if infill_core::catalog::template::VARIABLES.contains(&&*variable) => {
+            Some(variable) if infill_core::catalog::template::RUN_VARIABLES.contains(&&*variable) => {
                 self.error(format!("reads ${{{name}}}, which only a run has; write {{{{ {variable} }}}}"))
             }
             _ => self.error(format!(

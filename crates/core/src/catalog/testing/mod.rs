@@ -39,7 +39,11 @@ pub fn instant(text: &str) -> UnixSeconds {
 
 /// Every partition that exists in `graph`.
 pub fn all_cells(graph: &Graph) -> Vec<Cell> {
-    cells_of(&(0..graph.catalog.assets.len()).map(|asset| (asset, graph.all(asset))).collect())
+    cells_of(
+        &(0..graph.catalog.assets.len())
+            .map(|asset| (asset, graph.all_partitions(asset)))
+            .collect(),
+    )
 }
 
 pub fn cells_of(sets: &AssetSets) -> Vec<Cell> {
@@ -68,13 +72,13 @@ pub fn naive_inputs(graph: &Graph, reader: Cell) -> Vec<Input> {
     let mut inputs = Vec::new();
     for edge in graph.catalog.inputs(reader.asset) {
         let upstream = &graph.asset(edge.upstream).space;
-        let existing_steps = graph.len(edge.upstream);
+        let existing_steps = graph.step_count(edge.upstream);
         // Windows are only compared if both assets have them. Otherwise all that exists is read.
         let time_axes = downstream.time.as_ref().zip(upstream.time.as_ref());
         let steps = time_axes.map_or(existing_steps, |(_, upstream_time)| {
-            upstream_time.limit().min(i64::from(existing_steps) + FUTURE_STEPS) as u32
+            upstream_time.max_step_count().min(i64::from(existing_steps) + FUTURE_STEPS) as u32
         });
-        for partition in upstream.across(0..steps).partitions() {
+        for partition in upstream.across_lanes(0..steps).partitions() {
             let windows_overlap = time_axes.is_none_or(|(reader_time, _)| {
                 let step = i64::from(reader.partition.step);
                 let start = reader_time.boundary(step + edge.offsets.first);

@@ -11,10 +11,10 @@ use jiff::tz::TimeZone;
 
 use super::instant;
 use crate::catalog::{
-    AssetSpec, Builder, Catalog, Command, Dependency, Graph, KeyLists, Offsets, Param, ProjectSpec,
-    order,
+    AssetSpec, Builder, Catalog, Command, Dependency, Graph, KeyLists, Offsets, ParamSpec,
+    ProjectSpec, dependency_order,
 };
-use crate::partition::{Calendar, Calendars, KeyAxis, Period, TimeAxis, When};
+use crate::partition::{Calendar, Calendars, KeyAxis, Period, TimeAxis, TypedTime};
 use crate::time::UnixSeconds;
 
 /// How many runs fit in the one pool that every test project has.
@@ -95,7 +95,7 @@ pub fn graph(assets: &[AssetShape], now: &str) -> Graph {
 pub fn try_graph(assets: &[AssetShape], now: UnixSeconds) -> Result<Graph> {
     let specs =
         assets.iter().zip(2..).map(|(asset, line)| asset.spec(&format!("infill.toml:{line}")));
-    let (specs, loops) = order(specs.collect())?;
+    let (specs, loops) = dependency_order(specs.collect())?;
     let project = ProjectSpec {
         title: "test".to_owned(),
         timezone: TimeZone::UTC,
@@ -139,10 +139,14 @@ impl AssetShape {
 
     fn spec(&self, place: &str) -> AssetSpec {
         let words = vec!["true".to_owned()];
-        let command =
-            Command { written: words.clone(), words, is_shell: false, place: place.to_owned() };
+        let command = Command {
+            words_as_written: words.clone(),
+            words,
+            is_shell: false,
+            place: place.to_owned(),
+        };
         let keys = KeyAxis::from_names(self.keys.iter().copied()).unwrap();
-        let param = Param { default: "a".to_owned(), ..Param::default() };
+        let param = ParamSpec { default: "a".to_owned(), ..ParamSpec::default() };
         let mut spec = AssetSpec {
             name: self.name.clone(),
             time: self.time.as_ref().map(TimeShape::axis),
@@ -173,7 +177,7 @@ impl TimeShape {
 
     fn axis(&self) -> TimeAxis {
         let zone = Calendar::find_zone(self.zone).unwrap();
-        let read = |date: &str| When::parse(date).unwrap().instant(&zone);
+        let read = |date: &str| TypedTime::parse(date).unwrap().instant(&zone);
         TimeAxis::new(calendar(&self.period, &zone), read(self.start), self.end.map(read), 0)
     }
 }

@@ -109,12 +109,12 @@ fn millions_of_partitions_that_each_read_the_one_before_are_crossed_in_a_few_str
     let every_minute = every(Period::Minutes(1), "2015");
     let chain = asset("a").with_time(every_minute).reading_offsets("a", [-1, -1]);
     let graph = graph(&[chain], "2025-01-01T00:00:00Z");
-    let oldest = AssetSets::one(0, graph.all(0).oldest().unwrap());
+    let oldest = AssetSets::one(0, graph.all_partitions(0).oldest().unwrap());
     let strides = std::cell::Cell::new(0);
     let reached = graph.spread(oldest, Direction::Down, |_, offered| {
         strides.set(strides.get() + 1);
         offered
     });
-    assert_eq!(reached.get(0), &graph.all(0));
+    assert_eq!(reached.get(0), &graph.all_partitions(0));
     assert!(strides.get() < 40, "{} strides", strides.get());
 }

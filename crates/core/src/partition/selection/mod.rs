@@ -23,11 +23,11 @@ mod syntax;
 mod time;
 
 use infill_wire::{Error, Result, words};
-pub use syntax::quote;
+pub use syntax::quote_key;
 
 use self::syntax::{KeyPattern, Term};
 use self::time::TimeRange;
-use super::{Partition, PartitionSet, Space, Span};
+use super::{Partition, PartitionSet, PartitionSpace, Span};
 use crate::time::UnixSeconds;
 
 /// The selection that names the one partition of an unpartitioned asset, whose key is empty.
@@ -35,22 +35,22 @@ pub const EMPTY_KEY: &str = "\"\"";
 
 /// An asset that a selection is applied to.
 #[derive(Clone, Copy)]
-// RENAME: SelectionTarget
-pub struct Target<'a> {
+pub struct SelectionTarget<'a> {
     pub name: &'a str,
-    pub space: &'a Space,
+    pub space: &'a PartitionSpace,
 }
 
 /// Returns the partitions that `text` picks at `now`, as one set for each target in their order,
 /// and a warning for each range that was cut to what exists.
 pub fn select(
     text: &str,
-    targets: &[Target],
+    targets: &[SelectionTarget],
     now: UnixSeconds,
 ) -> Result<(Vec<PartitionSet>, Vec<String>)> {
     let terms = syntax::parse(text)?;
     if terms.is_empty() {
-        let everything = targets.iter().map(|target| target.space.across(0..target.space.len(now)));
+        let everything =
+            targets.iter().map(|target| target.space.across_lanes(0..target.space.step_count(now)));
         return Ok((everything.collect(), Vec::new()));
     }
     let mut sets = vec![PartitionSet::default(); targets.len()];
@@ -63,13 +63,13 @@ pub fn select(
 
 /// The one partition that `text` names; it is an error if it names more or none. A key that the
 /// asset has needs no quotes here, so a partition's key can be pasted as it is shown.
-pub fn select_one(text: &str, target: Target, now: UnixSeconds) -> Result<Partition> {
+pub fn select_one(text: &str, target: SelectionTarget, now: UnixSeconds) -> Result<Partition> {
     let space = target.space;
     let literal = match (&space.time, text.split_once('|')) {
         (Some(_), Some((time, key))) => {
-            space.lane_of(key).map(|_| format!("{time}|{}", quote(key)))
+            space.lane_of(key).map(|_| format!("{time}|{}", quote_key(key)))
         }
-        (None, _) if !text.is_empty() => space.lane_of(text).map(|_| quote(text)),
+        (None, _) if !text.is_empty() => space.lane_of(text).map(|_| quote_key(text)),
         _ => None,
     };
     let set = select(literal.as_deref().unwrap_or(text), &[target], now)?.0.remove(0);
@@ -88,7 +88,7 @@ pub fn select_one(text: &str, target: Target, now: UnixSeconds) -> Result<Partit
 /// Adds what `term` picks of each target to that target's entry in `sets`.
 fn apply_term(
     term: &Term,
-    targets: &[Target],
+    targets: &[SelectionTarget],
     now: UnixSeconds,
     sets: &mut [PartitionSet],
     warnings: &mut Vec<String>,
@@ -104,7 +104,7 @@ fn apply_term(
     let mut matched_time = false;
     for (target, set) in targets.iter().zip(sets) {
         let lanes = picked_lanes(term, target.space, range.is_some());
-        let mut steps = 0..target.space.len(now);
+        let mut steps = 0..target.space.step_count(now);
         if let (Some(axis), Some(range)) = (&target.space.time, &range) {
             let matched = range.steps(axis, now).map_err(|error| error.at(target.name))?;
             steps = matched.existing;
@@ -124,8 +124,8 @@ fn apply_term(
 
 /// Picks the one partition of each target. It fails if any target is partitioned, because there
 /// `""` is likely a mistake, such as a variable that was not set.
-fn apply_empty_key(targets: &[Target], sets: &mut [PartitionSet]) -> Result<()> {
-    if targets.iter().any(|target| *target.space != Space::default()) {
+fn apply_empty_key(targets: &[SelectionTarget], sets: &mut [PartitionSet]) -> Result<()> {
+    if targets.iter().any(|target| *target.space != PartitionSpace::default()) {
         return Err(Error::invalid("the selection is empty; leave it out for everything"));
     }
     sets.iter_mut().for_each(|set| set.insert(Span::new(0, 0..1)));
@@ -133,7 +133,7 @@ fn apply_empty_key(targets: &[Target], sets: &mut [PartitionSet]) -> Result<()> 
 }
 
 /// The lanes that a term without a bar names. It can name some only where there are keys and no time.
-fn lanes_of_bare_key(term: &Term, space: &Space) -> Vec<u32> {
+fn lanes_of_bare_key(term: &Term, space: &PartitionSpace) -> Vec<u32> {
     if space.time.is_some() || space.keys.is_none() {
         return Vec::new();
     }
@@ -141,7 +141,7 @@ fn lanes_of_bare_key(term: &Term, space: &Space) -> Vec<u32> {
 }
 
 /// The lanes of `space` that `term` picks. `head_is_time` says whether its head was read as a time.
-fn picked_lanes(term: &Term, space: &Space, head_is_time: bool) -> Vec<u32> {
+fn picked_lanes(term: &Term, space: &PartitionSpace, head_is_time: bool) -> Vec<u32> {
     let named = lanes_of_bare_key(term, space);
     if !named.is_empty() {
         return named;
@@ -150,22 +150,23 @@ fn picked_lanes(term: &Term, space: &Space, head_is_time: bool) -> Vec<u32> {
         (Some(pattern), Some(_)) => pattern.lanes(space),
         // The term is a key of another target, which this one lacks.
         (None, Some(_)) if !head_is_time => Vec::new(),
-        _ => (0..space.lanes()).collect(),
+        _ => (0..space.lane_count()).collect(),
     }
 }
 
 /// Refuses a key after the bar that no target has, since it is probably mistyped.
-fn check_key_is_known(term: &Term, targets: &[Target]) -> Result<()> {
+fn check_key_is_known(term: &Term, targets: &[SelectionTarget]) -> Result<()> {
     let Some(pattern) = term.key.as_ref().filter(|pattern| !pattern.is_everything()) else {
         return Ok(());
     };
-    let has_key =
-        |target: &Target| target.space.keys.is_some() && !pattern.lanes(target.space).is_empty();
+    let has_key = |target: &SelectionTarget| {
+        target.space.keys.is_some() && !pattern.lanes(target.space).is_empty()
+    };
     if targets.iter().any(has_key) { Ok(()) } else { Err(unknown_key(pattern, targets)) }
 }
 
 /// The error for a time in which no target has partitions. It says which times a few of them have.
-fn nothing_matched(term: &Term, targets: &[Target], now: UnixSeconds) -> Error {
+fn nothing_matched(term: &Term, targets: &[SelectionTarget], now: UnixSeconds) -> Error {
     let timed = targets.iter().filter(|target| target.space.time.is_some());
     let extents: Vec<String> = timed.take(3).map(|target| describe_extent(target, now)).collect();
     Error::invalid(format!("`{}` matches no partition: {}", term.text, extents.join("; ")))
@@ -173,7 +174,11 @@ fn nothing_matched(term: &Term, targets: &[Target], now: UnixSeconds) -> Error {
 
 /// Reads the head of `term` as a time. Returns `None` if it is instead a key of a target without
 /// time, which `names_a_key` says. Otherwise the error is about whichever was probably meant.
-fn read_time(term: &Term, targets: &[Target], names_a_key: bool) -> Result<Option<TimeRange>> {
+fn read_time(
+    term: &Term,
+    targets: &[SelectionTarget],
+    names_a_key: bool,
+) -> Result<Option<TimeRange>> {
     let any_timed = targets.iter().any(|target| target.space.time.is_some());
     let error = match TimeRange::parse(&term.head) {
         Ok(range) if any_timed || range == TimeRange::ALL => return Ok(Some(range)),
@@ -202,7 +207,7 @@ fn read_time(term: &Term, targets: &[Target], names_a_key: bool) -> Result<Optio
 }
 
 /// The error for a key that no target has, with a hint at those that they do have.
-fn unknown_key(pattern: &KeyPattern, targets: &[Target]) -> Error {
+fn unknown_key(pattern: &KeyPattern, targets: &[SelectionTarget]) -> Error {
     let axes = targets.iter().filter_map(|target| target.space.keys.as_ref());
     let known: Vec<&str> = axes.flat_map(|keys| keys.names()).map(String::as_str).collect();
     let hint = if known.is_empty() {
@@ -215,8 +220,8 @@ fn unknown_key(pattern: &KeyPattern, targets: &[Target]) -> Error {
 }
 
 /// Says which times a target has, as in `flights has 2013-01-01..2013-12-31`.
-fn describe_extent(target: &Target, now: UnixSeconds) -> String {
-    match (&target.space.time, i64::from(target.space.len(now))) {
+fn describe_extent(target: &SelectionTarget, now: UnixSeconds) -> String {
+    match (&target.space.time, i64::from(target.space.step_count(now))) {
         (Some(axis), len @ 1..) => {
             format!("{} has {}..{}", target.name, axis.label(0), axis.label(len - 1))
         }

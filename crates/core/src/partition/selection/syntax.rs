@@ -2,7 +2,7 @@
 
 use infill_wire::{Error, Result, words};
 
-use crate::partition::Space;
+use crate::partition::PartitionSpace;
 
 /// One term of a selection: `head`, or `head|key`.
 pub struct Term {
@@ -23,8 +23,7 @@ pub struct KeyPattern {
 }
 
 /// Spells `key` for a selection: in double quotes if any of it could be taken for syntax.
-// RENAME: quote_key
-pub fn quote(key: &str) -> String {
+pub fn quote_key(key: &str) -> String {
     if key.contains([',', '|', '*', '"', '[', '?']) || key.contains("..") || key.trim() != key {
         format!("\"{}\"", key.replace('"', "\"\""))
     } else {
@@ -101,7 +100,7 @@ impl KeyPattern {
 
     /// The lanes of `space` whose keys match. A star always makes a glob, but `?` and `[` do so
     /// only if no key is spelled exactly that way.
-    pub fn lanes(&self, space: &Space) -> Vec<u32> {
+    pub fn lanes(&self, space: &PartitionSpace) -> Vec<u32> {
         let exact = space.lane_of(&self.text);
         let is_glob =
             self.text.contains('*') || (exact.is_none() && self.text.contains(['?', '[']));
@@ -109,6 +108,6 @@ impl KeyPattern {
             return exact.into_iter().collect();
         }
         let Ok(glob) = glob::Pattern::new(&self.text) else { return Vec::new() };
-        (0..space.lanes()).filter(|lane| glob.matches(space.lane_name(*lane))).collect()
+        (0..space.lane_count()).filter(|lane| glob.matches(space.lane_name(*lane))).collect()
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use infill_wire::{Error, Result, words};
 
-use crate::partition::{TimeAxis, When, Window};
+use crate::partition::{TimeAxis, TypedTime, Window};
 use crate::time::{self, UnixSeconds};
 
 /// The time that a term asks for, before any asset's zone or calendar is applied.
@@ -12,7 +12,7 @@ use crate::time::{self, UnixSeconds};
 pub enum TimeRange {
     /// From one time to another. Both ends are included, and either may be open. A single time such
     /// as `2013-03` is both ends.
-    Between(Option<When>, Option<When>),
+    Between(Option<TypedTime>, Option<TypedTime>),
     /// This length of time back from now, as in `last 7d`.
     Last(jiff::SpanFieldwise),
 }
@@ -52,14 +52,15 @@ impl TimeRange {
                 });
         }
         let (from, to) = text.split_once("...").or(text.split_once("..")).unwrap_or((text, text));
-        let end = |text: &str| (!text.trim().is_empty()).then(|| When::parse(text)).transpose();
+        let end =
+            |text: &str| (!text.trim().is_empty()).then(|| TypedTime::parse(text)).transpose();
         Ok(Self::Between(end(from)?, end(to)?))
     }
 
     /// The steps of `axis` that exist at `now` and overlap the range. Fails if the range is
     /// reversed, or if a clock change skipped one of its ends or made it ambiguous.
     pub fn steps(&self, axis: &TimeAxis, now: UnixSeconds) -> Result<MatchedSteps> {
-        let step_count = i64::from(axis.len(now));
+        let step_count = i64::from(axis.step_count(now));
         let wanted = match self {
             Self::Last(length) => {
                 let start = time::timestamp(now)
@@ -95,7 +96,7 @@ impl TimeRange {
 
 /// Places a typed time on `axis`. A time of day that the clock repeats is refused as ambiguous only
 /// where its two readings pick different partitions.
-fn overlap(typed: &When, axis: &TimeAxis) -> Result<Overlap> {
+fn overlap(typed: &TypedTime, axis: &TimeAxis) -> Result<Overlap> {
     let windows = typed.windows(axis.zone())?;
     let steps = axis.overlapping(windows[0]);
     if windows.iter().any(|window| axis.overlapping(*window) != steps) {

@@ -11,9 +11,9 @@ use proptest::sample::select;
 use crate::catalog::testing::instant;
 use crate::catalog::testing::property::check_property;
 use crate::catalog::testing::shapes::{TimeShape, asset, calendar, every, graph};
-use crate::partition::selection::{Target, select_one};
-use crate::partition::{Calendar, Partition, Period, Space, TimeAxis};
-use crate::time::{self, DAY, UnixSeconds};
+use crate::partition::selection::{SelectionTarget, select_one};
+use crate::partition::{Calendar, Partition, PartitionSpace, Period, TimeAxis};
+use crate::time::{self, SECONDS_PER_DAY, UnixSeconds};
 
 /// Periods of every kind, as the store spells them.
 const PERIODS: [&str; 12] = [
@@ -61,15 +61,15 @@ fn axes_around_clock_changes() -> impl Strategy<Value = AxisAroundClockChange> {
 #[test]
 fn windows_tile_with_no_gap_or_overlap() {
     // The windows take turns to use these, each wrapped to its own length.
-    let seconds_into_window = vec(0..366 * DAY, 1..86);
+    let seconds_into_window = vec(0..366 * SECONDS_PER_DAY, 1..86);
     let cases = (axes_around_clock_changes(), seconds_into_window);
     check_property(300, cases, |(axis, seconds_into_window)| {
         let axis = axis.axis();
         for (step, seconds) in (-3..40).zip(seconds_into_window.iter().cycle()) {
             let (start, end) = (axis.boundary(step), axis.boundary(step + 1));
-            assert!(start < end, "at {}", time::utc(start));
+            assert!(start < end, "at {}", time::format_utc(start));
             for inside in [start, start + seconds % (end - start), end - 1] {
-                assert_eq!(axis.step_at(inside), step, "at {}", time::utc(inside));
+                assert_eq!(axis.step_at(inside), step, "at {}", time::format_utc(inside));
             }
         }
     });
@@ -78,8 +78,8 @@ fn windows_tile_with_no_gap_or_overlap() {
 #[test]
 fn every_key_is_distinct_and_parses_back_to_its_partition() {
     check_property(300, axes_around_clock_changes(), |axis| {
-        let space = Space { time: Some(axis.axis()), keys: None };
-        let target = Target { name: "a", space: &space };
+        let space = PartitionSpace { time: Some(axis.axis()), keys: None };
+        let target = SelectionTarget { name: "a", space: &space };
         for partition in (0..40).map(|step| Partition { lane: 0, step }) {
             let key = space.key(partition);
             let found = select_one(&key, target, instant("2290-01-01T00:00:00Z"));
@@ -139,7 +139,7 @@ fn each_period_has_its_own_form_of_key() {
         ("day", "2023-03-10"),
         ("15m", "2023-03-10T05:15"),
     ] {
-        let time = every(Period::every(period).unwrap(), "2020");
+        let time = every(Period::parse_every(period).unwrap(), "2020");
         assert_eq!(keys(time, "2023-03-10T05:20"), [key]);
     }
 }

@@ -195,7 +195,7 @@ fn bad_selections_say_why() {
 fn spans_of_one_asset(graph: Graph) -> impl Strategy<Value = (&'static str, Vec<Span>)> {
     sample::select(vec!["hourly", "daily", "tokyo", "tenants"]).prop_flat_map(move |name| {
         let id = graph.catalog.find(name).unwrap();
-        let (lanes, steps) = (graph.asset(id).space.lanes(), graph.len(id));
+        let (lanes, steps) = (graph.asset(id).space.lane_count(), graph.step_count(id));
         let span = (0..lanes, 0..steps, 1..40_u32).prop_map(move |(lane, start, length)| {
             Span::new(lane, start..steps.min(start + length))
         });
@@ -250,7 +250,7 @@ fn no_text_makes_the_parser_panic_or_reach_past_the_asset() {
     check_property(5000, (texts, chosen_assets), |(text, ids)| {
         let Ok(selected) = graph.select(ids, text) else { return };
         for (id, set) in selected.sets {
-            assert!(set.difference(&graph.all(id)).is_empty());
+            assert!(set.difference(&graph.all_partitions(id)).is_empty());
         }
     });
 }

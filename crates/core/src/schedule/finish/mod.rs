@@ -18,32 +18,34 @@ mod spend;
 use infill_wire::{BackfillState, Pause, PauseKind, RunId, RunState, WorkerId, words};
 pub(super) use retries::LOSSES_BEFORE_ISOLATION;
 
-use super::{Board, Claim, EndedRun, Ending, PartitionReport, Report, StrayResult};
+use super::{
+    Claim, EndedRun, PartitionReport, RunEnding, RunReport, SchedulerState, UnloadedResult,
+};
 use crate::catalog::{AssetId, AssetSets, Direction, Graph};
 use crate::partition::Span;
-use crate::status::{Build, CodeHash, Outcome, Revision};
+use crate::status::{Build, CodeHash, PartitionOutcome, Revision};
 
-impl Board {
+impl SchedulerState {
     /// Records a run's result. Refuses, and returns false for, one from a worker that no longer
     /// holds the run. A remote run that is lost does not end, but waits for another worker.
-    pub fn finish(&mut self, worker: WorkerId, run: RunId, mut report: Report) -> bool {
+    pub fn finish(&mut self, worker: WorkerId, run: RunId, mut report: RunReport) -> bool {
         let Some(claim) = self.runs.get(&run).filter(|claim| claim.worker == Some(worker)).cloned()
         else {
             return false;
         };
-        if claim.placement.outlives_its_worker() && report.ending == Ending::Lost {
+        if claim.placement.outlives_its_worker() && report.ending == RunEnding::Lost {
             self.orphan(run);
             return true;
         }
         self.runs.remove(&run);
         let revision = self.next_revision();
-        let Some((work_index, span)) = self.place_of(&claim) else { return false };
+        let Some((work_index, span)) = self.locate_run(&claim) else { return false };
 
         self.complete_report(&claim, work_index, &span, &mut report);
         let mut windows = Vec::new();
         // A run that never started touched no data, and so changes no fact.
-        if report.ending != Ending::NotStarted {
-            let space = &self.backfills[&claim.backfill].parts[work_index].space;
+        if report.ending != RunEnding::NotStarted {
+            let space = &self.backfills[&claim.backfill].asset_work[work_index].space;
             windows = span.partitions().map(|partition| space.window(partition)).collect();
             self.record_facts(&claim, work_index, &span, &report, revision);
         }
@@ -58,10 +60,16 @@ impl Board {
 
     /// Gives every partition of the run an outcome, overrules those that cannot stand, and makes
     /// the first failure the error of the whole run.
-    fn complete_report(&self, claim: &Claim, work_index: usize, span: &Span, report: &mut Report) {
+    fn complete_report(
+        &self,
+        claim: &Claim,
+        work_index: usize,
+        span: &Span,
+        report: &mut RunReport,
+    ) {
         let backfill = &self.backfills[&claim.backfill];
-        let work = &backfill.parts[work_index];
-        report.partitions.resize(span.len() as usize, Outcome::Interrupted.into());
+        let work = &backfill.asset_work[work_index];
+        report.partitions.resize(span.len() as usize, PartitionOutcome::Interrupted.into());
         retries::fail_endless_losses(work, span, report);
         if backfill.state != BackfillState::Cancelling {
             retries::fail_endless_requeues(work, span, report);
@@ -70,7 +78,7 @@ impl Board {
             spread_failure_within_run(self.graph(), asset, span, &mut report.partitions);
         }
         let first_failure = report.partitions.iter().find_map(|result| match &result.outcome {
-            Outcome::Failed { error } => Some(error.clone()),
+            PartitionOutcome::Failed { error } => Some(error.clone()),
             _ => None,
         });
         report.error = first_failure.or(report.error.take());
@@ -83,42 +91,43 @@ impl Board {
         claim: &Claim,
         work_index: usize,
         span: &Span,
-        report: &Report,
+        report: &RunReport,
         ended: Revision,
     ) {
         let backfill = &self.backfills[&claim.backfill];
-        let work = &backfill.parts[work_index];
+        let work = &backfill.asset_work[work_index];
         let build = Build {
             began: claim.began,
             ended,
             code_version: CodeHash::of(&claim.version),
             params: Some(work.params_hash),
-            keep_downstream: backfill.origin.keep_downstream,
+            keep_downstream: backfill.launch_record.keep_downstream,
         };
         let outcomes = report.partitions.iter().map(|result| result.outcome.clone());
         match work.asset.filter(|asset| self.statuses.is_loaded(*asset)) {
             Some(asset) => {
-                let outcomes: Vec<Outcome> = outcomes.collect();
+                let outcomes: Vec<PartitionOutcome> = outcomes.collect();
                 self.changes.facts.extend(self.statuses.record_end(asset, span, &outcomes, &build));
             }
             None => {
-                let stored = span.partitions().map(|partition| work.space.store(&partition.into()));
-                let results = stored.zip(outcomes).map(|(partition, outcome)| StrayResult {
+                let stored =
+                    span.partitions().map(|partition| work.space.to_stored(&partition.into()));
+                let results = stored.zip(outcomes).map(|(partition, outcome)| UnloadedResult {
                     asset: claim.asset.clone(),
                     partition,
                     outcome,
                     build,
                 });
-                self.changes.stray_results.extend(results);
+                self.changes.unloaded_results.extend(results);
             }
         }
     }
 
     /// Pauses the backfill at its `--max-failures`. A run that was lost or cancelled neither adds
     /// to the count nor resets it.
-    fn count_failures_in_a_row(&mut self, claim: &Claim, report: &Report) {
+    fn count_failures_in_a_row(&mut self, claim: &Claim, report: &RunReport) {
         let Some(progress) =
-            self.backfills.get_mut(&claim.backfill).map(|backfill| &mut backfill.standing)
+            self.backfills.get_mut(&claim.backfill).map(|backfill| &mut backfill.progress)
         else {
             return;
         };
@@ -152,7 +161,7 @@ fn spread_failure_within_run(
     }
     let offset = |step: u32| (step - span.steps.start) as usize;
     let is_built =
-        |result: &PartitionReport| matches!(result.outcome, Outcome::Materialized { .. });
+        |result: &PartitionReport| matches!(result.outcome, PartitionOutcome::Materialized { .. });
     for input in span.partitions() {
         if is_built(&results[offset(input.step)]) {
             continue;
@@ -168,9 +177,11 @@ fn spread_failure_within_run(
                 .collect()
         });
         let outcome = match &results[offset(input.step)].outcome {
-            Outcome::Failed { .. } => {
+            PartitionOutcome::Failed { .. } => {
                 let key = graph.asset(asset).space.key(input);
-                Outcome::Failed { error: format!("its input {key} failed in the same run") }
+                PartitionOutcome::Failed {
+                    error: format!("its input {key} failed in the same run"),
+                }
             }
             other => other.clone(),
         };

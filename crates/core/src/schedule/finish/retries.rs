@@ -10,8 +10,8 @@ use infill_wire::{BackfillState, RunId};
 use crate::catalog::AssetSets;
 use crate::partition::{PartitionSet, Span};
 use crate::schedule::asset_work::AttemptHistory;
-use crate::schedule::{Board, Claim, Ending, Part, Report, Stage};
-use crate::status::Outcome;
+use crate::schedule::{AssetWork, Claim, RunEnding, RunReport, SchedulerState, Stage};
+use crate::status::PartitionOutcome;
 use crate::time::UnixMillis;
 
 /// A partition whose worker was lost this often in a row runs with a worker to itself, so that if
@@ -29,7 +29,7 @@ const MAX_BACKOFF_MILLIS: f64 = 300_000.0;
 const MIN_FIRST_REQUEUE_MILLIS: f64 = 10.0;
 const MAX_FIRST_REQUEUE_MILLIS: f64 = 1_000.0;
 
-impl Board {
+impl SchedulerState {
     /// Gives each partition of the run its next stage, and blocks the queued work that depends on
     /// those that have failed for good.
     pub(super) fn record_progress(
@@ -37,11 +37,11 @@ impl Board {
         claim: &Claim,
         work_index: usize,
         span: &Span,
-        report: &Report,
+        report: &RunReport,
     ) {
         let graph = &self.statuses.graph;
         let Some(backfill) = self.backfills.get_mut(&claim.backfill) else { return };
-        let work = &mut backfill.parts[work_index];
+        let work = &mut backfill.asset_work[work_index];
         let spec = work.asset.map(|asset| &graph.asset(asset).spec);
         let attempt = EndedAttempt {
             claim,
@@ -55,10 +55,10 @@ impl Board {
 
         let mut by_stage: [PartitionSet; Stage::ALL.len()] = Default::default();
         for (partition, result) in span.partitions().zip(&report.partitions) {
-            let mut history = work.tries.get(partition).copied().unwrap_or_default();
+            let mut history = work.attempt_history.get(partition).copied().unwrap_or_default();
             let stage = attempt.next_stage(&result.outcome, &mut history);
             if stage != Stage::Succeeded {
-                work.tries.insert(&partition.into(), history);
+                work.attempt_history.insert(&partition.into(), history);
             }
             by_stage[stage as usize].insert(partition.into());
         }
@@ -66,7 +66,7 @@ impl Board {
         for (stage, set) in Stage::ALL.iter().zip(&by_stage) {
             backfill.assign(work_index, set, *stage);
         }
-        if let Some(asset) = asset.filter(|_| !backfill.origin.ignore_upstream) {
+        if let Some(asset) = asset.filter(|_| !backfill.launch_record.ignore_upstream) {
             let failed = by_stage[Stage::Failed as usize].clone();
             backfill.block_with_dependants(graph, AssetSets::one(asset, failed));
         }
@@ -76,7 +76,7 @@ impl Board {
 /// What decides the next stage of a run's partitions, apart from each one's outcome and history.
 struct EndedAttempt<'a> {
     claim: &'a Claim,
-    ending: Ending,
+    ending: RunEnding,
     ended_at: UnixMillis,
     is_cancelling: bool,
     allowed_retries: u32,
@@ -88,14 +88,14 @@ struct EndedAttempt<'a> {
 
 impl EndedAttempt<'_> {
     /// Adds this attempt to a partition's `history`, and returns the stage that it goes to.
-    fn next_stage(&self, outcome: &Outcome, history: &mut AttemptHistory) -> Stage {
-        if self.ending != Ending::NotStarted {
+    fn next_stage(&self, outcome: &PartitionOutcome, history: &mut AttemptHistory) -> Stage {
+        if self.ending != RunEnding::NotStarted {
             history.attempts = self.claim.attempt;
         }
         match outcome {
-            Outcome::Materialized { .. } => Stage::Succeeded,
-            Outcome::Failed { .. } => self.after_failure(history),
-            Outcome::Interrupted => self.after_no_result(history),
+            PartitionOutcome::Materialized { .. } => Stage::Succeeded,
+            PartitionOutcome::Failed { .. } => self.after_failure(history),
+            PartitionOutcome::Interrupted => self.after_no_result(history),
         }
     }
 
@@ -103,7 +103,7 @@ impl EndedAttempt<'_> {
         // A failure is a result, and so ends a series of runs without one.
         history.losses = 0;
         history.requeues = 0;
-        let may_retry = self.ending == Ending::Exited
+        let may_retry = self.ending == RunEnding::Exited
             && history.failures < self.allowed_retries
             && !self.is_cancelling;
         if !may_retry {
@@ -116,7 +116,7 @@ impl EndedAttempt<'_> {
     }
 
     fn after_no_result(&self, history: &mut AttemptHistory) -> Stage {
-        history.losses += u32::from(self.ending == Ending::Lost);
+        history.losses += u32::from(self.ending == RunEnding::Lost);
         history.requeues = self.requeues;
         if self.is_cancelling {
             return Stage::Cancelled;
@@ -134,24 +134,24 @@ impl EndedAttempt<'_> {
 }
 
 /// Fails the whole run if its worker has been lost once too often.
-pub(super) fn fail_endless_losses(work: &Part, span: &Span, report: &mut Report) {
+pub(super) fn fail_endless_losses(work: &AssetWork, span: &Span, report: &mut RunReport) {
     let losses =
         work.histories_of(&span.clone().into()).map(|history| history.losses).max().unwrap_or(0);
-    if report.ending == Ending::Lost && losses + 1 >= MAX_LOSSES {
+    if report.ending == RunEnding::Lost && losses + 1 >= MAX_LOSSES {
         let error = format!(
             "its worker died {MAX_LOSSES} times in a row; see whether it runs out of memory"
         );
-        report.partitions.fill(Outcome::Failed { error }.into());
+        report.partitions.fill(PartitionOutcome::Failed { error }.into());
     }
 }
 
 /// The most runs in a row that have given no result for any partition of `span`.
-fn requeues_of(work: &Part, span: &Span) -> u32 {
+fn requeues_of(work: &AssetWork, span: &Span) -> u32 {
     work.histories_of(&span.clone().into()).map(|history| history.requeues).max().unwrap_or(0)
 }
 
 /// Fails the partitions that would go back in the queue once too often.
-pub(super) fn fail_endless_requeues(work: &Part, span: &Span, report: &mut Report) {
+pub(super) fn fail_endless_requeues(work: &AssetWork, span: &Span, report: &mut RunReport) {
     if requeues_of(work, span) + 1 < MAX_RUNS_WITHOUT_RESULT {
         return;
     }
@@ -161,13 +161,13 @@ pub(super) fn fail_endless_requeues(work: &Part, span: &Span, report: &mut Repor
         report.error.as_deref().unwrap_or("it was stopped")
     );
     for result in &mut report.partitions {
-        if result.outcome == Outcome::Interrupted {
-            result.outcome = Outcome::Failed { error: error.clone() };
+        if result.outcome == PartitionOutcome::Interrupted {
+            result.outcome = PartitionOutcome::Failed { error: error.clone() };
         }
     }
     // Nothing is recorded of a run that never started, and this failure has to be.
-    if report.ending == Ending::NotStarted {
-        report.ending = Ending::Exited;
+    if report.ending == RunEnding::NotStarted {
+        report.ending = RunEnding::Exited;
     }
 }
 

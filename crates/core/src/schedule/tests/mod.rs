@@ -12,7 +12,7 @@ use std::collections::HashMap;
 
 use infill_wire::{BackfillId, Mark, Request, WorkerId};
 
-use super::{Board, Claim, ENGINE, Worker};
+use super::{Claim, ENGINE, SchedulerState, Worker};
 use crate::catalog::Graph;
 use crate::catalog::testing::{Cell, sets_of};
 use crate::partition::PartitionMap;
@@ -20,24 +20,35 @@ use crate::plan::Plan;
 use crate::status::Marking;
 
 /// The state of a store in which nothing has been built.
-fn empty_scheduler(graph: Graph) -> Board {
-    let mut scheduler = Board::new(graph);
+fn empty_scheduler(graph: Graph) -> SchedulerState {
+    let mut scheduler = SchedulerState::new(graph);
     let assets = 0..scheduler.graph().catalog.assets.len();
     scheduler.statuses.load(assets.map(|asset| (asset, PartitionMap::default())).collect());
     scheduler
 }
 
 /// Adds or updates a worker that has the current code of every asset.
-fn put_worker(scheduler: &mut Board, id: WorkerId, slots: u32, only_backfill: Option<BackfillId>) {
+fn put_worker(
+    scheduler: &mut SchedulerState,
+    id: WorkerId,
+    slots: u32,
+    only_backfill: Option<BackfillId>,
+) {
     let assets = scheduler.graph().catalog.assets.iter();
     let versions =
         assets.map(|asset| (asset.spec.name.clone(), asset.lineage_version.clone())).collect();
-    scheduler.put_worker(Worker { id, slots, only_backfill, versions, ..Worker::default() });
+    scheduler.put_worker(Worker {
+        id,
+        slots,
+        only_backfill,
+        lineage_versions: versions,
+        ..Worker::default()
+    });
 }
 
 /// Plans `request`, or returns `None` if it is refused for a reason that a generated request can
 /// rightly give. Any other refusal fails the test.
-fn try_plan(scheduler: &Board, request: &Request) -> Option<Plan> {
+fn try_plan(scheduler: &SchedulerState, request: &Request) -> Option<Plan> {
     let reasons = ["matches no partition", "no chosen asset", "--newest-first cannot apply"];
     Plan::new(&scheduler.statuses, request)
         .inspect_err(|error| {
@@ -46,18 +57,18 @@ fn try_plan(scheduler: &Board, request: &Request) -> Option<Plan> {
         .ok()
 }
 
-fn launch(scheduler: &mut Board, plan: &Plan) -> BackfillId {
+fn launch(scheduler: &mut SchedulerState, plan: &Plan) -> BackfillId {
     scheduler.launch(plan, &HashMap::new(), String::new(), ENGINE).unwrap()
 }
 
-fn mark_cells(scheduler: &mut Board, cells: Vec<Cell>, mark: Mark, keep_downstream: bool) {
+fn mark_cells(scheduler: &mut SchedulerState, cells: Vec<Cell>, mark: Mark, keep_downstream: bool) {
     let marking = Marking::plain(mark, keep_downstream);
     scheduler.mark(sets_of(cells), marking, ENGINE, "mark", String::new());
 }
 
 /// The partitions that a run builds, in order of time.
-fn cells_of_run(scheduler: &Board, claim: &Claim) -> Vec<Cell> {
+fn cells_of_run(scheduler: &SchedulerState, claim: &Claim) -> Vec<Cell> {
     let asset = scheduler.graph().catalog.find(&claim.asset).unwrap();
-    let (_, span) = scheduler.place_of(claim).unwrap();
+    let (_, span) = scheduler.locate_run(claim).unwrap();
     span.partitions().map(|partition| Cell { asset, partition }).collect()
 }

@@ -98,13 +98,13 @@ pub fn chosen_cells(
     for choice in choices {
         let (PartitionChoice::All(asset) | PartitionChoice::Some(asset, _)) = choice;
         let asset = graph.catalog.find(asset.name_in(assets)).unwrap();
-        let (lanes, steps) = (graph.asset(asset).space.lanes(), graph.len(asset));
+        let (lanes, steps) = (graph.asset(asset).space.lane_count(), graph.step_count(asset));
         let partitions: Vec<Partition> = match choice {
             PartitionChoice::Some(_, chosen) if lanes > 0 && steps > 0 => chosen
                 .iter()
                 .map(|chosen| Partition { lane: chosen.lane % lanes, step: chosen.step % steps })
                 .collect(),
-            _ => graph.all(asset).partitions().collect(),
+            _ => graph.all_partitions(asset).partitions().collect(),
         };
         cells.extend(partitions.into_iter().map(|partition| Cell { asset, partition }));
     }
@@ -137,7 +137,7 @@ impl Debug for RequestChoice {
         if words.is_empty() {
             words.push("*".to_owned());
         }
-        words.extend(self.options.options());
+        words.extend(self.options.command_line_options());
         write!(f, "`{}`", words.join(" "))
     }
 }

@@ -13,8 +13,8 @@ use crate::plan::Plan;
 use crate::schedule::tests::model::{Cells, ModelPlan, Start};
 use crate::schedule::tests::scenario::RequestChoice;
 use crate::schedule::tests::{cells_of_run, launch, put_worker, try_plan};
-use crate::schedule::{ENGINE, Ending, Report, Stage};
-use crate::status::Outcome;
+use crate::schedule::{ENGINE, RunEnding, RunReport, Stage};
+use crate::status::PartitionOutcome;
 
 const WORKER: WorkerId = WorkerId(1);
 
@@ -136,20 +136,26 @@ impl History {
 
     fn end_run(&mut self, run: RunInFlight, fates: &[Fate], keep_downstream: bool) {
         let reported = self.run_command(&run.cells, run.data_at_start, fates);
-        let report = Report {
+        let report = RunReport {
             partitions: reported.into_iter().map(Into::into).collect(),
-            ..Report::without_results(Ending::Exited, "")
+            ..RunReport::without_results(RunEnding::Exited, "")
         };
         self.scheduler.finish(WORKER, run.id, report);
         // The scheduler may overrule what the command reported, so the model gets what was recorded.
         let recorded = self.scheduler.changes.ended.pop().unwrap().report.partitions;
-        let outcomes: Vec<Outcome> = recorded.into_iter().map(|report| report.outcome).collect();
+        let outcomes: Vec<PartitionOutcome> =
+            recorded.into_iter().map(|report| report.outcome).collect();
         self.model.end(&run.cells, &run.starts, &outcomes, keep_downstream);
     }
 
     /// Acts as an asset's command: writes each of `cells` from the `visible` data and from the cells
     /// that it has already written. Returns an outcome for each cell, in order of time.
-    fn run_command(&mut self, cells: &[Cell], mut visible: Data, fates: &[Fate]) -> Vec<Outcome> {
+    fn run_command(
+        &mut self,
+        cells: &[Cell],
+        mut visible: Data,
+        fates: &[Fate],
+    ) -> Vec<PartitionOutcome> {
         let mut outcomes = BTreeMap::new();
         while outcomes.len() < cells.len() {
             let is_unwritten = |cell: Cell| cells.contains(&cell) && !outcomes.contains_key(&cell);
@@ -160,8 +166,8 @@ impl History {
             let cell = cells[index];
             let (outcome, content) = match fates.get(index).copied().unwrap_or_default() {
                 Fate::Built => self.build(cell, &visible),
-                Fate::Failed => (Outcome::Failed { error: "no".to_owned() }, HALF_WRITTEN),
-                Fate::Interrupted => (Outcome::Interrupted, HALF_WRITTEN),
+                Fate::Failed => (PartitionOutcome::Failed { error: "no".to_owned() }, HALF_WRITTEN),
+                Fate::Interrupted => (PartitionOutcome::Interrupted, HALF_WRITTEN),
             };
             visible.insert(cell, content);
             self.data.insert(cell, content);
@@ -171,12 +177,12 @@ impl History {
     }
 
     /// What a successful build of `cell` reports, and the content that it writes.
-    fn build(&self, cell: Cell, visible: &Data) -> (Outcome, u64) {
+    fn build(&self, cell: Cell, visible: &Data) -> (PartitionOutcome, u64) {
         let inputs: Vec<Option<u64>> =
             self.model.staling_inputs(cell).map(|input| visible.get(&input).copied()).collect();
         let content = self.compute(cell, &inputs);
         let name = &self.scheduler.graph().asset(cell.asset).spec.name;
         let data_version = (name != ASSET_WITHOUT_DATA_VERSIONS).then(|| content.to_string());
-        (Outcome::Materialized { data_version }, content)
+        (PartitionOutcome::Materialized { data_version }, content)
     }
 }

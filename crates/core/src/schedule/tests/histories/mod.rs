@@ -18,7 +18,7 @@ use super::{empty_scheduler, mark_cells};
 use crate::catalog::testing::Cell;
 use crate::catalog::testing::random_projects::{Project, ProjectOptions, projects};
 use crate::catalog::testing::shapes::{AssetShape, try_graph};
-use crate::schedule::Board;
+use crate::schedule::SchedulerState;
 use crate::status::Statuses;
 
 #[test]
@@ -41,7 +41,7 @@ struct History {
     /// The project as it is after the edits so far.
     assets: Vec<AssetShape>,
     allowed: Allowed,
-    scheduler: Board,
+    scheduler: SchedulerState,
     model: Model,
     data: Data,
 }

@@ -10,7 +10,7 @@ use infill_wire::{Cause, Mark, Status};
 pub use self::plans::ModelPlan;
 use crate::catalog::Graph;
 use crate::catalog::testing::{Cell, Input, all_cells, naive_inputs};
-use crate::status::Outcome;
+use crate::status::PartitionOutcome;
 
 pub type Cells = BTreeSet<Cell>;
 pub type ModelStatuses = BTreeMap<Cell, ModelStatus>;
@@ -183,16 +183,16 @@ impl Model {
         &mut self,
         cells: &[Cell],
         starts: &[Start],
-        outcomes: &[Outcome],
+        outcomes: &[PartitionOutcome],
         keep_downstream: bool,
     ) {
         self.now += 1;
         for ((cell, start), outcome) in cells.iter().zip(starts).zip(outcomes) {
             let record = self.records.get_mut(cell).unwrap();
             match outcome {
-                Outcome::Failed { .. } => record.failed_at = Some(self.now),
-                Outcome::Interrupted => record.is_interrupted = true,
-                Outcome::Materialized { data_version } => {
+                PartitionOutcome::Failed { .. } => record.failed_at = Some(self.now),
+                PartitionOutcome::Interrupted => record.is_interrupted = true,
+                PartitionOutcome::Materialized { data_version } => {
                     let build = Build { start: start.clone(), ended_at: self.now, keep_downstream };
                     record.add_successful_run(build, data_version.clone());
                 }

@@ -17,8 +17,8 @@ use super::{cells_of_run, empty_scheduler, launch, mark_cells, put_worker, try_p
 use crate::catalog::testing::random_projects::{Project, ProjectOptions, projects};
 use crate::catalog::testing::shapes::AssetShape;
 use crate::catalog::testing::{Cell, Input, all_cells, naive_inputs};
-use crate::schedule::{Backfill, Board, ENGINE, Ending, Report, Stage};
-use crate::status::Outcome;
+use crate::schedule::{Backfill, ENGINE, RunEnding, RunReport, SchedulerState, Stage};
+use crate::status::PartitionOutcome;
 use crate::time::UnixMillis;
 
 /// A backfill that is still open after this many closing rounds is taken to be stuck.
@@ -42,7 +42,7 @@ fn the_scheduler_keeps_every_promise_after_every_step() {
 /// The scheduler, and what the test has seen it do.
 struct Simulation {
     assets: Vec<AssetShape>,
-    scheduler: Board,
+    scheduler: SchedulerState,
     store: Store,
     /// What each partition reads, worked out naively.
     inputs: BTreeMap<Cell, Vec<Input>>,
@@ -136,7 +136,7 @@ impl Simulation {
         let lost_run = lost_run.map(|run| run.id);
         self.scheduler.end_lease(worker);
         if let Some(run) = lost_run {
-            let late_report = Report::without_results(Ending::Exited, "");
+            let late_report = RunReport::without_results(RunEnding::Exited, "");
             assert!(!self.scheduler.finish(worker, run, late_report), "a late result counted");
         }
         self.add_worker(new_worker_slots, None);
@@ -152,15 +152,15 @@ impl Simulation {
         let is_cancelled =
             self.scheduler.backfills[&claim.backfill].state == BackfillState::Cancelling;
         let outcome = |index: usize| match run_end.fates.get(index).copied().unwrap_or_default() {
-            Fate::Failed => Outcome::Failed { error: "no".to_owned() },
-            Fate::Interrupted => Outcome::Interrupted,
-            Fate::BuiltUnlessCancelled { .. } if is_cancelled => Outcome::Interrupted,
+            Fate::Failed => PartitionOutcome::Failed { error: "no".to_owned() },
+            Fate::Interrupted => PartitionOutcome::Interrupted,
+            Fate::BuiltUnlessCancelled { .. } if is_cancelled => PartitionOutcome::Interrupted,
             Fate::Built { data_version } | Fate::BuiltUnlessCancelled { data_version } => {
-                Outcome::Materialized { data_version: Some(data_version.to_string()) }
+                PartitionOutcome::Materialized { data_version: Some(data_version.to_string()) }
             }
         };
-        let report = Report {
-            ending: Ending::Exited,
+        let report = RunReport {
+            ending: RunEnding::Exited,
             millis: 5,
             cost: (!run_end.omits_cost).then_some(1.0),
             error: None,
@@ -181,7 +181,7 @@ impl Simulation {
             let chosen = turn + position % (workers.len() - turn);
             workers.swap(turn, chosen);
         }
-        let progress = |scheduler: &Board| {
+        let progress = |scheduler: &SchedulerState| {
             let counts: Vec<_> = scheduler.backfills.values().map(Backfill::counts).collect();
             (scheduler.revision, counts)
         };

@@ -11,7 +11,7 @@ use crate::catalog::testing::shapes::POOL_SIZE;
 use crate::catalog::testing::{Cell, cells_of};
 use crate::schedule::finish::LOSSES_BEFORE_ISOLATION;
 use crate::schedule::tests::cells_of_run;
-use crate::schedule::{Backfill, Claim, Part, Stage, Worker};
+use crate::schedule::{AssetWork, Backfill, Claim, Stage, Worker};
 
 /// A limit on how many runs go on at once, and how many count against it.
 #[derive(Debug)]
@@ -38,22 +38,22 @@ impl Simulation {
             assert!(!input.is_in(backfill.unfinished()), "{claim:?} started before {input:?}");
             let status = self.scheduler.statuses.status(input.asset, input.partition);
             assert!(
-                backfill.origin.ignore_upstream || status == Status::Materialized,
+                backfill.launch_record.ignore_upstream || status == Status::Materialized,
                 "{claim:?} started while {input:?} was {status}"
             );
         }
     }
 
     fn check_limits(&self, claim: &Claim, backfill: &Backfill, cells: &[Cell]) {
-        let (settings, asset) = (&backfill.standing.settings, cells[0].asset);
+        let (settings, asset) = (&backfill.progress.settings, cells[0].asset);
         let worker = self.scheduler.worker(claim.worker.unwrap()).unwrap();
         assert!(self.count_runs(|run| run.backfill == backfill.id) <= settings.concurrency);
         assert!(self.count_runs(|run| run.worker == claim.worker) <= worker.slots);
         for limit in self.limits_of_asset(asset) {
             assert!(limit.running <= limit.allowed, "{} is over {limit:?}", claim.asset);
         }
-        assert!(settings.budget.is_none_or(|budget| backfill.standing.spend < budget));
-        assert!(cells.len() as u32 <= backfill.part_of(asset).unwrap().batching.size);
+        assert!(settings.budget.is_none_or(|budget| backfill.progress.spend < budget));
+        assert!(cells.len() as u32 <= backfill.work_on(asset).unwrap().batching.size);
         assert!(!self.is_held_by_rate(backfill), "a run started sooner than the rate allows");
     }
 
@@ -81,17 +81,19 @@ impl Simulation {
     /// A partition whose workers keep dying gets a worker to itself. That worker's slots are left
     /// idle on purpose until its other runs have ended.
     fn may_be_draining_a_worker(&self) -> bool {
-        let needs_isolation = |work: &Part| {
-            work.tries.entries().any(|(_, attempts)| attempts.losses >= LOSSES_BEFORE_ISOLATION)
+        let needs_isolation = |work: &AssetWork| {
+            work.attempt_history
+                .entries()
+                .any(|(_, attempts)| attempts.losses >= LOSSES_BEFORE_ISOLATION)
         };
         let mut backfills = self.scheduler.backfills.values();
         !self.scheduler.runs.is_empty()
-            && backfills.any(|backfill| backfill.parts.iter().any(needs_isolation))
+            && backfills.any(|backfill| backfill.asset_work.iter().any(needs_isolation))
     }
 
     /// Whether a worker has a free slot for the backfill, and none of its own settings may hold it back.
     fn has_room_for_a_run(&self, backfill: &Backfill) -> bool {
-        let settings = &backfill.standing.settings;
+        let settings = &backfill.progress.settings;
         let running = self.count_runs(|run| run.backfill == backfill.id);
         let has_free_slot = |worker: &Worker| {
             worker.takes(backfill.id)
@@ -107,14 +109,14 @@ impl Simulation {
 
     /// Whether something keeps the run that would build the pending `cell` from starting.
     fn has_reason_to_wait(&self, backfill: &Backfill, cell: Cell) -> bool {
-        let work = backfill.part_of(cell.asset).unwrap();
+        let work = backfill.work_on(cell.asset).unwrap();
         let span = work.batching.run_at(work.at(Stage::Pending), cell.partition).unwrap();
         let run: Vec<Cell> =
             span.partitions().map(|partition| Cell { partition, ..cell }).collect();
         self.outside_inputs(&run).iter().any(|input| input.is_in(backfill.unfinished()))
             || self.scheduler.runs.values().any(|other| self.clashes(&run, other))
             || self.limits_of_asset(cell.asset).iter().any(|limit| limit.running >= limit.allowed)
-            || (backfill.standing.in_trial && !work.trial.contains(cell.partition))
+            || (backfill.progress.in_trial && !work.trial.contains(cell.partition))
     }
 
     /// No partition is in two runs, and each backfill's stages, counts and state agree.
@@ -134,7 +136,8 @@ impl Simulation {
         let mut staged: Vec<Cell> =
             Stage::ALL.iter().flat_map(|stage| cells_of(&backfill.at(*stage))).collect();
         staged.sort();
-        let planned = backfill.parts.iter().map(|work| (work.asset.unwrap(), work.planned.clone()));
+        let planned =
+            backfill.asset_work.iter().map(|work| (work.asset.unwrap(), work.planned.clone()));
         assert_eq!(staged, cells_of(&planned.collect()), "each planned partition has one stage");
 
         let counts = backfill.counts();
@@ -148,7 +151,7 @@ impl Simulation {
         assert_eq!(counts.succeeded, seen_to_succeed as u64);
 
         assert_eq!(backfill.state.has_ended(), ended == counts.total);
-        assert_eq!(backfill.state == BackfillState::Paused, backfill.standing.pause.is_some());
+        assert_eq!(backfill.state == BackfillState::Paused, backfill.progress.pause.is_some());
     }
 
     /// Each pending partition of an open backfill is counted under exactly one reason for waiting.
@@ -174,7 +177,7 @@ impl Simulation {
     fn is_held_by_rate(&self, backfill: &Backfill) -> bool {
         let since_last_start =
             self.last_start.get(&backfill.id).map(|last| self.scheduler.clock - *last);
-        backfill.standing.settings.rate.is_some()
+        backfill.progress.settings.rate.is_some()
             && since_last_start
                 .is_some_and(|millis| (0..MILLIS_BETWEEN_RATED_STARTS).contains(&millis))
     }

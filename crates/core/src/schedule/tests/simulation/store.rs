@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use infill_wire::BackfillId;
 
-use crate::schedule::{Backfill, Board, Entry, Part, Planned, Stage};
+use crate::schedule::{AssetWork, Backfill, ProgressEntry, SchedulerState, Stage, StoredAssetPlan};
 
 /// The saved plans and progress of every backfill.
 #[derive(Default)]
@@ -16,7 +16,7 @@ pub struct Store {
 #[derive(Default)]
 struct StoredBackfill {
     /// The plan for each of its assets.
-    planned: Vec<Planned>,
+    planned: Vec<StoredAssetPlan>,
     entries: Vec<StoredEntry>,
 }
 
@@ -28,13 +28,13 @@ struct StoredEntry {
 
 impl Store {
     /// Takes what the scheduler has not yet saved.
-    pub fn save(&mut self, scheduler: &mut Board) {
+    pub fn save(&mut self, scheduler: &mut SchedulerState) {
         for backfill in scheduler.backfills.values_mut().filter(|backfill| backfill.is_unsaved) {
             let stored = self.backfills.entry(backfill.id).or_default();
-            if let Some(launch) = backfill.launch.take() {
+            if let Some(launch) = backfill.unsaved_launch.take() {
                 stored.planned.extend(launch.planned);
             }
-            let progress = backfill.take_entries();
+            let progress = backfill.take_unsaved_progress();
             if progress.is_summary {
                 stored.entries.clear();
             }
@@ -49,25 +49,27 @@ impl Store {
 
     /// Replaces each backfill with one that is rebuilt from its plan and entries, and asserts that
     /// every partition is still at the same stage.
-    pub fn reload(&self, scheduler: &mut Board) {
+    pub fn reload(&self, scheduler: &mut SchedulerState) {
         let graph = scheduler.graph().clone();
         for (id, stored) in &self.backfills {
             let old = &scheduler.backfills[id];
-            let rebuild_work = |(work, planned): (&Part, &Planned)| {
-                Part::new(&graph.catalog, &work.name, planned, work.code.clone(), work.usage)
+            let rebuild_work = |(work, planned): (&AssetWork, &StoredAssetPlan)| {
+                AssetWork::new(&graph.catalog, &work.name, planned, work.code.clone(), work.usage)
                     .unwrap()
             };
-            let work = old.parts.iter().zip(&stored.planned).map(rebuild_work).collect();
+            let work = old.asset_work.iter().zip(&stored.planned).map(rebuild_work).collect();
             let mut reloaded = Backfill::new(
                 &graph,
                 *id,
                 old.state,
-                old.origin.clone(),
-                old.standing.clone(),
+                old.launch_record.clone(),
+                old.progress.clone(),
                 work,
             );
             for StoredEntry { asset, json } in &stored.entries {
-                reloaded.replay(asset, &serde_json::from_str::<Entry>(json).unwrap()).unwrap();
+                reloaded
+                    .replay(asset, &serde_json::from_str::<ProgressEntry>(json).unwrap())
+                    .unwrap();
             }
             for stage in Stage::ALL.iter().copied() {
                 assert_eq!(reloaded.at(stage), old.at(stage), "{stage:?} after a restart");
