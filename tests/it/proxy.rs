@@ -21,7 +21,7 @@ fn behind_nginx_a_browser_signs_in_launches_and_hears_of_it() {
     let events = Process::of(&mut nginx.curl(&project, "/ui/events"));
     until("the stream opens", || events.stdout().contains("data:"));
     let form =
-        ["-L", "-H", "Accept: text/html", "-H", "X-Forwarded-For: 192.0.2.1", "-d", "asset=a"];
+        ["-L", "-H", "Accept: text/html", "-H", "X-Forwarded-For: 192.0.2.1", "-d", "asset=a&p=*"];
     assert_says(output_of(nginx.curl(&project, "/ui/launch").args(form)), "launched by ada");
     until("it tells of the change", || events.stdout().matches("data:").count() > 1);
 
