@@ -32,7 +32,8 @@ test("an operator signs in, launches under their name, and signs out", async ({ 
   await follow(page, "Export CSV");
   expect(readFileSync(await (await download).path(), "utf8")).toContain(",ada,dashboard,127.0.0.1,launch,1,");
   await press(page, "Sign out");
-  await expect(page).toHaveURL(/\/sign-in$/);
+  // The open page may notice the lost session first, and then asks to come back after signing in.
+  await expect(page).toHaveURL(/\/sign-in(\?next=.*)?$/);
   await page.goto(project.url);
   await expect(page.getByLabel("Token")).toBeVisible();
 });
