@@ -81,7 +81,7 @@ pub fn output(bytes: &[u8]) {
     let was_cut_short = bytes.len() % 2 == 1;
     let output = RunOutput::parse(bytes, space, &run, was_cut_short, &Secrets::default());
     let has_problem = output.problem().is_some();
-    let (results, cost) = output.results(&PartitionOutcome::Materialized { data_version: None });
+    let (results, cost) = output.results(&PartitionOutcome::with_data(None));
     assert_eq!(results.len(), 3);
     assert!(cost.is_none_or(|cost| cost.is_finite() && cost >= 0.0));
     assert!(

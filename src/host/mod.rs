@@ -21,7 +21,7 @@ use leptos_axum::{
 use leptos_meta::MetaTags;
 use tokio::net::TcpListener;
 
-pub use self::request::{as_operator, redirect_plain_form, set_status, with_service};
+pub use self::request::{as_operator, redirect_plain_form, role, set_status, with_service};
 use crate::app::App;
 use crate::live::PageError;
 

@@ -51,6 +51,11 @@ where
     .await
 }
 
+/// The role of whoever made the current request.
+pub fn role() -> Role {
+    visitor().map_or(Role::Viewer, |visitor| visitor.caller.role)
+}
+
 fn visitor() -> Option<Visitor> {
     with_context(|request: &Parts| request.extensions.get().cloned()).flatten()
 }

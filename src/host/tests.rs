@@ -31,7 +31,7 @@ const VIEWER: &str = "GET /, GET /assets/{id}, GET /backfills, GET /backfills/{i
     GET /api/v1/events, GET /api/v1/me";
 const OPERATOR: &str = "POST /ui/launch, POST /ui/cancel, POST /ui/retry, POST /ui/pause, POST /ui/resume,
     POST /ui/run-again, POST /ui/retry-failures, POST /ui/adjust, POST /ui/mark, POST /ui/refresh-keys, POST /ui/scan, POST /api/v1/scans,
-    POST /api/v1/keys/refresh, POST /api/v1/marks,
+    POST /api/v1/keys/refresh, POST /api/v1/marks, POST /api/v1/acceptances, POST /ui/accept,
     POST /api/v1/materializations, POST /api/v1/backfills, POST /api/v1/backfills/{id}/cancel,
     POST /api/v1/backfills/{id}/pause, POST /api/v1/backfills/{id}/resume, POST /api/v1/backfills/{id}/retry,
     POST /api/v1/backfills/{id}/set";

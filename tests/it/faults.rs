@@ -61,8 +61,8 @@ fn a_full_disk_is_reported_and_results_are_kept_until_there_is_room() {
 
 /// Puts a folder where the only worker will want to write the file of keys for each of these runs.
 fn keep_from_starting(project: &Project, runs: RangeInclusive<u32>) {
-    let mut leases = std::fs::read_dir(project.path(".infill/store.db.workers")).unwrap();
-    let lease = leases.next().unwrap().unwrap().path();
+    let entries = std::fs::read_dir(project.path(".infill/store.db.workers")).unwrap();
+    let lease = entries.map(|entry| entry.unwrap().path()).find(|path| path.is_dir()).unwrap();
     for run in runs {
         std::fs::create_dir(lease.join(format!("{run}.partitions"))).unwrap();
     }

@@ -21,11 +21,10 @@ fn a_worker_takes_only_its_assets_and_pools_and_the_rest_says_so() {
 #[test]
 fn during_a_rolling_deploy_an_old_worker_leaves_new_code_alone() {
     let config = |version: &str| {
-        let command =
-            format!("env.BY = '{version}'\ncommand = 'echo $BY $INFILL_ASSET >> by; sh job.sh'");
+        let command = "command = 'echo $BY $INFILL_ASSET >> by; sh job.sh'";
         daily("a", 4, &format!("{command}\nversion = '{version}'"))
             + &daily("b", 4, &format!("{command}\ndepends_on = ['a']"))
-            + &daily("same", 4, &command)
+            + &daily("same", 4, command)
     };
     let project = Project::new(config("new") + &daily("added", 2, ""));
     project.write("old.toml", config("old"));
@@ -33,9 +32,9 @@ fn during_a_rolling_deploy_an_old_worker_leaves_new_code_alone() {
     // The new worker has one slot, which stays busy until the old one has had its chance.
     project.set("hold-added");
     project.json("launch added");
-    let _new = project.spawn("worker --slots 1");
+    let _new = Process::of(project.command("worker --slots 1").env("BY", "new"));
     project.until_started("added", 1);
-    let _old = project.spawn("worker --config old.toml");
+    let _old = Process::of(project.command("worker --config old.toml").env("BY", "old"));
     project.json("launch a b same");
     project.until_tally(2, "running: 8 pending, 4 succeeded");
     assert_eq!(project.tally(1), "running: 1 pending, 1 running");

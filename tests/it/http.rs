@@ -232,3 +232,29 @@ fn an_endpoint_that_goes_down_pauses_the_backfill_which_finishes_after_a_resume(
     );
     assert_eq!(tally(&project.json("run --backfill 1")), "succeeded: 500 succeeded");
 }
+
+#[test]
+fn a_request_that_timed_out_is_not_retried_while_its_work_may_go_on() {
+    let endpoint = Endpoint::start(|_| Response::Never);
+    let project = project_calling(&endpoint.url, 1, "url = '${API}'");
+    project.edit("infill.toml", "retry_delay", "timeout = '1s'\nretries = 1\nretry_delay");
+    assert_says(
+        project.failure_of("run a"),
+        "the work may still be running, so it is not retried automatically",
+    );
+    assert_eq!(project.json("runs 1").as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn a_run_is_not_started_again_under_other_settings_by_the_worker_that_adopts_it() {
+    let endpoint = Endpoint::start(|_| Response::ok(json!({ "id": 1, "status": "running" })));
+    let project = project_calling(&endpoint.url, 1, POLLED);
+    let first = project.spawn("worker");
+    project.json("launch a");
+    endpoint.until_received("GET /jobs/1", 1);
+    drop(first);
+    project.edit("infill.toml", "/jobs'", "/other'");
+    let _second = project.spawn("worker");
+    assert_says(&project.exits(1, "wait 1")["failures"], "cannot be followed");
+    assert_eq!(endpoint.received("POST").len(), 1);
+}

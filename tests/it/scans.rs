@@ -135,7 +135,7 @@ fn a_scan_adopts_no_partition_that_is_failed_half_written_stale_or_marked_missin
     list_all_days_at("v2");
     assert_eq!(
         (counts(&project.json("scan")), project.grid("a")),
-        (vec![[5, 1, 1, 0]], "F.m##".to_owned())
+        (vec![[5, 1, 2, 0]], "F.m##".to_owned())
     );
 }
 

@@ -165,6 +165,6 @@ fn the_day_after_the_clocks_change_reads_a_day_of_23_hours() {
     );
     let upstream = &project.json("why a 2024-03-11")["upstream"][0];
     assert_eq!((&upstream["count"], &upstream["first"]), (&json!(1), &json!("2024-03-10")));
-    let expected = json!([{"key": "2024-03-10", "start": "2024-03-10T05:00:00Z", "end": "2024-03-11T04:00:00Z", "status": "missing", "cause": null}]);
+    let expected = json!([{"key": "2024-03-10", "start": "2024-03-10T05:00:00Z", "end": "2024-03-11T04:00:00Z", "status": "missing", "cause": null, "empty": false, "final": false}]);
     assert_eq!(project.json("partitions a -p 2024-03-10"), expected);
 }

@@ -75,7 +75,7 @@ pub enum Command {
         #[arg(long, value_name = "DIR")]
         dbt: Option<PathBuf>,
     },
-    /// Validate infill.toml
+    /// Validate infill.toml, and point out history whose asset is gone
     Check,
     /// Print the JSON Schema of infill.toml, for editors
     Schema,
@@ -128,7 +128,7 @@ pub enum InspectCommand {
         #[arg(long, value_delimiter = ',', value_name = "STATUSES")]
         only: Vec<Status>,
     },
-    /// Explain one partition's status, with its history and neighbours
+    /// Explain one partition's status, with its history, its neighbours and any change of code
     Why {
         asset: String,
         /// Left out for an unpartitioned asset
@@ -225,12 +225,38 @@ pub enum RecordCommand {
         /// A selection, such as 2013-03, A..B, 'last 7d' or '|EWR' [default: all]
         #[arg(short, long, value_name = "SEL", value_parser = selection)]
         partitions: Vec<String>,
-        /// materialized, stale or missing
+        /// materialized, empty, stale or missing
         #[arg(long = "as", value_name = "STATUS")]
         mark: Mark,
         /// Do not count this as a change to what depends on them
         #[arg(long)]
         keep_downstream: bool,
+        /// Only those with these statuses [default: all]
+        #[arg(long, value_delimiter = ',', value_name = "STATUSES")]
+        only: Option<Vec<Status>>,
+        /// Why, for their history and the audit trail
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
+        /// Only show what it would do
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Record that what is there is what today's code and inputs would build
+    #[command(after_help = "It clears the causes `code` and `inputs`, and nothing else.\n\n\
+        Example:\n  infill accept orders -p ..2023 --reason 'only the logging changed'")]
+    Accept {
+        /// Names, globs or tag:NAME
+        #[arg(required = true)]
+        assets: Vec<String>,
+        /// A selection, such as 2013-03, A..B, 'last 7d' or '|EWR' [default: all]
+        #[arg(short, long, value_name = "SEL", value_parser = selection)]
+        partitions: Vec<String>,
+        /// Why, for their history and the audit trail
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
+        /// Only show what it would do
+        #[arg(long)]
+        dry_run: bool,
     },
     /// Look for the data that is there, and record what is new, changed or gone
     Scan {

@@ -35,6 +35,7 @@ pub async fn dispatch(context: &Context, target: Target<'_>, command: Command) -
             target.control(id, Control::Retry(request)).await?
         }
     };
+    console.warn(&detail.warnings);
     console.result(&detail, show::backfill);
     Ok(Exit::Done)
 }

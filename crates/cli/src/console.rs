@@ -45,14 +45,15 @@ impl Console {
         warnings.iter().for_each(|warning| self.tell(format!("warning: {warning}")));
     }
 
-    /// Prints `value` as JSON, or else what `text` makes of it.
+    /// Prints `value` as JSON, or else what `text` makes of it. If the reader has gone, the command
+    /// goes on all the same, since its exit code may say that a backfill has failed.
     pub fn result<T: Serialize>(&self, value: &T, text: impl FnOnce(&T) -> String) {
         let text = if self.json {
             serde_json::to_string_pretty(value).unwrap_or_default()
         } else {
             text(value)
         };
-        print(&format!("{}\n", text.trim_end()));
+        try_to_print(&format!("{}\n", text.trim_end()));
     }
 }
 
@@ -76,12 +77,20 @@ impl JsonList {
     }
 }
 
-/// Prints to stdout. If the reader has gone, as `head` does once it has enough, the command ends quietly.
+/// Prints a part of a long listing to stdout. If the reader has gone, as `head` does once it has enough,
+/// the command ends quietly.
 pub fn print(text: &str) {
+    if !try_to_print(text) {
+        std::process::exit(0);
+    }
+}
+
+/// Returns whether stdout still has a reader.
+fn try_to_print(text: &str) -> bool {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
-        Ok(()) => {}
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => std::process::exit(0),
+        Ok(()) => true,
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => false,
         Err(error) => {
             // The error is the system's own, so it holds no secret.
             Console::new(false, Secrets::default())

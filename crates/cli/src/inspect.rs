@@ -17,10 +17,14 @@ pub async fn dispatch(
     match command {
         InspectCommand::Status { assets } => {
             let statuses = target.status(&assets, !console.json).await?;
+            console.warn(
+                &statuses.iter().filter_map(|asset| asset.warning.clone()).collect::<Vec<_>>(),
+            );
             console.result(&statuses, |statuses| show::status(statuses, console.colour));
         }
         InspectCommand::Why { asset, key } => {
-            console.result(&target.why(&asset, &key.unwrap_or_default()).await?, show::why);
+            let why = target.why(&asset, &key.unwrap_or_default()).await?;
+            console.result(&why, |why| show::why(why, console.colour));
         }
         InspectCommand::Partitions { asset, partitions, only } => {
             print_partitions(console, target, &asset, &partitions.join(","), &only).await?;

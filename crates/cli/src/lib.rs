@@ -89,7 +89,7 @@ async fn dispatch(cli: Cli, console: Console, dashboard: Option<ServeDashboard>)
     }
     match cli.command {
         Command::Init { dbt } => setup::init(context, dbt.as_deref()),
-        Command::Check => setup::check(context),
+        Command::Check => setup::check(context).await,
         Command::Store(command) => upkeep::store(context, command).await,
         Command::Schema => setup::schema(),
         Command::Completions { shell } => setup::completions(shell),

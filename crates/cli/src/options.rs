@@ -32,6 +32,9 @@ pub struct PlanArgs {
     /// Rebuild dbt's ordinary incremental models from scratch
     #[arg(long)]
     full_refresh: bool,
+    /// Include final partitions, which are otherwise left out
+    #[arg(long)]
+    reopen: bool,
     /// The most partitions in one run [default: each asset's `batch`]
     #[arg(long, value_name = "N")]
     batch: Option<u32>,
@@ -81,7 +84,7 @@ pub struct TuningArgs {
 
 impl PlanArgs {
     /// The arguments that cannot change after a launch, and that `run --backfill` therefore refuses.
-    pub const FIXED_AT_LAUNCH: [&str; 13] = [
+    pub const FIXED_AT_LAUNCH: [&str; 14] = [
         "assets",
         "partitions",
         "only",
@@ -91,6 +94,7 @@ impl PlanArgs {
         "ignore_upstream",
         "keep_downstream",
         "full_refresh",
+        "reopen",
         "batch",
         "trial",
         "params",
@@ -108,6 +112,7 @@ impl PlanArgs {
             ignore_upstream: self.ignore_upstream,
             keep_downstream: self.keep_downstream,
             full_refresh: self.full_refresh,
+            reopen: self.reopen,
             batch: self.batch,
             trial: self.trial,
             params: self.params.iter().cloned().collect(),

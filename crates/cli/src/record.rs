@@ -1,6 +1,8 @@
-//! The commands that record what has happened outside infill: `mark`, `scan` and `keys`.
+//! The commands that record what is known without a run: `mark`, `accept`, `scan` and `keys`.
 
-use infill_wire::{Error, KeyList, MarkRequest, Result, ScanRequest, ScanResult, words};
+use infill_wire::{
+    AcceptRequest, AcceptResult, Error, KeyList, MarkRequest, Result, ScanRequest, ScanResult,
+};
 
 use super::args::RecordCommand;
 use super::console::Console;
@@ -14,16 +16,28 @@ pub async fn dispatch(
 ) -> Result<Exit> {
     let console = &context.console;
     match command {
-        RecordCommand::Mark { assets, partitions, mark, keep_downstream } => {
+        RecordCommand::Mark {
+            assets,
+            partitions,
+            mark,
+            keep_downstream,
+            only,
+            reason,
+            dry_run,
+        } => {
+            let partitions = partitions.join(",");
             let request =
-                MarkRequest { assets, partitions: partitions.join(","), mark, keep_downstream };
+                MarkRequest { assets, partitions, mark, keep_downstream, only, reason, dry_run };
             let marked = target.mark(&request).await?;
             console.warn(&marked.warnings);
-            console.result(&marked, |marked| {
-                let count = words::count(marked.partitions, "partition");
-                let stale = words::count(marked.leaves_stale, "dependant");
-                format!("Marked {count} as {mark}, which leaves {stale} stale.")
-            });
+            console.result(&marked, |marked| marked.summary(mark));
+        }
+        RecordCommand::Accept { assets, partitions, reason, dry_run } => {
+            let request =
+                AcceptRequest { assets, partitions: partitions.join(","), reason, dry_run };
+            let accepted = target.accept(&request).await?;
+            console.warn(&accepted.warnings);
+            console.result(&accepted, AcceptResult::summary);
         }
         RecordCommand::Scan { assets, dry_run, expect, yes } => {
             let should_ask = !(dry_run || yes || expect.is_some()) && console::is_interactive();

@@ -3,8 +3,8 @@
 use infill_engine::service::Service;
 use infill_engine::{WorkerOptions, WorkerOrder};
 use infill_wire::{
-    Backfill, BackfillId, BackfillState, Error, LaunchResult, PauseKind, Preview, Request, Result,
-    RetryRequest, words,
+    BackfillId, BackfillState, Error, LaunchResult, LaunchedBackfill, PauseKind, Preview, Request,
+    Result, RetryRequest, words,
 };
 use tokio::sync::watch;
 
@@ -20,14 +20,13 @@ pub async fn dispatch(
 ) -> Result<Exit> {
     match command {
         LaunchCommand::Plan(args) => {
-            show_preview(context, &target.preview(&args.request()).await?);
-            Ok(Exit::Done)
+            let preview = target.preview(&args.request()).await?;
+            show_preview(context, &preview);
+            unless_refused(Exit::Done, &preview.refused)
         }
         LaunchCommand::Launch(args) => {
             let request = confirm_request(context, target, &args).await?;
-            let backfill = backfill_of_launch(context, target.launch(&request).await?)?;
-            context.console.result(&backfill, show::launched);
-            Ok(Exit::Done)
+            report_launch(context, &launched(context, target.launch(&request).await?)?)
         }
         LaunchCommand::Run(args) => match target {
             Target::Store(service, _) => {
@@ -68,23 +67,31 @@ async fn run_on_server(context: &Context, target: Target<'_>, args: RunArgs) -> 
             "--slots: with --server the runs are its workers' to execute; use --concurrency",
         ));
     }
-    let id = match args.backfill {
-        Some(id) => resume_or_retry(target, id, &args.plan).await?,
+    let (id, refused) = match args.backfill {
+        Some(id) => (resume_or_retry(target, id, &args.plan).await?, Vec::new()),
         None => {
             let request = confirm_request(context, target, &args.plan).await?;
-            match backfill_of_launch(context, target.launch(&request).await?)? {
-                Backfill { id: Some(id), .. } => id,
-                nothing => return Ok(nothing_to_do(context, &nothing)),
-            }
+            let launch = launched(context, target.launch(&request).await?)?;
+            let Some(id) = launch.backfill.id else { return report_launch(context, &launch) };
+            (id, launch.refused)
         }
     };
     context.console.tell(format!("Backfill {id} is on the server, and goes on if you leave."));
-    wait(context, target, id).await
+    unless_refused(wait(context, target, id).await?, &refused)
 }
 
-fn nothing_to_do(context: &Context, nothing: &Backfill) -> Exit {
-    context.console.result(nothing, show::launched);
-    Exit::Done
+fn report_launch(context: &Context, launch: &LaunchedBackfill) -> Result<Exit> {
+    context.console.result(&launch.backfill, show::launched);
+    unless_refused(Exit::Done, &launch.refused)
+}
+
+/// A command that had to leave out some of what it was asked for must not end as if all were well.
+fn unless_refused(exit: Exit, refused: &[String]) -> Result<Exit> {
+    if exit != Exit::Done || refused.is_empty() {
+        return Ok(exit);
+    }
+    let count = words::count(refused.len() as u64, "asset");
+    Err(Error::invalid(format!("{count} had to be left out: {}", refused[0])))
 }
 
 /// `run` on the store. This process is the backfill's worker, and a signal pauses the backfill.
@@ -110,18 +117,17 @@ async fn run_locally(context: &Context, service: &Service, args: RunArgs) -> Res
     };
     // Signals are caught only from here on, so that Ctrl-C at the question above just exits.
     let orders = signals::listen(&context.console)?;
-    let id = match earlier {
-        Some(id) => id,
+    let (id, refused) = match earlier {
+        Some(id) => (id, Vec::new()),
         None => {
-            match backfill_of_launch(context, service.launch_foreground(&request, user).await?)? {
-                Backfill { id: Some(id), .. } => id,
-                nothing => return Ok(nothing_to_do(context, &nothing)),
-            }
+            let launch = launched(context, service.launch_foreground(&request, user).await?)?;
+            let Some(id) = launch.backfill.id else { return report_launch(context, &launch) };
+            (id, launch.refused)
         }
     };
 
     execute_backfill(context, service, id, args.slots, orders).await?;
-    report_outcome(context, target, id).await
+    unless_refused(report_outcome(context, target, id).await?, &refused)
 }
 
 /// Works on one backfill until it ends or pauses. A signal pauses it.
@@ -191,11 +197,11 @@ async fn confirm_request(
 }
 
 /// Prints a launch's warnings, and fails with the new plan if that is not the one that was expected.
-fn backfill_of_launch(context: &Context, launch: LaunchResult) -> Result<Backfill> {
+fn launched(context: &Context, launch: LaunchResult) -> Result<LaunchedBackfill> {
     match launch {
         LaunchResult::Launched(launched) => {
             context.console.warn(&launched.warnings);
-            Ok(launched.backfill)
+            Ok(*launched)
         }
         LaunchResult::Changed(preview) => {
             show_preview(context, &preview);
@@ -218,6 +224,7 @@ fn show_preview(context: &Context, preview: &Preview) {
 /// Prints how the backfill stands, and gives the exit code for that.
 async fn report_outcome(context: &Context, target: Target<'_>, id: BackfillId) -> Result<Exit> {
     let detail = target.backfill(id).await?;
+    context.console.warn(&detail.warnings);
     context.console.result(&detail, show::backfill);
     Ok(match detail.backfill.state {
         BackfillState::Succeeded => Exit::Done,

@@ -90,8 +90,10 @@ pub async fn serve_on(
     let work = async {
         let _signal_on_drop = has_ended;
         if slots == 0 {
-            signals::until_told_to_stop(orders).await;
-            return Ok(());
+            return tokio::select! {
+                () = signals::until_told_to_stop(orders) => Ok(()),
+                gone = service.until_store_is_gone() => Err(gone),
+            };
         }
         service.run_worker(WorkerOptions { slots, ..WorkerOptions::default() }, orders).await
     };

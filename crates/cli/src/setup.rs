@@ -1,4 +1,4 @@
-//! The commands that open no store: `init`, `check`, `schema` and `completions`.
+//! The commands that change no store: `init`, `check`, `schema` and `completions`.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use infill_config::{Config, FileWatch, json_schema};
 use infill_connectors::check_programs;
 use infill_core::time;
+use infill_engine::service::Service;
 use infill_wire::{Error, Result, words};
 use serde_json::json;
 
@@ -71,8 +72,13 @@ fn relative_to_config(file: &Path, dir: &Path) -> String {
     }
 }
 
-pub fn check(context: &Context) -> Result<Exit> {
-    let config = context.load_config()?;
+pub async fn check(context: &Context) -> Result<Exit> {
+    let mut config = context.load_config()?;
+    let store = crate::context::variable("INFILL_STORE");
+    let store_warnings =
+        Service::check_against_store(&config, store.as_deref(), context.now()).await?;
+    let store_warnings = store_warnings.iter().map(|warning| context.console.secrets.mask(warning));
+    config.warnings.extend(store_warnings.map(String::from));
     config.project.specs.iter().try_for_each(|spec| check_programs(spec))?;
     context.console.warn(&config.warnings);
     let assets = config.project.specs.iter().map(

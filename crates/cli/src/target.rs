@@ -82,7 +82,7 @@ impl Target<'_> {
 
     pub async fn why(self, asset: &str, key: &str) -> Result<PartitionExplanation> {
         match self {
-            Store(service, _) => service.why(asset, key).await,
+            Store(service, _) => service.why(asset, key, Role::Operator).await,
             Server(client) => {
                 client
                     .get(
@@ -210,6 +210,13 @@ impl Target<'_> {
         match self {
             Store(service, by) => service.mark(request, by).await,
             Server(client) => client.post("marks", request).await,
+        }
+    }
+
+    pub async fn accept(self, request: &AcceptRequest) -> Result<AcceptResult> {
+        match self {
+            Store(service, by) => service.accept(request, by).await,
+            Server(client) => client.post("acceptances", request).await,
         }
     }
 

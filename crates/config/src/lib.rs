@@ -2,14 +2,15 @@
 //! graph.
 //!
 //! Start at [`Config::load`], in `reader`. Each algorithm is explained at the top of its module:
-//! `reader::document` for TOML that knows its lines, `secrets` for masking, `code_version` for the
-//! hash that makes partitions stale, and `reader::dbt` for how models become assets.
+//! `reader::document` for TOML that knows its lines, `secrets` for masking, `code_version` and
+//! `meaning` for the hash that makes partitions stale, and `reader::dbt` for how models become assets.
 //!
 //! The crate knows nothing of the store. It is internal to infill, and its interface may change in
 //! any release.
 
 mod code_version;
 pub mod dbt;
+mod meaning;
 mod reader;
 pub mod secrets;
 mod server;
@@ -42,10 +43,13 @@ pub struct Config {
     pub warnings: Vec<String>,
 }
 
+/// The folder beside `infill.toml` that holds the default store and dbt's cached manifest.
+pub const STATE_DIR: &str = ".infill";
+
 /// Returns the path of `.infill/` in the project's folder, creating it with a `.gitignore` if it is
 /// absent. A failure is ignored here, because whatever first writes there reports it better.
 pub fn make_state_dir(project: &Path) -> PathBuf {
-    let dir = project.join(".infill");
+    let dir = project.join(STATE_DIR);
     if std::fs::create_dir(&dir).is_ok() {
         std::fs::write(dir.join(".gitignore"), "*\n").ok();
     }

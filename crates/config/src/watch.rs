@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 /// File times move in steps, so a second edit this soon after the first may leave them the same.
 const FILE_TIME_RESOLUTION_MILLIS: i64 = 20;
@@ -39,14 +40,19 @@ struct FileTime {
     nanos: i64,
 }
 
+impl FileTime {
+    fn as_millis(&self) -> i64 {
+        self.seconds * 1000 + self.nanos / 1_000_000
+    }
+}
+
 impl FileWatch {
     /// Reads a file and starts to watch it. It returns at most `limit` bytes plus one, so that the
     /// caller can tell when the file is too large.
     pub(crate) fn read(&mut self, path: &Path, limit: u64) -> io::Result<Vec<u8>> {
         let stamp = stamp(path);
-        if let Some(FileStamp { changed: FileTime { seconds, nanos }, .. }) = stamp {
-            let age =
-                jiff::Timestamp::now().as_millisecond() - (seconds * 1000 + nanos / 1_000_000);
+        if let Some(FileStamp { changed, .. }) = &stamp {
+            let age = jiff::Timestamp::now().as_millisecond() - changed.as_millis();
             self.has_racy_read |= (0..FILE_TIME_RESOLUTION_MILLIS).contains(&age);
         }
         self.files.entry(path.to_owned()).or_insert(stamp);
@@ -76,6 +82,15 @@ impl FileWatch {
     /// Whether there are so many files that [`Self::has_changed`] should be called sparingly.
     pub fn has_many_files(&self) -> bool {
         self.files.len() > 500
+    }
+
+    /// How long ago the most recently edited of the files was edited, as it is on disk now. It is
+    /// `None` if the clock says that none has been yet.
+    pub fn time_since_last_edit(&self) -> Option<Duration> {
+        let now = jiff::Timestamp::now().as_millisecond();
+        let ages =
+            self.files.keys().filter_map(|path| Some(now - stamp(path)?.changed.as_millis()));
+        ages.filter_map(|age| age.try_into().ok()).min().map(Duration::from_millis)
     }
 
     /// Whether loading the configuration again might give a different result.

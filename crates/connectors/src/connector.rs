@@ -42,17 +42,22 @@ pub async fn build(context: &RunContext<'_>) -> io::Result<BuildResult> {
         return Box::pin(kubernetes.build(context)).await;
     }
     let is_remote = job.claim.placement.outlives_its_worker();
+    // Work is found again by starting it again, which with other settings would start other work.
+    let can_follow = is_remote && !job.was_edited_since_claim();
     match &job.spec.builder {
         Some(Builder::Command(command)) if !is_remote => command.build(context).await,
         Some(Builder::Pipes(pipes)) if !is_remote => Box::pin(pipes.build(context)).await,
         Some(Builder::Sql(sql)) if !is_remote => Box::pin(sql.build(context)).await,
         Some(Builder::Dbt(model)) if !is_remote => Box::pin(model.build(context)).await,
-        Some(Builder::Airflow(airflow)) if is_remote => Box::pin(airflow.build(context)).await,
-        Some(Builder::Http(http)) if is_remote => Box::pin(http.build(context)).await,
-        _ if is_remote => Ok(context.fail_all(format!(
-            "the asset is no longer built as this run was, so its work, {}, cannot be followed and may go on",
-            job.claim.remote_name()
-        ))),
+        Some(Builder::Airflow(airflow)) if can_follow => Box::pin(airflow.build(context)).await,
+        Some(Builder::Http(http)) if can_follow => Box::pin(http.build(context)).await,
+        _ if is_remote => {
+            let name = job.claim.remote_name();
+            context.log_work_may_go_on(&format!("it is known as {name}"));
+            Ok(context.fail_all(format!(
+                "the asset is no longer built as this run was, so its work, {name}, cannot be followed"
+            )))
+        }
         _ => Err(io::Error::other("it has no way to be built")),
     }
 }

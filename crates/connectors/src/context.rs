@@ -1,12 +1,13 @@
 //! All that a connector is given, with the usual ways to turn what happened into a result.
 
+use std::fmt::Display;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use infill_config::Secrets;
 use infill_core::partition::Span;
 use infill_core::status::PartitionOutcome;
 use infill_wire::words;
-use serde_json::Value;
 
 use crate::connector::BuildResult;
 use crate::output::{OutputReader, RunOutput};
@@ -15,7 +16,7 @@ use crate::supervisor::Supervisor;
 use crate::{Job, LogBuffer};
 
 /// The outcome of a build that succeeded and reported no version for its data.
-pub const SUCCESS: PartitionOutcome = PartitionOutcome::Materialized { data_version: None };
+pub const SUCCESS: PartitionOutcome = PartitionOutcome::with_data(None);
 
 /// What a connector may use while it builds one run.
 pub struct RunContext<'a> {
@@ -26,9 +27,19 @@ pub struct RunContext<'a> {
     /// it shortens, because a secret that has been cut in two is no longer recognised.
     pub secrets: &'a Secrets,
     pub supervisor: Supervisor<'a>,
+    /// A request to start remote work has gone out, and no answer says what came of it.
+    pub has_unanswered_start: AtomicBool,
+    /// Set by [`RunContext::log_work_may_go_on`].
+    pub may_still_be_running: AtomicBool,
 }
 
 impl RunContext<'_> {
+    /// Warns that remote work is not known to have ended. The run is then not retried by itself,
+    /// since a second copy could run beside the first.
+    pub fn log_work_may_go_on(&self, cause: &str) {
+        self.log.note(&format!("the work may still be going on: {cause}"));
+        self.may_still_be_running.store(true, Ordering::Relaxed);
+    }
     /// Makes a failure and writes it to the log, where the work's own output would not explain it.
     pub fn log_failure(&self, error: String) -> PartitionOutcome {
         self.log.note(&error);
@@ -60,12 +71,16 @@ impl RunContext<'_> {
 
     /// Gives every partition the same outcome.
     pub fn result_for_all(&self, outcome: &PartitionOutcome) -> BuildResult {
-        self.result_from_lines(&[], outcome)
+        self.result_from_lines(&[""; 0], outcome)
     }
 
     /// Reads each of `lines` as if it were a line of `$INFILL_OUTPUT`. A partition to which they give
     /// no status gets the `overall` outcome.
-    pub fn result_from_lines(&self, lines: &[Value], overall: &PartitionOutcome) -> BuildResult {
+    pub fn result_from_lines(
+        &self,
+        lines: &[impl Display],
+        overall: &PartitionOutcome,
+    ) -> BuildResult {
         let text: String = lines.iter().map(|line| format!("{line}\n")).collect();
         let output = self.output_reader(&self.job.span).parse_within_limit(text.as_bytes(), false);
         self.result_from_output(output, overall)

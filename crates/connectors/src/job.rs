@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use infill_core::catalog::template::partition_variables;
 use infill_core::catalog::{AssetSpec, Escape, ParamType, Template, param_variable, render};
 use infill_core::partition::{PartitionSpace, Span};
 use infill_core::schedule::Claim;
-use infill_core::time;
 use infill_wire::{Metadata, Result};
 use serde::Serialize;
 use serde_json::Value;
@@ -118,6 +118,11 @@ impl Job {
         self.spec.params.iter().map(|(name, param)| (name, &param.default)).chain(&self.params)
     }
 
+    /// Whether it was adopted, and its asset's code is no longer what it was claimed with.
+    pub(crate) fn was_edited_since_claim(&self) -> bool {
+        self.is_adopted && self.spec.version != self.claim.version
+    }
+
     /// Says which of the backfill's values breaks its parameter's rule, which may have been tightened
     /// since the launch. An adopted run is exempt, because its work may be going on already.
     pub(crate) fn param_error(&self) -> Option<String> {
@@ -131,28 +136,4 @@ impl Job {
             ))
         })
     }
-}
-
-/// The template variables that describe `span`. Those of an axis that the asset lacks are empty.
-pub(crate) fn partition_variables(
-    asset: &str,
-    space: &PartitionSpace,
-    span: &Span,
-) -> BTreeMap<String, String> {
-    let identifiers = [
-        ("asset", asset.to_owned()),
-        ("partition", space.key(span.first())),
-        ("key", space.lane_name(span.lane).to_owned()),
-    ];
-    let mut variables = BTreeMap::from(identifiers.map(|(name, value)| (name.to_owned(), value)));
-    let window = space.span_window(span);
-    for (name, instant) in [("start", window.start), ("end", window.end)] {
-        let spellings = space.time.as_ref().map(|time| {
-            let date = time::wall_clock(time.zone(), instant).date().to_string();
-            [time::format_local(time.zone(), instant), time::format_utc(instant), date]
-        });
-        let names = ["", "_utc", "_date"].map(|suffix| format!("{name}{suffix}"));
-        variables.extend(names.into_iter().zip(spellings.unwrap_or_default()));
-    }
-    variables
 }

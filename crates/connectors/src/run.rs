@@ -1,6 +1,8 @@
-//! One run from start to end: its build, then the asset's `check` of each partition that was built.
+//! One run from start to end: its build, then the asset's `check` of each partition that was built,
+//! and last a look at the files that it left.
 
 use std::io;
+use std::sync::atomic::AtomicBool;
 
 use infill_config::Secrets;
 use infill_core::catalog::Command;
@@ -14,6 +16,7 @@ use tokio::time::Instant;
 use crate::command::run_command;
 use crate::connector::{self, BuildResult};
 use crate::context::RunContext;
+use crate::files::note_files_left;
 use crate::output::add_costs;
 use crate::stop::StopSignal;
 use crate::supervisor::Supervisor;
@@ -31,7 +34,15 @@ pub async fn execute_run(
     let started = Instant::now();
     let deadline = job.spec.timeout.map(|timeout| started + timeout.saturating_sub(job.age));
     let stop = StopSignal::new(stop_request, deadline, lease);
-    let context = RunContext { job, log, stop, secrets, supervisor: Supervisor::new(lease) };
+    let context = RunContext {
+        job,
+        log,
+        stop,
+        secrets,
+        supervisor: Supervisor::new(lease),
+        has_unanswered_start: AtomicBool::new(false),
+        may_still_be_running: AtomicBool::new(false),
+    };
     let mut report = match build_and_check(&context).await {
         Ok(result) => report_of(result),
         Err(error) => RunReport::without_results(
@@ -45,7 +56,11 @@ pub async fn execute_run(
     }
     log.flush();
     mask_secrets(&mut report, secrets);
-    RunReport { millis: (job.age + started.elapsed()).as_millis() as u64, ..report }
+    RunReport {
+        millis: (job.age + started.elapsed()).as_millis() as u64,
+        may_still_be_running: context.may_still_be_running.into_inner(),
+        ..report
+    }
 }
 
 /// An error means that nothing ran.
@@ -63,6 +78,7 @@ async fn build_and_check(context: &RunContext<'_>) -> io::Result<BuildResult> {
             }
         }
     }
+    note_files_left(context, &mut result.partitions).await;
     Ok(result)
 }
 
@@ -102,7 +118,14 @@ fn report_of(BuildResult { partitions, cost }: BuildResult) -> RunReport {
     let was_stopped =
         partitions.iter().any(|report| report.outcome == PartitionOutcome::Interrupted);
     let error = was_stopped.then(|| "it was stopped".to_owned());
-    RunReport { ending: RunEnding::Exited, millis: 0, cost, error, partitions }
+    RunReport {
+        ending: RunEnding::Exited,
+        millis: 0,
+        cost,
+        error,
+        may_still_be_running: false,
+        partitions,
+    }
 }
 
 fn mask_secrets(report: &mut RunReport, secrets: &Secrets) {
@@ -113,7 +136,7 @@ fn mask_secrets(report: &mut RunReport, secrets: &Secrets) {
         secrets.mask_json_object(&mut partition.metadata);
         match &mut partition.outcome {
             PartitionOutcome::Failed { error: text }
-            | PartitionOutcome::Materialized { data_version: Some(text) } => {
+            | PartitionOutcome::Materialized { data_version: Some(text), .. } => {
                 secrets.mask_in_place(text)
             }
             _ => {}

@@ -4,8 +4,8 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-use infill_process::Lease;
 use infill_process::group::{self, GroupExit};
+use infill_process::{Lease, Program};
 
 use crate::LogBuffer;
 use crate::stop::StopSignal;
@@ -31,7 +31,7 @@ impl<'a> Supervisor<'a> {
     /// could not start the process.
     pub async fn run(
         &self,
-        process: std::process::Command,
+        process: Program,
         grace: Duration,
         stop: &StopSignal<'_>,
         log: &LogBuffer,

@@ -41,6 +41,11 @@ impl Decoded {
         }
     }
 
+    /// Whether `part` of the text stands for any bytes that could not be decoded.
+    pub fn has_bad_bytes_in(&self, part: &str) -> bool {
+        self.has_bad_bytes && part.contains(char::REPLACEMENT_CHARACTER)
+    }
+
     /// Each line with its number from 1, and with its line break if it has one. Some Windows tools
     /// start every append with a byte-order mark, so any line may have had one.
     pub fn numbered_lines(&self) -> impl Iterator<Item = (usize, &str)> {

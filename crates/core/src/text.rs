@@ -1,7 +1,9 @@
 //! Small tools for text: hints for mistyped names, stable hashes, durations, and making text safe
 //! for a terminal or a URL.
 
+use std::collections::HashMap;
 use std::num::NonZeroI64;
+use std::sync::Arc;
 
 use anstyle_parse::{DefaultCharAccumulator, Parser, Perform};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -13,10 +15,8 @@ pub fn suggest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Str
     const MAX_LISTED: usize = 20;
     let known: Vec<&str> = known.into_iter().collect();
     let typed: String = typed.to_lowercase().chars().take(100).collect();
-    let distance = |name: &&str| strsim::osa_distance(&name.to_lowercase(), &typed);
-    let closest = known.iter().copied().min_by_key(distance);
-    match closest {
-        Some(name) if distance(&name) <= typed.len().div_ceil(3) => {
+    match closest_name(&typed, &known) {
+        Some(name) if edit_distance(name, &typed) <= typed.len().div_ceil(3) => {
             format!("did you mean `{name}`?")
         }
         Some(_) => {
@@ -25,6 +25,15 @@ pub fn suggest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Str
         }
         None => "there are none".to_owned(),
     }
+}
+
+/// The one of `known` that is most like `name`, however unlike it that is.
+pub fn closest_name<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
+    known.iter().copied().min_by_key(|known| edit_distance(known, name))
+}
+
+fn edit_distance(one: &str, other: &str) -> usize {
+    strsim::osa_distance(&one.to_lowercase(), &other.to_lowercase())
 }
 
 /// Hashes a sequence of byte strings, with the same result on every machine and in every release.
@@ -57,6 +66,22 @@ impl StableHasher {
     /// The hash of one string, as a number.
     pub fn number_of(text: &str) -> NonZeroI64 {
         Self::default().add(text).finish_number()
+    }
+}
+
+/// A text that the store keeps once under its hash, however many records refer to it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct KeptText {
+    pub hash: String,
+    pub text: Arc<str>,
+}
+
+/// Texts that have been read back from the store, by their hashes.
+pub type KeptTexts = HashMap<String, Arc<str>>;
+
+impl KeptText {
+    pub fn new(text: Arc<str>) -> Self {
+        Self { hash: StableHasher::default().add(&*text).finish_hex(16), text }
     }
 }
 

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use infill_store::ChangeListener;
-use infill_wire::words;
+use infill_wire::{Error, words};
 use tokio::time::{sleep, timeout};
 
 use crate::FaultLog;
@@ -61,6 +61,16 @@ impl Project {
                 poll_fast_until = Instant::now() + POLL_INTERVAL;
                 sleep(SQLITE_FLUSH_DELAY).await;
             }
+        }
+    }
+
+    /// Returns, with the error to report, once the store's file has been removed or replaced.
+    pub async fn until_store_is_gone(&self) -> Error {
+        loop {
+            if let Err(gone) = self.store.check_is_still_there() {
+                return gone;
+            }
+            sleep(POLL_INTERVAL).await;
         }
     }
 

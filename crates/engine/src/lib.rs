@@ -6,6 +6,7 @@
 //!
 //! - `mirror` explains the copy of the store that each process keeps, and how it catches up.
 //! - `project` explains how a read and a write go.
+//! - `edits` explains how the store is brought into line with an edited project.
 //! - `follow` explains how a long-lived process hears of changes made elsewhere.
 //! - `worker` explains the loop that claims runs, executes them and records their results.
 //! - `webhooks` explains how notifications are delivered.
@@ -15,6 +16,7 @@
 
 mod activity_log;
 pub mod clock;
+mod edits;
 mod fault_log;
 mod follow;
 mod keys;

@@ -14,11 +14,11 @@ use tokio::task::JoinHandle;
 /// followed by a rest this many times as long as the check took.
 const REST_TO_CHECK_RATIO: u32 = 20;
 
-/// An editor that saves in place leaves the file empty or half written for a moment. So if a file
-/// changes while it is being read, it is read again after this delay.
-const SETTLE_DELAY: Duration = Duration::from_millis(25);
-/// The most times that one reload reads the files.
-const SETTLE_TRIES: u32 = 4;
+/// An editor that saves in place leaves the file empty or half written for a moment, and such a file
+/// may well be valid. So a reload counts only if no file has been edited for this long.
+const SETTLE_TIME: Duration = Duration::from_millis(250);
+/// The most times that one reload reads the files, in case one of them never holds still.
+const SETTLE_TRIES: u32 = 8;
 
 /// How long a caller waits for a reload, since it holds locks meanwhile. A slower reload, such as
 /// one that runs dbt, goes on in the background and a later call picks up its result.
@@ -107,22 +107,25 @@ impl LiveConfig {
             None if self.error.is_some() => tracing::info!("the configuration is good again"),
             _ => {}
         }
-        self.config =
-            Arc::new(loaded.unwrap_or_else(|_| self.config.with_current_code(&mut watch)));
+        self.config = Arc::new(
+            loaded.unwrap_or_else(|_| self.config.with_current_code(&mut watch, &self.secrets)),
+        );
         (self.error, self.watch) = (error, watch);
     }
 }
 
-/// Loads the configuration, and does so again if its files changed while they were being read.
+/// Loads the configuration, and does so again until its files have held still.
 fn load_when_settled(file: &Path, now: UnixSeconds, secrets: &Secrets) -> Reloaded {
     let mut tries = 0;
     loop {
         let mut watch = FileWatch::default();
         let loaded = Config::load(file, now, &mut watch, secrets);
         tries += 1;
+        std::thread::sleep(
+            SETTLE_TIME.saturating_sub(watch.time_since_last_edit().unwrap_or(SETTLE_TIME)),
+        );
         if tries == SETTLE_TRIES || !watch.has_changed() {
             return Reloaded { config: loaded, watch };
         }
-        std::thread::sleep(SETTLE_DELAY);
     }
 }

@@ -10,8 +10,8 @@
 //! - If they are equal, it reads nothing more.
 //! - If the store is ahead, it reads and applies only the rows with a higher revision.
 //! - If the mirror cannot be trusted, it is emptied and read afresh. That is so at the start, after
-//!   a write or a catch-up that failed halfway, and when the store has gone back to an earlier
-//!   revision.
+//!   a write or a catch-up that failed halfway, when the store has gone back to an earlier
+//!   revision, and when its rows have been rewritten in place, as by a rename.
 //!
 //! Apart from that, a new configuration or key list changes which assets and partitions exist. The
 //! mirror then builds a new graph, and keeps the facts of the assets whose partitions are the same.
@@ -19,10 +19,10 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use infill_core::catalog::{AssetId, Catalog, Direction, Graph, KeyLists, ProjectSpec};
+use infill_core::catalog::{AssetId, Catalog, Direction, Graph, KeyLists, Outline, ProjectSpec};
 use infill_core::partition::{KeyAxis, PartitionMap};
 use infill_core::schedule::SchedulerState;
-use infill_core::status::{Fact, Revision};
+use infill_core::status::{Fact, Revision, Statuses};
 use infill_core::time::UnixSeconds;
 use infill_store::{StoredKeys, Transaction};
 use infill_wire::Result;
@@ -45,6 +45,12 @@ pub struct Mirror {
     /// Rises whenever anything that a page could show has changed. Unlike the revision, it also
     /// counts edits of the configuration and partitions that time has brought.
     pub(crate) change_count: u64,
+    /// The hash of the outline of this process's project.
+    pub(crate) outline_hash: String,
+    /// The hash of the outline that the store has; see `edits.rs`.
+    pub(crate) stored_outline_hash: Option<String>,
+    /// The hash of the last outline that this process has seen the store agree with.
+    pub(crate) last_recorded_outline: String,
     /// Whether this process has stored a key list that the graph does not include yet.
     has_new_keys: bool,
     /// The revision of the store that the mirror matches. It is `None` before the first catch-up,
@@ -60,9 +66,29 @@ impl Mirror {
             scheduler: SchedulerState::new(graph),
             key_lists: BTreeMap::new(),
             change_count: 0,
+            outline_hash: String::new(),
+            stored_outline_hash: None,
+            last_recorded_outline: String::new(),
             has_new_keys: false,
             synced_to: None,
         }
+    }
+
+    /// Whether the store's facts were last written under another project than this process's.
+    pub(crate) fn differs_from_stored_outline(&self) -> bool {
+        self.stored_outline_hash.as_ref() != Some(&self.outline_hash)
+    }
+
+    /// Whether this process's project has been edited since the store last agreed with it. A store in
+    /// which nothing has happened need not be told.
+    pub(crate) fn has_unrecorded_edit(&self) -> bool {
+        self.last_recorded_outline != self.outline_hash
+            && self.scheduler.revision > Revision::EMPTY_STORE
+    }
+
+    /// Makes the next catch-up read the store afresh.
+    pub(crate) fn distrust(&mut self) {
+        self.synced_to = None;
     }
 
     fn has_unsaved_changes(&self) -> bool {
@@ -94,7 +120,8 @@ impl Mirror {
         now: UnixSeconds,
     ) -> Result<()> {
         let counters = tx.counters().await?;
-        let is_intact = !self.has_unsaved_changes() && self.scheduler.revision <= counters.revision;
+        let is_intact = !self.has_unsaved_changes()
+            && (counters.rewritten..=counters.revision).contains(&self.scheduler.revision);
         // `synced_to` stays empty until the end, so that a catch-up which fails halfway is not
         // trusted.
         let since = self.synced_to.take().filter(|_| is_intact);
@@ -103,7 +130,11 @@ impl Mirror {
             || !Arc::ptr_eq(project, &self.scheduler.graph().catalog.project);
         match since {
             None => {
-                *self = Self { change_count: self.change_count, ..Self::new(project.clone(), now) };
+                *self = Self {
+                    change_count: self.change_count,
+                    last_recorded_outline: std::mem::take(&mut self.last_recorded_outline),
+                    ..Self::new(project.clone(), now)
+                };
                 self.key_lists =
                     tx.key_lists_since(Revision::EMPTY_STORE).await?.into_iter().collect();
                 must_rebuild = true;
@@ -130,6 +161,10 @@ impl Mirror {
         (self.scheduler.revision, self.scheduler.last_run) = (counters.revision, counters.last_run);
         (self.scheduler.last_backfill, self.scheduler.clock) =
             (counters.last_backfill, counters.clock);
+        self.stored_outline_hash = counters.outline;
+        if !self.differs_from_stored_outline() {
+            self.last_recorded_outline.clone_from(&self.outline_hash);
+        }
         self.synced_to = Some(counters.revision);
         Ok(())
     }
@@ -148,7 +183,8 @@ impl Mirror {
         tx: &mut Transaction,
         needs: NeededAssets<'_>,
     ) -> Result<()> {
-        self.load_assets(tx, &self.unloaded_assets(needs)?, HashMap::new()).await
+        let wanted = self.unloaded_assets(needs)?;
+        load_assets(tx, &mut self.scheduler.statuses, &wanted, HashMap::new()).await
     }
 
     /// The assets that `needs` names and whose facts are not in memory.
@@ -168,6 +204,8 @@ impl Mirror {
     async fn apply_changes_since(&mut self, tx: &mut Transaction, since: Revision) -> Result<()> {
         let mut assets = 0..self.scheduler.graph().catalog.assets.len();
         if assets.any(|asset| self.scheduler.statuses.is_loaded(asset)) {
+            let definitions = tx.definitions_since(since, &self.scheduler.statuses).await?;
+            self.scheduler.statuses.add_definitions(definitions);
             let changes = tx.facts_since(since, &self.scheduler.statuses).await?;
             self.scheduler.statuses.apply(&changes);
         }
@@ -193,14 +231,8 @@ impl Mirror {
         project: Arc<ProjectSpec>,
         now: UnixSeconds,
     ) -> Result<()> {
-        let mut key_lists = KeyLists::new();
-        for (asset, list) in &self.key_lists {
-            key_lists.insert(
-                asset.clone(),
-                Arc::new(KeyAxis::from_names(list.keys.iter().map(String::as_str))?),
-            );
-        }
-        let catalog = Arc::new(Catalog::new(project, &key_lists));
+        let catalog = Arc::new(catalog_with_keys(project, &self.key_lists)?);
+        self.outline_hash = Outline::of(&catalog).as_text().hash;
         let old = std::mem::replace(
             &mut self.scheduler,
             SchedulerState::new(Graph::new(catalog.clone(), now)),
@@ -217,34 +249,48 @@ impl Mirror {
             }
         }
         let wanted: Vec<AssetId> = kept_facts.keys().copied().collect();
-        self.load_assets(tx, &wanted, kept_facts).await?;
+        load_assets(tx, &mut self.scheduler.statuses, &wanted, kept_facts).await?;
         for id in tx.open_backfill_ids().await? {
             let backfill = tx.load_backfill(self.scheduler.graph(), id).await?;
             self.scheduler.backfills.insert(id, backfill);
         }
         Ok(())
     }
+}
 
-    /// Loads the facts of `wanted` and of everything upstream, from `kept_facts` where that has
-    /// them and otherwise from the store.
-    async fn load_assets(
-        &mut self,
-        tx: &mut Transaction,
-        wanted: &[AssetId],
-        mut kept_facts: HashMap<AssetId, PartitionMap<Fact>>,
-    ) -> Result<()> {
-        let catalog = self.scheduler.graph().catalog.clone();
-        let mut loaded = Vec::new();
-        for asset in catalog.lineage(wanted, Direction::Up) {
-            if !self.scheduler.statuses.is_loaded(asset) {
-                let facts = match kept_facts.remove(&asset) {
-                    Some(facts) => facts,
-                    None => tx.facts_of(&catalog.assets[asset]).await?,
-                };
-                loaded.push((asset, facts));
-            }
-        }
-        self.scheduler.statuses.load(loaded);
-        Ok(())
+/// The catalog of `project`, with the keys that the store has for each `keys_from`.
+pub(crate) fn catalog_with_keys(
+    project: Arc<ProjectSpec>,
+    stored: &BTreeMap<String, StoredKeys>,
+) -> Result<Catalog> {
+    let mut key_lists = KeyLists::new();
+    for (asset, list) in stored {
+        let keys = KeyAxis::from_names(list.keys.iter().map(String::as_str))?;
+        key_lists.insert(asset.clone(), Arc::new(keys));
     }
+    Ok(Catalog::new(project, &key_lists))
+}
+
+/// Loads the facts and definitions of `wanted` and of everything upstream. The facts come from
+/// `kept_facts` where that has them, and otherwise from the store.
+pub(crate) async fn load_assets(
+    tx: &mut Transaction,
+    statuses: &mut Statuses,
+    wanted: &[AssetId],
+    mut kept_facts: HashMap<AssetId, PartitionMap<Fact>>,
+) -> Result<()> {
+    let catalog = statuses.graph.catalog.clone();
+    let mut assets = catalog.lineage(wanted, Direction::Up);
+    assets.retain(|asset| !statuses.is_loaded(*asset));
+    let mut loaded = Vec::new();
+    for asset in &assets {
+        let facts = match kept_facts.remove(asset) {
+            Some(facts) => facts,
+            None => tx.facts_of(&catalog.assets[*asset]).await?,
+        };
+        loaded.push((*asset, facts));
+    }
+    statuses.add_definitions(tx.definitions_of(&catalog, &assets).await?);
+    statuses.load(loaded);
+    Ok(())
 }

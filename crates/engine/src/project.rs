@@ -4,7 +4,8 @@
 //!
 //! 1. [`Project::write`] takes the store's write lock and then locks the mirror.
 //! 2. It reloads the configuration if that has changed, catches the mirror up, and loads the facts
-//!    that the caller needs. The mirror then matches the store, and no other process can write.
+//!    that the caller needs. An edit of the project is recorded first, in a write of its own (see
+//!    `edits.rs`). The mirror then matches the store, and no other process can write.
 //! 3. The caller changes the mirror through the scheduler's methods, which do no I/O.
 //! 4. [`Project::commit`] saves the difference, commits, and tells those who subscribe to
 //!    [`Project::changes`].
@@ -17,7 +18,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use infill_config::{Config, Secrets, make_state_dir};
+use infill_config::{Config, STATE_DIR, Secrets, make_state_dir};
+use infill_core::catalog::Outline;
 use infill_core::time::UnixSeconds;
 use infill_process::LeaseFolder;
 use infill_store::{Store, Transaction};
@@ -29,6 +31,12 @@ use crate::clock::now_millis;
 use crate::leases::lease_folder;
 use crate::live_config::LiveConfig;
 use crate::mirror::{Mirror, NeededAssets, no_assets};
+
+/// Recording an edit takes one write, or two with a rename. Any more are lost to a process with
+/// another project, which may go on for as long as a deploy does.
+const MAX_WRITES_FOR_AN_EDIT: u32 = 4;
+
+const DEFAULT_STORE_FILE: &str = "store.db";
 
 /// An open project, which all the tasks of a process share.
 pub(crate) struct Project {
@@ -117,18 +125,39 @@ impl Project {
     }
 
     /// Catches the mirror up to a snapshot of the store, with the facts that `needs` names. It does
-    /// not wait for writers in other processes.
+    /// not wait for writers in other processes, except once after the project has been edited.
     pub async fn read(self: &Arc<Self>, needs: NeededAssets<'_>) -> Result<LockedMirror> {
         // The catch-up runs in a task of its own, so that it finishes even if the caller is
         // dropped. One that stopped halfway would force the next to read everything afresh.
         let project = self.clone();
-        let caught_up = tokio::spawn(async move {
-            let mirror = project.mirror.clone().lock_owned().await;
-            project.catch_up(project.store.read().await?, mirror).await
-        });
+        let caught_up = tokio::spawn(async move { project.read_after_any_edit().await });
         let mut locked = caught_up.await.map_err(|error| Error::system(error.to_string()))??;
         locked.mirror.load_facts(&mut locked.tx, needs).await?;
         Ok(locked)
+    }
+
+    async fn read_after_any_edit(&self) -> Result<LockedMirror> {
+        let mut locked = self.lock_for_read().await?;
+        if !locked.mirror.has_unrecorded_edit() {
+            return Ok(locked);
+        }
+        let outline = Outline::of(&locked.mirror.scheduler.graph().catalog);
+        let is_optional = locked.mirror.stored_outline_hash.is_some()
+            && locked.stored_outline().await?.needs_no_rewrite_for(&outline);
+        drop(locked);
+        let recorded = self.lock_for_write(Mirror::has_unrecorded_edit).await.map(drop);
+        let mut locked = self.lock_for_read().await?;
+        // A store that cannot be written, as on a full disk, can still be read after an edit of code.
+        if recorded.is_err() && is_optional {
+            locked.mirror.last_recorded_outline = locked.mirror.outline_hash.clone();
+            return Ok(locked);
+        }
+        recorded.map(|()| locked)
+    }
+
+    async fn lock_for_read(&self) -> Result<LockedMirror> {
+        let mirror = self.mirror.clone().lock_owned().await;
+        self.catch_up(self.store.read().await?, mirror).await
     }
 
     /// Looks at the mirror as it was last caught up, without asking the store.
@@ -139,13 +168,30 @@ impl Project {
     /// Begins a write, with the facts that `needs` names. Every write also records the end of any
     /// lease that has ended, so that a dead worker's runs never hold up the caller.
     pub async fn write(self: &Arc<Self>, needs: NeededAssets<'_>) -> Result<LockedMirror> {
-        let mut locked = self.lock_for_write().await?;
+        self.begin_write(needs, Mirror::differs_from_stored_outline).await
+    }
+
+    /// Like [`Project::write`], for a caller that records no result and no mark. It leaves the
+    /// store's outline to any process with another project that has written since this one did.
+    pub async fn write_no_results(
+        self: &Arc<Self>,
+        needs: NeededAssets<'_>,
+    ) -> Result<LockedMirror> {
+        self.begin_write(needs, Mirror::has_unrecorded_edit).await
+    }
+
+    async fn begin_write(
+        self: &Arc<Self>,
+        needs: NeededAssets<'_>,
+        must_record_edit: fn(&Mirror) -> bool,
+    ) -> Result<LockedMirror> {
+        let mut locked = self.lock_for_write(must_record_edit).await?;
         // Reading an asset's facts can take seconds, and other processes should not wait for that.
         // So the write lock is given up while they are read.
         if !locked.mirror.unloaded_assets(needs)?.is_empty() {
             drop(locked);
             drop(self.read(needs).await?);
-            locked = self.lock_for_write().await?;
+            locked = self.lock_for_write(must_record_edit).await?;
         }
         locked.mirror.load_facts(&mut locked.tx, needs).await?;
         for (worker, lease) in self.workers_with_ended_leases(&locked.mirror) {
@@ -157,6 +203,10 @@ impl Project {
 
     /// Saves and commits a write, and returns the mirror's change count after it.
     pub async fn commit(&self, locked: LockedMirror) -> Result<u64> {
+        Ok(self.save_and_commit(locked).await?.change_count)
+    }
+
+    async fn save_and_commit(&self, locked: LockedMirror) -> Result<OwnedMutexGuard<Mirror>> {
         let LockedMirror { tx, mut mirror, ended_leases } = locked;
         for event in &mut mirror.scheduler.changes.events {
             self.secrets.mask_in_place(&mut event.detail);
@@ -166,11 +216,28 @@ impl Project {
         activity_log.write();
         ended_leases.iter().for_each(|lease| self.leases.remove_lease(lease));
         self.announce_changes(&mirror);
-        Ok(mirror.change_count)
+        Ok(mirror)
+    }
+
+    /// Takes the locks, after recording the project's edit if `must_record_edit` says so.
+    async fn lock_for_write(&self, must_record_edit: fn(&Mirror) -> bool) -> Result<LockedMirror> {
+        for _ in 0..MAX_WRITES_FOR_AN_EDIT {
+            let mut locked = self.take_write_locks().await?;
+            // While a reload is under way, this project is known to be out of date itself.
+            if !must_record_edit(&locked.mirror) || self.is_reloading() {
+                return Ok(locked);
+            }
+            let has_rewritten_rows = Box::pin(locked.record_edit()).await?;
+            let mut mirror = self.save_and_commit(locked).await?;
+            if has_rewritten_rows {
+                mirror.distrust();
+            }
+        }
+        self.take_write_locks().await
     }
 
     /// Takes the store's write lock and the mirror's lock, and catches the mirror up.
-    async fn lock_for_write(&self) -> Result<LockedMirror> {
+    async fn take_write_locks(&self) -> Result<LockedMirror> {
         // A page may be holding the mirror while it loads facts. Waiting for it here, before taking
         // the write lock, keeps other processes from waiting too.
         drop(self.mirror.lock().await);
@@ -221,7 +288,7 @@ impl Project {
     pub async fn record_lost_workers(self: &Arc<Self>) -> Result<()> {
         self.expired_leases.send_replace(self.store.expired_leases().await?);
         if self.peek_mirror(|mirror| !self.workers_with_ended_leases(mirror).is_empty()).await {
-            self.commit(self.write(&no_assets).await?).await?;
+            self.commit(self.write_no_results(&no_assets).await?).await?;
         }
         Ok(())
     }
@@ -233,6 +300,18 @@ pub(crate) async fn open_store(config: &Config, store_override: Option<&str>) ->
     match (store_override, &config.store) {
         (Some(store_override), _) => Store::open(store_override, Path::new(".")).await,
         (None, Some(configured)) => Store::open(configured, &config.dir).await,
-        (None, None) => Store::open("store.db", &make_state_dir(&config.dir)).await,
+        (None, None) => Store::open(DEFAULT_STORE_FILE, &make_state_dir(&config.dir)).await,
+    }
+}
+
+/// Like [`open_store`], but it creates nothing and migrates nothing.
+pub(crate) async fn open_store_as_it_is(
+    config: &Config,
+    store_override: Option<&str>,
+) -> Result<Option<Store>> {
+    match (store_override, &config.store) {
+        (Some(store_override), _) => Store::open_as_it_is(store_override, Path::new(".")).await,
+        (None, Some(configured)) => Store::open_as_it_is(configured, &config.dir).await,
+        (None, None) => Store::open_as_it_is(DEFAULT_STORE_FILE, &config.dir.join(STATE_DIR)).await,
     }
 }

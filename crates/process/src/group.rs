@@ -1,11 +1,8 @@
 //! Runs a child process and everything that it starts as one process group, which ends as a whole.
 
-use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
-use std::process::{Command, ExitStatus, Stdio};
-use std::sync::LazyLock;
+use std::process::ExitStatus;
 use std::time::Duration;
 
 use rustix::io::Errno;
@@ -14,8 +11,8 @@ use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::time::{Instant, sleep};
 
-use crate::Lease;
 use crate::spawn::Child;
+use crate::{Lease, Program};
 
 const READ_BYTES: usize = 64 * 1024;
 
@@ -38,33 +35,13 @@ pub enum GroupExit {
     Unstartable(io::Error),
 }
 
-/// Prepares a command to run in `dir`. `words` is the program and its arguments, and must not be
-/// empty. A program with a `/` in its name is relative to `dir`.
-pub fn command(words: &[String], dir: &Path) -> Command {
-    let program =
-        if words[0].contains('/') { dir.join(&words[0]) } else { words[0].clone().into() };
-    let mut command = Command::new(program);
-    command.args(&words[1..]).current_dir(dir).stdin(Stdio::null());
-    // A worker that was itself started by a run must not pass that run's parameters on.
-    static INHERITED_PARAMS: LazyLock<Vec<OsString>> = LazyLock::new(|| {
-        std::env::vars_os()
-            .map(|(name, _)| name)
-            .filter(|name| name.to_string_lossy().starts_with("INFILL_PARAM_"))
-            .collect()
-    });
-    for name in &*INHERITED_PARAMS {
-        command.env_remove(name);
-    }
-    command
-}
-
-/// Runs `command` under `lease`, and returns once its whole process group is gone.
+/// Runs `program` under `lease`, and returns once its whole process group is gone.
 ///
 /// The group is ended at `deadline`, or when `stop` resolves, with `grace` between SIGTERM and
 /// SIGKILL. All that it prints goes to `print`. An error means that the machine, rather than the
 /// command, is at fault for not starting it, so that it is worth trying again.
 pub async fn run(
-    command: Command,
+    program: Program,
     lease: &Lease,
     grace: Duration,
     deadline: Option<Instant>,
@@ -75,7 +52,7 @@ pub async fn run(
     let (reader, writer) = io::pipe()?;
     let mut output = pipe::Receiver::from_owned_fd(reader.into())?;
     let (watched, registration) = lease.watch_new_group(grace);
-    let mut child = match Child::start(command, writer.into(), registration).await {
+    let mut child = match Child::start(program, writer.into(), registration).await {
         Ok(child) => child,
         Err(error) if is_machine_at_fault(&error) => return Err(error),
         Err(error) => return Ok(GroupExit::Unstartable(error)),
@@ -92,6 +69,7 @@ pub async fn run(
         // Even after a normal exit the group is ended, or a process that the command left behind
         // could go on writing after its partition was recorded.
         let (_, ()) = tokio::join!(child.wait(), end_group(group, grace));
+        child.note_group_has_ended();
         exit
     };
     // The buffer is left uninitialised, so it takes up memory only for a command that prints.

@@ -82,9 +82,9 @@ pub(crate) struct WatchedGroup<'a> {
 
 /// What a new process needs in order to register itself with the reaper.
 pub(crate) struct ReaperRegistration {
-    socket: Arc<UnixStream>,
-    ticket: u32,
-    grace: Duration,
+    pub(crate) socket: Arc<UnixStream>,
+    pub(crate) ticket: u32,
+    pub(crate) grace: Duration,
 }
 
 impl ReaperRegistration {

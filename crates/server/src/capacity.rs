@@ -6,6 +6,7 @@ use std::time::Duration;
 use axum::body::{Body, HttpBody};
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
+use axum::http::request::Parts;
 use axum::middleware::Next;
 use axum::response::Response;
 use futures_util::StreamExt;
@@ -15,6 +16,7 @@ use tokio::time::timeout;
 use super::Site;
 use crate::api::Visitor;
 
+const MAX_HEAD_BYTES: usize = 64 * 1024;
 const MAX_REQUEST_BYTES: usize = 1_000_000;
 /// Someone who has not signed in has no reason to send more than the sign-in form.
 const MAX_ANONYMOUS_REQUEST_BYTES: usize = 16_000;
@@ -47,6 +49,10 @@ impl Default for Capacity {
 /// need, and a health check never waits in the queue.
 pub async fn admit(State(site): State<Arc<Site>>, request: Request, next: Next) -> Response {
     let (parts, body) = request.into_parts();
+    if head_bytes(&parts) > MAX_HEAD_BYTES {
+        let message = "The limit is 64 KB for a request's address and headers.";
+        return site.refuse(parts.uri.path(), StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, message);
+    }
     let is_signed_in = parts.extensions.get::<Visitor>().is_some();
     let max_bytes = if is_signed_in { MAX_REQUEST_BYTES } else { MAX_ANONYMOUS_REQUEST_BYTES };
     let too_large = || {
@@ -90,6 +96,12 @@ pub async fn admit(State(site): State<Arc<Site>>, request: Request, next: Next) 
     handled.await.unwrap_or_else(|_| {
         site.refuse(&path, StatusCode::INTERNAL_SERVER_ERROR, "The server failed; see its log.")
     })
+}
+
+/// The size of a request's address and headers, with a colon, a space and a line break for each header.
+fn head_bytes(head: &Parts) -> usize {
+    let headers = head.headers.iter().map(|(name, value)| name.as_str().len() + value.len() + 4);
+    head.uri.path_and_query().map_or(0, |address| address.as_str().len()) + headers.sum::<usize>()
 }
 
 /// Reads and drops a refused body for a moment, because a client that is cut off while it is still

@@ -16,6 +16,7 @@ use tokio::sync::{Semaphore, watch};
 
 const MAX_CONNECTIONS: u64 = 2048;
 /// The buffer for a request's line and headers, and for the part of a response that waits to be sent.
+/// hyper may let it grow to twice this, so it bounds memory and is not the limit on a request.
 const BUFFER_BYTES: usize = 64 * 1024;
 /// How long a client may take to send its headers, or to accept any more of a response.
 const STALL_TIMEOUT: Duration = Duration::from_secs(30);

@@ -195,6 +195,23 @@ impl Transaction {
         self.insert("backfill_assets", "", rows.collect()).await
     }
 
+    /// Gives `code` to the open backfills whose work on `asset` has the lineage version `old`.
+    pub async fn replace_planned_code(
+        &mut self,
+        asset: &str,
+        old_lineage: &str,
+        code: &CodeVersions,
+    ) -> Result<()> {
+        let sql = format!(
+            "UPDATE backfill_assets SET code_version = $1, lineage_version = $2
+             WHERE asset = $3 AND lineage_version = $4
+               AND backfill_id IN (SELECT id FROM backfills WHERE {IS_OPEN})"
+        );
+        self.execute(&sql, params![&code.version, &code.lineage, asset, old_lineage])
+            .await
+            .map(drop)
+    }
+
     /// Summaries of the backfills that pass `filter`, newest first.
     pub async fn list_backfills(&mut self, filter: &BackfillFilter) -> Result<Vec<wire::Backfill>> {
         let states: Vec<&str> = filter.states.iter().map(|state| state.as_str()).collect();

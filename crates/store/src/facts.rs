@@ -12,7 +12,7 @@ use std::sync::Arc;
 use infill_core::catalog::Asset;
 use infill_core::partition::{PartitionMap, Span, StoredSpan, Window};
 use infill_core::status::{
-    CodeHash, DataHash, Fact, FactChange, ParamsHash, Revision, Setbacks, Statuses,
+    DataHash, DefinitionId, Doubts, Fact, FactChange, ParamsHash, Revision, Setbacks, Statuses,
 };
 use infill_core::time::UnixSeconds;
 use infill_wire::Result;
@@ -21,13 +21,13 @@ use super::connection::SqlValue;
 use super::{Transaction, corrupt_value, params, to_json};
 
 const COLUMNS: &str = "key, window_start, window_end, built, began, changed, failed, wiped,
-    marked_stale, interrupted, code_version, data_version, params, blind_reads";
+    marked_stale, interrupted, code_version, data_version, params, blind_reads, doubts";
 
 /// A row as one line of tab-separated text. No key holds a tab or a line break, so nothing needs
-/// escaping. A null `blind_reads` is left out.
+/// escaping. A null is left out, so `doubts` starts with a mark that tells it from `blind_reads`.
 const ROW_AS_LINE: &str =
     "concat_ws('\t', key, window_start, window_end, built, began, changed, failed, wiped,
-    marked_stale, interrupted, code_version, data_version, params, blind_reads)";
+    marked_stale, interrupted, code_version, data_version, params, blind_reads, '?' || doubts)";
 const LINES_PER_PAGE: u32 = 5000;
 
 const BEFORE_ALL_TIME: UnixSeconds = UnixSeconds(i64::MIN);
@@ -37,7 +37,7 @@ const ON_CONFLICT_REPLACE: &str = "ON CONFLICT (asset, key, window_start, window
     failed = excluded.failed, wiped = excluded.wiped, marked_stale = excluded.marked_stale,
     interrupted = excluded.interrupted, code_version = excluded.code_version,
     data_version = excluded.data_version, params = excluded.params,
-    blind_reads = excluded.blind_reads, revision = excluded.revision";
+    blind_reads = excluded.blind_reads, doubts = excluded.doubts, revision = excluded.revision";
 
 /// Bounds the memory that it takes to mark millions of partitions at once.
 const ROWS_PER_BATCH: usize = 4096;
@@ -182,13 +182,21 @@ fn parse_line(line: &str) -> Result<FactLine<'_>> {
     let (failed, wiped, marked_stale) =
         (revision(number()?), revision(number()?), revision(number()?));
     let interrupted = number()? != 0;
-    let code_version = NonZeroI64::new(number()?).map(CodeHash);
+    let definition = NonZeroI64::new(number()?).map(DefinitionId);
     let data_version = NonZeroI64::new(number()?).map(DataHash);
     let params = NonZeroI64::new(number()?).map(ParamsHash);
-    let blind_reads =
-        fields.next().map(serde_json::from_str).transpose().map_err(corrupt_value)?.map(Arc::new);
-    let setbacks = Setbacks { failed, wiped, marked_stale, interrupted, blind_reads }.into();
-    let fact = Fact { built, began, changed, code_version, data_version, params, setbacks };
+    let (mut blind_reads, mut doubts) = (None, Doubts::default());
+    for json in fields {
+        match json.strip_prefix('?') {
+            Some(json) => doubts = serde_json::from_str(json).map_err(corrupt_value)?,
+            None => {
+                blind_reads = Some(Arc::new(serde_json::from_str(json).map_err(corrupt_value)?))
+            }
+        }
+    }
+    let setbacks =
+        Setbacks { failed, wiped, marked_stale, interrupted, blind_reads, doubts }.into();
+    let fact = Fact { built, began, changed, definition, data_version, params, setbacks };
     Ok(FactLine { key, window, fact })
 }
 
@@ -197,6 +205,7 @@ fn fact_row(
     revision: Revision,
 ) -> Vec<SqlValue> {
     let blind_reads = fact.setbacks().blind_reads.as_ref().map(to_json);
+    let doubts = Some(&fact.setbacks().doubts).filter(|doubts| **doubts != Doubts::default());
     params![
         asset,
         key,
@@ -209,10 +218,11 @@ fn fact_row(
         fact.setbacks().wiped.unwrap_or(Revision::EMPTY_STORE),
         fact.setbacks().marked_stale.unwrap_or(Revision::EMPTY_STORE),
         i64::from(fact.setbacks().interrupted),
-        fact.code_version.map_or(0, |hash| hash.0.get()),
+        fact.definition.map_or(0, |id| id.0.get()),
         fact.data_version.map_or(0, |hash| hash.0.get()),
         fact.params.map_or(0, |hash| hash.0.get()),
         blind_reads,
+        doubts.map(to_json),
         revision
     ]
 }

@@ -8,7 +8,7 @@ use infill_core::time;
 use infill_core::time::UnixMillis;
 use infill_wire::{HistoryEntry, Mark, Metadata, Result};
 
-use super::{Row, Transaction, corrupt_value, params, parse_column, to_json};
+use super::{Row, Transaction, corrupt_value, params, to_json};
 
 impl Transaction {
     /// The attempts to build a partition and the marks on it, newest first, each with its revision.
@@ -41,6 +41,7 @@ impl Transaction {
                 at: time::format_utc((row.get::<UnixMillis>(9)? + millis).seconds()),
                 what: row.get(1)?,
                 by: None,
+                reason: None,
                 error: row.get(2)?,
                 data_version: row.get(3)?,
                 metadata: metadata_column(&row, 4)?,
@@ -62,16 +63,18 @@ impl Transaction {
         StoredSpan { key, window }: &StoredSpan,
     ) -> Result<Vec<(Revision, HistoryEntry)>> {
         let mut history = Vec::new();
-        let sql = "SELECT revision, mark, actor, created_at, data_version, metadata, action
+        let sql = "SELECT revision, mark, actor, created_at, data_version, metadata, action, reason
             FROM marks JOIN events USING (revision)
             WHERE asset = $1 AND key = $2 AND window_start <= $3 AND window_end >= $4 AND calendar = $5";
         let params =
             params![&asset.spec.name, key, window.start, window.end, stored_calendar(asset)];
         for row in self.fetch(sql, params).await? {
             let is_from_scan = row.get::<String>(6)? == "scan";
+            let what: String = row.get(1)?;
             let entry = HistoryEntry {
                 at: time::format_utc(row.get::<UnixMillis>(3)?.seconds()),
-                what: format!("marked {}", parse_column::<Mark>(&row, 1)?),
+                what: if what.parse::<Mark>().is_ok() { format!("marked {what}") } else { what },
+                reason: row.get(7)?,
                 by: Some(if is_from_scan { "a scan".to_owned() } else { row.get(2)? }),
                 data_version: row.get(4)?,
                 metadata: metadata_column(&row, 5)?,
@@ -89,6 +92,7 @@ impl Transaction {
     ) -> Result<()> {
         let mut rows = Vec::new();
         for RecordedMark { revision, marking, partitions } in marks {
+            let Some(what) = marking.kind.in_history() else { continue };
             let metadata = (!marking.metadata.is_empty()).then(|| to_json(&marking.metadata));
             for (asset, set) in partitions.iter().map(|(id, set)| (&catalog.assets[id], set)) {
                 for StoredSpan { key, window: Window { start, end } } in
@@ -101,9 +105,10 @@ impl Transaction {
                         end,
                         *revision,
                         stored_calendar(asset),
-                        marking.mark.as_str(),
+                        what,
                         marking.data_version.clone(),
-                        metadata.clone()
+                        metadata.clone(),
+                        marking.reason.clone()
                     ]);
                 }
             }

@@ -13,6 +13,7 @@ mod columns;
 mod connection;
 mod copy;
 pub mod dashboard;
+mod definitions;
 mod deliveries;
 mod events;
 mod facts;
@@ -20,11 +21,14 @@ mod history;
 mod keys;
 mod logs;
 mod migrate;
+mod outline;
 mod owner;
 mod prune;
+mod rename;
 mod runs;
 mod save;
 mod scans;
+mod texts;
 mod workers;
 
 use columns::{corrupt_value, json_column, parse_column, to_json};
@@ -32,6 +36,7 @@ pub use connection::{ChangeListener, LeaseRenewer, Renewal, Store, Transaction};
 use connection::{Row, params};
 pub use deliveries::Delivery;
 pub use keys::StoredKeys;
+pub use save::Counters;
 
 #[cfg(test)]
 mod tests;

@@ -31,7 +31,7 @@ impl Store {
     }
 
     /// Fails, before anything is changed, if the database is another program's or a newer infill's.
-    async fn count_applied_migrations(&self, tx: &mut Transaction) -> Result<usize> {
+    pub(super) async fn count_applied_migrations(&self, tx: &mut Transaction) -> Result<usize> {
         let (name, dialect) = (self.name(), tx.dialect());
         let tables = tx.fetch(dialect.list_tables, params![]).await?;
         if tables.is_empty() {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use infill_core::catalog::Placement;
 use infill_core::partition::{StoredSpan, Window};
 use infill_core::schedule::{Claim, EndedRun, RunReport};
-use infill_core::status::PartitionOutcome;
+use infill_core::status::{Content, DefinitionId, PartitionOutcome};
 use infill_wire::{BackfillId, Error, Result, Run, RunId, RunState, WorkerId};
 
 use super::connection::SqlValue;
@@ -13,7 +13,8 @@ use super::{Row, Transaction, params, parse_column, to_json};
 
 const COLUMNS: &str =
     "id, backfill_id, asset, key, window_start, window_end, first_key, last_key, partitions,
-    attempt, code_version, worker_id, began, started_at, state, millis, error, cost, remote";
+    attempt, code_version, worker_id, began, started_at, state, millis, error, cost, remote,
+    definition, began_as_of, claimed_as";
 
 /// The columns that change after a run has started: when it is adopted, and when it ends.
 const ON_CONFLICT_UPDATE_RUN: &str = "ON CONFLICT (id) DO UPDATE SET
@@ -109,7 +110,8 @@ fn result_rows(run: &EndedRun) -> impl Iterator<Item = Vec<SqlValue>> {
     let EndedRun { claim, revision, report, windows, .. } = run;
     windows.iter().zip(&report.partitions).map(move |(window, result)| {
         let (outcome, error, data_version) = match &result.outcome {
-            PartitionOutcome::Materialized { data_version } => {
+            PartitionOutcome::Materialized { content: Content::Empty, .. } => ("empty", None, None),
+            PartitionOutcome::Materialized { data_version, .. } => {
                 ("materialized", None, data_version.clone())
             }
             PartitionOutcome::Failed { error } => ("failed", Some(error.clone()), None),
@@ -156,7 +158,10 @@ fn run_row(claim: &Claim, state: RunState, report: Option<&RunReport>) -> Vec<Sq
         report.map(|report| report.millis as i64),
         report.and_then(|report| report.error.clone()),
         report.and_then(|report| report.cost),
-        stored_placement(&claim.placement)
+        stored_placement(&claim.placement),
+        claim.definition,
+        claim.began_at,
+        claim.claimed_as.clone()
     ]
 }
 
@@ -187,6 +192,8 @@ fn read_span(row: &Row, column: usize) -> Result<StoredSpan> {
 
 /// Reads a row that was selected with [`COLUMNS`].
 fn read_claim(row: &Row) -> Result<Claim> {
+    let version: String = row.get(10)?;
+    let definition: Option<DefinitionId> = row.get(19)?;
     Ok(Claim {
         id: row.get(0)?,
         backfill: row.get(1)?,
@@ -196,7 +203,10 @@ fn read_claim(row: &Row) -> Result<Claim> {
         last_key: row.get(7)?,
         partitions: row.get(8)?,
         attempt: row.get(9)?,
-        version: row.get(10)?,
+        definition: definition.unwrap_or_else(|| DefinitionId::legacy(&version)),
+        version,
+        began_at: row.get(20)?,
+        claimed_as: row.get(21)?,
         worker: Some(row.get(11)?).filter(|worker| *worker != NO_WORKER),
         began: row.get(12)?,
         started_at: row.get(13)?,

@@ -22,12 +22,16 @@ pub struct Counters {
     pub last_backfill: BackfillId,
     /// The database's clock, so that every process paces runs by the same one.
     pub clock: UnixMillis,
+    /// The hash of the outline under which facts were last written.
+    pub outline: Option<String>,
+    /// The last revision at which rows were moved or rewritten in place.
+    pub rewritten: Revision,
 }
 
 impl Transaction {
     pub async fn counters(&mut self) -> Result<Counters> {
         let sql = format!(
-            "SELECT revision, last_run, last_backfill, {} FROM counters",
+            "SELECT revision, last_run, last_backfill, {}, outline, rewritten FROM counters",
             self.dialect().now_millis
         );
         let row = self.fetch_first(&sql, params![]).await?;
@@ -37,6 +41,8 @@ impl Transaction {
             last_run: row.get(1)?,
             last_backfill: row.get(2)?,
             clock: row.get(3)?,
+            outline: row.get(4)?,
+            rewritten: row.get(5)?,
         })
     }
 
@@ -48,9 +54,11 @@ impl Transaction {
         let unsaved = scheduler.backfills.values_mut().filter(|backfill| backfill.is_unsaved);
         self.save_backfills(unsaved.collect(), &mut scheduler.revision).await?;
         let (statuses, revision) = (&scheduler.statuses, scheduler.revision);
+        self.save_definitions(&changes.definitions).await?;
         self.save_changed_facts(statuses, &changes.facts, revision).await?;
         self.save_stray_results(&changes.unloaded_results, revision).await?;
         self.save_runs(&changes.started, &changes.ended).await?;
+        self.save_files_left(&changes.ended).await?;
         self.save_events(&changes.events).await?;
         self.enqueue_webhooks(
             &statuses.graph.catalog.project.subscriptions,
@@ -71,7 +79,7 @@ impl Transaction {
     }
 
     /// A partition may have changed more than once, and only its final fact is written.
-    async fn save_changed_facts(
+    pub async fn save_changed_facts(
         &mut self,
         statuses: &Statuses,
         changes: &[FactChange],
@@ -101,7 +109,8 @@ impl Transaction {
         revision: Revision,
     ) -> Result<()> {
         for UnloadedResult { asset, partition, outcome, build } in results {
-            let fact = self.fact_at(asset, partition).await?.after(outcome, build);
+            let fact =
+                self.fact_at(asset, partition).await?.after(outcome, build, partition.window);
             let row = PartitionFact { asset, partition: partition.clone(), fact: &fact };
             self.upsert_facts(&mut std::iter::once(row), revision).await?;
         }

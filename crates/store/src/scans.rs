@@ -1,27 +1,36 @@
-//! What scans have seen: for each partition, a fingerprint of its data, with which the next scan
-//! compares its own.
+//! What has been seen of partitions' data: a fingerprint for each, with which the next scan compares
+//! its own. Scans take them, and so does the end of a run whose asset has a scanned path.
+
+use std::collections::HashMap;
 
 use infill_core::catalog::Asset;
 use infill_core::partition::{Partition, StoredSpan, Window};
-use infill_core::status::{Revision, ScanFindings, ScanRecord, ScanRecords};
+use infill_core::schedule::{EndedRun, FilesLeft};
+use infill_core::status::{PartitionOutcome, Revision, ScanFindings, ScanRecord, ScanRecords};
 use infill_wire::Result;
 
+use super::connection::SqlValue;
 use super::{Transaction, params};
 
 /// Bounds the memory that it takes to save a scan of millions of partitions.
 const ROWS_PER_BATCH: usize = 4096;
 
+const IS_PARTITION: &str = "asset = $1 AND key = $2 AND window_start = $3 AND window_end = $4";
+
 impl Transaction {
-    /// What the asset's last scan saw. It is `None` unless that scan used the same `method`, since
-    /// fingerprints that were taken in different ways cannot be compared.
-    pub async fn sightings(&mut self, asset: &Asset, method: &str) -> Result<Option<ScanRecords>> {
+    /// Whether the asset's last scan used `method`.
+    pub async fn was_scanned_by(&mut self, asset: &Asset, method: &str) -> Result<bool> {
         let sql = "SELECT 1 FROM scans WHERE asset = $1 AND method = $2";
-        if self.fetch_first(sql, params![&asset.spec.name, method]).await?.is_none() {
-            return Ok(None);
-        }
+        Ok(self.fetch_first(sql, params![&asset.spec.name, method]).await?.is_some())
+    }
+
+    /// The asset's fingerprints that were taken by `method`. Those that were taken in another way
+    /// cannot be compared with them.
+    pub async fn sightings(&mut self, asset: &Asset, method: &str) -> Result<ScanRecords> {
         let mut sightings = ScanRecords::new();
-        let sql = "SELECT key, window_start, window_end, fingerprint, revision FROM sightings WHERE asset = $1";
-        self.for_each(sql, params![&asset.spec.name], |row| {
+        let sql = "SELECT key, window_start, window_end, fingerprint, revision FROM sightings
+            WHERE asset = $1 AND method = $2";
+        self.for_each(sql, params![&asset.spec.name, method], |row| {
             let window = Window { start: row.get(1)?, end: row.get(2)? };
             if let Some(span) =
                 asset.space.locate(&row.get::<String>(0)?, window).filter(|span| span.len() == 1)
@@ -34,40 +43,87 @@ impl Transaction {
             Ok(())
         })
         .await?;
-        Ok(Some(sightings))
+        Ok(sightings)
     }
 
-    /// Forgets what earlier scans of the asset saw, and records that it is now scanned by `method`.
-    pub async fn reset_sightings(&mut self, asset: &Asset, method: &str) -> Result<()> {
-        self.execute("DELETE FROM sightings WHERE asset = $1", params![&asset.spec.name]).await?;
+    /// Whether data has been seen in a partition, by any method.
+    pub async fn has_sighting(&mut self, asset: &str, partition: StoredSpan) -> Result<bool> {
+        let sql = format!("SELECT 1 FROM sightings WHERE {IS_PARTITION}");
+        Ok(self.fetch_first(&sql, primary_key(asset, partition)).await?.is_some())
+    }
+
+    /// Records that the asset is now scanned by `method`, and forgets what other methods saw.
+    pub async fn start_scanning_by(&mut self, asset: &Asset, method: &str) -> Result<()> {
+        let sql = "DELETE FROM sightings WHERE asset = $1 AND method <> $2";
+        self.execute(sql, params![&asset.spec.name, method]).await?;
         let replace = "ON CONFLICT (asset) DO UPDATE SET method = excluded.method";
         self.insert("scans", replace, vec![params![&asset.spec.name, method]]).await
     }
 
-    /// Records the fingerprints that a scan found, and forgets those of partitions that have gone.
+    /// Records the fingerprints that a scan found, and forgets those that it says to.
     pub async fn save_sightings(
         &mut self,
         asset: &Asset,
+        method: &str,
         findings: &ScanFindings,
         revision: Revision,
     ) -> Result<()> {
-        let primary_key = |partition: Partition| {
-            let StoredSpan { key, window: Window { start, end } } =
-                asset.space.to_stored(&partition.into());
-            params![&asset.spec.name, key, start, end]
+        let key_of = |partition: Partition| {
+            primary_key(&asset.spec.name, asset.space.to_stored(&partition.into()))
         };
-        let replace = "ON CONFLICT (asset, key, window_start, window_end)
-            DO UPDATE SET fingerprint = excluded.fingerprint, revision = excluded.revision";
         for seen in findings.fingerprints_to_store.chunks(ROWS_PER_BATCH) {
             let rows = seen.iter().map(|(partition, fingerprint)| {
-                primary_key(*partition).into_iter().chain(params![*fingerprint, revision]).collect()
+                key_of(*partition)
+                    .into_iter()
+                    .chain(params![*fingerprint, revision, method])
+                    .collect()
             });
-            self.insert("sightings", replace, rows.collect()).await?;
+            self.upsert_sightings(rows.collect()).await?;
         }
-        let sql = "DELETE FROM sightings WHERE asset = $1 AND key = $2 AND window_start = $3 AND window_end = $4";
         for partition in &findings.fingerprints_to_delete {
-            self.execute(sql, primary_key(*partition)).await?;
+            self.delete_sighting(key_of(*partition)).await?;
         }
         Ok(())
     }
+
+    /// Records what successful runs left at their scanned paths.
+    pub(super) async fn save_files_left(&mut self, ended: &[EndedRun]) -> Result<()> {
+        let mut rows = HashMap::new();
+        for EndedRun { claim, revision, report, windows, .. } in ended {
+            for (window, result) in windows.iter().zip(&report.partitions) {
+                let (Some(files), PartitionOutcome::Materialized { .. }) =
+                    (&result.files, &result.outcome)
+                else {
+                    continue;
+                };
+                let partition = StoredSpan { key: claim.window.key.clone(), window: *window };
+                let mut row = primary_key(&claim.asset, partition);
+                match files {
+                    FilesLeft::Files { method, fingerprint } => {
+                        row.extend(params![*fingerprint, *revision, method]);
+                        rows.insert((&claim.asset, &claim.window.key, window), row);
+                    }
+                    FilesLeft::Nothing { had_files: true, .. } => self.delete_sighting(row).await?,
+                    FilesLeft::Nothing { .. } => {}
+                }
+            }
+        }
+        self.upsert_sightings(rows.into_values().collect()).await
+    }
+
+    async fn upsert_sightings(&mut self, rows: Vec<Vec<SqlValue>>) -> Result<()> {
+        let replace = "ON CONFLICT (asset, key, window_start, window_end) DO UPDATE SET
+            fingerprint = excluded.fingerprint, revision = excluded.revision, method = excluded.method";
+        self.insert("sightings", replace, rows).await
+    }
+
+    async fn delete_sighting(&mut self, primary_key: Vec<SqlValue>) -> Result<()> {
+        self.execute(&format!("DELETE FROM sightings WHERE {IS_PARTITION}"), primary_key)
+            .await
+            .map(drop)
+    }
+}
+
+fn primary_key(asset: &str, StoredSpan { key, window }: StoredSpan) -> Vec<SqlValue> {
+    params![asset, key, window.start, window.end]
 }

@@ -21,6 +21,12 @@ pub struct AssetDefinition {
     /// The assets that read it.
     pub downstream: Vec<String>,
     pub params: Vec<Parameter>,
+    /// The earlier names whose history it takes over.
+    #[serde(default)]
+    pub was: Vec<String>,
+    /// How many seconds after its window ends a partition becomes final. Absent if none ever does.
+    #[serde(default)]
+    pub final_after_seconds: Option<u64>,
 }
 
 /// A value that a backfill may set for the assets that declare it.

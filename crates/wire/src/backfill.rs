@@ -153,6 +153,9 @@ pub struct BackfillDetail {
     pub blockers: Vec<Blocker>,
     /// What this backfill built with code that has changed since.
     pub outdated: Vec<Outdated>,
+    /// Doubts about what it built, such as that its runs left nothing at the path that is scanned.
+    #[serde(default)]
+    pub warnings: Vec<String>,
 }
 
 /// How far a backfill has got with one asset.

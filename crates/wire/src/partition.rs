@@ -17,14 +17,23 @@ spelled_enum! {
 
 spelled_enum! {
     /// Why a partition is stale: a rebuild was `interrupted`, someone `marked` it stale, it was
-    /// built with other `code`, or an input `upstream` changed or is stale. The first that applies
-    /// is the one shown.
-    Cause { Interrupted = "interrupted", Marked = "marked", Code = "code", Upstream = "upstream" }
+    /// built with other `code`, its `inputs` are no longer the ones that it was built from, it is
+    /// `partial` because it was built before its window closed, or an input `upstream` changed or
+    /// is stale. The first that applies is the one shown.
+    Cause {
+        Interrupted = "interrupted",
+        Marked = "marked",
+        Code = "code",
+        Inputs = "inputs",
+        Partial = "partial",
+        Upstream = "upstream",
+    }
 }
 
 spelled_enum! {
-    /// A status that is given to partitions without running anything.
-    Mark { Materialized = "materialized", Stale = "stale", Missing = "missing" }
+    /// A status that is given to partitions without running anything. `empty` is materialized with
+    /// no data.
+    Mark { Materialized = "materialized", Stale = "stale", Missing = "missing", Empty = "empty" }
 }
 
 /// How many partitions have each status. The other fields add up to `total`.
@@ -55,9 +64,12 @@ pub struct AssetStatus {
     pub asset: String,
     #[serde(flatten)]
     pub counts: StatusCounts,
-    /// The asset from oldest to newest in equal steps, each with the worst status in asset.
+    /// The asset from oldest to newest in equal steps, each with the worst status in it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub strip: Vec<Status>,
+    /// Why the asset cannot be built, or soon will not be.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
 }
 
 /// One partition and its status.
@@ -71,6 +83,12 @@ pub struct PartitionRow {
     pub status: Status,
     /// Why it is stale. Absent unless it is.
     pub cause: Option<Cause>,
+    /// It was built, and rightly has no data.
+    #[serde(default)]
+    pub empty: bool,
+    /// It is past its asset's `final_after`, so a plan leaves it out unless it has `reopen`.
+    #[serde(default, rename = "final")]
+    pub is_final: bool,
 }
 
 /// Everything known about one partition.
@@ -86,6 +104,10 @@ pub struct PartitionExplanation {
     pub explanation: String,
     /// From this partition to the root cause of its staleness; empty unless it is stale.
     pub chain: Vec<CauseLink>,
+    /// How the code that built the last partition of `chain` differs from today's. It is empty
+    /// unless that is the root cause, and for a caller who is not an operator.
+    #[serde(default)]
+    pub code_change: Vec<CodeChange>,
     /// The metadata of its last good build.
     pub metadata: Metadata,
     /// The partitions that it reads.
@@ -94,6 +116,15 @@ pub struct PartitionExplanation {
     pub downstream: Vec<Neighbours>,
     /// Its attempts and marks, newest first.
     pub history: Vec<HistoryEntry>,
+}
+
+/// How one file or setting differs between the code that built a partition and today's.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct CodeChange {
+    /// A file, or a key of `infill.toml`.
+    pub path: String,
+    /// A unified diff with secrets masked. For a large or binary file it is one sentence instead.
+    pub diff: String,
 }
 
 /// One partition on the way from a stale partition to the root cause of its staleness.
@@ -122,15 +153,19 @@ pub struct Neighbours {
     pub statuses: StatusCounts,
 }
 
-/// An attempt to build a partition, or a mark on asset.
+/// An attempt to build a partition, or a mark on it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct HistoryEntry {
     /// RFC 3339 in UTC.
     pub at: String,
-    /// `materialized`, `failed`, `interrupted`, or `marked` and the mark.
+    /// For a run: `materialized`, `empty`, `failed` or `interrupted`. Otherwise `marked` and the
+    /// mark, `accepted`, or what a scan saw: `changed` or `found again`.
     pub what: String,
     /// Who made the mark.
     pub by: Option<String>,
+    /// Why they made it, if they said.
+    #[serde(default)]
+    pub reason: Option<String>,
     pub backfill: Option<BackfillId>,
     pub run: Option<RunId>,
     pub attempt: Option<u32>,
@@ -153,7 +188,58 @@ pub struct MarkResult {
     pub partitions: u64,
     /// Dependants of the marked partitions that are stale afterwards.
     pub leaves_stale: u64,
+    /// Nothing was recorded.
+    #[serde(default)]
+    pub dry_run: bool,
     pub warnings: Vec<String>,
+}
+
+impl MarkResult {
+    /// What a mark as `mark` did, in words for the command line and the dashboard.
+    pub fn summary(&self, mark: Mark) -> String {
+        let count = words::count(self.partitions, "partition");
+        let stale = words::count(self.leaves_stale, "dependant");
+        if self.dry_run {
+            format!("This would mark {count} as {mark}, and leave {stale} stale.")
+        } else {
+            format!("Marked {count} as {mark}, which leaves {stale} stale.")
+        }
+    }
+}
+
+/// What accepting did.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename = "Accepted")]
+pub struct AcceptResult {
+    /// How many partitions were accepted. Those with nothing to accept are not counted.
+    pub partitions: u64,
+    /// How many of them are stale all the same, from another cause.
+    pub still_stale: u64,
+    /// Nothing was recorded.
+    pub dry_run: bool,
+    pub warnings: Vec<String>,
+}
+
+impl AcceptResult {
+    /// The result in words, for the command line and the dashboard.
+    pub fn summary(&self) -> String {
+        if self.partitions == 0 {
+            return "Nothing to accept: no selected partition is stale by its code or its inputs."
+                .to_owned();
+        }
+        let verb = if self.dry_run { "This would accept" } else { "Accepted" };
+        let accepted = format!("{verb} {}.", words::count(self.partitions, "partition"));
+        match self.still_stale {
+            0 => accepted,
+            1 => format!("{accepted} 1 of them stays stale, from another cause."),
+            many => {
+                format!(
+                    "{accepted} {} of them stay stale, from another cause.",
+                    words::number(many)
+                )
+            }
+        }
+    }
 }
 
 /// An asset's key axis.
@@ -193,14 +279,19 @@ pub struct ScannedAsset {
     pub changed: u64,
     /// Those that were there, and are no longer.
     pub vanished: u64,
-    /// The new, changed and vanished partitions, as a selection.
+    /// Those that had vanished, and are back as they were.
+    #[serde(default)]
+    pub returned: u64,
+    /// All but the unchanged partitions, as a selection.
     pub selection: String,
 }
 
 impl ScanResult {
-    /// Whether any partition is new, changed or vanished.
+    /// Whether any partition is new, changed, vanished or back.
     pub fn has_changes(&self) -> bool {
-        self.assets.iter().any(|asset| asset.new + asset.changed + asset.vanished > 0)
+        self.assets
+            .iter()
+            .any(|asset| asset.new + asset.changed + asset.vanished + asset.returned > 0)
     }
 
     /// The findings in words, for the command line and the dashboard.
@@ -215,8 +306,12 @@ impl ScanResult {
         }
         let verb = if self.recorded { "That leaves" } else { "Recording that would leave" };
         let stale = words::count(self.leaves_stale, "dependant");
+        let returned = match sum(|asset| asset.returned) {
+            0 => String::new(),
+            returned => format!("{} back unchanged, ", words::number(returned)),
+        };
         format!(
-            "Found {found}: {new} new, {changed} changed and {vanished} vanished. {verb} {stale} stale."
+            "Found {found}: {returned}{new} new, {changed} changed and {vanished} vanished. {verb} {stale} stale."
         )
     }
 }

@@ -20,6 +20,12 @@ pub struct Preview {
     pub blocked: u64,
     /// Built dependants that this backfill would not bring up to date.
     pub leaves_stale: u64,
+    /// How many partitions are left out because they are final.
+    #[serde(default, rename = "final")]
+    pub left_final: u64,
+    /// For each asset that a pattern matched but that cannot be built, the reason.
+    #[serde(default)]
+    pub refused: Vec<String>,
     pub assets: Vec<PlannedAsset>,
     pub blockers: Vec<Blocker>,
     pub estimate: Estimate,
@@ -73,7 +79,7 @@ pub struct Notice {
 
 spelled_enum! {
     /// The option that answers a warning.
-    Fix { Upstream = "upstream", Downstream = "downstream" }
+    Fix { Upstream = "upstream", Downstream = "downstream", Reopen = "reopen" }
 }
 
 /// Inputs that keep partitions of one asset from being built.
@@ -90,6 +96,9 @@ pub struct Blocker {
     /// The inputs, as a selection.
     pub selection: String,
     pub problem: InputProblem,
+    /// The inputs are final, so only a mark or a plan with `reopen` can mend them.
+    #[serde(default, rename = "final")]
+    pub is_final: bool,
     /// All of this in words.
     pub message: String,
 }
@@ -131,6 +140,9 @@ pub struct LaunchedBackfill {
     #[serde(flatten)]
     pub backfill: Backfill,
     pub warnings: Vec<String>,
+    /// For each asset that a pattern matched but that cannot be built, the reason.
+    #[serde(default)]
+    pub refused: Vec<String>,
 }
 
 /// What came of a request to launch.

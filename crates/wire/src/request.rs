@@ -1,4 +1,4 @@
-//! What a client can ask for: a plan, a mark, a scan or a retry.
+//! What a client can ask for: a plan, a mark, an acceptance, a scan or a retry.
 
 use std::collections::BTreeMap;
 
@@ -33,6 +33,10 @@ pub struct Request {
     pub keep_downstream: bool,
     /// Rebuilds dbt's ordinary incremental models from scratch.
     pub full_refresh: bool,
+    /// Includes final partitions, which are otherwise left out.
+    // The store keeps a hash of each request's JSON, so a default must not appear in it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub reopen: bool,
     /// The most partitions in one run, in place of each asset's own `batch`.
     pub batch: Option<u32>,
     /// Pauses after this many runs of each asset, and the inputs that they need.
@@ -63,6 +67,7 @@ impl Request {
             ("--ignore-upstream", self.ignore_upstream),
             ("--keep-downstream", self.keep_downstream),
             ("--full-refresh", self.full_refresh),
+            ("--reopen", self.reopen),
             ("--newest-first", *newest_first == Some(true)),
         ];
         let only = self
@@ -114,6 +119,47 @@ pub struct MarkRequest {
     /// Does not count the mark as a change, so that dependants stay fresh.
     #[serde(default)]
     pub keep_downstream: bool,
+    /// Marks only the selected partitions with these statuses. The default is all of them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub only: Option<Vec<Status>>,
+    /// Why, for the history and the audit trail.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// Only says what the mark would do.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub dry_run: bool,
+}
+
+impl MarkRequest {
+    /// A mark with no options.
+    pub fn plain(assets: Vec<String>, partitions: String, mark: Mark) -> Self {
+        Self {
+            assets,
+            partitions,
+            mark,
+            keep_downstream: false,
+            only: None,
+            reason: None,
+            dry_run: false,
+        }
+    }
+}
+
+/// Says that what is there is what today's definition would build. It clears the causes `code` and
+/// `inputs`, and nothing else.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct AcceptRequest {
+    /// Names, globs or `tag:NAME`.
+    pub assets: Vec<String>,
+    /// A selection; empty is everything.
+    #[serde(default)]
+    pub partitions: String,
+    /// Why, for the history and the audit trail.
+    #[serde(default)]
+    pub reason: Option<String>,
+    /// Only says what would be accepted.
+    #[serde(default)]
+    pub dry_run: bool,
 }
 
 /// Says that a job outside infill has built partitions.

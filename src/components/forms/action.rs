@@ -145,12 +145,12 @@ pub fn PostForm(action: FormAction, class: &'static str, children: Children) -> 
     .into_any()
 }
 
-/// A form that is folded away under a button.
+/// A form that is folded away under a button. Menus share a name, so opening one closes the others.
 #[component]
 pub fn PostMenu(action: FormAction, label: &'static str, children: Children) -> AnyView {
     view! {
         <ForOperators>
-            <details class="menu">
+            <details class="menu" name="menu">
                 <summary class="button">{label}</summary>
                 <PostForm action class="card" children />
             </details>

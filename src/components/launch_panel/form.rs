@@ -46,6 +46,7 @@ pub struct LaunchOptions {
     pub ignore_upstream: Checkbox,
     pub keep_downstream: Checkbox,
     pub full_refresh: Checkbox,
+    pub reopen: Checkbox,
     pub batch: NumberField,
     pub trial: NumberField,
     pub name: String,
@@ -66,6 +67,7 @@ impl LaunchForm {
                 ignore_upstream: checkbox("ignore_upstream"),
                 keep_downstream: checkbox("keep_downstream"),
                 full_refresh: checkbox("full_refresh"),
+                reopen: checkbox("reopen"),
                 batch: NumberField(query.text("batch")),
                 trial: NumberField(query.text("trial")),
                 name: query.text("name"),
@@ -110,6 +112,7 @@ impl LaunchForm {
             ignore_upstream: options.ignore_upstream.is_ticked,
             keep_downstream: options.keep_downstream.is_ticked,
             full_refresh: options.full_refresh.is_ticked,
+            reopen: options.reopen.is_ticked,
             batch: options.batch.parse("batch")?,
             trial: options.trial.parse("trial")?,
             params: self.params().map(|(name, value)| (name.into(), value.into())).collect(),
@@ -131,7 +134,7 @@ mod tests {
     use super::*;
 
     const EVERY_FIELD: &str = "assets=a&p=2024&only=stale&upstream=on&downstream=on\
-        &ignore_upstream=on&keep_downstream=on&full_refresh=on&batch=2&trial=3&name=n\
+        &ignore_upstream=on&keep_downstream=on&full_refresh=on&reopen=on&batch=2&trial=3&name=n\
         &concurrency=4&rate=5&budget=6&priority=7&max_failures=8&newest_first=on&param.mode=x";
 
     #[test]

@@ -190,6 +190,7 @@ fn warning(notice: &Notice) -> PlanWarning {
     let fix = notice.fix.map(|fix| match fix {
         Fix::Upstream => Link::new("Include them", &[("upstream", "on")]),
         Fix::Downstream => Link::new("Rebuild them too", &[("downstream", "on")]),
+        Fix::Reopen => Link::new("Reopen them", &[("reopen", "on")]),
     });
     // The message ends with advice to pass a command-line flag, and the link takes its place.
     let without_flag = notice.message.rsplit_once("; --").filter(|_| fix.is_some());

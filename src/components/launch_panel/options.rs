@@ -28,10 +28,11 @@ const COMMON_SWITCHES: [Switch; 2] = [
     Switch { name: "downstream", label: "Also rebuild what depends on it" },
     Switch { name: "upstream", label: "Also build the inputs it lacks" },
 ];
-const RARE_SWITCHES: [Switch; 3] = [
+const RARE_SWITCHES: [Switch; 4] = [
     Switch { name: "newest_first", label: "Newest first" },
     Switch { name: "ignore_upstream", label: "Build even where inputs are not ready" },
     Switch { name: "keep_downstream", label: "Keep what depends on it fresh" },
+    Switch { name: "reopen", label: "Include final partitions" },
 ];
 const FULL_REFRESH: Switch =
     Switch { name: "full_refresh", label: "Full refresh of incremental dbt models" };

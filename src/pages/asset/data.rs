@@ -83,6 +83,8 @@ pub struct AssetData {
     /// How the asset is partitioned and built, and what it reads and feeds.
     pub about: Vec<Text>,
     pub description: String,
+    /// Why the asset cannot be built, or soon will not be. It is empty if all is well.
+    pub warning: String,
     /// The links that select by status.
     pub statuses: Vec<Link>,
     /// The links that choose a key or a layout of the keys.

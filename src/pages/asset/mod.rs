@@ -15,8 +15,11 @@ use crate::live::PageError;
 
 #[server(prefix = "/ui/view", endpoint = "asset", input = leptos::server_fn::codec::Json)]
 async fn load_asset(name: String, params: AssetParams) -> Result<AssetData, PageError> {
-    crate::host::with_service(|service| async move { loader::load(&service, &name, &params).await })
-        .await
+    let role = crate::host::role();
+    crate::host::with_service(|service| async move {
+        loader::load(&service, &name, &params, role).await
+    })
+    .await
 }
 
 /// What is left of `selection` once `removed` is taken out of it. Cutting a hole in a range takes the

@@ -63,6 +63,9 @@ fn Content(name: StoredValue<String>, page: Memo<AssetData>, is_current: Signal<
                 </div>
                 <p class="text-muted"><Sentence pieces=field!(page.about) /></p>
             </div>
+            <When holds=move || !page.read().warning.is_empty()>
+                <p class="warning">{field!(page.warning)}</p>
+            </When>
             <section class="card" aria-label="Partitions">
                 <div class="toolbar">
                     <LinkGroup label="Select by status" links=field!(page.statuses) />

@@ -79,6 +79,8 @@ fn notes(detail: &BackfillDetail) -> Vec<Vec<Text>> {
     if let Some(pause) = &detail.backfill.pause {
         notes.push(vec![Text::plain(format!("Paused: {}", pause.message))]);
     }
+    let warnings = detail.warnings.iter().take(MOST_ROWS);
+    notes.extend(warnings.map(|warning| vec![Text::plain(format!("{warning}."))]));
     for outdated in detail.outdated.iter().take(MOST_ROWS) {
         let (asset, count) = (&outdated.asset, words::count(outdated.partitions, "partition"));
         let rebuild =

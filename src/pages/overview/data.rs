@@ -47,6 +47,8 @@ impl OverviewParams {
 /// What the overview shows.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct OverviewData {
+    /// For the first few assets that cannot be built, or soon will not be, the reason.
+    pub warnings: Vec<String>,
     /// The links that filter by status, each with its total.
     pub statuses: Vec<Link>,
     /// The links that filter by tag.

@@ -22,6 +22,7 @@ use crate::components::{Link, backfill_list, pager};
 
 const ASSETS_PER_PAGE: usize = 40;
 const MOST_TAGS: usize = 12;
+const MOST_WARNINGS: usize = 3;
 
 /// An asset that the search and the tag let through.
 struct ListedAsset {
@@ -68,7 +69,9 @@ fn draw(mirror: &Mirror, params: &OverviewParams) -> OverviewData {
         first_selected.filter_map(|(&id, set)| window_of(&graph.asset(id).space, set)),
     );
     let zoom = all_time.zip(in_view).map(|(all, in_view)| zoom_links(zone, all, in_view, focus));
+    let warnings = shown.iter().filter_map(|asset| graph.warning_about(asset.id));
     OverviewData {
+        warnings: warnings.take(MOST_WARNINGS).map(|warning| format!("{warning}.")).collect(),
         statuses,
         tags: tag_links(graph, &params.tag),
         zoom: zoom.unwrap_or_default(),

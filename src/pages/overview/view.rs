@@ -12,7 +12,7 @@ use crate::components::launch_panel::LaunchPanel;
 use crate::components::pager::PagerBar;
 use crate::components::scan::{ScanButton, ScanFindings};
 use crate::components::{EmptyNote, ForOperators, Legend, LinkGroup, SearchForm, Tone};
-use crate::live::{LiveData, field};
+use crate::live::{Each, LiveData, field};
 
 const LEGEND: &[Tone] =
     &[Tone::Materialized, Tone::Stale, Tone::Failed, Tone::Missing, Tone::Queued, Tone::Running];
@@ -45,6 +45,7 @@ fn Content(page: Memo<OverviewData>, is_current: Signal<bool>) -> AnyView {
                 <ScanButton assets="*" can_scan />
                 <ForOperators><a class="button primary" href="/?assets=*">"Repair all…"</a></ForOperators>
             </div>
+            <Each items=field!(page.warnings) let:warning><p class="warning">{warning}</p></Each>
             <section class="card" aria-label="Partitions over time">
                 <ScanFindings assets="*" can_scan />
                 <div class="toolbar">

@@ -67,6 +67,7 @@ fn the_json_of_each_command_keeps_its_shape() {
         "keys",
         "run orders -p ..2024-01-03",
         "mark orders -p 2024-01-01 --as stale",
+        "accept orders",
         "status",
         "partitions orders",
         "why orders 2024-01-01|north",

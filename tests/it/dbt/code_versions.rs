@@ -6,7 +6,7 @@ use super::project::*;
 use crate::support::*;
 
 /// The sorted names of the assets that have a stale partition.
-fn stale_assets(project: &Project) -> Vec<String> {
+pub fn stale_assets(project: &Project) -> Vec<String> {
     let all = project.json("status");
     let mut stale = column(
         &all.as_array().unwrap().iter().filter(|asset| asset["stale"] != 0).cloned().collect(),

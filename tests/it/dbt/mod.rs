@@ -3,6 +3,7 @@
 
 mod assets;
 mod code_versions;
+mod edits;
 mod environment;
 mod project;
 mod restating;

@@ -98,15 +98,22 @@ impl Project {
 
     /// The statuses of an asset's partitions, oldest first and one character each: `#` for
     /// materialized, `.` for missing and `F` for failed. A stale partition has the first letter of
-    /// its cause: `c` for code, `u` for upstream, `m` for marked and `i` for interrupted.
+    /// its cause: `c` for code, `u` for upstream, `m` for marked, `p` for partial and `i` for
+    /// interrupted. That leaves `n` for inputs.
     pub fn grid(&self, asset: &str) -> String {
         let letter = |row: &Value| match row["status"].as_str().unwrap() {
             "materialized" => '#',
             "missing" => '.',
             "failed" => 'F',
+            _ if row["cause"] == "inputs" => 'n',
             _ => row["cause"].as_str().unwrap().chars().next().unwrap(),
         };
         self.json(&format!("partitions {asset}")).as_array().unwrap().iter().map(letter).collect()
+    }
+
+    /// The [`Self::grid`] of each of `assets`, with spaces between them.
+    pub fn grids(&self, assets: &str) -> String {
+        assets.split(' ').map(|asset| self.grid(asset)).collect::<Vec<_>>().join(" ")
     }
 
     /// Makes an access token, and returns its secret.

@@ -2,8 +2,8 @@
 
 use infill_wire::words::{count, duration, number};
 use infill_wire::{
-    AssetStatus, HistoryEntry, Neighbours, PartitionExplanation, PartitionRow, ScanResult,
-    ScannedAsset, Status, StatusCounts,
+    AssetStatus, Cause, CodeChange, HistoryEntry, Neighbours, PartitionExplanation, PartitionRow,
+    ScanResult, ScannedAsset, Status, StatusCounts,
 };
 
 use super::{list_counts, section, table};
@@ -50,11 +50,19 @@ pub fn status(assets: &[AssetStatus], colour: bool) -> String {
 }
 
 pub fn partition(row: &PartitionRow, colour: bool) -> String {
-    let cause = row.cause.map(|cause| format!(" ({cause})")).unwrap_or_default();
-    format!("{}\t{}{cause}\n", row.key, paint(row.status.as_str(), row.status, colour))
+    let remarks = [
+        row.cause.map(Cause::as_str),
+        row.empty.then_some("empty"),
+        row.is_final.then_some("final"),
+    ];
+    let remarks = match remarks.into_iter().flatten().collect::<Vec<_>>().join(", ") {
+        none if none.is_empty() => none,
+        remarks => format!(" ({remarks})"),
+    };
+    format!("{}\t{}{remarks}\n", row.key, paint(row.status.as_str(), row.status, colour))
 }
 
-pub fn why(why: &PartitionExplanation) -> String {
+pub fn why(why: &PartitionExplanation, colour: bool) -> String {
     let name = format!("{} {}", why.asset, why.partition.key);
     let mut text = format!("{}: {}\n", name.trim_end(), infill_core::text::plain(&why.explanation));
     text += &section("Window", why.window.clone());
@@ -64,11 +72,25 @@ pub fn why(why: &PartitionExplanation) -> String {
             why.chain.iter().map(|link| format!("{} {} {}", link.asset, link.key, link.what)),
         );
     }
+    text.extend(why.code_change.iter().map(|change| code_change(change, colour)));
     text +=
         &section("Metadata", why.metadata.iter().map(|(name, value)| format!("{name}: {value}")));
     text += &section("Reads", why.upstream.iter().map(neighbours));
     text += &section("Feeds", why.downstream.iter().map(neighbours));
     text + &section("History", why.history.iter().map(history))
+}
+
+fn code_change(change: &CodeChange, colour: bool) -> String {
+    let line = |line: &str| {
+        let line = infill_core::text::plain(line);
+        match line.as_bytes() {
+            [b'+', ..] if !line.starts_with("+++ ") => paint(&line, Status::Materialized, colour),
+            [b'-', ..] if !line.starts_with("--- ") => paint(&line, Status::Failed, colour),
+            _ => line,
+        }
+    };
+    let lines: String = change.diff.lines().map(|text| format!("  {}\n", line(text))).collect();
+    format!("\nChange in {}\n{lines}", infill_core::text::plain(&change.path))
 }
 
 fn neighbours(neighbours: &Neighbours) -> String {
@@ -97,6 +119,7 @@ fn history(entry: &HistoryEntry) -> String {
         entry.version.as_ref().map(|version| format!("version {version}")),
         entry.seconds.map(duration),
         entry.error.clone(),
+        entry.reason.clone(),
     ];
     format!(
         "{}  {}  {}",

@@ -8,6 +8,13 @@ use super::{section, table};
 pub fn preview(preview: &Preview) -> String {
     if preview.assets.is_empty() {
         let selected = preview.selected;
+        if preview.left_final > 0 {
+            return format!(
+                "Nothing to do: {} selected, and the {} that could be built are final. --reopen includes those.",
+                count(selected.total, "partition"),
+                number(preview.left_final)
+            );
+        }
         return format!(
             "Nothing to do: {} selected, {} of them materialized. --all rebuilds those.",
             count(selected.total, "partition"),

@@ -1,7 +1,9 @@
-//! Collects the text that decides what a dbt model builds, from which its code version is hashed.
+//! Collects the text that decides what a dbt model builds, as it is written.
 //!
 //! That is the SQL and settings of the model and of the views that it reads through, then every
-//! macro that those may call, then the value of every variable that any of them reads.
+//! macro that those may call, then the value of every variable that any of them reads. Release
+//! 0.1.0 hashed exactly these texts into a version, so they must not change. `code_meaning` reduces
+//! them to what today's version is a hash of.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
@@ -16,7 +18,7 @@ use super::project::project_var;
 use super::{DbtNode, Manifest};
 
 /// The settings that change no row of a model, so that editing them makes nothing stale.
-const COSMETIC_SETTINGS: [&str; 12] = [
+pub(super) const COSMETIC_SETTINGS: [&str; 12] = [
     "tags",
     "meta",
     "docs",
@@ -85,7 +87,7 @@ impl ModelCode {
 
 /// A model's SQL, or a hash of a seed's rows. dbt's checksum is not used for a model, because it
 /// differs between dbt's releases, nor for a large seed, where it covers only the path.
-fn own_text(node: &DbtNode, project: &DbtProject) -> String {
+pub(super) fn own_text(node: &DbtNode, project: &DbtProject) -> String {
     if node.kind() != ModelKind::Seed {
         return node.raw_code.as_deref().unwrap_or_default().replace("\r\n", "\n");
     }
@@ -101,7 +103,7 @@ fn own_text(node: &DbtNode, project: &DbtProject) -> String {
 /// The manifest lists only the macros that are called by name. dbt finds others as it runs, so they
 /// are added here: the versions of a dispatched macro, a materialization, and an incremental
 /// strategy.
-fn reachable_macros<'a>(
+pub(super) fn reachable_macros<'a>(
     nodes: &[&DbtNode],
     manifest: &'a Manifest,
 ) -> BTreeMap<&'a str, &'a Macro> {

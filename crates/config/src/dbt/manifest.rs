@@ -78,6 +78,7 @@ pub struct DependsOn {
 #[serde(default)]
 pub struct Macro {
     pub package_name: String,
+    pub original_file_path: String,
     pub macro_sql: String,
     pub depends_on: DependsOn,
 }
@@ -123,7 +124,7 @@ impl Manifest {
     }
 
     /// The nodes that `node` reads directly.
-    fn inputs<'a>(&'a self, node: &'a DbtNode) -> impl Iterator<Item = &'a DbtNode> {
+    pub fn inputs<'a>(&'a self, node: &'a DbtNode) -> impl Iterator<Item = &'a DbtNode> {
         node.depends_on.nodes.iter().filter_map(|id| self.nodes.get(id))
     }
 
@@ -140,7 +141,7 @@ impl Manifest {
     }
 }
 
-fn macro_name(id: &str) -> &str {
+pub fn macro_name(id: &str) -> &str {
     id.rsplit('.').next().unwrap_or(id)
 }
 

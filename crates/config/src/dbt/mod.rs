@@ -4,6 +4,7 @@
 //! dbt means by them: any entry of the manifest, and a table that dbt reads and does not build.
 
 mod code;
+mod code_meaning;
 mod command_line;
 mod environment;
 mod manifest;
@@ -13,6 +14,7 @@ mod project;
 mod stamp;
 
 pub(crate) use self::code::ModelCode;
+pub(crate) use self::code_meaning::MeaningReader;
 pub use self::command_line::prepare_command_line;
 pub use self::environment::env_vars_to_remove;
 pub(crate) use self::manifest::{DbtNode, Manifest};

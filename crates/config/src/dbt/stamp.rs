@@ -15,6 +15,9 @@ use super::environment::{CONNECTION_VARIABLES, spellings};
 use super::project::MAX_FILE_BYTES;
 use crate::FileWatch;
 
+/// Rises whenever infill starts to read another field of the manifest, which a cached copy lacks.
+const CACHE_FORMAT: u32 = 2;
+
 /// Each setting of `dbt_project.yml` that names folders of code, with its default.
 const CODE_FOLDERS: [(&str, &str); 4] = [
     ("model-paths", "models"),
@@ -31,7 +34,7 @@ pub(crate) fn has_project_changed(project: &DbtProject, watch: &mut FileWatch) -
 pub(super) fn compute_stamp(project: &DbtProject, watch: &mut FileWatch) -> String {
     let mut stamp = StableHasher::default();
     stamp.add(format!(
-        "{} {:?} {:?} {:?}",
+        "{CACHE_FORMAT} {} {:?} {:?} {:?}",
         env!("CARGO_PKG_VERSION"),
         project.command.words,
         project.options,

@@ -11,7 +11,8 @@ use super::command::{read_template, read_templated_command};
 use super::context::ProjectContext;
 use super::document::{Setting, Table};
 use super::partitions::PartitionAxes;
-use super::{builder, params, partitions, scan, schema};
+use super::renames::EarlierName;
+use super::{builder, code_settings, params, partitions, scan, schema};
 
 const DEFAULT_GRACE: Duration = Duration::from_secs(10);
 const DEFAULT_RETRY_DELAY: Duration = Duration::from_secs(1);
@@ -45,10 +46,11 @@ fn default_axes(context: &mut ProjectContext) -> Result<PartitionAxes> {
 
 /// An asset with these partitions, and infill's own default for every other setting.
 pub fn base_spec(name: &str, dir: &Path, axes: PartitionAxes) -> AssetSpec {
-    let PartitionAxes { time, keys, keys_from } = axes;
+    let PartitionAxes { time, keys, keys_from, place } = axes;
     let (name, dir) = (name.to_owned(), dir.to_owned());
     AssetSpec {
         name,
+        place,
         dir,
         time,
         keys,
@@ -77,7 +79,16 @@ pub fn apply_settings<'a>(
         read_template(value, &spec.params, &[])
     })?;
     spec.builder = builder::read(&spec, own, defaults, context)?.or(spec.builder);
-    spec.scan = table.read("scan", |value| scan::read(value, &table, &spec))?;
+    spec.code_settings = code_settings::read(&spec, [defaults, own])?;
+    spec.scan =
+        table.read("scan", |value| scan::read(value, &table, &spec, &mut context.warnings))?;
+    spec.final_after = read_final_after(&spec, own, &table)?;
+    for setting in own.list("was", Ok)? {
+        let name = setting.text()?.trim().to_owned();
+        check_name(&name, setting)?;
+        spec.was.push(name.clone());
+        context.earlier_names.push(EarlierName { name, claimed_by: spec.name.clone(), setting });
+    }
     spec.tags.extend(table.list("tags", |value| value.text())?);
     let version = table.read("version", |value| value.text())?;
     let code_files = table.list("code_files", |value| {
@@ -111,6 +122,18 @@ pub fn apply_settings<'a>(
         cost_per_hour: table.read("cost_per_hour", |value| value.amount())?,
         ..spec
     })
+}
+
+/// An asset without time has no window to count from. It passes over a default, which is meant for
+/// the assets that have one.
+fn read_final_after(spec: &AssetSpec, own: &Table, table: &Table) -> Result<Option<Duration>> {
+    if let Some(setting) = own.get("final_after").filter(|_| spec.time.is_none()) {
+        return Err(setting.error(
+            "counts from the end of a window, and this asset has none; give its `partitions` a \
+             period, or remove this",
+        ));
+    }
+    Ok(table.read("final_after", |value| value.long_duration())?.filter(|_| spec.time.is_some()))
 }
 
 /// Refuses an asset name that would not be safe in a URL, a glob or a command line.

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use infill_core::partition::Calendars;
-use infill_core::time::UnixSeconds;
 use jiff::tz::TimeZone;
 
 use super::document::Table;
 use super::partitions::PartitionAxes;
+use super::renames::EarlierName;
 use crate::FileWatch;
 
 /// The project-wide settings that reading an asset needs, and what that reading collects.
@@ -19,8 +19,8 @@ pub struct ProjectContext<'a> {
     pub timezone: TimeZone,
     /// How many runs each pool allows at once.
     pub pools: BTreeMap<String, u32>,
-    /// The time at which partitions are counted, to refuse an asset with too many.
-    pub now: UnixSeconds,
+    /// Every name in the `was` of the assets that have been read.
+    pub earlier_names: Vec<EarlierName<'a>>,
     /// Lets assets with the same period and zone share one calendar.
     pub calendars: Calendars,
     pub warnings: Vec<String>,

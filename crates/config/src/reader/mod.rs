@@ -6,6 +6,7 @@
 
 mod asset;
 mod builder;
+mod code_settings;
 mod command;
 mod context;
 mod dbt;
@@ -14,7 +15,9 @@ mod kubernetes;
 mod params;
 mod partitions;
 mod remote;
+mod renames;
 mod scan;
+mod scan_path;
 mod schema;
 mod server;
 
@@ -32,7 +35,7 @@ pub use schema::json_schema;
 
 use self::context::ProjectContext;
 use self::document::{ConfigFile, SecretNames, Setting, Table};
-use super::code_version::VersionHasher;
+use super::code_version::CodeReader;
 use super::{Config, FileWatch};
 use crate::{Secrets, Webhook};
 
@@ -89,7 +92,7 @@ impl Config {
             airflow: root.subtable("airflow", schema::AIRFLOW)?,
             timezone: timezone.unwrap_or(TimeZone::UTC),
             pools: read_pools(&files)?,
-            now,
+            earlier_names: Vec::new(),
             warnings: Vec::new(),
             watch,
             default_axes: None,
@@ -97,15 +100,17 @@ impl Config {
         };
         let (mut specs, loops) =
             infill_core::catalog::dependency_order(read_assets(&files, &mut context)?)?;
-        let mut versions = VersionHasher::new(context.watch);
-        for spec in &mut specs {
-            spec.version = versions.version_of(spec)?;
-        }
+        renames::check(&context.earlier_names, &specs)?;
+        check_some_asset_is_within_limit(&specs, now)?;
         let folder = main.dir.file_name().map(|name| name.to_string_lossy().into_owned());
         let name = project.read("name", |value| value.text())?;
         let store = project.read("store", |value| value.private_text())?;
         let server = server::read(&root)?;
         let webhooks = server::read_webhooks(&root)?;
+        let mut code_reader = CodeReader::new(context.watch, &main.secrets);
+        for spec in &mut specs {
+            spec.set_code(code_reader.code_of(spec)?);
+        }
         let project = Arc::new(ProjectSpec {
             title: name.clone().or(folder).unwrap_or_default(),
             timezone: context.timezone,
@@ -123,6 +128,16 @@ impl Config {
             project,
             warnings: context.warnings,
         })
+    }
+}
+
+/// An asset with too many partitions is refused by itself, so that the others go on working. If
+/// there are no others, the configuration is of no use and is refused as a whole.
+fn check_some_asset_is_within_limit(specs: &[AssetSpec], now: UnixSeconds) -> Result<()> {
+    let check = |spec: &AssetSpec| spec.check_size(spec.keys.as_deref(), now);
+    match specs.first() {
+        Some(first) if specs.iter().all(|spec| check(spec).is_err()) => check(first),
+        _ => Ok(()),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use infill_core::catalog::{Command, check_size};
+use infill_core::catalog::Command;
 use infill_core::partition::{Calendar, KeyAxis, Period, TimeAxis, TypedTime};
 use infill_wire::Result;
 
@@ -18,6 +18,8 @@ pub struct PartitionAxes {
     pub keys: Option<Arc<KeyAxis>>,
     /// The command that prints the keys, if they are not listed.
     pub keys_from: Option<Command>,
+    /// The file and line that configure them, for messages.
+    pub place: String,
 }
 
 /// `inherited` is a dbt microbatch model's own time axis. Its period, start and zone apply unless
@@ -35,9 +37,8 @@ pub fn read(
     }
     let time = read_time(setting, &table, context, inherited)?;
     let keys = table.read("keys", read_keys)?;
-    let lanes = keys.as_ref().map_or(1, |keys| keys.names().len());
-    setting.locate_error(check_size(time.as_ref(), lanes, context.now))?;
     Ok(PartitionAxes {
+        place: setting.place(),
         time,
         keys: keys.map(Arc::new),
         keys_from: table.read("keys_from", read_command)?,

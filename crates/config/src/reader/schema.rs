@@ -31,6 +31,8 @@ enum ValueKind {
     Json,
     OneOf(&'static [&'static str]),
     List(&'static ValueKind),
+    /// A value of the given kind, or a list of them.
+    OneOrMore(&'static ValueKind),
     Table(&'static [Key]),
     /// A table whose keys the user chooses.
     Named(&'static ValueKind),
@@ -133,9 +135,15 @@ pub const PARAM: &[Key] = &[
 
 pub const ASSET: &[Key] = &[
     key("description", Text, "Shown in the dashboard."),
+    key("was", OneOrMore(&Text), "Its earlier name, or names, whose history it takes over."),
     key("depends_on", List(&Dependency), "The assets that it reads."),
     key("tags", List(&Text), "Chosen with tag:NAME."),
     key("partitions", Table(PARTITIONS), "Its time and key axes. Leave it out for one partition."),
+    key(
+        "final_after",
+        Text,
+        "How long after its window ends a partition is no longer rebuilt, such as \"3d\".",
+    ),
     key(
         "command",
         Command,
@@ -156,7 +164,7 @@ pub const ASSET: &[Key] = &[
         "Files, folders or globs hashed with the command into the code version.",
     ),
     key("version", Scalar, "The code version, in place of the hash."),
-    key("env", Named(&Scalar), "Further environment variables."),
+    key("env", Named(&Scalar), "Further environment variables. As written, they count as code."),
     key(
         "params",
         Named(&OrTable(&Scalar, PARAM)),
@@ -307,7 +315,7 @@ pub const DEPENDENCY: &[Key] = &[
 pub fn default_keys() -> Vec<Key> {
     ASSET
         .iter()
-        .filter(|key| !matches!(key.name, "description" | "depends_on" | "dbt"))
+        .filter(|key| !matches!(key.name, "description" | "was" | "depends_on" | "dbt"))
         .copied()
         .collect()
 }
@@ -345,6 +353,7 @@ fn schema(kind: ValueKind) -> Value {
         Json => json!({}),
         OneOf(choices) => json!({ "enum": choices }),
         List(item) => json!({ "type": "array", "items": schema(*item) }),
+        OneOrMore(item) => json!({ "anyOf": [schema(*item), schema(List(item))] }),
         Table(keys) => table_schema(keys),
         Named(value) => json!({ "type": "object", "additionalProperties": schema(*value) }),
         Dependency => {

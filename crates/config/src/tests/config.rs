@@ -145,16 +145,17 @@ fn errors_name_the_line_the_cause_and_the_fix() {
         ("2013-02-01T00:00", "2012-01-01", "`end` leaves no whole partition"),
         ("\"EWR\"", "\"1\"", "`keys` lists `1` twice"),
         ("\"90s\"", "90", "infill.toml:9: `timeout` must be a duration"),
-        (
-            "\"day\", start = \"2013-01-01\"",
-            "\"1m\", start = \"2001-01-01\"",
-            "the limit is 10,000,000 per asset",
-        ),
     ];
     for (clean, typed, expected) in edits {
         let message = parse_graph(&CLEAN.replace(clean, typed), now()).unwrap_err().message;
         assert!(message.contains(expected), "{typed}: {message}");
     }
+    // An asset that is too large is refused by itself, so that the others can still be used.
+    let oversized =
+        CLEAN.replace("\"day\", start = \"2013-01-01\"", "\"1m\", start = \"2001-01-01\"");
+    let graph = parse_graph(&oversized, now()).unwrap();
+    let message = graph.check_size(graph.catalog.find("a").unwrap()).unwrap_err().message;
+    assert!(message.contains("the limit is 10,000,000 per asset"), "{message}");
 }
 
 #[test]

@@ -19,7 +19,7 @@ use self::failure::explain_failure;
 use crate::connector::{BuildResult, Connector};
 use crate::context::{RunContext, SUCCESS};
 use crate::log::StatusNotes;
-use crate::remote::web::{PollTimer, Purpose, log_failure_to_stop};
+use crate::remote::web::{PollTimer, Purpose};
 use crate::remote::{self, Progress, Remote};
 use crate::stop::StopCause;
 
@@ -100,7 +100,7 @@ impl Remote for DagRun<'_> {
     async fn stop(&mut self, cause: StopCause) -> PartitionOutcome {
         let outcome = self.context.log_stop(cause);
         if let Err(cause) = self.mark_as_failed().await {
-            log_failure_to_stop(self.context.log, &cause);
+            self.context.log_work_may_go_on(&cause);
         }
         outcome
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use infill_config::Secrets;
 use infill_core::catalog::{AssetSpec, Command, Scan, render};
-use infill_process::group;
+use infill_process::{Program, group};
 use infill_wire::{Error, Result, words};
 use rustix::process::Pid;
 use tokio::io::{AsyncRead, AsyncReadExt};
@@ -80,17 +80,16 @@ impl<'a> Capture<'a> {
 
     fn process(&self) -> tokio::process::Command {
         let spec = self.spec;
-        let mut process =
-            tokio::process::Command::from(group::command(&self.command.words, &spec.dir));
+        let mut program = Program::new(&self.command.words, &spec.dir);
         // There is no run, so a variable whose template needs one is left out.
         let environment = spec
             .env
             .iter()
             .filter_map(|(name, template)| Some((name, render(template, &BTreeMap::new()).ok()?)));
-        process.envs(environment).env("INFILL_ASSET", &spec.name);
-        for name in self.withheld_variables {
-            process.env_remove(name);
-        }
+        program.set_variables(environment);
+        program.set_variables([("INFILL_ASSET", &spec.name)]);
+        program.remove_variables(self.withheld_variables);
+        let mut process = tokio::process::Command::from(std::process::Command::from(program));
         process.process_group(0).kill_on_drop(true).stdout(Stdio::piped()).stderr(Stdio::piped());
         process
     }

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use infill_config::Secrets;
-use infill_core::catalog::{AssetSpec, Command, check_size};
+use infill_core::catalog::{AssetSpec, Command};
 use infill_core::decode::{NotText, decode};
 use infill_core::partition::KeyAxis;
 use infill_core::time::UnixSeconds;
-use infill_wire::{Error, Result};
+use infill_wire::{Error, Result, words};
 
 use super::Capture;
 
@@ -30,7 +30,7 @@ pub async fn list_keys(
         limit_in_words: "100,000 keys per axis",
     };
     let keys = parse_keys(&capture.run(secrets).await?, secrets)?;
-    check_size(spec.time.as_ref(), keys.names().len(), now)?;
+    spec.check_size(Some(&keys), now)?;
     Ok(keys)
 }
 
@@ -46,6 +46,13 @@ fn parse_keys(bytes: &[u8], secrets: &Secrets) -> Result<KeyAxis> {
                 "line {number} holds a secret, and keys are stored and shown"
             )));
         }
+        if is_part_of_a_table(key) {
+            return Err(Error::invalid(format!(
+                "line {number}, `{}`, is part of a table for people to read; print only the keys, one \
+                 on each line, as `psql -At` does",
+                words::shorten(key, 40)
+            )));
+        }
         if !key.is_empty() {
             keys.push(key).map_err(|error| error.at(format!("line {number}")))?;
         }
@@ -55,4 +62,16 @@ fn parse_keys(bytes: &[u8], secrets: &Secrets) -> Result<KeyAxis> {
         return Err(Error::invalid("it printed no keys"));
     }
     Ok(keys)
+}
+
+/// Whether `line` is a rule or a count of rows, such as database clients print around a result.
+fn is_part_of_a_table(line: &str) -> bool {
+    let is_box_drawing = |character: char| ('\u{2500}'..='\u{257F}').contains(&character);
+    let is_rule = line.chars().count() >= 3
+        && line.chars().all(|character| "-+|= ".contains(character) || is_box_drawing(character));
+    let footer = line.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+    let is_row_count = footer
+        .and_then(|footer| footer.split_once(' '))
+        .is_some_and(|(count, noun)| count.parse::<u64>().is_ok() && noun.starts_with("row"));
+    is_rule || is_row_count
 }

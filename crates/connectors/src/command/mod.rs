@@ -57,5 +57,5 @@ pub async fn scan_with_command(
     let printed = capture.run(secrets).await.map_err(|error| error.message)?;
     let mut rows = RowReader::new(&asset.space, now);
     rows.add_lines(&printed)?;
-    Ok(rows.finish())
+    rows.finish()
 }

@@ -4,6 +4,7 @@ use std::io;
 
 use infill_core::catalog::Command;
 use infill_core::status::PartitionOutcome;
+use infill_process::Program;
 use infill_process::group::{self, GroupExit};
 use infill_wire::Result;
 
@@ -23,7 +24,7 @@ pub struct ProcessEnd {
 pub async fn run_process(
     context: &RunContext<'_>,
     command: &Command,
-    process: Result<std::process::Command>,
+    process: Result<Program>,
 ) -> io::Result<ProcessEnd> {
     let RunContext { job, log, stop, supervisor, .. } = context;
     if stop.is_requested() {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use infill_core::catalog::Command;
 use infill_core::partition::Span;
-use infill_process::group;
+use infill_process::Program;
 use infill_wire::Result;
 
 use crate::Job;
@@ -30,16 +30,11 @@ impl RunFiles {
     }
 
     /// The process for `command`, with its templates filled in and these files in its environment.
-    pub fn process(
-        &self,
-        job: &Job,
-        command: &Command,
-        span: &Span,
-    ) -> Result<std::process::Command> {
+    pub fn process(&self, job: &Job, command: &Command, span: &Span) -> Result<Program> {
         let variables =
             job.variables(span, &self.partitions.to_string_lossy(), &self.output.to_string_lossy());
-        let mut process = group::command(&command.render(&variables)?, &job.spec.dir);
-        process.envs(job.environment(&variables)?);
+        let mut process = Program::new(&command.render(&variables)?, &job.spec.dir);
+        process.set_variables(job.environment(&variables)?);
         Ok(process)
     }
 }

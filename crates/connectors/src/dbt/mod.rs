@@ -14,7 +14,7 @@ use infill_core::catalog::dbt::{DbtModel, ModelKind};
 use infill_core::partition::Window;
 use infill_core::status::PartitionOutcome;
 use infill_core::time;
-use infill_process::group;
+use infill_process::Program;
 use infill_wire::{Error, Result};
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -78,7 +78,7 @@ fn read_build_result(
 }
 
 /// The call of dbt that builds `model`, and writes its results and log to `scratch`.
-fn dbt_process(job: &Job, model: &DbtModel, scratch: &Path) -> Result<std::process::Command> {
+fn dbt_process(job: &Job, model: &DbtModel, scratch: &Path) -> Result<Program> {
     let variables = job.variables_without_files();
     let subcommand = if model.kind == ModelKind::Seed { "seed" } else { "run" };
     let vars = dbt_vars(job, model, &variables)?;
@@ -99,11 +99,9 @@ fn dbt_process(job: &Job, model: &DbtModel, scratch: &Path) -> Result<std::proce
     {
         words.push("--full-refresh".to_owned());
     }
-    let mut process = group::command(&words, &model.project.dir);
-    process.envs(job.environment(&variables)?);
-    for name in env_vars_to_remove() {
-        process.env_remove(name);
-    }
+    let mut process = Program::new(&words, &model.project.dir);
+    process.set_variables(job.environment(&variables)?);
+    process.remove_variables(env_vars_to_remove());
     Ok(process)
 }
 

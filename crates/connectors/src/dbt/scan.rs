@@ -67,10 +67,10 @@ pub async fn scan_models(
         let found = found_by_name.entry(asset.spec.name.clone()).or_default();
         match batch {
             Some(batch) => add_batch(found, asset, &batch, now)?,
-            None if asset.spec.is_partitioned() => found.omits_empty_partitions = true,
+            None if asset.spec.is_partitioned() => found.data.omits_empty_partitions = true,
             None => {
                 let only_partition = Partition { lane: 0, step: 0 };
-                found.fingerprints.insert(only_partition, ScanFingerprint::default());
+                found.data.fingerprints.insert(only_partition, ScanFingerprint::default());
             }
         }
     }
@@ -137,7 +137,7 @@ fn add_batch(
     if let Ok(step) = u32::try_from(time_axis.step_at(start))
         && step < time_axis.step_count(now)
     {
-        let fingerprint = found.fingerprints.entry(Partition { lane: 0, step }).or_default();
+        let fingerprint = found.data.fingerprints.entry(Partition { lane: 0, step }).or_default();
         fingerprint.add_row(&format!("{} {}", start.0, batch.row_count));
     }
     Ok(())

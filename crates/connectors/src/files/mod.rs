@@ -1,18 +1,22 @@
 //! Scans an asset by looking for each partition's files, with a template of their path.
 
+mod after_run;
+
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use infill_core::catalog::template::partition_variables;
 use infill_core::catalog::{Asset, Escape, Scan, Template};
+use infill_core::partition::{Partition, PartitionSpace};
 use infill_core::status::ScanFingerprint;
 use infill_core::text::StableHasher;
 use infill_core::time::UnixSeconds;
 use sha2::{Digest, Sha256};
 
+pub use self::after_run::note_files_left;
 use crate::FoundPartitions;
-use crate::job::partition_variables;
 use crate::scan::timeout_error;
 
 /// Where an asset's files are, and how to tell that they have changed.
@@ -23,6 +27,22 @@ pub struct PathTemplate {
     pub template: String,
     /// Fingerprint a file by its content, rather than by its name, size and time of change.
     pub reads_content: bool,
+}
+
+/// A compiled [`PathTemplate`], for the partitions of one asset.
+struct PathFinder<'a> {
+    path: &'a PathTemplate,
+    template: Template<'a>,
+    escaped_dir: PathBuf,
+    asset: &'a str,
+    space: &'a PartitionSpace,
+}
+
+/// What is known of a partition's files.
+struct Sighting {
+    fingerprint: ScanFingerprint,
+    /// When the newest of them was written, in nanoseconds since 1970.
+    written_at: i64,
 }
 
 /// Looks at the file system on a thread of its own, since those calls block.
@@ -44,27 +64,38 @@ impl PathTemplate {
         scan: &Scan,
         now: UnixSeconds,
     ) -> Result<FoundPartitions, String> {
-        let template =
-            Template::new(&self.template, Escape::Glob).map_err(|error| error.message)?;
+        let finder = self.finder(&asset.spec.name, &asset.space)?;
         let started = Instant::now();
         let mut found = FoundPartitions {
             missing_root_folder: self.missing_root_folder(),
             ..FoundPartitions::default()
         };
-        let escaped_dir = escape_for_glob(&self.dir);
         for partition in asset.space.across_lanes(0..asset.space.step_count(now)).partitions() {
-            let variables = partition_variables(&asset.spec.name, &asset.space, &partition.into());
-            let pattern = template.render(&variables).map_err(|error| error.message)?;
-            let describe = |error: io::Error| format!("{pattern}: {error}");
-            let files = matching_files(&escaped_dir.join(&pattern)).map_err(describe)?;
-            if !files.is_empty() {
-                found.fingerprints.insert(partition, self.fingerprint(&files).map_err(describe)?);
+            if let Some(Sighting { fingerprint, written_at }) = finder.look_at(partition)? {
+                found.data.fingerprints.insert(partition, fingerprint);
+                found.data.written_at.insert(partition, written_at);
             }
             if started.elapsed() > scan.timeout {
                 return Err(timeout_error(scan));
             }
         }
         Ok(found)
+    }
+
+    fn finder<'a>(
+        &'a self,
+        asset: &'a str,
+        space: &'a PartitionSpace,
+    ) -> Result<PathFinder<'a>, String> {
+        let template =
+            Template::new(&self.template, Escape::Glob).map_err(|error| error.message)?;
+        Ok(PathFinder {
+            path: self,
+            template,
+            escaped_dir: escape_for_glob(&self.dir),
+            asset,
+            space,
+        })
     }
 
     /// The folder that the template names before its first variable or wildcard, if that is missing.
@@ -74,10 +105,13 @@ impl PathTemplate {
         (!self.dir.join(root).exists()).then(|| root.to_owned())
     }
 
-    fn fingerprint(&self, files: &[PathBuf]) -> io::Result<ScanFingerprint> {
-        let mut hasher = StableHasher::default();
+    fn sighting_of(&self, files: &[PathBuf]) -> io::Result<Sighting> {
+        let (mut hasher, mut written_at) = (StableHasher::default(), i64::MIN);
         for path in files {
             let file = path.metadata()?;
+            let nanos =
+                file.mtime().saturating_mul(1_000_000_000).saturating_add(file.mtime_nsec());
+            written_at = written_at.max(nanos);
             if self.reads_content && file.is_file() {
                 hasher.add(hash_content(path)?);
             } else {
@@ -86,7 +120,27 @@ impl PathTemplate {
                 hasher.add(format!("{} {} {}", file.size(), file.mtime(), file.mtime_nsec()));
             }
         }
-        Ok(ScanFingerprint(hasher.finish_number().get()))
+        Ok(Sighting { fingerprint: ScanFingerprint(hasher.finish_number().get()), written_at })
+    }
+}
+
+impl PathFinder<'_> {
+    fn pattern_of(&self, partition: Partition) -> Result<String, String> {
+        let variables = partition_variables(self.asset, self.space, &partition.into());
+        self.template.render(&variables).map_err(|error| error.message)
+    }
+
+    fn files_of(&self, partition: Partition) -> Result<Vec<PathBuf>, String> {
+        let pattern = self.pattern_of(partition)?;
+        matching_files(&self.escaped_dir.join(&pattern))
+            .map_err(|error| format!("{pattern}: {error}"))
+    }
+
+    /// Returns `None` if the partition has no files.
+    fn look_at(&self, partition: Partition) -> Result<Option<Sighting>, String> {
+        let files = self.files_of(partition)?;
+        let sighting = (!files.is_empty()).then(|| self.path.sighting_of(&files)).transpose();
+        sighting.or_else(|error| Err(format!("{}: {error}", self.pattern_of(partition)?)))
     }
 }
 

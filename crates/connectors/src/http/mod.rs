@@ -6,11 +6,11 @@ mod reply;
 mod request;
 
 use std::io;
+use std::sync::atomic::Ordering;
 
 use infill_core::catalog::{Http, HttpRequest};
 use infill_core::status::PartitionOutcome;
 use reqwest::StatusCode;
-use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
 use self::reply::{WorkEnd, read_end, require_success};
@@ -19,8 +19,7 @@ use crate::connector::{BuildResult, Connector};
 use crate::context::RunContext;
 use crate::net::HttpReply;
 use crate::remote::web::{
-    FIRST_POLL_PAUSE, FinalReply, PollTimer, Purpose, json_body, log_failure_to_stop,
-    send_with_retries,
+    FIRST_POLL_PAUSE, FinalReply, PollTimer, Purpose, json_body, send_with_retries,
 };
 use crate::remote::{self, Progress, Remote};
 use crate::stop::StopCause;
@@ -54,7 +53,7 @@ struct HttpWork<'a> {
     /// How many repeats of the trigger have been answered with a 409.
     conflicts: u32,
     /// What the last reply said of the partitions, once the work has ended by itself.
-    result_lines: Vec<Value>,
+    result_lines: Vec<String>,
 }
 
 impl Remote for HttpWork<'_> {
@@ -104,7 +103,7 @@ impl Remote for HttpWork<'_> {
     async fn stop(&mut self, cause: StopCause) -> PartitionOutcome {
         let outcome = self.context.log_stop(cause);
         if let Err(cause) = self.cancel().await {
-            log_failure_to_stop(self.context.log, &cause);
+            self.context.log_work_may_go_on(&cause);
         }
         outcome
     }
@@ -164,7 +163,7 @@ impl HttpWork<'_> {
     async fn cancel(&self) -> Result<(), String> {
         let cancel = match &self.http.cancel {
             Some(cancel) => cancel,
-            None if self.is_triggered => return Err("`http` has no `cancel`".to_owned()),
+            None if self.may_have_started() => return Err("`http` has no `cancel`".to_owned()),
             None => return Ok(()),
         };
         let reply = self.send(cancel, Purpose::Stop).await?.reply;
@@ -173,23 +172,30 @@ impl HttpWork<'_> {
         }
         require_success(&reply, self.context.secrets)?;
         if self.is_triggered && self.http.poll.is_some() {
-            self.wait_for_cancelled_work().await;
+            self.wait_for_cancelled_work().await?;
         }
         Ok(())
     }
 
+    fn may_have_started(&self) -> bool {
+        self.is_triggered
+            || self.conflicts > 0
+            || self.context.job.is_adopted
+            || self.context.has_unanswered_start.load(Ordering::Relaxed)
+    }
+
     /// Polls for up to the asset's `grace`. Until the work has ended it may be writing, so its
     /// partitions should not start again.
-    async fn wait_for_cancelled_work(&self) {
+    async fn wait_for_cancelled_work(&self) -> Result<(), String> {
         let end = async {
             while matches!(self.poll().await, Ok(None)) {
                 sleep(FIRST_POLL_PAUSE).await;
             }
         };
-        self.context.log.note(match timeout(self.context.job.spec.grace, end).await {
-            Ok(()) => "cancelled the work",
-            Err(_) => "cancelled the work, but it has not ended yet",
-        });
+        let ended = timeout(self.context.job.spec.grace, end).await;
+        ended.map_err(|_| "cancelled the work, but it has not ended yet")?;
+        self.context.log.note("cancelled the work");
+        Ok(())
     }
 
     async fn send(&self, request: &HttpRequest, purpose: Purpose) -> Result<FinalReply, String> {

@@ -5,16 +5,18 @@ use infill_core::catalog::{Http, RemoteState};
 use infill_core::status::PartitionOutcome;
 use infill_wire::words;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use crate::context::SUCCESS;
 use crate::net::HttpReply;
+use crate::output::json_as_written;
 use crate::remote::web::json_body;
 
 /// What a reply says of work that has ended.
 pub struct WorkEnd {
     pub outcome: PartitionOutcome,
     /// Each is read like a line of `$INFILL_OUTPUT`.
-    pub result_lines: Vec<Value>,
+    pub result_lines: Vec<String>,
 }
 
 /// Fails unless the reply's HTTP status is one of success.
@@ -52,15 +54,15 @@ pub fn read_end(
     Ok(match state {
         RemoteState::Running => None,
         RemoteState::Succeeded => {
-            let results = http.results.as_ref().map(required).transpose()?;
-            Some(WorkEnd { outcome: SUCCESS, result_lines: as_lines(results) })
+            http.results.as_ref().map(required).transpose()?;
+            Some(WorkEnd { outcome: SUCCESS, result_lines: result_lines(http, reply) })
         }
         RemoteState::Failed => {
             let mut error = format!("the work ended {}", status.unwrap_or_default());
             if let Some(reason) = http.error.as_ref().and_then(optional) {
                 error += &format!(": {}", words::shorten(&secrets.mask(&as_text(reason)), 1000));
             }
-            let result_lines = as_lines(http.results.as_ref().and_then(optional));
+            let result_lines = result_lines(http, reply);
             Some(WorkEnd { outcome: PartitionOutcome::Failed { error }, result_lines })
         }
     })
@@ -81,10 +83,11 @@ fn as_text(value: &Value) -> String {
 }
 
 /// The results may be a list of lines, or a single one.
-fn as_lines(results: Option<&Value>) -> Vec<Value> {
-    match results {
-        None | Some(Value::Null) => Vec::new(),
-        Some(Value::Array(lines)) => lines.clone(),
-        Some(line) => vec![line.clone()],
+fn result_lines(http: &Http, reply: &HttpReply) -> Vec<String> {
+    let results = http.results.as_ref().and_then(|pointer| json_as_written(&reply.body, pointer));
+    let Some(results) = results.filter(|results| results != "null") else { return Vec::new() };
+    match serde_json::from_str::<Vec<&RawValue>>(&results) {
+        Ok(lines) => lines.iter().map(ToString::to_string).collect(),
+        Err(_) => vec![results.clone()],
     }
 }

@@ -8,6 +8,7 @@ use infill_wire::{Metadata, words};
 use serde_json::Value;
 
 use super::add_costs;
+use super::as_written::fields_as_written;
 
 const FIELDS: [&str; 6] = ["partition", "status", "error", "data_version", "cost", "metadata"];
 const MAX_ERROR_CHARS: usize = 1_000;
@@ -28,6 +29,8 @@ pub struct ParsedOutput {
 #[derive(Clone, Copy, PartialEq)]
 pub enum ReportedStatus {
     Materialized,
+    /// Materialized, and rightly without data.
+    Empty,
     Failed,
 }
 
@@ -71,8 +74,9 @@ pub fn parse_line(
             "partition" => partition = Some(find_partition(&text()?)?),
             "status" => {
                 let status = parse_status(&text()?);
-                fields.status =
-                    Some(status.ok_or_else(|| is_not("\"materialized\" or \"failed\""))?);
+                fields.status = Some(
+                    status.ok_or_else(|| is_not("\"materialized\", \"empty\" or \"failed\""))?,
+                );
             }
             "error" => {
                 let error = words::shorten(&secrets.mask(text()?.trim()), MAX_ERROR_CHARS);
@@ -80,7 +84,11 @@ pub fn parse_line(
             }
             // An empty version is usually a variable that was never set. If it were kept, the data
             // would look unchanged from one run to the next.
-            "data_version" => fields.data_version = unless_empty(text()?.trim().to_owned()),
+            "data_version" => {
+                let number = value.as_number().and_then(|_| fields_as_written(line)?.remove(&name));
+                let version = number.map_or_else(text, |number| Ok(number.get().to_owned()))?;
+                fields.data_version = unless_empty(version.trim().to_owned());
+            }
             "cost" => {
                 let cost = text().ok().and_then(|text| parse_cost(&text));
                 fields.cost = Some(cost.ok_or_else(|| is_not("a number, 0 or more"))?);
@@ -100,6 +108,7 @@ pub fn parse_line(
 fn parse_status(text: &str) -> Option<ReportedStatus> {
     match text.trim().to_ascii_lowercase().as_str() {
         "materialized" | "materialised" => Some(ReportedStatus::Materialized),
+        "empty" => Some(ReportedStatus::Empty),
         "failed" => Some(ReportedStatus::Failed),
         _ => None,
     }

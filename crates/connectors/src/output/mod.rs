@@ -3,6 +3,7 @@
 //! Connectors that have no such file report through the same lines, so that one set of rules decides
 //! every outcome.
 
+mod as_written;
 mod line;
 mod reader;
 #[cfg(test)]
@@ -11,8 +12,9 @@ mod tests;
 use infill_config::Secrets;
 use infill_core::partition::{PartitionSpace, Span};
 use infill_core::schedule::PartitionReport;
-use infill_core::status::PartitionOutcome;
+use infill_core::status::{Content, PartitionOutcome};
 
+pub use self::as_written::json_as_written;
 use self::line::{ParsedOutput, ReportedStatus};
 pub use self::reader::OutputReader;
 use crate::connector::BuildResult;
@@ -71,7 +73,12 @@ impl RunOutput {
                 None => outcome_of(&partition, &whole_run, exit),
             };
             let metadata = whole_run.metadata.clone().into_iter().chain(partition.metadata);
-            PartitionReport { outcome, cost: partition.cost, metadata: metadata.collect() }
+            PartitionReport {
+                outcome,
+                cost: partition.cost,
+                metadata: metadata.collect(),
+                files: None,
+            }
         };
         BuildResult { partitions: partitions.into_iter().map(report).collect(), cost }
     }
@@ -90,10 +97,12 @@ fn outcome_of(
     };
     let materialized = || {
         let version = partition.data_version.as_ref().or(whole_run.data_version.as_ref());
-        PartitionOutcome::Materialized { data_version: version.cloned() }
+        let is_empty = partition.status.or(whole_run.status) == Some(ReportedStatus::Empty);
+        let content = if is_empty { Content::Empty } else { Content::Data };
+        PartitionOutcome::Materialized { data_version: version.cloned(), content }
     };
     match (partition.status, exit) {
-        (Some(ReportedStatus::Materialized), _) => materialized(),
+        (Some(ReportedStatus::Materialized | ReportedStatus::Empty), _) => materialized(),
         (Some(ReportedStatus::Failed), _) => failed("the command reported it as failed"),
         (None, PartitionOutcome::Failed { error }) => failed(error),
         (None, _) if whole_run.status == Some(ReportedStatus::Failed) => {

@@ -82,7 +82,13 @@ impl OutputReader<'_> {
             if line.is_empty() {
                 continue;
             }
-            match parse_line(line, find_partition, self.secrets) {
+            let parsed = if decoded.has_bad_bytes_in(line) {
+                // Two data versions could differ in just those bytes, and pass for the same.
+                Err("is not UTF-8; make the command write UTF-8".to_owned())
+            } else {
+                parse_line(line, find_partition, self.secrets)
+            };
+            match parsed {
                 Ok(Line { partition: Some(index), fields }) => {
                     output.partitions[index].merge(fields)
                 }

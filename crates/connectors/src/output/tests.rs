@@ -13,7 +13,7 @@ use proptest::test_runner::RngSeed;
 use super::RunOutput;
 use crate::connector::BuildResult;
 
-const BUILT: PartitionOutcome = PartitionOutcome::Materialized { data_version: None };
+const BUILT: PartitionOutcome = PartitionOutcome::with_data(None);
 const START_OF_2014: UnixSeconds = UnixSeconds(1_388_534_400);
 
 /// The space of an asset whose `partitions` are as given, in TOML.
@@ -65,8 +65,8 @@ fn a_line_without_a_partition_speaks_for_the_whole_run() {
         serde_json::json!(results[1].metadata),
         serde_json::json!({"rows": 2, "source": "s3"})
     );
-    let versions = ["v1", "v2", "v1"]
-        .map(|version| PartitionOutcome::Materialized { data_version: Some(version.to_owned()) });
+    let versions =
+        ["v1", "v2", "v1"].map(|version| PartitionOutcome::with_data(Some(version.to_owned())));
     assert_eq!(outcomes(text, &BUILT), versions);
 }
 
@@ -109,7 +109,7 @@ fn a_line_that_cannot_be_understood_fails_the_run_and_is_quoted() {
     let lines = [
         ("rows=24", "is not a JSON object"),
         (r#"{"stauts": "failed"}"#, "did you mean `status`?"),
-        (r#"{"status": "ok"}"#, "not \"materialized\" or \"failed\""),
+        (r#"{"status": "ok"}"#, "not \"materialized\", \"empty\" or \"failed\""),
         (r#"{"cost": -1}"#, "not a number, 0 or more"),
         (r#"{"metadata": 3}"#, "not an object"),
         (r#"{"partition": "2013-03-09"}"#, "does not name one partition of this run"),

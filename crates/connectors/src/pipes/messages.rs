@@ -10,6 +10,7 @@ use regex::bytes::{Captures, Regex};
 use serde_json::{Value, json};
 
 use crate::context::RunContext;
+use crate::output::json_as_written;
 
 const MAX_LINE_BYTES: u64 = 10_000_000;
 
@@ -74,7 +75,7 @@ impl<'a> MessageReader<'a> {
         let message = serde_json::from_slice::<Value>(line)
             .or_else(|_| serde_json::from_slice(&non_finite_numbers_to_null(line)));
         match message {
-            Ok(message) => self.handle_message(text(&message["method"]), &message["params"]),
+            Ok(message) => self.handle_message(text(&message["method"]), &message["params"], line),
             Err(_) if line.trim_ascii().is_empty() => {}
             // The message could have been a failed check, so it cannot be passed over.
             Err(error) => {
@@ -83,7 +84,7 @@ impl<'a> MessageReader<'a> {
         }
     }
 
-    fn handle_message(&mut self, method: &str, params: &Value) {
+    fn handle_message(&mut self, method: &str, params: &Value, as_written: &[u8]) {
         let log = self.context.log;
         match method {
             "opened" => self.report.has_opened = true,
@@ -95,7 +96,10 @@ impl<'a> MessageReader<'a> {
             }
             "report_asset_check" => self.handle_check(params),
             "report_custom_message" => match params["payload"].get("infill") {
-                Some(line) => self.add_output_line(line),
+                Some(line) => match json_as_written(as_written, "/params/payload/infill") {
+                    Some(exact_line) => self.add_output_line(&exact_line),
+                    None => self.add_output_line(line),
+                },
                 None => log.line(&params["payload"].to_string()),
             },
             "closed" if let Some(message) = params["exception"]["message"].as_str() => {
@@ -122,7 +126,7 @@ impl<'a> MessageReader<'a> {
         }
     }
 
-    fn add_output_line(&mut self, line: &Value) {
+    fn add_output_line(&mut self, line: &impl std::fmt::Display) {
         // Keeping one line past the limit is enough for the excess to be reported.
         if self.report.output_lines.len() as u64 <= self.max_output_bytes {
             self.report.output_lines.extend(format!("{line}\n").bytes());

@@ -39,7 +39,7 @@ impl Connector for Pipes {
         ];
         let mut process = files.process(job, &self.command, &job.span);
         if let Ok(process) = &mut process {
-            process.envs(channels);
+            process.set_variables(channels);
         }
         // Messages are read while the script runs, so that its log can be followed.
         let follow_messages = async {

@@ -1,5 +1,6 @@
 //! What remote work behind a web API shares: requests that are retried, and the pause between polls.
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use infill_config::Secrets;
@@ -9,9 +10,8 @@ use reqwest::{RequestBuilder, StatusCode};
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
-use crate::LogBuffer;
 use crate::context::RunContext;
-use crate::net::{self, HttpReply};
+use crate::net::{self, HttpReply, NoReply};
 
 /// Giving up on work that may be going on is worse than waiting, so a poll is tried for about ten
 /// minutes.
@@ -79,7 +79,11 @@ pub async fn send_with_retries(
         tries += 1;
         context.stop.hold_if_lease_is_lost().await;
         let copy = request.try_clone().ok_or("the request cannot be made; check its headers")?;
-        let sent = net::send(copy, settings.request_timeout, MAX_REPLY_BYTES).await;
+        let sent = if purpose == Purpose::Start {
+            send_start(context, copy, settings).await
+        } else {
+            net::send(copy, settings.request_timeout, MAX_REPLY_BYTES).await
+        };
         let (cause, retry_after) = match sent {
             Ok(reply) if !is_transient(reply.status) => {
                 return Ok(FinalReply { reply, was_retried: tries > 1 });
@@ -108,6 +112,25 @@ pub async fn send_with_retries(
     }
 }
 
+/// Sends a request that starts work, and keeps `context.has_unanswered_start` true, also if this is
+/// dropped midway.
+async fn send_start(
+    context: &RunContext<'_>,
+    request: RequestBuilder,
+    settings: PollSettings,
+) -> Result<HttpReply, NoReply> {
+    let had_unanswered_copy = context.has_unanswered_start.swap(true, Ordering::Relaxed);
+    let sent = net::send(request, settings.request_timeout, MAX_REPLY_BYTES).await;
+    let is_unanswered = match &sent {
+        // A gateway has given up waiting, and the service behind it may well work on.
+        Ok(reply) if reply.status == StatusCode::GATEWAY_TIMEOUT => true,
+        Ok(reply) => had_unanswered_copy && !reply.status.is_success(),
+        Err(no_reply) => had_unanswered_copy || no_reply.may_have_arrived,
+    };
+    context.has_unanswered_start.store(is_unanswered, Ordering::Relaxed);
+    sent
+}
+
 /// Whether the same request may well succeed later.
 fn is_transient(status: StatusCode) -> bool {
     matches!(status.as_u16(), 408 | 425 | 429 | 500 | 502..=504)
@@ -122,9 +145,4 @@ pub fn json_body(reply: &HttpReply, secrets: &Secrets) -> Result<Value, String> 
             format!("its reply was not JSON ({})", reply.summary(secrets))
         }
     })
-}
-
-/// Warns that the work could not be stopped, so that a person can see to it.
-pub fn log_failure_to_stop(log: &LogBuffer, cause: &str) {
-    log.note(&format!("the work may still be going on: {cause}"));
 }

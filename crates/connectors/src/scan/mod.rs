@@ -9,8 +9,7 @@ use std::collections::HashMap;
 
 use infill_config::Secrets;
 use infill_core::catalog::{Asset, Builder, Scan, ScanMethod};
-use infill_core::partition::Partition;
-use infill_core::status::ScanFingerprint;
+use infill_core::status::FoundData;
 use infill_core::time::UnixSeconds;
 use infill_wire::{Error, Result, words};
 
@@ -23,14 +22,11 @@ use crate::sql::scan_with_query;
 /// What a scan found of one asset.
 #[derive(Default)]
 pub struct FoundPartitions {
-    /// Has an entry for each partition that exists.
-    pub fingerprints: HashMap<Partition, ScanFingerprint>,
+    pub data: FoundData,
     /// How many rows were for times or keys that the asset does not have.
     pub unmatched_rows: u64,
     /// The folder that all the asset's files are under, if it is missing, as when a disk is not mounted.
     pub missing_root_folder: Option<String>,
-    /// This scan cannot tell a partition that was built with no rows from one that does not exist.
-    pub omits_empty_partitions: bool,
 }
 
 /// Returns what was found of each asset, in their order. If any scan fails, the whole call does.
@@ -69,7 +65,7 @@ async fn scan_one_asset(
     secrets: &Secrets,
 ) -> Result<FoundPartitions, String> {
     match &scan.method {
-        ScanMethod::Path { dir, template, reads_content } => {
+        ScanMethod::Path { dir, template, reads_content, .. } => {
             let (dir, template) = (dir.clone(), template.clone());
             let path = PathTemplate { dir, template, reads_content: *reads_content };
             scan_files(asset, path, scan, now).await

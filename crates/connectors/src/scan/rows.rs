@@ -14,6 +14,8 @@ pub struct RowReader<'a> {
     /// How many time partitions the asset has so far.
     step_count: i64,
     found: FoundPartitions,
+    /// The first key in a row that the asset does not have.
+    unknown_key: Option<String>,
 }
 
 /// The columns that name a row's partition. A null is `None`, and an axis that the asset lacks is `""`.
@@ -26,11 +28,24 @@ struct PartitionColumns<'a> {
 
 impl<'a> RowReader<'a> {
     pub fn new(space: &'a PartitionSpace, now: UnixSeconds) -> Self {
-        Self { space, step_count: space.step_count(now).into(), found: FoundPartitions::default() }
+        let step_count = space.step_count(now).into();
+        Self { space, step_count, found: FoundPartitions::default(), unknown_key: None }
     }
 
-    pub fn finish(self) -> FoundPartitions {
-        self.found
+    /// Fails if the rows name only keys that the asset does not have. That is far more often a mistake
+    /// in the rows than the loss of all its data.
+    pub fn finish(self) -> Result<FoundPartitions, String> {
+        let Some(key) = self.unknown_key.filter(|_| self.found.data.fingerprints.is_empty()) else {
+            return Ok(self.found);
+        };
+        let first_word = key.split([',', ';', '|', ' ']).next().unwrap_or_default();
+        let fix = if self.space.lane_of(first_word.trim_matches('"')).is_some() {
+            "put tabs between the columns"
+        } else {
+            "each row must start with its partition, so compare them with `infill keys`"
+        };
+        let key = words::shorten(&key, 60);
+        Err(format!("none of its rows names a partition, as `{key}` is not a key; {fix}"))
     }
 
     /// Reads what a command printed: a row on each line, with tabs between its columns.
@@ -56,12 +71,15 @@ impl<'a> RowReader<'a> {
         let lane = key.and_then(|key| {
             if self.space.keys.is_some() { self.space.lane_of(key.trim()) } else { Some(0) }
         });
+        if lane.is_none() && self.unknown_key.is_none() {
+            self.unknown_key = key.map(str::to_owned);
+        }
         let Some((step, lane)) = step.zip(lane) else {
             self.found.unmatched_rows += 1;
             return Ok(());
         };
         let partition = Partition { lane, step: step as u32 };
-        let fingerprint = self.found.fingerprints.entry(partition).or_default();
+        let fingerprint = self.found.data.fingerprints.entry(partition).or_default();
         fingerprint.add_row(&serde_json::json!(columns[count..]).to_string());
         Ok(())
     }

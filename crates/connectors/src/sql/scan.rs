@@ -28,5 +28,5 @@ pub async fn scan_with_query(
         transaction.interrupt().await.ok();
     }
     transaction.close().await;
-    read.map(|()| rows.finish())
+    read.and_then(|()| rows.finish())
 }

@@ -60,9 +60,14 @@ impl Builder {
         }
     }
 
-    /// The strings that the asset's code version is a hash of. They hold no credential and no
-    /// environment variable's value, so that changing a password makes nothing stale.
-    pub fn code_parts(&self) -> Vec<String> {
+    /// Whether its runs are given the asset's `env`.
+    pub fn uses_env(&self) -> bool {
+        !matches!(self, Self::Sql(_) | Self::Airflow(_) | Self::Http(_))
+    }
+
+    /// The strings that define it, as they are written. They hold no credential and no environment
+    /// variable's value, so that changing a password makes nothing stale.
+    pub fn written_code(&self) -> Vec<String> {
         match self {
             Self::Command(command) | Self::Pipes(Pipes { command, .. }) => {
                 command.words_as_written.clone()
@@ -72,7 +77,7 @@ impl Builder {
                 words.chain([canonical_json(template.clone())]).collect()
             }
             Self::Sql(sql) => vec![sql.text.trim_end().to_owned()],
-            Self::Dbt(model) => model.code.clone(),
+            Self::Dbt(model) => model.written_code.clone(),
             Self::Airflow(airflow) => vec![airflow.code_as_written.clone()],
             Self::Http(http) => vec![http.code_as_written.clone()],
         }

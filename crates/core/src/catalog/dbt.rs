@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::{AssetSpec, Builder, Command};
+use super::{AssetSpec, Builder, Code, Command};
 
 /// A dbt project, and how to call dbt for it.
 #[derive(Clone, Debug)]
@@ -56,8 +56,10 @@ pub struct DbtModel {
     pub allows_full_refresh: bool,
     /// The setting that makes every call replace the whole table, in words, with its fix.
     pub overwriting_setting: Option<String>,
-    /// The strings that its code version is a hash of.
-    pub code: Vec<String>,
+    /// The texts that decide its rows, with their comments and layout.
+    pub written_code: Vec<String>,
+    /// What those texts mean.
+    pub code: Code,
     /// The project's files have changed since its manifest was read.
     pub is_outdated: bool,
 }

@@ -1,12 +1,11 @@
 //! Which partitions exist at an instant, and which depend on which.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
-use infill_wire::Result;
+use infill_wire::{Result, words};
 
-use super::{Asset, AssetId, Catalog, Edge, Offsets};
+use super::{Asset, AssetId, AssetSets, Catalog, Edge, Offsets};
 use crate::partition::selection::{self, SelectionTarget};
 use crate::partition::{Partition, PartitionSet, Span};
 use crate::time::UnixSeconds;
@@ -26,8 +25,31 @@ pub struct Graph {
     pub catalog: Arc<Catalog>,
     /// The instant that decides which partitions exist.
     pub now: UnixSeconds,
-    /// How many steps of each asset exist at `now`.
-    step_counts: Vec<u32>,
+    /// Indexed by [`AssetId`].
+    step_counts: Vec<StepCounts>,
+}
+
+/// How far time has come for one asset. Each count is of steps from the asset's first.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct StepCounts {
+    existing: u32,
+    /// The existing steps whose windows have ended.
+    closed: u32,
+    /// The existing steps that are past the asset's `final_after`.
+    finalized: u32,
+}
+
+impl StepCounts {
+    fn of(asset: &Asset, now: UnixSeconds) -> Self {
+        let existing = asset.space.step_count(now);
+        let Some(time) = &asset.space.time else {
+            return Self { existing, closed: existing, finalized: 0 };
+        };
+        let ended_by = |instant: UnixSeconds| time.steps_ended_by(instant).min(existing);
+        let finalized =
+            asset.spec.final_after.map_or(0, |after| ended_by(now - after.as_secs() as i64));
+        Self { existing, closed: ended_by(now), finalized }
+    }
 }
 
 /// What a selection picked.
@@ -40,7 +62,7 @@ pub struct SelectedPartitions {
 
 impl Graph {
     pub fn new(catalog: Arc<Catalog>, now: UnixSeconds) -> Self {
-        let step_counts = catalog.assets.iter().map(|asset| asset.space.step_count(now)).collect();
+        let step_counts = catalog.assets.iter().map(|asset| StepCounts::of(asset, now)).collect();
         Self { catalog, now, step_counts }
     }
 
@@ -50,7 +72,28 @@ impl Graph {
 
     /// How many steps of `asset` exist, or 1 without a time axis.
     pub fn step_count(&self, asset: AssetId) -> u32 {
-        self.step_counts[asset]
+        self.step_counts[asset].existing
+    }
+
+    /// The steps of `asset` whose windows have ended.
+    pub fn closed_steps(&self, asset: AssetId) -> Range<u32> {
+        0..self.step_counts[asset].closed
+    }
+
+    /// The steps of `asset` that are past its `final_after`.
+    pub fn final_steps(&self, asset: AssetId) -> Range<u32> {
+        0..self.step_counts[asset].finalized
+    }
+
+    /// The partitions of `set` that are final.
+    pub fn final_among(&self, asset: AssetId, set: &PartitionSet) -> PartitionSet {
+        set.in_steps(self.final_steps(asset))
+    }
+
+    /// The names of the assets in `sets`, cut to a length that suits a message.
+    pub fn list_names(&self, sets: &AssetSets) -> String {
+        let names: Vec<&str> = sets.iter().map(|(id, _)| &*self.asset(id).spec.name).collect();
+        words::shorten(&names.join(", "), 200)
     }
 
     /// Every partition of `asset` that exists.
@@ -60,10 +103,7 @@ impl Graph {
 
     /// `set` without the steps that do not exist yet.
     pub fn existing(&self, asset: AssetId, set: &PartitionSet) -> PartitionSet {
-        let len = self.step_count(asset);
-        set.spans()
-            .map(|span| Span::new(span.lane, span.steps.start..span.steps.end.min(len)))
-            .collect()
+        set.in_steps(0..self.step_count(asset))
     }
 
     /// Applies the selection `text` to `assets`. The language is explained in [`selection`].
@@ -143,6 +183,13 @@ impl Graph {
         }
     }
 
+    /// The steps of the reader that read any existing step of the input along `edge`, whatever
+    /// their keys.
+    pub fn steps_with_inputs(&self, edge: &Edge) -> Range<u32> {
+        let inputs = 0..self.step_count(edge.upstream).into();
+        self.clamp(edge.downstream, self.follow_steps(edge, Direction::Down, inputs))
+    }
+
     /// Cuts `steps` to those of `asset` that exist.
     fn clamp(&self, asset: AssetId, steps: Range<i64>) -> Range<u32> {
         let len = i64::from(self.step_count(asset));
@@ -195,10 +242,44 @@ impl Graph {
         Some((too_early, input_time.exists_from(last_read?)))
     }
 
-    /// The assets that have a different number of steps in `other`, a graph of the same catalog.
-    pub fn resized_assets(&self, other: &Self) -> BTreeSet<AssetId> {
-        (0..self.step_counts.len())
-            .filter(|asset| self.step_count(*asset) != other.step_count(*asset))
+    /// The partitions that have come to exist, closed or become final by the time of `later`, a
+    /// graph of the same catalog. Returns `None` if the clock went back and undid any of that.
+    pub fn aged_by(&self, later: &Self) -> Option<AssetSets> {
+        let mut aged = AssetSets::default();
+        for (asset, (before, after)) in self.step_counts.iter().zip(&later.step_counts).enumerate()
+        {
+            let passed = [
+                before.existing..after.existing,
+                before.closed..after.closed,
+                before.finalized..after.finalized,
+            ];
+            for steps in passed.into_iter().filter(|steps| steps.start != steps.end) {
+                if steps.end < steps.start {
+                    return None;
+                }
+                aged.add(asset, &self.asset(asset).space.across_lanes(steps));
+            }
+        }
+        Some(aged)
+    }
+
+    /// The partitions of `asset` that `other`, a graph of another catalog, has too.
+    pub fn also_in(&self, asset: AssetId, other: &Self) -> PartitionSet {
+        let Asset { spec, space, .. } = self.asset(asset);
+        let Some(other_id) = other.catalog.id_of(&spec.name) else { return Default::default() };
+        let other_space = &other.asset(other_id).space;
+        let other_steps = 0..i64::from(other.step_count(other_id));
+        let steps = match (&space.time, &other_space.time) {
+            (None, None) => other_steps,
+            (Some(own), Some(theirs)) if own.shares_calendar(theirs) => {
+                theirs.translate(other_steps, own)
+            }
+            _ => 0..0,
+        };
+        let steps = self.clamp(asset, steps);
+        (0..space.lane_count())
+            .filter(|lane| other_space.lane_of(space.lane_name(*lane)).is_some())
+            .map(|lane| Span::new(lane, steps.clone()))
             .collect()
     }
 }

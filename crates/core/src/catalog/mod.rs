@@ -8,14 +8,17 @@
 
 mod builder;
 mod choose;
+mod code;
 mod command;
 mod cycles;
 pub mod dbt;
 mod graph;
 mod lineage_versions;
 mod ordering;
+mod outline;
 mod params;
 mod placement;
+mod refusals;
 mod remote;
 mod scan;
 mod sets;
@@ -29,19 +32,19 @@ use std::sync::Arc;
 
 pub use builder::{Builder, Kubernetes, Pipes, canonical_json};
 pub use choose::{ChosenAssets, match_names};
+pub use code::{Code, CodePart, LegacyVersion, ListedPart, VERSION_BYTES};
 pub use command::Command;
 pub use cycles::{AssetLoop, LoopFlow};
 pub use graph::{Direction, Graph};
 use infill_wire::{Error, Result, words};
 pub use ordering::dependency_order;
+pub use outline::Outline;
 pub use params::{ParamSpec, ParamType, Params};
 pub use placement::Placement;
 pub use remote::{Airflow, Http, HttpRequest, Login, PollSettings, RemoteState};
 pub use scan::{Scan, ScanMethod};
 pub use sets::AssetSets;
-pub use spec::{
-    AssetSpec, CodeFile, Dependency, Offsets, ProjectSpec, Subscription, WebhookEvent, check_size,
-};
+pub use spec::{AssetSpec, CodeFile, Dependency, Offsets, ProjectSpec, Subscription, WebhookEvent};
 pub use sql::{Database, Sql, Statement, StatementPiece};
 pub use template::{Escape, Template, param_variable, render};
 
@@ -71,6 +74,8 @@ pub struct Asset {
     /// A hash that is equal in two processes only if they agree on the code of this asset and of
     /// everything upstream of it.
     pub lineage_version: String,
+    /// An asset whose `keys_from` has never succeeded: this one, or one upstream of it.
+    unlisted_keys: Option<AssetId>,
     /// The edges along which it reads, as indexes into the catalog's edges.
     inputs: Vec<usize>,
     /// The edges along which it is read, as indexes into the catalog's edges.
@@ -103,6 +108,7 @@ impl Catalog {
                 spec: spec.clone(),
                 space,
                 lineage_version: String::new(),
+                unlisted_keys: None,
                 inputs: Vec::new(),
                 outputs: Vec::new(),
             }
@@ -121,8 +127,24 @@ impl Catalog {
             }
         }
         let mut catalog = Self { project, assets, edges, ids };
-        catalog.hash_lineages();
+        let lineages = catalog.hash_lineages(|spec| (&spec.name, spec.version.clone()));
+        for (asset, lineage) in catalog.assets.iter_mut().zip(lineages) {
+            asset.lineage_version = lineage;
+        }
+        catalog.note_unlisted_keys();
         catalog
+    }
+
+    /// A listing with no keys is never stored, so an asset that has none has never been listed.
+    fn note_unlisted_keys(&mut self) {
+        for id in 0..self.assets.len() {
+            let asset = &self.assets[id];
+            if asset.spec.keys_from.is_some() && asset.space.lane_count() == 0 {
+                for reader in self.lineage(&[id], Direction::Down) {
+                    self.assets[reader].unlisted_keys = Some(id);
+                }
+            }
+        }
     }
 
     pub fn id_of(&self, name: &str) -> Option<AssetId> {
@@ -138,6 +160,11 @@ impl Catalog {
     /// The edges along which `asset` reads.
     pub fn inputs(&self, asset: AssetId) -> impl Iterator<Item = &Edge> {
         self.assets[asset].inputs.iter().map(|edge| &self.edges[*edge])
+    }
+
+    /// The edges along which staleness reaches `asset`.
+    pub fn staling_inputs(&self, asset: AssetId) -> impl Iterator<Item = &Edge> {
+        self.inputs(asset).filter(|edge| edge.stales)
     }
 
     /// The edges to those inputs that have to be materialized before `asset` can be built.

@@ -30,6 +30,8 @@ pub enum ScanMethod {
         template: String,
         /// The fingerprint is taken from what the files hold, and not from their metadata.
         reads_content: bool,
+        /// Several partitions have the same path, so a run of one changes the files of the others.
+        is_shared: bool,
     },
     /// At the rows that a query returns.
     Sql { database: Database, query: String },

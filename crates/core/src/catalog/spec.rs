@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use infill_wire::{Error, Result, spelled_enum, words};
 use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
 
-use super::{AssetLoop, Builder, Command, Params, Scan};
+use super::{AssetLoop, Builder, Code, CodePart, Command, Params, Scan};
 use crate::partition::{KeyAxis, MAX_PARTITIONS, TimeAxis};
 use crate::time::UnixSeconds;
 
@@ -55,6 +56,10 @@ pub struct CodeFile {
 #[derive(Clone, Debug, Default)]
 pub struct AssetSpec {
     pub name: String,
+    /// The earlier names whose history it takes over.
+    pub was: Vec<String>,
+    /// The file and line that give it its partitions, for messages.
+    pub place: String,
     /// The folder of the file that declares it, where its commands run.
     pub dir: PathBuf,
     pub description: Option<String>,
@@ -64,6 +69,8 @@ pub struct AssetSpec {
     pub keys: Option<Arc<KeyAxis>>,
     /// The command that prints the keys, if the configuration does not list them.
     pub keys_from: Option<Command>,
+    /// How long after its window ends a partition becomes final. It needs a time axis.
+    pub final_after: Option<Duration>,
     pub depends_on: Vec<Dependency>,
     /// How it is built. A source has no builder.
     pub builder: Option<Builder>,
@@ -77,6 +84,9 @@ pub struct AssetSpec {
     pub params: Params,
     /// The code version. A partition that was built with another is stale.
     pub version: String,
+    pub code: Code,
+    /// The settings beside its builder that count as code, such as `env`, without their secrets.
+    pub code_settings: Vec<CodePart>,
     /// The files that are hashed into `version`. It is `None` if the configuration states a
     /// version.
     pub code_files: Option<Vec<CodeFile>>,
@@ -118,7 +128,7 @@ pub struct Dependency {
 /// Which time a partition reads of an input, counted in the reader's own steps from the partition
 /// that is being built. Both ends are included. For a daily reader, `[-6, 0]` is the last seven
 /// days and `[-1, -1]` is the day before. The default is the partition's own window.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Offsets {
     pub first: i64,
     pub last: i64,
@@ -140,21 +150,24 @@ impl AssetSpec {
         }
     }
 
+    /// Refuses the asset if, with `keys`, it has more than [`MAX_PARTITIONS`] at `now`.
+    pub fn check_size(&self, keys: Option<&KeyAxis>, now: UnixSeconds) -> Result<()> {
+        let steps = self.time.as_ref().map_or(1, |time| u64::from(time.step_count(now)));
+        let total = steps * keys.map_or(1, |keys| keys.names().len() as u64);
+        if total > MAX_PARTITIONS {
+            return Err(Error::invalid(format!(
+                "{}: {} has {} partitions, and the limit is {} per asset; start later, use a longer \
+                 period or split the asset",
+                self.place,
+                self.name,
+                words::number(total),
+                words::number(MAX_PARTITIONS)
+            )));
+        }
+        Ok(())
+    }
+
     pub fn is_partitioned(&self) -> bool {
         self.time.is_some() || self.keys.is_some() || self.keys_from.is_some()
     }
-}
-
-/// Refuses an asset that would have more than [`MAX_PARTITIONS`] at `now`.
-pub fn check_size(time: Option<&TimeAxis>, keys: usize, now: UnixSeconds) -> Result<()> {
-    let total = time.map_or(1, |time| u64::from(time.step_count(now))) * keys as u64;
-    if total > MAX_PARTITIONS {
-        return Err(Error::invalid(format!(
-            "that makes {} partitions, and the limit is {} per asset; start later, use a longer \
-             period or split the asset",
-            words::number(total),
-            words::number(MAX_PARTITIONS)
-        )));
-    }
-    Ok(())
 }

@@ -8,6 +8,8 @@ use minijinja::{Environment, ErrorKind, UndefinedBehavior, Value};
 use serde::Serialize;
 
 use super::Params;
+use crate::partition::{PartitionSpace, Span};
+use crate::time;
 
 /// The variables that a run's templates may use. Each is also an environment variable, named
 /// `INFILL_` and its name in upper case.
@@ -139,6 +141,30 @@ impl Escape {
             Self::Glob => Ok(glob::Pattern::escape(&text)),
         }
     }
+}
+
+/// The values of [`PARTITION_VARIABLES`] for `span`. Those of an axis that the asset lacks are empty.
+pub fn partition_variables(
+    asset: &str,
+    space: &PartitionSpace,
+    span: &Span,
+) -> BTreeMap<String, String> {
+    let identifiers = [
+        ("asset", asset.to_owned()),
+        ("partition", space.key(span.first())),
+        ("key", space.lane_name(span.lane).to_owned()),
+    ];
+    let mut variables = BTreeMap::from(identifiers.map(|(name, value)| (name.to_owned(), value)));
+    let window = space.span_window(span);
+    for (name, instant) in [("start", window.start), ("end", window.end)] {
+        let spellings = space.time.as_ref().map(|time| {
+            let date = time::wall_clock(time.zone(), instant).date().to_string();
+            [time::format_local(time.zone(), instant), time::format_utc(instant), date]
+        });
+        let names = ["", "_utc", "_date"].map(|suffix| format!("{name}{suffix}"));
+        variables.extend(names.into_iter().zip(spellings.unwrap_or_default()));
+    }
+    variables
 }
 
 /// The name of the template variable that holds the parameter `name`.

@@ -3,9 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use infill_wire::Result;
 use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
 
-use super::{Calendar, Period};
+use super::{Calendar, Calendars, Period};
 use crate::time::{self, UnixSeconds};
 
 /// A length of time that includes its start and excludes its end.
@@ -31,6 +33,22 @@ pub struct TimeAxis {
     end_offset: i64,
 }
 
+/// A [`TimeAxis`] as the store keeps it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StoredAxis {
+    calendar: String,
+    start: UnixSeconds,
+    end: Option<UnixSeconds>,
+    end_offset: i64,
+}
+
+impl StoredAxis {
+    pub fn restore(&self, calendars: &mut Calendars) -> Result<TimeAxis> {
+        let calendar = calendars.get_stored(&self.calendar)?;
+        Ok(TimeAxis::new(calendar, self.start, self.end, self.end_offset))
+    }
+}
+
 /// Axes are equal if their steps mean the same windows. `end_offset` is left out, because it only
 /// decides when a step comes to exist.
 impl PartialEq for TimeAxis {
@@ -51,6 +69,15 @@ impl TimeAxis {
         let first_ordinal = calendar.ceil(start);
         let limit = end.map(|end| (calendar.floor(end) - first_ordinal).max(0));
         Self { calendar, first_ordinal, limit, end_offset }
+    }
+
+    pub fn to_stored(&self) -> StoredAxis {
+        StoredAxis {
+            calendar: self.calendar.stored(),
+            start: self.boundary(0),
+            end: self.limit.map(|limit| self.boundary(limit)),
+            end_offset: self.end_offset,
+        }
     }
 
     pub fn zone(&self) -> &TimeZone {
@@ -84,6 +111,11 @@ impl TimeAxis {
     /// How many steps exist at `now`.
     pub fn step_count(&self, now: UnixSeconds) -> u32 {
         (self.step_at(now) + self.end_offset).clamp(0, self.max_step_count()) as u32
+    }
+
+    /// How many windows have ended by `instant`, whether their partitions exist or not.
+    pub fn steps_ended_by(&self, instant: UnixSeconds) -> u32 {
+        self.step_at(instant).clamp(0, self.max_step_count()) as u32
     }
 
     /// The instant from which `step` exists.

@@ -62,6 +62,12 @@ impl Calendars {
             Entry::Vacant(slot) => slot.insert(Arc::new(Calendar::new(period, zone)?)).clone(),
         })
     }
+
+    /// The calendar that [`Calendar::stored`] spelled as `text`.
+    pub fn get_stored(&mut self, text: &str) -> Result<Arc<Calendar>> {
+        let (period, zone) = text.rsplit_once(" in ").unwrap_or((text, "UTC"));
+        self.get(&Period::from_stored(period)?, &Calendar::find_zone(zone)?)
+    }
 }
 
 /// The boundaries follow from the period and the zone alone.
@@ -101,8 +107,7 @@ impl Calendar {
     }
 
     pub fn from_stored(text: &str) -> Result<Arc<Self>> {
-        let (period, zone) = text.rsplit_once(" in ").unwrap_or((text, "UTC"));
-        Self::new(&Period::from_stored(period)?, &Self::find_zone(zone)?).map(Arc::new)
+        Calendars::default().get_stored(text)
     }
 
     /// The instant of the boundary with this ordinal.

@@ -1,18 +1,28 @@
 //! An asset's key axis: the list of keys, such as airports or customers, that it is divided by.
 
 use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
 
 use infill_wire::{Error, Result, words};
 
 use super::MAX_KEYS;
+use crate::text::KeptText;
 
 const MAX_KEY_BYTES: usize = 1024;
 
 /// Distinct keys in the order in which they were given. A key's index is its lane.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Default)]
 pub struct KeyAxis {
     names: Vec<String>,
     lanes: HashMap<String, u32>,
+    /// Worked out once, because thousands of assets may share one long list.
+    as_text: OnceLock<KeptText>,
+}
+
+impl PartialEq for KeyAxis {
+    fn eq(&self, other: &Self) -> bool {
+        self.names == other.names
+    }
 }
 
 impl KeyAxis {
@@ -36,6 +46,7 @@ impl KeyAxis {
         }
         self.lanes.insert(name.to_owned(), self.names.len() as u32);
         self.names.push(name.to_owned());
+        self.as_text.take();
         Ok(())
     }
 
@@ -48,6 +59,16 @@ impl KeyAxis {
     /// The keys, indexed by lane.
     pub fn names(&self) -> &[String] {
         &self.names
+    }
+
+    /// The keys one to a line, as the store keeps them. They are sorted, because the order in which
+    /// they were given changes nothing that is built.
+    pub fn as_text(&self) -> &KeptText {
+        self.as_text.get_or_init(|| {
+            let mut names: Vec<&str> = self.names.iter().map(String::as_str).collect();
+            names.sort_unstable();
+            KeptText::new(Arc::from(names.join("\n")))
+        })
     }
 
     pub(super) fn lane_of(&self, name: &str) -> Option<u32> {

@@ -33,7 +33,7 @@ mod set;
 mod space;
 mod ticks;
 
-pub use axis::{TimeAxis, Window};
+pub use axis::{StoredAxis, TimeAxis, Window};
 pub use calendar::{Calendar, Calendars};
 pub use date::TypedTime;
 pub use keys::KeyAxis;

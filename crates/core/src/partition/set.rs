@@ -102,6 +102,17 @@ impl PartitionSet {
         self.0.is_empty()
     }
 
+    /// The part of this set that lies in `steps`, in every lane.
+    pub fn in_steps(&self, steps: Range<u32>) -> Self {
+        if steps.is_empty() {
+            return Self::default();
+        }
+        let cut = |span: Span| {
+            Span::new(span.lane, span.steps.start.max(steps.start)..span.steps.end.min(steps.end))
+        };
+        self.spans().map(cut).collect()
+    }
+
     pub fn span_count(&self) -> usize {
         self.0.len()
     }

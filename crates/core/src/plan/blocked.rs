@@ -1,14 +1,14 @@
 //! Finds the planned partitions that are blocked.
 //!
 //! infill never builds on a hole, which is an input that is missing, failed or stale and that the
-//! same backfill will not build.
+//! same backfill will not build. A final partition that is merely out of date is no hole.
 
 use crate::catalog::{AssetId, AssetSets, Direction};
 use crate::partition::PartitionSet;
 use crate::status::Statuses;
 
 /// The built partitions outside `work` that will be stale once it has run, if every build is a
-/// change.
+/// change. It leaves out the final ones, whose staleness holds nothing up and goes no further.
 pub(super) fn left_stale_by(
     statuses: &Statuses,
     work: &AssetSets,
@@ -17,12 +17,14 @@ pub(super) fn left_stale_by(
     if keep_downstream {
         return AssetSets::default();
     }
-    let built = |asset: AssetId, set: &PartitionSet| set.intersection(&statuses.of(asset).built);
-    statuses.spread_staleness(work.clone(), built).difference(work)
+    let unsealed = |asset: AssetId, set: &PartitionSet| {
+        set.intersection(&statuses.of(asset).built).difference(statuses.sealed(asset))
+    };
+    statuses.spread_staleness(work.clone(), unsealed).difference(work)
 }
 
-/// The partitions of `set` that read a hole: an input that is not materialized, and that is not
-/// among those that the backfill `will_build`.
+/// The partitions of `set` that read a hole which is not among those that the backfill
+/// `will_build`.
 pub fn reading_holes(
     statuses: &Statuses,
     asset: AssetId,
@@ -33,7 +35,7 @@ pub fn reading_holes(
     let mut readers = PartitionSet::default();
     for edge in graph.catalog.needed_inputs(asset) {
         let inputs = graph.upstream_of(edge, set).difference(will_build.get(edge.upstream));
-        let holes = statuses.not_materialized(edge.upstream, &inputs);
+        let holes = statuses.holes(edge.upstream, &inputs);
         readers.add(&graph.downstream_of(edge, &holes).intersection(set));
     }
     readers

@@ -29,6 +29,7 @@ pub fn describe_blockers(
         for edge in graph.catalog.needed_inputs(asset) {
             let inputs = graph.upstream_of(edge, set);
             let outside = inputs.difference(planned.get(edge.upstream));
+            let outside = outside.difference(statuses.sealed(edge.upstream));
             let having = |status: Status| statuses.with_status(edge.upstream, status, &outside);
             let problems = [
                 (InputProblem::Failed, having(Status::Failed)),
@@ -48,8 +49,14 @@ pub fn describe_blockers(
                 .iter()
                 .filter(|(problem, inputs)| !inputs.is_empty() && !is_own_past(*problem))
             {
-                let readers = graph.readers_among(edge, set, inputs);
-                blockers.push(blocker(graph, edge, &readers, inputs, *problem, None));
+                // Final inputs have another remedy, and so an entry of their own.
+                let final_inputs = graph.final_among(edge.upstream, inputs);
+                for inputs in [inputs.difference(&final_inputs), final_inputs] {
+                    if !inputs.is_empty() {
+                        let readers = graph.readers_among(edge, set, &inputs);
+                        blockers.push(blocker(graph, edge, &readers, &inputs, *problem, None));
+                    }
+                }
             }
             if let Some((too_early, until)) = graph.reading_the_future(edge, set) {
                 let no_inputs = PartitionSet::default();
@@ -79,6 +86,7 @@ fn blocker(
 ) -> Blocker {
     let (reader, input) = (graph.asset(edge.downstream), graph.asset(edge.upstream));
     let selection = input.space.selection(inputs);
+    let is_final = !graph.final_among(edge.upstream, inputs).is_empty();
     let cause = match (until, &input.spec.time) {
         (Some(until), Some(time)) => {
             format!(
@@ -90,6 +98,7 @@ fn blocker(
         _ => {
             let state =
                 if problem == InputProblem::LeftStale { "soon stale" } else { problem.as_str() };
+            let state = if is_final { format!("final {state}") } else { state.to_owned() };
             let which = if selection.is_empty() {
                 String::new()
             } else {
@@ -115,5 +124,6 @@ fn blocker(
         inputs: inputs.len(),
         selection,
         problem,
+        is_final,
     }
 }

@@ -2,7 +2,7 @@
 
 use infill_wire::{Error, Request, Result};
 
-use crate::catalog::{AssetSets, Graph, LoopFlow};
+use crate::catalog::{AssetId, AssetSets, Graph, LoopFlow};
 use crate::status::Statuses;
 
 /// Refuses options that make no sense, whatever the assets.
@@ -19,6 +19,32 @@ pub(super) fn check_options(request: &Request) -> Result<()> {
         return Ok(());
     };
     Err(Error::invalid(problem))
+}
+
+/// Takes the unusable assets out of `assets`, and returns the reason for each, so that one of them
+/// does not stop the work on all that `*` matches. It fails if one of `patterns` names such an asset
+/// outright, or if no other is left.
+pub fn leave_out_unusable(
+    graph: &Graph,
+    assets: &mut Vec<AssetId>,
+    patterns: &[String],
+) -> Result<Vec<String>> {
+    let is_named = |asset: AssetId| {
+        let mut names = patterns.iter().flat_map(|list| list.split([',', ' ']));
+        names.any(|name| name.trim_matches('+') == graph.asset(asset).spec.name)
+    };
+    let mut refusals = Vec::new();
+    for asset in std::mem::take(assets) {
+        match graph.check_usable(asset) {
+            Ok(()) => assets.push(asset),
+            Err(refusal) if is_named(asset) => return Err(refusal),
+            Err(refusal) => refusals.push(refusal),
+        }
+    }
+    if assets.is_empty() && !refusals.is_empty() {
+        return Err(refusals.swap_remove(0));
+    }
+    Ok(refusals.into_iter().map(|refusal| refusal.message).collect())
 }
 
 /// Refuses a dbt model whose run for some partitions would drop all the others.

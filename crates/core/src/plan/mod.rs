@@ -19,7 +19,7 @@ use std::collections::BTreeMap;
 pub use batches::{Batching, waits_for_inputs};
 pub use blocked::{blocked_in, reading_holes};
 pub use blockers::describe_blockers;
-pub use checks::check_newest_first;
+pub use checks::{check_newest_first, leave_out_unusable};
 pub use estimate::{Usage, Workload, estimate};
 use infill_wire::{Request, Result, Settings};
 
@@ -43,6 +43,8 @@ pub struct Plan {
     /// How each planned asset is cut into runs.
     pub batching: BTreeMap<AssetId, Batching>,
     pub trial: Option<Trial>,
+    /// For each asset that a pattern matched but that is left out as unusable, the reason.
+    pub refused: Vec<String>,
     /// A hash of the work, by which a launch can tell that it is what was previewed.
     pub digest: String,
 }
@@ -57,11 +59,13 @@ impl Plan {
     /// of their inputs, must be loaded.
     pub fn new(statuses: &Statuses, request: &Request) -> Result<Self> {
         let graph = &statuses.graph;
-        let chosen = choose_assets(&graph.catalog, request)?;
+        let mut chosen = choose_assets(&graph.catalog, request)?;
+        let refused = checks::leave_out_unusable(graph, &mut chosen.assets, &request.assets)?;
         checks::check_options(request)?;
         let settings = Settings::default().tuned(&request.tuning)?;
 
         let scope = Scope::new(statuses, &chosen, request)?;
+        scope.planned.iter().try_for_each(|(asset, _)| graph.check_usable(asset))?;
         params::check(graph, &chosen, &scope.planned, request)?;
         checks::check_overwrites(graph, &scope.planned)?;
         checks::check_restatements(statuses, &scope.planned, request)?;
@@ -86,6 +90,7 @@ impl Plan {
             blocked,
             batching,
             trial,
+            refused,
             digest: String::new(),
         };
         plan.digest = plan.compute_digest(graph);

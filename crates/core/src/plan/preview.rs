@@ -14,6 +14,9 @@ use crate::catalog::{AssetId, AssetSets, Graph};
 use crate::partition::PartitionSet;
 use crate::status::Statuses;
 
+/// The warning about overlap names no more backfills than this.
+const MAX_OVERLAPS_NAMED: usize = 5;
+
 impl Plan {
     /// `usage` is what each asset's earlier runs took, for the estimate. `in_flight` is the
     /// unfinished work of each open backfill, for the warning about overlap.
@@ -50,6 +53,8 @@ impl Plan {
             runs: assets.iter().map(|asset| asset.runs).sum(),
             blocked: self.blocked.len(),
             leaves_stale: left_stale.len(),
+            left_final: self.scope.left_final.len(),
+            refused: self.refused.clone(),
             assets,
             blockers,
             estimate,
@@ -72,11 +77,14 @@ impl Plan {
         let mut notices: Vec<Notice> =
             self.scope.warnings.iter().cloned().map(without_fix).collect();
         notices.extend(blockers.iter().filter_map(|blocker| self.blocked_notice(graph, blocker)));
+        notices.extend(self.final_notice(graph));
         notices.extend(self.left_stale_notice(graph, left_stale));
+        let asset_warnings = self.batching.keys().filter_map(|asset| graph.warning_about(*asset));
+        notices.extend(self.refused.iter().cloned().chain(asset_warnings).map(without_fix));
         notices.extend(self.full_refresh_warnings(graph).map(without_fix));
         notices.extend(self.source_warnings(graph).map(without_fix));
         notices.extend(self.no_input_warnings(graph).into_iter().map(without_fix));
-        notices.extend(self.overlap_warnings(in_flight).map(without_fix));
+        notices.extend(self.overlap_warning(in_flight).map(without_fix));
         notices.extend(self.guard_warnings(graph, estimate).into_iter().map(without_fix));
         notices
     }
@@ -111,7 +119,15 @@ impl Plan {
     /// the work itself, where it builds on a partition that the plan leaves stale.
     fn left_stale(&self, statuses: &Statuses) -> AssetSets {
         let outside = left_stale_by(statuses, &self.work, self.request.keep_downstream);
-        statuses.spread_staleness(outside, |asset, set| set.intersection(self.work.get(asset)))
+        let mut left_stale = statuses.spread_staleness(outside, |asset, set| {
+            set.intersection(self.work.get(asset)).difference(statuses.sealed(asset))
+        });
+        let mut outdating = left_stale.clone();
+        if !self.request.keep_downstream {
+            outdating.add_all(&self.work);
+        }
+        left_stale.add_all(&statuses.sealed_readers_of(&outdating).difference(&self.work));
+        left_stale
     }
 
     /// Returns `None` where the input is itself blocked, since that input has a notice of its own.
@@ -134,19 +150,39 @@ impl Plan {
                     None,
                 )
             }
+            _ if blocker.is_final && !self.request.reopen => {
+                let remedy = format!(
+                    "; mark them with `infill mark {}`, or build them with --reopen --upstream",
+                    blocker.input
+                );
+                (remedy, Some(Fix::Reopen))
+            }
             _ => ("; --upstream includes them".to_owned(), Some(Fix::Upstream)),
         };
         Some(Notice { message: format!("{}{remedy}", blocker.message), fix })
     }
 
+    fn final_notice(&self, graph: &Graph) -> Option<Notice> {
+        let left_final = &self.scope.left_final;
+        let count = words::count(left_final.len(), "final partition");
+        (!left_final.is_empty()).then(|| Notice {
+            message: format!(
+                "this leaves out {count} of {}; --reopen includes them",
+                graph.list_names(left_final)
+            ),
+            fix: Some(Fix::Reopen),
+        })
+    }
+
     fn left_stale_notice(&self, graph: &Graph, left_stale: &AssetSets) -> Option<Notice> {
-        let names: Vec<&str> =
-            left_stale.iter().map(|(asset, _)| &*graph.asset(asset).spec.name).collect();
         let unplanned = left_stale.difference(&self.scope.planned);
-        let is_fixable = unplanned.iter().any(|(asset, _)| !graph.asset(asset).spec.is_source());
+        let is_fixable = unplanned.iter().any(|(asset, set)| {
+            let is_rebuildable = self.request.reopen || graph.final_among(asset, set) != *set;
+            is_rebuildable && !graph.asset(asset).spec.is_source()
+        });
         let remedy = if is_fixable { "; --downstream rebuilds them" } else { "" };
         let (count, names) =
-            (words::count(left_stale.len(), "partition"), words::shorten(&names.join(", "), 120));
+            (words::count(left_stale.len(), "partition"), graph.list_names(left_stale));
         (!left_stale.is_empty()).then(|| Notice {
             message: format!("this leaves {count} of {names} stale{remedy}"),
             fix: is_fixable.then_some(Fix::Downstream),
@@ -212,16 +248,29 @@ impl Plan {
         warnings
     }
 
-    fn overlap_warnings(
-        &self,
-        in_flight: &[(BackfillId, &AssetSets)],
-    ) -> impl Iterator<Item = String> {
-        let shared =
-            in_flight.iter().map(|(id, theirs)| (id, self.work.intersection(theirs).len()));
-        shared.filter(|(_, count)| *count > 0).map(|(id, count)| {
-            let count = words::count(count, "partition");
-            format!("this overlaps backfill {id}, which has yet to build {count} of it; the two will take turns")
-        })
+    /// One warning, however many backfills the work overlaps.
+    fn overlap_warning(&self, in_flight: &[(BackfillId, &AssetSets)]) -> Option<String> {
+        let (mut ids, mut shared) = (Vec::new(), AssetSets::default());
+        for (id, theirs) in in_flight {
+            let overlap = self.work.intersection(theirs);
+            if !overlap.is_empty() {
+                ids.push(id.to_string());
+                shared.add_all(&overlap);
+            }
+        }
+        let count = words::count(shared.len(), "partition");
+        match &ids[..] {
+            [] => None,
+            [id] => Some(format!(
+                "this overlaps backfill {id}, which has yet to build {count} of it; the two will take turns"
+            )),
+            _ => Some(format!(
+                "this overlaps {} ({}{}), which have yet to build {count} of it; they will take turns",
+                words::count(ids.len() as u64, "backfill"),
+                ids[..ids.len().min(MAX_OVERLAPS_NAMED)].join(", "),
+                if ids.len() > MAX_OVERLAPS_NAMED { ", …" } else { "" }
+            )),
+        }
     }
 
     /// Warns of assets that the trial leaves out, and of an estimate that is over the budget.

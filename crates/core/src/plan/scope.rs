@@ -22,89 +22,145 @@ pub struct Scope {
     pub planned: AssetSets,
     /// The planned partitions that are there only because of `--downstream`.
     pub downstream: AssetSets,
+    /// The selected partitions and direct dependants that only being final keeps out of the plan.
+    pub left_final: AssetSets,
     /// What the user should know about the selection, such as that a range was cut.
     pub warnings: Vec<String>,
 }
 
+/// One request, and the statuses that it is planned from.
+struct Scoping<'a> {
+    statuses: &'a Statuses,
+    request: &'a Request,
+}
+
 impl Scope {
     pub fn new(statuses: &Statuses, chosen: &ChosenAssets, request: &Request) -> Result<Self> {
-        let graph = &statuses.graph;
-        let selection = graph.select(&chosen.assets, &request.partitions)?;
+        let scoping = Scoping { statuses, request };
+        let selection = statuses.graph.select(&chosen.assets, &request.partitions)?;
         let selected: AssetSets = selection.sets.into_iter().collect();
-        let candidates = selected.map(|asset, set| unless_source(statuses, asset, set.clone()));
-        let having =
-            |status: Status| candidates.map(|asset, set| statuses.with_status(asset, status, set));
-
-        let only =
-            request.only.as_deref().unwrap_or(&[Status::Missing, Status::Failed, Status::Stale]);
+        let candidates = selected.map(|asset, set| scoping.plannable(asset, set.clone()));
+        let only = scoping.wanted_statuses();
         let forced = if request.all {
             candidates.clone()
         } else if only.contains(&Status::Materialized) {
-            having(Status::Materialized)
+            candidates.map(|asset, set| statuses.with_status(asset, Status::Materialized, set))
         } else {
             AssetSets::default()
         };
-        let mut wanted = forced.clone();
-        only.iter().for_each(|status| wanted.add_all(&having(*status)));
+        let mut wanted = scoping.having_wanted_status(&candidates);
 
         loop {
             let mut planned = wanted.clone();
             if chosen.downstream {
-                planned = with_dependants(statuses, planned);
+                planned = scoping.with_dependants(planned);
             }
             let downstream = planned.difference(&wanted);
             let left_stale = if chosen.upstream {
-                add_needed_inputs(statuses, &mut planned, request.keep_downstream)
+                scoping.add_needed_inputs(&mut planned)
             } else {
-                left_stale_by(statuses, &planned, request.keep_downstream)
+                scoping.turning_stale(&planned)
             };
             let turning_stale = candidates.intersection(&left_stale);
             if turning_stale.is_empty() || !only.contains(&Status::Stale) {
-                return Ok(Self {
-                    selected,
-                    forced,
-                    planned,
-                    downstream,
-                    warnings: selection.warnings,
-                });
+                let left_final = scoping.left_final(&selected, &planned, chosen.downstream);
+                let warnings = selection.warnings;
+                return Ok(Self { selected, forced, planned, downstream, left_final, warnings });
             }
             wanted.add_all(&turning_stale);
         }
     }
 }
 
-/// A source is never planned, since there is no way to build it.
-fn unless_source(statuses: &Statuses, asset: AssetId, set: PartitionSet) -> PartitionSet {
-    if statuses.graph.asset(asset).spec.is_source() { PartitionSet::default() } else { set }
-}
+impl Scoping<'_> {
+    fn wanted_statuses(&self) -> &[Status] {
+        self.request.only.as_deref().unwrap_or(&[Status::Missing, Status::Failed, Status::Stale])
+    }
 
-/// `planned` and all that depends on it. Across a dependency with `stales = false`, it adds only
-/// the dependants that are not materialized.
-fn with_dependants(statuses: &Statuses, planned: AssetSets) -> AssetSets {
-    statuses.graph.spread(planned, Direction::Down, |edge, set| {
-        let needed =
-            if edge.stales { set } else { statuses.not_materialized(edge.downstream, &set) };
-        unless_source(statuses, edge.downstream, needed)
-    })
-}
-
-/// Adds to `planned` the inputs that are not materialized, or that it would leave stale. Each
-/// addition can leave more inputs stale, so this repeats. Returns what is left stale in the end.
-fn add_needed_inputs(
-    statuses: &Statuses,
-    planned: &mut AssetSets,
-    keep_downstream: bool,
-) -> AssetSets {
-    loop {
-        let left_stale = left_stale_by(statuses, planned, keep_downstream);
-        let grown = statuses.graph.spread(planned.clone(), Direction::Up, |edge, set| {
-            let mut needed = statuses.not_materialized(edge.upstream, &set);
-            needed.add(&set.intersection(left_stale.get(edge.upstream)));
-            unless_source(statuses, edge.upstream, needed)
-        });
-        if grown == *planned {
-            return left_stale;
+    fn having_wanted_status(&self, sets: &AssetSets) -> AssetSets {
+        if self.request.all {
+            return sets.clone();
         }
-        *planned = grown;
+        let mut wanted = AssetSets::default();
+        for status in self.wanted_statuses() {
+            wanted.add_all(&sets.map(|asset, set| self.statuses.with_status(asset, *status, set)));
+        }
+        wanted
+    }
+
+    /// A source is never planned, since there is no way to build it, and a final partition only
+    /// with `--reopen`.
+    fn plannable(&self, asset: AssetId, mut set: PartitionSet) -> PartitionSet {
+        let graph = &self.statuses.graph;
+        if graph.asset(asset).spec.is_source() {
+            return PartitionSet::default();
+        }
+        if !self.request.reopen {
+            set.remove(&graph.final_among(asset, &set));
+        }
+        set
+    }
+
+    /// What building `planned` may make stale outside it, and could be planned for that reason.
+    fn turning_stale(&self, planned: &AssetSets) -> AssetSets {
+        let Self { statuses, request } = self;
+        if !request.reopen || request.keep_downstream {
+            return left_stale_by(statuses, planned, request.keep_downstream);
+        }
+        // A final partition that is reopened changes like any other, and passes that on.
+        let built =
+            |asset: AssetId, set: &PartitionSet| set.intersection(&statuses.of(asset).built);
+        statuses.spread_staleness(planned.clone(), built).difference(planned)
+    }
+
+    /// `planned` and all that depends on it. Across a dependency with `stales = false`, it adds only
+    /// the dependants that are not materialized.
+    fn with_dependants(&self, planned: AssetSets) -> AssetSets {
+        self.statuses.graph.spread(planned, Direction::Down, |edge, set| {
+            let needed = if edge.stales {
+                set
+            } else {
+                self.statuses.not_materialized(edge.downstream, &set)
+            };
+            self.plannable(edge.downstream, needed)
+        })
+    }
+
+    /// Adds to `planned` the inputs that are not materialized, or that it would leave stale. Each
+    /// addition can leave more inputs stale, so this repeats. Returns what is left stale in the end.
+    fn add_needed_inputs(&self, planned: &mut AssetSets) -> AssetSets {
+        loop {
+            let left_stale = self.turning_stale(planned);
+            let grown = self.statuses.graph.spread(planned.clone(), Direction::Up, |edge, set| {
+                let mut needed = self.statuses.not_materialized(edge.upstream, &set);
+                needed.add(&set.intersection(left_stale.get(edge.upstream)));
+                self.plannable(edge.upstream, needed)
+            });
+            if grown == *planned {
+                return left_stale;
+            }
+            *planned = grown;
+        }
+    }
+
+    fn left_final(&self, selected: &AssetSets, planned: &AssetSets, downstream: bool) -> AssetSets {
+        if self.request.reopen {
+            return AssetSets::default();
+        }
+        let graph = &self.statuses.graph;
+        let final_part = |asset: AssetId, set: &PartitionSet| {
+            let is_source = graph.asset(asset).spec.is_source();
+            if is_source { PartitionSet::default() } else { graph.final_among(asset, set) }
+        };
+        let mut left_out = self.having_wanted_status(&selected.map(final_part));
+        for (asset, set) in planned.iter().filter(|_| downstream) {
+            for edge in graph.catalog.outputs(asset) {
+                if edge.stales && !graph.final_steps(edge.downstream).is_empty() {
+                    let readers = graph.downstream_of(edge, set);
+                    left_out.add(edge.downstream, &final_part(edge.downstream, &readers));
+                }
+            }
+        }
+        left_out
     }
 }

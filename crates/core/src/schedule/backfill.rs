@@ -35,6 +35,7 @@ pub struct LaunchRecord {
     pub ignore_upstream: bool,
     pub keep_downstream: bool,
     pub full_refresh: bool,
+    pub reopen: bool,
     /// The assets that its trial leaves out.
     #[serde(rename = "untried")]
     pub left_out_of_trial: Vec<String>,

@@ -5,12 +5,14 @@ use infill_wire::{RunState, WorkerId};
 use super::{Claim, Event, Notification, RunReport};
 use crate::catalog::AssetSets;
 use crate::partition::{StoredSpan, Window};
-use crate::status::{Build, FactChange, Marking, PartitionOutcome, Revision};
+use crate::status::{Build, FactChange, Marking, NewDefinition, PartitionOutcome, Revision};
 
 /// All that has happened since the last save, apart from the progress of backfills, which each of
 /// them tracks for itself.
 #[derive(Debug, Default)]
 pub struct Changes {
+    /// The definitions that runs and marks have used for the first time.
+    pub definitions: Vec<NewDefinition>,
     pub facts: Vec<FactChange>,
     /// Results for partitions whose facts are not in memory, such as those of a removed asset.
     pub unloaded_results: Vec<UnloadedResult>,

@@ -5,9 +5,9 @@ use infill_wire::{BackfillId, Run, RunId, RunState, WorkerId};
 use super::SchedulerState;
 use crate::catalog::Placement;
 use crate::partition::{Span, StoredSpan};
-use crate::status::Revision;
+use crate::status::{DefinitionId, Revision};
 use crate::text::StableHasher;
-use crate::time::{self, UnixMillis};
+use crate::time::{self, UnixMillis, UnixSeconds};
 
 /// A worker's right to execute one run, which lasts as long as that worker's lease.
 #[derive(Clone, Debug, PartialEq)]
@@ -17,6 +17,8 @@ pub struct Claim {
     /// Absent while the run waits for another worker to adopt it.
     pub worker: Option<WorkerId>,
     pub asset: String,
+    /// The name that the asset had when the run was claimed, if it has been renamed since.
+    pub claimed_as: Option<String>,
     /// Its partitions as a key and instants, which no edit of the configuration can reinterpret.
     pub window: StoredSpan,
     /// The names of its first and last partition, as people see them.
@@ -28,6 +30,11 @@ pub struct Claim {
     pub attempt: u32,
     /// The code version that it runs.
     pub version: String,
+    /// The definition of the asset that it runs under.
+    pub definition: DefinitionId,
+    /// The instant that decided which windows were open when it was claimed. Release 0.1.0 did not
+    /// record it.
+    pub began_at: Option<UnixSeconds>,
     /// The revision at which it was claimed. An input that changes later leaves its result stale.
     pub began: Revision,
     pub started_at: UnixMillis,
@@ -42,7 +49,7 @@ impl Claim {
     pub fn remote_name(&self) -> String {
         let mut hasher = StableHasher::default();
         hasher
-            .add(&self.asset)
+            .add(self.claimed_as.as_ref().unwrap_or(&self.asset))
             .add(&self.first_key)
             .add(self.began.number().to_be_bytes())
             .add(self.started_at.0.to_be_bytes());

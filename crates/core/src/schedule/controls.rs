@@ -1,6 +1,6 @@
 //! What people do to a backfill once it is launched: cancel, pause, resume and change its settings.
 
-use infill_wire::{BackfillId, BackfillState, Error, Pause, Result, Settings, Tuning};
+use infill_wire::{BackfillId, BackfillState, Error, Pause, PauseKind, Result, Settings, Tuning};
 
 use super::{Actor, Backfill, CodeVersions, SchedulerState, Stage};
 use crate::plan;
@@ -23,10 +23,11 @@ impl SchedulerState {
     }
 
     /// Starts no more runs, but lets those in flight finish. It does nothing unless the backfill is
-    /// running.
+    /// running, or would resume by itself although a person now wants it paused.
     pub fn pause(&mut self, id: BackfillId, pause: Pause, by: &Actor) -> Result<()> {
         let backfill = self.backfill_mut(id)?;
-        if backfill.state == BackfillState::Running {
+        let overrides_pause = pause.kind == PauseKind::Person && backfill.is_paused_by_an_edit();
+        if backfill.state == BackfillState::Running || overrides_pause {
             backfill.set_state(BackfillState::Paused);
             backfill.progress.pause = Some(pause.clone());
             self.log_event(by, "pause", Some(id), pause.message);

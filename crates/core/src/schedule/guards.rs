@@ -1,4 +1,5 @@
-//! Ends a backfill that has nothing left to do, and pauses one that should not go on.
+//! Ends a backfill that has nothing left to do, pauses one that should not go on, and resumes one
+//! whose pause came from an edit that has been undone.
 
 use infill_wire::{BackfillId, BackfillState, Counts, Pause, PauseKind, words};
 
@@ -72,6 +73,35 @@ impl SchedulerState {
             self.pause_automatically(id, pause);
         }
     }
+
+    /// Resumes each backfill that an edit had paused, if the project is again as it was planned.
+    pub(super) fn lift_pauses_whose_cause_is_undone(&mut self, this_worker: &Worker) {
+        let has_planned_code = |id: BackfillId, work: &AssetWork| {
+            let takes_asset = |worker: &&Worker| {
+                worker.takes(id) && worker.lineage_versions.contains_key(&work.name)
+            };
+            let mut workers = self.workers.iter().filter(takes_asset).peekable();
+            if takes_asset(&this_worker) {
+                // What other workers have published may be about to be updated.
+                this_worker.has_code_for(work)
+            } else {
+                workers.peek().is_none() || workers.any(|worker| worker.has_code_for(work))
+            }
+        };
+        let is_as_planned = |backfill: &&Backfill| {
+            backfill.is_paused_by_an_edit()
+                && this_worker.can_start(backfill.id)
+                && backfill.has_planned_code(self.graph())
+                && backfill.asset_work.iter().all(|work| has_planned_code(backfill.id, work))
+        };
+        let ids: Vec<BackfillId> =
+            self.backfills.values().filter(is_as_planned).map(|backfill| backfill.id).collect();
+        for id in ids {
+            self.backfills.entry(id).and_modify(|paused| paused.set_state(BackfillState::Running));
+            let detail = "resumed it, since the edit that paused it was undone".to_owned();
+            self.log_event(ENGINE, "resume", Some(id), detail);
+        }
+    }
 }
 
 /// Says how an asset's code differs from what was planned. Returns `None` for work that the
@@ -91,6 +121,19 @@ fn pause_for_code(graph: &Graph, work: &AssetWork) -> Option<Pause> {
 }
 
 impl Backfill {
+    /// Whether it paused itself because the code or the configuration no longer matched its plan.
+    pub fn is_paused_by_an_edit(&self) -> bool {
+        let pause = self.progress.pause.as_ref();
+        pause.is_some_and(|pause| matches!(pause.kind, PauseKind::Code | PauseKind::Config))
+    }
+
+    /// Whether this process has the partitions and the code that the backfill was planned with.
+    pub fn has_planned_code(&self, graph: &Graph) -> bool {
+        let is_current = |work: &AssetWork| {
+            work.asset.is_none_or(|asset| graph.asset(asset).lineage_version == work.code.lineage)
+        };
+        self.unmatched_work().is_none() && self.asset_work.iter().all(is_current)
+    }
     /// The first asset with queued work that this process's configuration no longer matches.
     pub fn unmatched_work(&self) -> Option<&AssetWork> {
         self.asset_work.iter().find(|work| work.asset.is_none() && work.counts().pending > 0)
@@ -103,8 +146,7 @@ impl Backfill {
             Some(asset) if asset.spec.is_source() => "no longer has a way to be built",
             Some(_) => "no longer has the partitions that were planned",
         };
-        let message =
-            format!("{name} {change}; put it back and resume, or cancel and launch again");
+        let message = format!("{name} {change}; put it back, or cancel and launch again");
         Some(Pause { kind: PauseKind::Config, message })
     }
 

@@ -79,6 +79,7 @@ impl SchedulerState {
             ignore_upstream: plan.request.ignore_upstream,
             keep_downstream: plan.request.keep_downstream,
             full_refresh: plan.request.full_refresh,
+            reopen: plan.request.reopen,
             left_out_of_trial: left_out
                 .map(|asset| self.graph().asset(*asset).spec.name.clone())
                 .collect(),

@@ -12,7 +12,8 @@
 //! | `search`, `readiness`, `frontier`, `limits` | Finding one backfill's next run |
 //! | `claim`, `worker`, `orphans` | Which worker holds which run |
 //! | `report`, `finish` | Recording how a run ended |
-//! | `guards` | Ending or pausing a backfill when nobody asked |
+//! | `guards` | Ending, pausing or resuming a backfill when nobody asked |
+//! | `marks` | Recording what happened to partitions without a run |
 //! | `waiting` | Saying what queued work waits for |
 //! | `changes`, `events` | What the store has to save |
 
@@ -27,6 +28,7 @@ mod frontier;
 mod guards;
 mod launch;
 mod limits;
+mod marks;
 mod orphans;
 mod readiness;
 mod report;
@@ -45,12 +47,12 @@ pub use claim::Claim;
 pub use controls::unknown_backfill;
 pub use events::{Actor, ENGINE, Event, Notification};
 use infill_wire::{BackfillId, RunId};
-pub use report::{PartitionReport, RunEnding, RunReport};
+pub use report::{FilesLeft, PartitionReport, RunEnding, RunReport};
 pub use worker::Worker;
 
-use crate::catalog::{AssetId, AssetSets, Graph};
+use crate::catalog::{AssetId, Graph};
 use crate::partition::PartitionSet;
-use crate::status::{Marking, Revision, Statuses};
+use crate::status::{DefinitionId, Revision, Statuses};
 use crate::time::{UnixMillis, UnixSeconds};
 
 /// All that scheduling depends on: statuses, open backfills, runs in flight and workers. It is one
@@ -96,7 +98,7 @@ impl SchedulerState {
         &self.statuses.graph
     }
 
-    /// Moves to another instant. Returns whether that changed which partitions exist.
+    /// Moves to another instant. Returns whether that can have changed any status.
     pub fn set_now(&mut self, now: UnixSeconds) -> bool {
         let resized = self.statuses.set_now(now);
         if resized {
@@ -130,22 +132,16 @@ impl SchedulerState {
         self.revision
     }
 
-    /// Records a mark, and logs it in the audit trail with `action` and `detail`.
-    pub fn mark(
-        &mut self,
-        marked: AssetSets,
-        marking: Marking,
-        by: &Actor,
-        action: &'static str,
-        detail: String,
-    ) {
-        self.log_event(by, action, None, detail);
-        self.changes.facts.extend(self.statuses.record_mark(&marked, &marking, self.revision));
-        self.changes.marks.push(RecordedMark {
-            revision: self.revision,
-            marking,
-            partitions: marked,
-        });
+    /// The id of today's definition of a loaded asset. If the store lacks it, it is added to the
+    /// changes under a new revision.
+    fn store_definition(&mut self, asset: AssetId) -> DefinitionId {
+        let new_id = DefinitionId::stored_at(self.revision.next());
+        let (id, new) = self.statuses.current_definition(asset, new_id);
+        if let Some(new) = new {
+            self.next_revision();
+            self.changes.definitions.push(new);
+        }
+        id
     }
 }
 

@@ -2,7 +2,7 @@
 
 use infill_wire::{Metadata, RunState};
 
-use crate::status::PartitionOutcome;
+use crate::status::{PartitionOutcome, ScanFingerprint};
 
 /// How a run came to its end, whatever became of its partitions.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,6 +24,9 @@ pub struct RunReport {
     /// What the whole run cost, if that is known.
     pub cost: Option<f64>,
     pub error: Option<String>,
+    /// Its work on another system could not be stopped, or is not known to have ended. Another
+    /// attempt could then run beside it, so none starts until a person asks.
+    pub may_still_be_running: bool,
     /// A result for each partition, in order of time. Any that are left off the end count as
     /// interrupted.
     pub partitions: Vec<PartitionReport>,
@@ -35,12 +38,39 @@ pub struct PartitionReport {
     pub outcome: PartitionOutcome,
     pub cost: Option<f64>,
     pub metadata: Metadata,
+    /// What was at the partition's scanned path when the run ended, if that was looked at.
+    pub files: Option<FilesLeft>,
+}
+
+/// What a successful run left at a partition's scanned path.
+#[derive(Clone, Debug)]
+pub enum FilesLeft {
+    Files {
+        /// The identity of the scan whose fingerprints this one can be compared with.
+        method: String,
+        fingerprint: ScanFingerprint,
+    },
+    Nothing {
+        /// Where it was looked for, for messages.
+        path: String,
+        /// Another partition of the asset has files, which shows that the template is right.
+        others_have_files: bool,
+        /// Files were seen at this partition's path before. The worker asks the store for this.
+        had_files: bool,
+    },
 }
 
 impl RunReport {
     /// The report of a run that said nothing about any of its partitions.
     pub fn without_results(ending: RunEnding, error: impl Into<String>) -> Self {
-        Self { ending, millis: 0, cost: None, error: Some(error.into()), partitions: Vec::new() }
+        Self {
+            ending,
+            millis: 0,
+            cost: None,
+            error: Some(error.into()),
+            may_still_be_running: false,
+            partitions: Vec::new(),
+        }
     }
 
     /// The state of the run as a whole. It has succeeded only if every partition has.
@@ -66,6 +96,6 @@ impl RunReport {
 
 impl From<PartitionOutcome> for PartitionReport {
     fn from(outcome: PartitionOutcome) -> Self {
-        Self { outcome, cost: None, metadata: Metadata::new() }
+        Self { outcome, cost: None, metadata: Metadata::new(), files: None }
     }
 }

@@ -3,7 +3,8 @@
 //! Each asset has a [`Frontier`] over its ready partitions. The search takes the one that comes
 //! first, widens it to its run, and passes over that run if a limit, another run or an unfinished
 //! input holds it back. Partitions that have turned out fresh are skipped on the way, and those
-//! that have lost an input are blocked.
+//! that have lost an input are blocked. One that has become final while it waited is not run either:
+//! it is skipped if it is whole, and otherwise blocked.
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
@@ -150,19 +151,22 @@ impl Search<'_> {
         }
     }
 
-    /// The partitions of `ready` that need no run: they are fresh and not forced. A busy one is
-    /// never skipped, since a run in flight may be about to change its status.
+    /// The partitions of `ready` that need no run: they are fresh and not forced, or have become
+    /// final. A busy one is never skipped, since a run in flight may be about to change its status.
     fn skippable(&self, backfill: &Backfill, asset: AssetId, ready: &PartitionSet) -> PartitionSet {
         let Some(work) = backfill.work_on(asset).filter(|work| self.worker.has_code_for(work))
         else {
             return PartitionSet::default();
         };
-        let unforced = ready.intersection(&self.statuses.of(asset).built).difference(&work.forced);
-        self.statuses.fresh(
-            asset,
-            &unforced.difference(self.occupancy.busy.get(asset)),
-            work.params_hash,
-        )
+        let idle_and_built = ready
+            .intersection(&self.statuses.of(asset).built)
+            .difference(self.occupancy.busy.get(asset));
+        let unforced = idle_and_built.difference(&work.forced);
+        let mut skippable = self.statuses.fresh(asset, &unforced, work.params_hash);
+        if !backfill.launch_record.reopen {
+            skippable.add(&idle_and_built.intersection(self.statuses.sealed(asset)));
+        }
+        skippable
     }
 
     /// Takes a last look before a run starts, since other backfills and marks may have changed
@@ -176,11 +180,25 @@ impl Search<'_> {
         let holes = |set: &PartitionSet| {
             plan::reading_holes(self.statuses, asset, set, &backfill.unfinished)
         };
+        let graph = &self.statuses.graph;
+        let has_final =
+            !backfill.launch_record.reopen && !graph.final_among(asset, &run).is_empty();
         if has_fresh {
             backfill.assign_all(
                 &AssetSets::one(asset, self.skippable(backfill, asset, ready)),
                 Stage::Skipped,
             );
+        } else if has_final {
+            let idle = ready.difference(self.occupancy.busy.get(asset)).union(&run);
+            let too_late = graph.final_among(asset, &idle);
+            let whole = too_late.intersection(self.statuses.sealed(asset));
+            let holes = AssetSets::one(asset, too_late.difference(&whole));
+            backfill.assign_all(&AssetSets::one(asset, whole), Stage::Skipped);
+            if backfill.launch_record.ignore_upstream {
+                backfill.assign_all(&holes, Stage::Blocked);
+            } else {
+                backfill.block_with_dependants(graph, holes);
+            }
         } else if !backfill.launch_record.ignore_upstream && !holes(&run).is_empty() {
             let idle = ready.difference(self.occupancy.busy.get(asset));
             let needing_a_run =

@@ -74,6 +74,7 @@ impl SchedulerState {
             return started;
         };
         // The configuration may have changed since this worker last looked.
+        self.lift_pauses_whose_cause_is_undone(this_worker);
         for id in self.running_backfills().into_iter().filter(|id| this_worker.takes(*id)) {
             self.end_or_pause_if_due(id);
             self.pause_if_code_is_gone(id, this_worker);
@@ -176,6 +177,8 @@ impl SchedulerState {
         NextRun { work_index, span }: NextRun,
         worker: WorkerId,
     ) -> Option<Claim> {
+        let asset = self.backfills.get(&id)?.asset_work[work_index].asset?;
+        let definition = self.store_definition(asset);
         let began = self.next_revision();
         let backfill = self.backfills.get_mut(&id)?;
         let set = PartitionSet::from(span.clone());
@@ -184,19 +187,21 @@ impl SchedulerState {
         backfill.progress.last_turn = began;
         let work = &backfill.asset_work[work_index];
         self.last_run = self.last_run.next();
-        let asset = work.asset?;
         let builder = self.statuses.graph.asset(asset).spec.builder.as_ref();
         let claim = Claim {
             id: self.last_run,
             backfill: id,
             worker: Some(worker),
             asset: work.name.clone(),
+            claimed_as: None,
             window: work.space.to_stored(&span),
             first_key: work.space.key(span.first()),
             last_key: work.space.key(span.last()),
             partitions: span.len(),
             attempt: 1 + work.histories_of(&set).map(|history| history.attempts).max().unwrap_or(0),
             version: work.code.version.clone(),
+            definition,
+            began_at: Some(self.statuses.graph.now),
             began,
             started_at: self.clock,
             placement: builder.map_or(Placement::Local, Builder::placement),

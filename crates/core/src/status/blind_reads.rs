@@ -13,6 +13,9 @@
 //!    edit of the code is undone.
 //! 3. At the input's next build its readers turn stale, unless that build has `--keep-downstream`.
 //!
+//! The record also keeps the times for which a scan found the partition away before it came back
+//! unchanged. A run that was in flight during such a time may have found nothing, and so is stale.
+//!
 //! A build that is a change outdates every reader anyway, and drops the whole record.
 
 use serde::{Deserialize, Serialize};
@@ -30,7 +33,14 @@ pub struct BlindReads {
     /// Stretches that a build has followed, so that their readers are stale.
     #[serde(rename = "spoiled")]
     outdated: Vec<OutdatedStretch>,
+    /// From each scan that found the partition gone to the one that found it back, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    absences: Vec<Stretch>,
 }
+
+/// A file that comes and goes for ever must not make its fact grow for ever. Beyond this many
+/// absences the oldest two become one, which can only make more readers stale.
+const MAX_ABSENCES: usize = 16;
 
 /// The revisions from `start` up to, but not including, `end`. It is stored as `[start, end]`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,28 +72,53 @@ impl BlindReads {
     pub(super) fn closed(&self, at: Revision) -> Self {
         let ended = self.open_since.map(|start| Stretch { start, end: at });
         let closed = self.closed.iter().copied().chain(ended).collect();
-        Self { open_since: None, closed, outdated: self.outdated.clone() }
+        Self { open_since: None, closed, ..self.clone() }
+    }
+
+    /// The record after the partition was away from `start` until `end`.
+    pub(super) fn with_absence(&self, start: Revision, end: Revision) -> Self {
+        let mut absences = self.absences.clone();
+        absences.push(Stretch { start, end });
+        if absences.len() > MAX_ABSENCES {
+            absences[0].start = absences.remove(0).start;
+        }
+        Self { absences, ..self.clone() }
     }
 
     /// The record after a build that reported the same data version: all blind readers are stale.
     pub(super) fn after_unchanged_build(&self, build: Revision) -> Self {
-        let Self { closed, mut outdated, .. } = self.closed(build);
+        let Self { closed, mut outdated, absences, .. } = self.closed(build);
         outdated.extend(closed.into_iter().map(|stretch| OutdatedStretch { stretch, build }));
-        Self { outdated, ..Self::default() }
+        Self { outdated, absences, ..Self::default() }
     }
 
     /// The record after a build with `--keep-downstream`, which spares the blind readers that were
     /// not stale already. It is `None` if nothing is left to remember.
     pub(super) fn after_keep_downstream(&self) -> Option<Self> {
-        (!self.outdated.is_empty())
-            .then(|| Self { outdated: self.outdated.clone(), ..Self::default() })
+        let kept = Self { open_since: None, closed: Vec::new(), ..self.clone() };
+        (kept != Self::default()).then_some(kept)
     }
 
-    /// The build that made a reader stale, if that reader was blind and one has followed.
-    pub(super) fn outdating_build(&self, reader_began: Revision) -> Option<Revision> {
-        self.outdated.iter().find_map(|OutdatedStretch { stretch, build }| {
-            (stretch.start..stretch.end).contains(&reader_began).then_some(*build)
-        })
+    /// The build or the return that made a reader stale, if that reader was blind and one has
+    /// followed. `ended` is absent while the reader's run is in flight.
+    pub(super) fn outdating_event(
+        &self,
+        began: Revision,
+        ended: Option<Revision>,
+    ) -> Option<Revision> {
+        let build = self.outdated.iter().find(|OutdatedStretch { stretch, build }| {
+            (stretch.start..stretch.end).contains(&began) && Some(*build) != ended
+        });
+        let overlaps_run =
+            |away: &&Stretch| began < away.end && ended.is_none_or(|ended| ended > away.start);
+        let absence = || self.absences.iter().find(overlaps_run).map(|away| away.end);
+        build.map(|outdated| outdated.build).or_else(absence)
+    }
+
+    /// No reader that began at this revision or later is made stale by this record.
+    pub(super) fn latest_event(&self) -> Option<Revision> {
+        let builds = self.outdated.iter().map(|outdated| outdated.build);
+        builds.chain(self.absences.iter().map(|away| away.end)).max()
     }
 }
 

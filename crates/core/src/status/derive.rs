@@ -6,9 +6,11 @@
 //! A built partition is stale in three cases. Only dependencies that carry staleness count, which
 //! is all but those with `stales = false`.
 //!
-//! - It is *stale by itself*: it was interrupted, marked stale, or built by other code.
+//! - It is *stale by itself*: it was interrupted, marked stale, built by other code or from other
+//!   inputs, or built before its window closed.
 //! - It is *outdated*: a direct input changed or failed after its run began (see `Fact::outdates`).
-//! - It *inherits* staleness: a direct input is stale.
+//! - It *inherits* staleness: a direct input is stale, and is not *sealed*. A sealed partition is
+//!   one that is final and whole, and so will not change.
 //!
 //! # The algorithm
 //!
@@ -16,8 +18,8 @@
 //! for each. The third reaches through the whole graph. When the facts of some partitions have
 //! changed, which makes them *touched*, `Statuses::derive` takes five steps:
 //!
-//! 1. Note the outdated readers of touched partitions that were failed. A failure is the only thing
-//!    that can stop outdating a reader while that reader stays as it is.
+//! 1. Note the readers that the touched partitions may stop making stale: the outdated readers of
+//!    those that were failed or had vanished, and the readers that are stale by their keys.
 //! 2. Classify the touched partitions by their own facts: built, failed, stale by itself.
 //! 3. Decide afresh whether the touched partitions, and the readers from step 1, are outdated.
 //! 4. Find the other readers that the touched partitions have just outdated.
@@ -35,18 +37,28 @@
 //! | `raw` is rebuilt, and changes at 8 | Step 4: 8 is after 3, so `clean` is outdated. Step 5 spreads that. | `clean`, `report` |
 //! | `clean` begins at 9, and reports its old data version | Step 3: 8 is before 9, so it is not outdated. Step 4: it has not changed since 5. Step 5 takes back the staleness of both, and finds no cause. | nothing |
 
-use super::{AssetState, Fact, FactChange, Statuses};
+use super::lost_inputs::CurrentLinks;
+use super::{Fact, FactChange, Statuses, StoredDefinitions};
 use crate::catalog::{AssetId, AssetSets, Direction, Edge, Graph};
 use crate::partition::{PartitionMap, PartitionSet};
 use crate::time::UnixSeconds;
 
 impl Statuses {
+    /// Takes in stored definitions. They must come before the facts that point to them.
+    pub fn add_definitions(&mut self, stored: StoredDefinitions) {
+        for (asset, id, definition) in stored.definitions {
+            let definitions = &mut self.assets[asset].definitions;
+            definitions.add(&self.graph.catalog, asset, id, definition, &stored.key_lists);
+        }
+    }
+
     /// Brings in assets with their facts. All their inputs must be among them, or loaded already.
     pub fn load(&mut self, assets: Vec<(AssetId, PartitionMap<Fact>)>) {
         let mut touched = AssetSets::default();
         for (asset, facts) in assets {
             touched.add(asset, &facts.entries().map(|(span, _)| span).collect());
             self.assets[asset].facts = facts;
+            self.assets[asset].current_links = CurrentLinks::of(&self.graph.catalog, asset);
             self.assets[asset].is_loaded = true;
         }
         self.derive(&touched);
@@ -68,26 +80,39 @@ impl Statuses {
         self.derive(&touched);
     }
 
-    /// Moves to another instant. Returns whether that changed which partitions exist.
+    /// Moves to another instant. Returns whether any partition came to exist, closed or became
+    /// final, or the reverse.
     pub fn set_now(&mut self, now: UnixSeconds) -> bool {
         if now == self.graph.now {
             return false;
         }
         let graph = Graph::new(self.graph.catalog.clone(), now);
         let before = std::mem::replace(&mut self.graph, graph);
-        let resized = before.resized_assets(&self.graph);
-        if resized.iter().any(|asset| self.graph.step_count(*asset) < before.step_count(*asset)) {
-            // The clock went back and partitions vanished. That is rare enough to start afresh.
-            let old = std::mem::replace(self, Self::new(self.graph.clone()));
+        let Some(aged) = before.aged_by(&self.graph) else {
+            // The clock went back. That is rare enough to start afresh.
+            let mut old = std::mem::replace(self, Self::new(self.graph.clone()));
+            for (state, old_state) in self.assets.iter_mut().zip(&mut old.assets) {
+                state.definitions = std::mem::take(&mut old_state.definitions);
+            }
             self.load(old.into_facts().collect());
-        } else {
-            let appeared = |asset: &AssetId| {
-                let steps = before.step_count(*asset)..self.graph.step_count(*asset);
-                (*asset, self.graph.asset(*asset).space.across_lanes(steps))
-            };
-            self.derive(&resized.iter().map(appeared).collect());
+            return true;
+        };
+        self.derive(&self.with_readers_of_changed_keys(&aged));
+        !aged.is_empty()
+    }
+
+    /// Returns `aged`, with the partitions that may be stale by their keys now that those exist.
+    fn with_readers_of_changed_keys(&self, aged: &AssetSets) -> AssetSets {
+        let mut found = aged.clone();
+        for (asset, _) in aged.iter() {
+            for edge in self.graph.catalog.outputs(asset) {
+                let reader = &self.assets[edge.downstream];
+                if reader.definitions.has_key_changes {
+                    found.add(edge.downstream, &reader.built);
+                }
+            }
         }
-        !resized.is_empty()
+        found
     }
 
     /// Updates the statuses after the facts of `touched` have changed, in the five steps that the
@@ -95,9 +120,9 @@ impl Statuses {
     fn derive(&mut self, touched: &AssetSets) {
         let touched = touched.map(|asset, set| self.graph.existing(asset, set));
         // This needs the old statuses, so it has to come before the classifying.
-        let rechecked = self.with_outdated_readers_of_failures(&touched);
+        let rechecked = self.with_readers_that_may_recover(&touched);
         for (asset, set) in touched.iter() {
-            self.assets[asset].classify(set);
+            self.assets[asset].classify(&self.graph, asset, set);
         }
         self.recheck_outdated(&rechecked);
         let affected = self.outdate_readers(&touched, &rechecked);
@@ -105,26 +130,36 @@ impl Statuses {
         self.restore_staleness(&undecided);
     }
 
-    /// Step 1. Returns `touched`, with the outdated readers of those among them that were failed.
-    fn with_outdated_readers_of_failures(&self, touched: &AssetSets) -> AssetSets {
+    /// Step 1. Returns `touched`, with the readers that they may stop making stale.
+    fn with_readers_that_may_recover(&self, touched: &AssetSets) -> AssetSets {
         let mut found = touched.clone();
         for (asset, set) in touched.iter() {
-            let was_failed = set.intersection(&self.assets[asset].failed);
+            let state = &self.assets[asset];
+            let may_have_outdated =
+                set.intersection(&state.failed).union(&set.intersection(&state.vanished));
             for edge in self.graph.catalog.outputs(asset).filter(|edge| edge.stales) {
-                let readers = self.graph.downstream_of(edge, &was_failed);
-                let outdated = &self.assets[edge.downstream].outdated_by_input;
-                found.add(edge.downstream, &readers.intersection(outdated));
+                let state = &self.assets[edge.downstream];
+                let readers = self.graph.downstream_of(edge, &may_have_outdated);
+                found.add(edge.downstream, &readers.intersection(&state.outdated_by_input));
+                if !state.stale_by_keys.is_empty() {
+                    let readers = self.graph.downstream_of(edge, set);
+                    found.add(edge.downstream, &readers.intersection(&state.stale_by_keys));
+                }
             }
         }
         found
     }
 
-    /// Step 3. Decides afresh whether each of `readers` is outdated, looking at all its inputs.
+    /// Step 3. Decides afresh whether each of `readers` is outdated or stale by its keys, looking
+    /// at all its inputs.
     fn recheck_outdated(&mut self, readers: &AssetSets) {
         let catalog = self.graph.catalog.clone();
         for (asset, set) in readers.iter() {
             self.assets[asset].outdated_by_input.remove(set);
-            for edge in catalog.inputs(asset).filter(|edge| edge.stales) {
+            let stale_by_keys = self.stale_by_keys(asset, set);
+            self.assets[asset].stale_by_keys.remove(set);
+            self.assets[asset].stale_by_keys.add(&stale_by_keys);
+            for edge in catalog.staling_inputs(asset) {
                 let outdated = self.find_outdated(edge, set, None);
                 self.assets[asset].outdated_by_input.add(&outdated);
             }
@@ -156,12 +191,24 @@ impl Statuses {
         readers: &PartitionSet,
         only_inputs: Option<&PartitionSet>,
     ) -> PartitionSet {
-        let (upstream, downstream) = (&self.assets[edge.upstream], &self.assets[edge.downstream]);
+        let downstream = &self.assets[edge.downstream];
         let readers =
             readers.intersection(&downstream.built).difference(&downstream.outdated_by_input);
+        self.outdated_along(edge, &readers, only_inputs)
+    }
+
+    /// Those of `readers`, which must have been built, that an input along `edge` outdates. If
+    /// `only_inputs` is given, no other inputs are looked at.
+    pub(super) fn outdated_along(
+        &self,
+        edge: &Edge,
+        readers: &PartitionSet,
+        only_inputs: Option<&PartitionSet>,
+    ) -> PartitionSet {
+        let (upstream, downstream) = (&self.assets[edge.upstream], &self.assets[edge.downstream]);
         let early_readers = downstream
             .facts
-            .within(&readers)
+            .within(readers)
             .filter(|(_, reader)| reader.began < upstream.latest_outdating_event);
         let mut found = PartitionSet::default();
         // Adjacent readers with equal facts come as one span, and are judged together.
@@ -197,8 +244,15 @@ impl Statuses {
             set.intersection(&state.stale)
                 .difference(&state.stale_by_itself)
                 .difference(&state.outdated_by_input)
+                .difference(&state.stale_by_keys)
         };
-        let mut undecided = self.spread_staleness(affected.map(inherited), inherited);
+        // A final partition can start or stop passing its staleness on while it stays stale.
+        let seeds = affected.map(|asset, set| {
+            let final_and_stale =
+                self.graph.final_among(asset, set).intersection(&self.assets[asset].stale);
+            inherited(asset, set).union(&final_and_stale)
+        });
+        let mut undecided = self.spread_staleness(seeds, inherited);
         for (asset, set) in undecided.iter() {
             self.assets[asset].stale.remove(set);
         }
@@ -210,12 +264,31 @@ impl Statuses {
     /// is built downstream of them.
     fn restore_staleness(&mut self, undecided: &AssetSets) {
         let seeds = undecided.map(|asset, set| self.newly_stale(asset, set));
-        let stale = self.spread_staleness(seeds, |asset, set| {
-            set.intersection(&self.assets[asset].built).difference(&self.assets[asset].stale)
+        let spreading_seeds = seeds.map(|asset, set| set.difference(self.sealed(asset)));
+        let mut stale = self.spread_staleness(spreading_seeds, |asset, set| {
+            let state = &self.assets[asset];
+            set.intersection(&state.built).difference(&state.stale).difference(&state.sealed)
         });
+        stale.add_all(&self.sealed_readers_of(&stale));
+        stale.add_all(&seeds);
         for (asset, set) in stale.iter() {
             self.assets[asset].stale.add(set);
         }
+    }
+
+    /// The sealed partitions that read `inputs`. Staleness reaches them, and goes no further.
+    pub fn sealed_readers_of(&self, inputs: &AssetSets) -> AssetSets {
+        let mut readers = AssetSets::default();
+        for (asset, set) in inputs.iter() {
+            for edge in self.graph.catalog.outputs(asset).filter(|edge| edge.stales) {
+                let sealed = self.sealed(edge.downstream);
+                if !sealed.is_empty() {
+                    let reached = self.graph.downstream_of(edge, set).intersection(sealed);
+                    readers.add(edge.downstream, &reached);
+                }
+            }
+        }
+        readers
     }
 
     /// The partitions of `set` that are not yet recorded as stale, although they are stale by
@@ -224,10 +297,15 @@ impl Statuses {
         let state = &self.assets[asset];
         let mut stale = set
             .intersection(&state.stale_by_itself)
-            .union(&set.intersection(&state.outdated_by_input));
+            .union(&set.intersection(&state.outdated_by_input))
+            .union(&set.intersection(&state.stale_by_keys));
         let rest = set.intersection(&state.built).difference(&stale);
-        for edge in self.graph.catalog.inputs(asset).filter(|edge| edge.stales) {
-            stale.add(&self.graph.readers_among(edge, &rest, &self.assets[edge.upstream].stale));
+        for edge in self.graph.catalog.staling_inputs(asset) {
+            if !self.assets[edge.upstream].stale.is_empty() {
+                let inputs = self.graph.upstream_of(edge, &rest);
+                let stale_inputs = self.spreading_staleness(edge.upstream, &inputs);
+                stale.add(&self.graph.downstream_of(edge, &stale_inputs).intersection(&rest));
+            }
         }
         stale.difference(&state.stale)
     }
@@ -243,43 +321,5 @@ impl Statuses {
         self.graph.spread(seeds, Direction::Down, |edge, set| {
             if edge.stales { admit(edge.downstream, &set) } else { PartitionSet::default() }
         })
-    }
-}
-
-impl AssetState {
-    /// Step 2. Puts each partition of `set` into the sets that its own fact calls for.
-    fn classify(&mut self, set: &PartitionSet) {
-        let Self {
-            built, failed, stale_by_itself, built_by_other_code, has_open_blind_reads, ..
-        } = self;
-        for derived in
-            [&mut *built, failed, stale_by_itself, built_by_other_code, has_open_blind_reads]
-        {
-            derived.remove(set);
-        }
-        for (span, fact) in self.facts.within(set) {
-            // A blind reader is outdated by a build that is no change, so that build counts too.
-            let build_after_blind_reads =
-                if fact.setbacks().blind_reads.is_some() { fact.built } else { None };
-            self.latest_outdating_event = self
-                .latest_outdating_event
-                .max(fact.changed)
-                .max(fact.setbacks().failed)
-                .max(build_after_blind_reads);
-            if fact.setbacks().blind_reads.as_ref().is_some_and(|reads| reads.is_open()) {
-                has_open_blind_reads.insert(span.clone());
-            }
-            if fact.setbacks().failed.is_some() {
-                failed.insert(span);
-            } else if fact.is_built() {
-                if fact.own_cause_of_staleness(self.code_version).is_some() {
-                    stale_by_itself.insert(span.clone());
-                }
-                if fact.code_version != Some(self.code_version) {
-                    built_by_other_code.insert(span.clone());
-                }
-                built.insert(span);
-            }
-        }
     }
 }

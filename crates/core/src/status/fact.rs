@@ -1,4 +1,4 @@
-//! What is stored about one partition, and how a build or a mark changes it.
+//! What is stored about one partition, and how a build changes it.
 //!
 //! # How revisions decide staleness
 //!
@@ -23,10 +23,10 @@
 
 use std::sync::Arc;
 
-use infill_wire::{Cause, Mark};
+use serde::{Deserialize, Serialize};
 
-use super::BlindReads;
-use crate::status::{CodeHash, DataHash, ParamsHash, Revision};
+use super::{BlindReads, DataHash, DefinitionId, LostInput, ParamsHash, Revision};
+use crate::time::UnixSeconds;
 
 /// All that a partition's status depends on, apart from its inputs and the current code. The
 /// default is the fact of a partition to which nothing has happened.
@@ -38,9 +38,10 @@ pub struct Fact {
     pub began: Option<Revision>,
     /// When its data last became different.
     pub changed: Option<Revision>,
-    /// The code that built it.
-    pub code_version: Option<CodeHash>,
-    /// The data version that its build reported. Absent if that reported none, or after a wipe.
+    /// The definition of its asset that it was built under, or accepted under.
+    pub definition: Option<DefinitionId>,
+    /// The data version that its build reported, or [`DataHash::EMPTY`]. Absent if that reported
+    /// none, or after a mark as missing.
     pub data_version: Option<DataHash>,
     /// The parameters that it was built with. Absent after a mark, which says nothing of them.
     pub params: Option<ParamsHash>,
@@ -53,7 +54,7 @@ pub struct Fact {
 pub struct Setbacks {
     /// When its latest attempt failed. A build, or a mark as materialized or missing, clears this.
     pub failed: Option<Revision>,
-    /// When it was marked missing, for as long as that mark stands.
+    /// When it was marked missing or a scan found it gone, for as long as that stands.
     pub wiped: Option<Revision>,
     /// When it was marked stale, for as long as that mark stands.
     pub marked_stale: Option<Revision>,
@@ -61,6 +62,26 @@ pub struct Setbacks {
     pub interrupted: bool,
     /// When it was read while it was not materialized.
     pub blind_reads: Option<Arc<BlindReads>>,
+    pub doubts: Doubts,
+}
+
+/// The rarest setbacks, which are stored together as JSON.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Doubts {
+    /// Its build began before its window had closed.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_partial: bool,
+    /// It is wiped only because a scan found it gone. The rest of the fact is as it was before, in
+    /// case the same data comes back.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_vanished: bool,
+    /// Its run left nothing at the scanned path, and no other partition had shown that path to be
+    /// right.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub left_nothing: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lost_inputs: Vec<LostInput>,
 }
 
 static NO_SETBACKS: Setbacks = Setbacks {
@@ -69,6 +90,12 @@ static NO_SETBACKS: Setbacks = Setbacks {
     marked_stale: None,
     interrupted: false,
     blind_reads: None,
+    doubts: Doubts {
+        is_partial: false,
+        has_vanished: false,
+        left_nothing: false,
+        lost_inputs: Vec::new(),
+    },
 };
 
 /// [`Setbacks`] behind a pointer that is null when there are none. A server holds millions of
@@ -89,10 +116,21 @@ pub struct Build {
     pub began: Revision,
     /// When its result was recorded.
     pub ended: Revision,
-    pub code_version: CodeHash,
+    /// The time at which it began, which tells whether a window was still open. It is absent for a
+    /// source, which nothing could rebuild once the window has closed.
+    pub began_at: Option<UnixSeconds>,
+    pub definition: DefinitionId,
     pub params: Option<ParamsHash>,
     /// Whether it counts as no change, so that its dependants keep their statuses.
     pub keep_downstream: bool,
+}
+
+/// What a successful build left in one partition.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Product {
+    pub data_version: Option<DataHash>,
+    pub is_partial: bool,
+    pub left_nothing: bool,
 }
 
 impl Fact {
@@ -108,7 +146,7 @@ impl Fact {
     }
 
     /// Whether it has been built and not wiped since. A failed partition may still have data.
-    fn has_data(&self) -> bool {
+    pub(super) fn has_data(&self) -> bool {
         self.built.is_some() && self.setbacks().wiped.is_none()
     }
 
@@ -117,23 +155,46 @@ impl Fact {
         self.has_data() && self.setbacks().failed.is_none()
     }
 
-    /// The cause of staleness that lies in the partition itself, if there is one. `code_version` is
-    /// the asset's current code.
-    pub(super) fn own_cause_of_staleness(&self, code_version: CodeHash) -> Option<Cause> {
-        if self.setbacks().interrupted {
-            Some(Cause::Interrupted)
-        } else if self.setbacks().marked_stale.is_some() {
-            Some(Cause::Marked)
-        } else {
-            (self.code_version != Some(code_version)).then_some(Cause::Code)
-        }
+    /// Whether its last build rightly left it with no data.
+    pub fn is_empty(&self) -> bool {
+        self.data_version == Some(DataHash::EMPTY)
+    }
+
+    /// Whether no run or mark has ever put anything there, not even half of it.
+    fn is_untouched(&self) -> bool {
+        self.built.is_none() && self.setbacks().failed.is_none() && !self.setbacks().interrupted
+    }
+
+    /// When a scan found it gone, if it has not come back or been rebuilt since.
+    pub(super) fn vanished(&self) -> Option<Revision> {
+        self.setbacks().wiped.filter(|_| self.setbacks().doubts.has_vanished)
+    }
+
+    /// The fact once it is clear that what had vanished is not coming back. Its loss is then a change
+    /// like any other.
+    pub(super) fn without_hope_of_return(&self) -> Self {
+        let Some(vanished) = self.vanished() else { return self.clone() };
+        let fact = self.with_setbacks(|setbacks| {
+            setbacks.doubts.has_vanished = false;
+            setbacks.blind_reads = None;
+        });
+        Self { changed: Some(vanished), data_version: None, ..fact }
+    }
+
+    /// No event in this fact can outdate a reader that began at this revision or later.
+    pub(super) fn latest_outdating_event(&self) -> Option<Revision> {
+        let blind_reads = self.setbacks().blind_reads.as_ref();
+        self.changed
+            .max(self.setbacks().failed)
+            .max(self.vanished())
+            .max(blind_reads.and_then(|reads| reads.latest_event()))
     }
 
     /// If this input makes `reader` stale, returns the revision of the event that does so.
     ///
-    /// That is a change after the reader began, a failure since then that still stands, or the
-    /// first build after the reader read it blind. The failure of an input that was never built is
-    /// no cause, since it had no data to spoil.
+    /// That is a change after the reader began, a failure or a vanishing since then that still
+    /// stands, or the first build or return after the reader read it blind. The failure of an input
+    /// that was never built is no cause, since it had no data to spoil.
     pub(super) fn outdates(&self, reader: &Fact) -> Option<Revision> {
         // An event at the revision of the reader's own build comes from a run or mark that covered
         // both partitions, and so does not count.
@@ -141,71 +202,68 @@ impl Fact {
             self.changed
         } else if self.built.is_some() && self.setbacks().failed > reader.began {
             self.setbacks().failed
+        } else if self.vanished() > reader.began {
+            self.vanished()
         } else {
-            let blind_reads = self.setbacks().blind_reads.as_ref()?;
-            blind_reads.outdating_build(reader.began?).filter(|build| Some(*build) != reader.built)
+            self.setbacks().blind_reads.as_ref()?.outdating_event(reader.began?, reader.built)
         }
     }
 
-    /// The fact after a successful run, or after a mark as materialized.
-    pub(super) fn built_by(&self, build: &Build, data_version: Option<DataHash>) -> Self {
-        // A mark made while the run was in flight outlives its success. A mark as missing is kept here, and
-        // the other two kinds below.
+    /// The fact after a successful run, or after a mark as materialized or empty.
+    pub(super) fn built_by(&self, build: &Build, product: Product) -> Self {
+        // A mark made while the run was in flight outlives its success. A mark as missing is kept
+        // here, and the other kinds below.
         if self.setbacks().wiped > Some(build.began) {
             return self.clone();
         }
-        let is_same_data = data_version.is_some() && data_version == self.data_version;
+        if self.vanished().is_some() {
+            return self.without_hope_of_return().built_by(build, product);
+        }
+        let (changed, blind_reads) = self.change_by(build, product.data_version);
+        let marked_stale = self.setbacks().marked_stale;
+        let mut setbacks = Setbacks {
+            marked_stale: if marked_stale > Some(build.began) { marked_stale } else { None },
+            blind_reads: blind_reads.map(Arc::new),
+            ..Setbacks::default()
+        };
+        let outlives_build = |note: &&LostInput| note.outlives_run == Some(build.began);
+        let notes = self.setbacks().doubts.lost_inputs.iter().filter(outlives_build);
+        setbacks.doubts = Doubts {
+            is_partial: product.is_partial,
+            has_vanished: false,
+            left_nothing: product.left_nothing,
+            lost_inputs: notes.cloned().collect(),
+        };
+        // If it was marked materialized during the run, that mark vouched for later inputs and code
+        // than the run saw.
+        let was_marked_built = self.built > Some(build.began);
+        Self {
+            built: Some(build.ended),
+            began: if was_marked_built { self.began } else { Some(build.began) },
+            changed,
+            definition: if was_marked_built { self.definition } else { Some(build.definition) },
+            data_version: product.data_version,
+            params: build.params,
+            setbacks: setbacks.into(),
+        }
+    }
+
+    /// When the data last changed after `build`, and which blind reads still matter.
+    fn change_by(
+        &self,
+        build: &Build,
+        data_version: Option<DataHash>,
+    ) -> (Option<Revision>, Option<BlindReads>) {
+        let is_same_data = (data_version.is_some() && data_version == self.data_version)
+            || (data_version == Some(DataHash::EMPTY) && self.is_untouched());
         let blind_reads = self.setbacks().blind_reads.as_deref();
-        let (changed, blind_reads) = if build.keep_downstream {
+        if build.keep_downstream {
             (self.changed, blind_reads.and_then(BlindReads::after_keep_downstream))
         } else if is_same_data {
             (self.changed, blind_reads.map(|reads| reads.after_unchanged_build(build.ended)))
         } else {
             // A change outdates every earlier reader, so it no longer matters which were blind.
             (Some(build.ended), None)
-        };
-        // If it was marked materialized during the run, that mark vouched for later inputs and code
-        // than the run saw.
-        let was_marked_built = self.built > Some(build.began);
-        let marked_stale = self.setbacks().marked_stale;
-        let setbacks = Setbacks {
-            marked_stale: if marked_stale > Some(build.began) { marked_stale } else { None },
-            blind_reads: blind_reads.map(Arc::new),
-            ..Setbacks::default()
-        };
-        Self {
-            built: Some(build.ended),
-            began: if was_marked_built { self.began } else { Some(build.began) },
-            changed,
-            code_version: if was_marked_built {
-                self.code_version
-            } else {
-                Some(build.code_version)
-            },
-            data_version,
-            params: build.params,
-            setbacks: setbacks.into(),
-        }
-    }
-
-    /// The fact after a mark, whose revision and options are in `build`.
-    pub(super) fn marked(&self, mark: Mark, build: &Build, data_version: Option<DataHash>) -> Self {
-        let wiped = || Self {
-            data_version: None,
-            ..self.with_setbacks(|setbacks| {
-                setbacks.wiped = Some(build.ended);
-                setbacks.failed = None;
-            })
-        };
-        match mark {
-            Mark::Materialized => self.built_by(build, data_version),
-            Mark::Stale => self.with_setbacks(|setbacks| setbacks.marked_stale = Some(build.ended)),
-            // Losing its data is a change, which outdates every reader, blind or not.
-            Mark::Missing if self.has_data() && !build.keep_downstream => Self {
-                changed: Some(build.ended),
-                ..wiped().with_setbacks(|setbacks| setbacks.blind_reads = None)
-            },
-            Mark::Missing => wiped(),
         }
     }
 }

@@ -5,10 +5,6 @@ use std::num::NonZeroI64;
 
 use crate::text::StableHasher;
 
-/// The hash of the code version that built a partition.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct CodeHash(pub NonZeroI64);
-
 /// The hash of the data version that a build reported. The same hash twice means the same data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct DataHash(pub NonZeroI64);
@@ -21,13 +17,10 @@ pub struct ParamsHash(pub NonZeroI64);
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ScanFingerprint(pub i64);
 
-impl CodeHash {
-    pub fn of(code_version: &str) -> Self {
-        Self(StableHasher::number_of(code_version))
-    }
-}
-
 impl DataHash {
+    /// Stands for no data at all. Every real hash is odd, so none can be mistaken for it.
+    pub const EMPTY: Self = Self(NonZeroI64::new(2).expect("2 is not 0"));
+
     pub fn of(data_version: &str) -> Self {
         Self(StableHasher::number_of(data_version))
     }

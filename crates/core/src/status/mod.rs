@@ -2,28 +2,41 @@
 //! facts.
 //!
 //! A status is never stored. `fact` says what is stored instead, `record` turns runs and marks into
-//! changes of fact, and `derive` keeps the statuses in step with those changes. This file holds the
+//! changes of fact, and `derive` keeps the statuses in step with those changes. `definition`,
+//! `changed_keys` and `lost_inputs` keep them true when the project is edited. This file holds the
 //! result, and answers questions about it.
 
 mod blind_reads;
+mod changed_keys;
+mod classify;
+mod definition;
 mod derive;
 mod fact;
 mod hashes;
+mod lost_inputs;
+mod mark;
 mod record;
 mod revision;
 mod scan;
+mod scan_marks;
 mod trace;
 
 pub use blind_reads::BlindReads;
-pub use fact::{Build, Fact, Setbacks};
-pub use hashes::{CodeHash, DataHash, ParamsHash, ScanFingerprint};
+pub use definition::{Definition, DefinitionId, NewDefinition, StoredDefinitions};
+pub use fact::{Build, Doubts, Fact, Setbacks};
+pub use hashes::{DataHash, ParamsHash, ScanFingerprint};
 use infill_wire::{Cause, Status, StatusCounts};
-pub use record::{FactChange, Marking, PartitionOutcome};
+pub use lost_inputs::{LostInput, RunAtEdit};
+pub use mark::{MarkKind, Marking};
+pub use record::{Content, FactChange, PartitionOutcome};
 pub use revision::Revision;
-pub use scan::{ScanFindings, ScanRecord, ScanRecords};
-pub use trace::{RootCause, StalenessTrace};
+pub use scan::{FoundData, ScanFindings, ScanRecord, ScanRecords};
+pub use scan_marks::{AssetScan, OlderReaders, ScanMark};
+pub use trace::{InputsChange, RootCause, StalenessTrace};
 
-use crate::catalog::{Asset, AssetId, Graph};
+use self::definition::Definitions;
+use self::lost_inputs::CurrentLinks;
+use crate::catalog::{AssetId, Graph};
 use crate::partition::{Partition, PartitionMap, PartitionSet, Span};
 
 /// The facts of the loaded assets, and the statuses that follow from them.
@@ -41,7 +54,7 @@ pub struct Statuses {
 ///
 /// The sets hold only partitions that exist at the graph's present time. A partition that is in
 /// neither `built` nor `failed` is missing.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct AssetState {
     /// The partitions that are materialized or stale.
     pub built: PartitionSet,
@@ -49,9 +62,17 @@ pub struct AssetState {
     pub stale: PartitionSet,
     /// The partitions whose latest finished attempt failed.
     pub failed: PartitionSet,
-    /// The built partitions that are stale whatever their inputs say, because they were
-    /// interrupted, marked stale or built by other code.
+    /// The built partitions whose run left nothing at a scanned path that may be wrong.
+    pub left_nothing: PartitionSet,
+    /// The missing partitions that a scan found gone, and that may yet come back.
+    vanished: PartitionSet,
+    /// The built partitions that are stale by their own facts, whatever their inputs say.
     stale_by_itself: PartitionSet,
+    /// The built partitions that would read other keys today; see `changed_keys`.
+    stale_by_keys: PartitionSet,
+    /// The final partitions that are whole, even if they are out of date. They will not change, so
+    /// they block nothing and pass no staleness on.
+    sealed: PartitionSet,
     /// The built partitions whose code version is not the current one.
     built_by_other_code: PartitionSet,
     /// The built partitions with a direct input that changed or failed after their run began.
@@ -63,28 +84,15 @@ pub struct AssetState {
     /// revision or later. It lets the derivation pass over such readers without looking at their
     /// inputs.
     latest_outdating_event: Option<Revision>,
-    /// The hash of the asset's current code version.
-    code_version: CodeHash,
+    definitions: Definitions,
+    current_links: CurrentLinks,
     is_loaded: bool,
 }
 
 impl Statuses {
     /// Starts with no asset loaded.
     pub fn new(graph: Graph) -> Self {
-        let unloaded = |asset: &Asset| AssetState {
-            built: PartitionSet::default(),
-            stale: PartitionSet::default(),
-            failed: PartitionSet::default(),
-            stale_by_itself: PartitionSet::default(),
-            built_by_other_code: PartitionSet::default(),
-            outdated_by_input: PartitionSet::default(),
-            facts: PartitionMap::default(),
-            has_open_blind_reads: PartitionSet::default(),
-            latest_outdating_event: None,
-            code_version: CodeHash::of(&asset.spec.version),
-            is_loaded: false,
-        };
-        Self { assets: graph.catalog.assets.iter().map(unloaded).collect(), graph }
+        Self { assets: vec![AssetState::default(); graph.catalog.assets.len()], graph }
     }
 
     /// The sets of an asset's built, stale and failed partitions.
@@ -122,8 +130,61 @@ impl Statuses {
     /// Why a partition is stale, or `None` if it has another status.
     pub fn cause(&self, asset: AssetId, partition: Partition) -> Option<Cause> {
         let state = &self.assets[asset];
-        let own_cause = || self.fact(asset, partition).own_cause_of_staleness(state.code_version);
-        state.stale.contains(partition).then(|| own_cause().unwrap_or(Cause::Upstream))
+        state.stale.contains(partition).then(|| {
+            let is_closed = self.graph.closed_steps(asset).contains(&partition.step);
+            let spec = &self.graph.asset(asset).spec;
+            let own_cause = state.own_cause(&self.fact(asset, partition), spec, is_closed);
+            let by_keys = state.stale_by_keys.contains(partition).then_some(Cause::Inputs);
+            // The causes are declared in their order of precedence.
+            own_cause.into_iter().chain(by_keys).min().unwrap_or(Cause::Upstream)
+        })
+    }
+
+    /// Whether a partition is built, and rightly has no data.
+    pub fn is_empty(&self, asset: AssetId, partition: Partition) -> bool {
+        let state = &self.assets[asset];
+        state.built.contains(partition) && state.facts.get(partition).is_some_and(Fact::is_empty)
+    }
+
+    /// The definition that a partition was built under, if the store has it.
+    pub fn definition_of(&self, asset: AssetId, partition: Partition) -> Option<&Definition> {
+        let state = &self.assets[asset];
+        Some(&state.definitions.get(state.facts.get(partition)?.definition?)?.definition)
+    }
+
+    /// The id of today's definition of a loaded asset. If the store lacks it, it takes `new_id`, and
+    /// is returned too for the caller to save.
+    pub fn current_definition(
+        &mut self,
+        asset: AssetId,
+        new_id: DefinitionId,
+    ) -> (DefinitionId, Option<NewDefinition>) {
+        let (catalog, definitions) = (&self.graph.catalog, &mut self.assets[asset].definitions);
+        if let Some(id) = definitions.current {
+            return (id, None);
+        }
+        let new = NewDefinition::current(catalog, asset, new_id);
+        let stored = definitions.find(&new.definition);
+        let id = *definitions.current.insert(stored.unwrap_or(new_id));
+        if stored.is_some() {
+            return (id, None);
+        }
+        definitions.add(catalog, asset, id, new.definition.clone(), &Default::default());
+        (id, Some(new))
+    }
+
+    /// The partitions of `within` that are stale by their code or their inputs, whichever cause
+    /// they show. These are the ones that `accept` changes.
+    pub fn acceptable(&self, asset: AssetId, within: &PartitionSet) -> PartitionSet {
+        let state = &self.assets[asset];
+        let suspects = within.intersection(&state.stale_by_itself);
+        let mut acceptable: PartitionSet = (state.facts.within(&suspects))
+            .filter(|(_, fact)| state.current_links.lost_input(fact).is_some())
+            .map(|(span, _)| span)
+            .collect();
+        acceptable.add(&within.intersection(&state.built_by_other_code));
+        acceptable.add(&within.intersection(&state.stale_by_keys));
+        acceptable
     }
 
     /// The partitions of `within` that have `status`.
@@ -146,6 +207,27 @@ impl Statuses {
     pub fn not_materialized(&self, asset: AssetId, within: &PartitionSet) -> PartitionSet {
         let state = &self.assets[asset];
         within.difference(&state.built).union(&within.intersection(&state.stale))
+    }
+
+    /// The partitions of `within` that nothing should be built on. That is all that is not
+    /// materialized, apart from final partitions that are whole.
+    pub fn holes(&self, asset: AssetId, within: &PartitionSet) -> PartitionSet {
+        let mut holes = self.not_materialized(asset, within);
+        holes.remove(&self.assets[asset].sealed);
+        holes
+    }
+
+    /// The final partitions that are whole, even if they are out of date.
+    pub fn sealed(&self, asset: AssetId) -> &PartitionSet {
+        &self.assets[asset].sealed
+    }
+
+    /// The stale partitions of `within` that make their readers stale.
+    fn spreading_staleness(&self, asset: AssetId, within: &PartitionSet) -> PartitionSet {
+        let state = &self.assets[asset];
+        let mut stale = within.intersection(&state.stale);
+        stale.remove(&state.sealed);
+        stale
     }
 
     pub fn counts(&self, asset: AssetId, within: &PartitionSet) -> StatusCounts {

@@ -4,11 +4,10 @@
 
 use std::sync::Arc;
 
-use infill_wire::{Mark, Metadata, Status};
-
-use super::{BlindReads, Build, DataHash, Fact, Revision, Statuses};
+use super::fact::Product;
+use super::{BlindReads, Build, DataHash, DefinitionId, Fact, Marking, Revision, Statuses};
 use crate::catalog::{AssetId, AssetSets};
-use crate::partition::{PartitionSet, Span};
+use crate::partition::{PartitionSet, Span, Window};
 
 /// The new fact of every partition in a span.
 #[derive(Clone, Debug)]
@@ -18,28 +17,12 @@ pub struct FactChange {
     pub fact: Fact,
 }
 
-/// What a person, an outside job or a scan says of some partitions.
-#[derive(Clone, Debug)]
-pub struct Marking {
-    pub mark: Mark,
-    /// Whether the mark counts as no change, so that dependants keep their statuses.
-    pub keep_downstream: bool,
-    pub data_version: Option<String>,
-    pub metadata: Metadata,
-}
-
-impl Marking {
-    /// A marking with no data version and no metadata.
-    pub fn plain(mark: Mark, keep_downstream: bool) -> Self {
-        Self { mark, keep_downstream, data_version: None, metadata: Metadata::new() }
-    }
-}
-
 /// How a run ended for one partition.
 #[derive(Clone, Debug, PartialEq)]
 pub enum PartitionOutcome {
     Materialized {
         data_version: Option<String>,
+        content: Content,
     },
     Failed {
         error: String,
@@ -48,12 +31,35 @@ pub enum PartitionOutcome {
     Interrupted,
 }
 
+/// What a successful run left in a partition.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Content {
+    Data,
+    /// Rightly no data.
+    Empty,
+    /// Nothing at the scanned path, which may well be the wrong path.
+    NothingFound,
+}
+
+impl PartitionOutcome {
+    /// A success that left data.
+    pub const fn with_data(data_version: Option<String>) -> Self {
+        Self::Materialized { data_version, content: Content::Data }
+    }
+}
+
 impl Fact {
-    /// The fact after a run has ended with `outcome` for this partition.
-    pub fn after(&self, outcome: &PartitionOutcome, build: &Build) -> Self {
+    /// The fact after a run has ended with `outcome` for this partition, which covers `window`.
+    pub fn after(&self, outcome: &PartitionOutcome, build: &Build, window: Window) -> Self {
         match outcome {
-            PartitionOutcome::Materialized { data_version } => {
-                self.built_by(build, data_version.as_deref().map(DataHash::of))
+            PartitionOutcome::Materialized { data_version, content } => {
+                let data_version = match content {
+                    Content::Empty => Some(DataHash::EMPTY),
+                    _ => data_version.as_deref().map(DataHash::of),
+                };
+                let is_partial = build.began_at.is_some_and(|began_at| began_at < window.end);
+                let left_nothing = *content == Content::NothingFound;
+                self.built_by(build, Product { data_version, is_partial, left_nothing })
             }
             PartitionOutcome::Failed { .. } => {
                 self.with_setbacks(|setbacks| setbacks.failed = Some(build.ended))
@@ -82,7 +88,7 @@ impl Statuses {
     fn outside_inputs(&self, readers: &AssetSets) -> AssetSets {
         let mut inputs = AssetSets::default();
         for (asset, set) in readers.iter() {
-            for edge in self.graph.catalog.inputs(asset).filter(|edge| edge.stales) {
+            for edge in self.graph.catalog.staling_inputs(asset) {
                 let read = self.graph.upstream_of(edge, set);
                 inputs.add(edge.upstream, &read.difference(readers.get(edge.upstream)));
             }
@@ -99,7 +105,7 @@ impl Statuses {
         changes: &mut Vec<FactChange>,
     ) {
         let state = &self.assets[asset];
-        let blind = self.not_materialized(asset, read).difference(&state.has_open_blind_reads);
+        let blind = self.holes(asset, read).difference(&state.has_open_blind_reads);
         // An input without a data version needs no record, as its next build is a change anyway.
         for (span, fact) in
             state.facts.within(&blind).filter(|(_, fact)| fact.data_version.is_some())
@@ -124,7 +130,7 @@ impl Statuses {
     ) {
         let state = &self.assets[asset];
         let open = read.intersection(&state.has_open_blind_reads);
-        let recovered = self.with_status(asset, Status::Materialized, &open);
+        let recovered = open.difference(&self.holes(asset, &open));
         for (span, fact) in state.facts.within(&recovered) {
             let reads =
                 fact.setbacks().blind_reads.as_ref().map(|reads| Arc::new(reads.closed(began)));
@@ -141,10 +147,11 @@ impl Statuses {
         outcomes: &[PartitionOutcome],
         build: &Build,
     ) -> Vec<FactChange> {
+        let space = &self.graph.asset(asset).space;
         let change = |(partition, outcome)| FactChange {
             asset,
             span: Span::from(partition),
-            fact: self.fact(asset, partition).after(outcome, build),
+            fact: self.fact(asset, partition).after(outcome, build, space.window(partition)),
         };
         let changes: Vec<FactChange> = span.partitions().zip(outcomes).map(change).collect();
         self.apply(&changes);
@@ -152,7 +159,7 @@ impl Statuses {
     }
 
     /// Records one mark of all of `marked`. They share `revision`, and so are no change to each
-    /// other.
+    /// other. If the mark needs today's definition of their assets, that must be stored already.
     pub fn record_mark(
         &mut self,
         marked: &AssetSets,
@@ -160,7 +167,7 @@ impl Statuses {
         revision: Revision,
     ) -> Vec<FactChange> {
         let mut changes = Vec::new();
-        if marking.mark == Mark::Materialized {
+        if marking.kind.is_build() {
             // Such a mark stands for a build, which may have read its inputs blind like any other.
             changes = self.record_start(marked, revision);
         }
@@ -179,18 +186,28 @@ impl Statuses {
         set: &PartitionSet,
         marking: &Marking,
         revision: Revision,
-    ) -> impl Iterator<Item = FactChange> {
-        let Marking { mark, keep_downstream, .. } = *marking;
-        let data_version = marking.data_version.as_deref().map(DataHash::of);
+    ) -> Vec<FactChange> {
         let state = &self.assets[asset];
-        let code_version = state.code_version;
-        let build =
-            Build { began: revision, ended: revision, code_version, params: None, keep_downstream };
-        let facts = state.facts.covering(set).into_iter();
-        facts.map(move |(span, fact)| FactChange {
-            asset,
-            span,
-            fact: fact.marked(mark, &build, data_version),
-        })
+        let build = Build {
+            began: revision,
+            ended: revision,
+            began_at: (!self.graph.asset(asset).spec.is_source()).then_some(self.graph.now),
+            definition: state.definitions.current.unwrap_or(DefinitionId::stored_at(revision)),
+            params: None,
+            keep_downstream: marking.keep_downstream,
+        };
+        let data_version = marking.data_version.as_deref().map(DataHash::of);
+        let closed = set.in_steps(self.graph.closed_steps(asset));
+        let open = set.difference(&closed);
+        let mut changes = Vec::new();
+        for (set, is_partial) in [(closed, false), (open, build.began_at.is_some())] {
+            let product = Product { data_version, is_partial, left_nothing: false };
+            changes.extend(state.facts.covering(&set).into_iter().map(|(span, fact)| FactChange {
+                asset,
+                span,
+                fact: fact.marked(marking.kind, &build, product),
+            }));
+        }
+        changes
     }
 }

@@ -18,13 +18,40 @@ pub struct StalenessTrace {
 /// Why the last partition of a trace makes the others stale.
 #[derive(Debug, PartialEq)]
 pub enum RootCause {
-    /// It was interrupted, marked stale, or built by other code.
+    /// It has a cause of its own, which is any but `upstream`.
     StaleByItself(Cause),
     /// It was rebuilt, was wiped or failed at this revision, after its reader began.
     Changed(Revision),
 }
 
+/// Why a partition is stale as `inputs`.
+pub enum InputsChange {
+    /// It was stale through this asset when an edit took that input away.
+    Lost { input: String },
+    /// It read a key that the input no longer has.
+    KeyGone { input: String, key: String },
+    /// It was built without a key that has since come back with its old data.
+    KeyReturned { input: String, key: String },
+}
+
 impl Statuses {
+    /// Returns `None` unless the partition is stale as `inputs`.
+    pub fn inputs_change(&self, asset: AssetId, partition: Partition) -> Option<InputsChange> {
+        let by_keys = self.graph.catalog.staling_inputs(asset).find_map(|edge| {
+            let changed = self.changed_keys(edge, &partition.into()).into_iter().next()?;
+            let (input, key) = (self.graph.asset(edge.upstream).spec.name.clone(), changed.key);
+            Some(if changed.is_gone {
+                InputsChange::KeyGone { input, key }
+            } else {
+                InputsChange::KeyReturned { input, key }
+            })
+        });
+        by_keys.or_else(|| {
+            let fact = self.fact(asset, partition);
+            let note = self.assets[asset].current_links.lost_input(&fact)?;
+            Some(InputsChange::Lost { input: note.link.asset.clone() })
+        })
+    }
     /// Walks upstream through stale inputs until it finds a root cause. Returns `None` unless the
     /// partition is stale.
     pub fn trace(&self, mut asset: AssetId, mut partition: Partition) -> Option<StalenessTrace> {
@@ -35,7 +62,7 @@ impl Statuses {
                 return Some(StalenessTrace { path, root: RootCause::StaleByItself(cause) });
             }
             let reader = self.fact(asset, partition);
-            let edges = self.graph.catalog.inputs(asset).filter(|edge| edge.stales);
+            let edges = self.graph.catalog.staling_inputs(asset);
             let inputs: Vec<(AssetId, PartitionSet)> = edges
                 .map(|edge| (edge.upstream, self.graph.upstream_of(edge, &partition.into())))
                 .collect();
@@ -52,7 +79,7 @@ impl Statuses {
             }
             // Its staleness is inherited, so the walk goes on from a stale input.
             (asset, partition) = inputs.iter().find_map(|(input, set)| {
-                Some((*input, set.intersection(&self.assets[*input].stale).oldest()?))
+                Some((*input, self.spreading_staleness(*input, set).oldest()?))
             })?;
             path.push((asset, partition));
         }

@@ -71,5 +71,7 @@ fn definition_of(catalog: &Catalog, id: AssetId) -> AssetDefinition {
         upstream: neighbours(Direction::Up),
         downstream: neighbours(Direction::Down),
         params: asset.spec.params.iter().map(|(name, param)| param.describe(name)).collect(),
+        was: asset.spec.was.clone(),
+        final_after_seconds: asset.spec.final_after.map(|after| after.as_secs()),
     }
 }

@@ -8,11 +8,12 @@ use std::time::Duration;
 use infill_core::partition::PartitionSet;
 use infill_core::plan::describe_blockers;
 use infill_core::schedule::{AssetWork, Backfill, Stage};
+use infill_core::status::Statuses;
 use infill_store::Transaction;
 use infill_wire as wire;
 use infill_wire::{
     AssetProgress, BackfillDetail, BackfillFilter, BackfillId, FailureGroup, Outdated, Result, Run,
-    RunId,
+    RunId, words,
 };
 
 use super::{Service, assets_of};
@@ -107,6 +108,9 @@ impl Service {
                 keep_downstream,
             ),
             outdated: backfill.asset_work.iter().filter_map(outdated).collect(),
+            warnings: (backfill.asset_work.iter())
+                .flat_map(|work| warnings_about(&mirror.scheduler.statuses, &backfill, work))
+                .collect(),
         })
     }
 
@@ -125,12 +129,44 @@ impl Service {
                 return Ok(());
             }
             tokio::time::sleep(SHORTEST_PROGRESS_INTERVAL).await;
-            changes.changed().await.ok();
+            tokio::select! {
+                _ = changes.changed() => {}
+                gone = self.until_store_is_gone() => return Err(gone),
+            }
             // If the store is failing, `follow_store` reports it. It may well come back, so the
             // wait goes on.
             backfill = self.backfill_summary(id).await.unwrap_or(backfill);
         }
     }
+}
+
+/// Says what a backfill's counts and blockers leave unexplained about its work on one asset.
+fn warnings_about(statuses: &Statuses, backfill: &Backfill, work: &AssetWork) -> Vec<String> {
+    let Some(asset) = work.asset else { return Vec::new() };
+    let (name, mut warnings) = (&work.name, Vec::new());
+    let describe = |set: &PartitionSet| {
+        let selection = words::shorten(&work.space.selection(set), 80);
+        format!("{} of {name} ({selection})", words::count(set.len(), "partition"))
+    };
+    let without_files = work.at(Stage::Succeeded).intersection(&statuses.of(asset).left_nothing);
+    if let Some(scan) =
+        statuses.graph.asset(asset).spec.scan.as_ref().filter(|_| !without_files.is_empty())
+    {
+        warnings.push(format!(
+            "{}: the path of `scan` is probably wrong, since {} left nothing there, and no other has \
+             any files; correct it, or have the command report \"status\": \"empty\"",
+            scan.place,
+            describe(&without_files)
+        ));
+    }
+    let too_late = statuses.graph.final_among(asset, work.at(Stage::Blocked));
+    if !too_late.is_empty() && !backfill.launch_record.reopen {
+        warnings.push(format!(
+            "{} became final before being built; launch again with --reopen, or mark them",
+            describe(&too_late)
+        ));
+    }
+    warnings
 }
 
 /// Borrows an open backfill from the mirror, or reads an ended one from the store.

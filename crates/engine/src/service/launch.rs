@@ -96,11 +96,11 @@ impl Service {
         actor: &Actor,
     ) -> Result<LaunchResult> {
         let mut locked = self.project.write(&assets_involved_in(request)).await?;
-        let launched = |backfill, warnings| {
-            LaunchResult::Launched(Box::new(LaunchedBackfill { backfill, warnings }))
+        let launched = |backfill, warnings, refused| {
+            LaunchResult::Launched(Box::new(LaunchedBackfill { backfill, warnings, refused }))
         };
         if let Some(id) = already_launched(&mut locked, request, &request_hash).await? {
-            return Ok(launched(locked.tx.backfill_summary(id).await?, Vec::new()));
+            return Ok(launched(locked.tx.backfill_summary(id).await?, Vec::new(), Vec::new()));
         }
         let PreviewedPlan { mut plan, preview, usage } =
             make_plan(&mut locked, request, self.secrets()).await?;
@@ -109,7 +109,11 @@ impl Service {
         }
         let scheduler = &mut locked.mirror.scheduler;
         if plan.is_empty() {
-            return Ok(launched(nothing_to_do(scheduler, plan, actor), preview.warnings));
+            return Ok(launched(
+                nothing_to_do(scheduler, plan, actor),
+                preview.warnings,
+                preview.refused,
+            ));
         }
         for asset in plan.work.assets() {
             check_programs(&scheduler.graph().asset(asset).spec)?;
@@ -118,7 +122,7 @@ impl Service {
         let id = scheduler.launch(&plan, &usage, request_hash, actor)?;
         let backfill = scheduler.backfills[&id].summary();
         self.project.commit(locked).await?;
-        Ok(launched(backfill, preview.warnings))
+        Ok(launched(backfill, preview.warnings, preview.refused))
     }
 }
 

@@ -7,6 +7,8 @@ mod access;
 mod assets;
 pub mod audit;
 mod backfills;
+mod check;
+mod code_change;
 mod control;
 mod launch;
 mod logs;
@@ -14,6 +16,7 @@ mod marks;
 pub mod metrics;
 mod partitions;
 mod refuse_secrets;
+mod repeating_scans;
 mod scans;
 mod upkeep;
 mod why;
@@ -26,7 +29,7 @@ use infill_core::catalog::AssetId;
 use infill_core::schedule::SchedulerState;
 use infill_core::time::UnixSeconds;
 use infill_store::Store;
-use infill_wire::{Backfill, Result};
+use infill_wire::{Backfill, Error, Result};
 use tokio::sync::watch;
 
 pub use self::access::{SESSION_LIFETIME, TOKEN_PREFIX};
@@ -90,6 +93,11 @@ impl Service {
     /// Why the configuration on disk is not the one in force, if it is not.
     pub fn config_error(&self) -> Option<String> {
         self.project.config_error()
+    }
+
+    /// Returns, with the error to report, once the store's file has been removed or replaced.
+    pub async fn until_store_is_gone(&self) -> Error {
+        self.project.until_store_is_gone().await
     }
 
     /// Calls `inspect` with the mirror, caught up and with the facts of every asset. The mirror is

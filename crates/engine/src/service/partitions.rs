@@ -45,6 +45,7 @@ impl Service {
             } else {
                 Vec::new()
             },
+            warning: mirror.scheduler.graph().warning_about(asset),
         };
         Ok(chosen(&mirror.scheduler)?.into_iter().map(status).collect())
     }
@@ -65,7 +66,9 @@ impl Service {
             .await?
             .mirror;
         let id = mirror.scheduler.graph().catalog.find(asset)?;
+        mirror.scheduler.graph().check_size(id)?;
         let mut selected = mirror.scheduler.graph().select(&[id], selection)?;
+        selected.warnings.extend(mirror.scheduler.graph().warning_about(id));
         let mut set = selected.sets.remove(0).1;
         if !only_statuses.is_empty() {
             let having = only_statuses
@@ -124,6 +127,8 @@ pub(super) fn partition_row(
         end: window.map(|window| time::format_utc(window.end)),
         status: statuses.status(asset, partition),
         cause: statuses.cause(asset, partition),
+        empty: statuses.is_empty(asset, partition),
+        is_final: statuses.graph.final_steps(asset).contains(&partition.step),
     }
 }
 

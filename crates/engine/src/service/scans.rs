@@ -1,32 +1,23 @@
 //! Scans, which adopt the data that is there already and notice when it changes.
 //!
 //! A connector looks at the data, with no lock held, and returns a fingerprint for each partition. Those
-//! are compared with the fingerprints of the last scan, and the differences are recorded as ordinary
-//! marks, so that statuses have only one set of rules.
-
-use std::collections::HashMap;
-use std::convert::Infallible;
-use std::time::Duration;
+//! are compared with the fingerprints that were last taken, and the differences are recorded as marks,
+//! so that statuses have only one set of rules.
 
 use infill_connectors::FoundPartitions;
-use infill_core::catalog::{Asset, AssetId, AssetSets, AssetSpec, Catalog, Direction, Scan};
-use infill_core::partition::PartitionSet;
+use infill_core::catalog::{Asset, AssetId, Direction, Graph, Scan};
+use infill_core::plan::leave_out_unusable;
 use infill_core::schedule::{Actor, ENGINE, SchedulerState};
-use infill_core::status::{Marking, Revision, ScanFindings};
+use infill_core::status::{AssetScan, OlderReaders, Revision, ScanFindings, ScanMark};
 use infill_core::text::StableHasher;
-use infill_wire::{Error, ErrorKind, Mark, Result, ScanRequest, ScanResult, ScannedAsset, words};
-use tokio::time::Instant;
+use infill_wire::{Error, ErrorKind, Result, ScanRequest, ScanResult, ScannedAsset, words};
 
 use super::Service;
-use crate::FaultLog;
 use crate::mirror::no_assets;
 use crate::project::LockedMirror;
 
-/// The longest time between two checks for a repeating scan that is due.
-const POLL_INTERVAL: Duration = Duration::from_secs(1);
-
 /// What a connector saw of one asset's data.
-struct Observation {
+pub(super) struct Observation {
     asset: Asset,
     scan: Scan,
     found: FoundPartitions,
@@ -45,25 +36,47 @@ struct Comparison<'a> {
     is_first_scan: bool,
 }
 
-/// One mark that a scan makes.
-struct ScanMark {
-    partitions: AssetSets,
-    marking: Marking,
-    /// Ends the audit trail's sentence "found 3 partitions of orders ...".
-    description: &'static str,
-}
-
-/// What is remembered of an asset's repeating scan from one repeat to the next.
-struct LastScan {
-    ended_at: Instant,
-    faults: FaultLog,
-}
-
 impl Service {
     /// Scans the chosen assets and, unless this is a dry run, records what has changed. If any asset's
     /// scan fails, nothing is recorded of any.
     pub async fn scan(&self, request: &ScanRequest, actor: &Actor) -> Result<ScanResult> {
-        let observations = self.observe(&request.assets).await?;
+        let (observations, refusals) = self.observe(&request.assets).await?;
+        let mut scanned = self.record_observations(&observations, request, actor).await?;
+        scanned.warnings.extend(refusals);
+        Ok(scanned)
+    }
+
+    /// Has the connectors look at the data of the chosen assets, with no lock held. It also returns
+    /// the reason for each asset that is left out as unusable.
+    pub(super) async fn observe(
+        &self,
+        patterns: &[String],
+    ) -> Result<(Vec<Observation>, Vec<String>)> {
+        let mirror = self.project.read(&no_assets).await?.mirror;
+        let (graph, began) = (mirror.scheduler.graph().clone(), mirror.scheduler.revision);
+        drop(mirror);
+        let mut assets = graph.catalog.choose_whole_assets(patterns)?;
+        assets.retain(|asset| graph.asset(*asset).spec.scan.is_some());
+        if assets.is_empty() {
+            return Err(Error::invalid(
+                "no chosen asset has a `scan`; give one a path such as \"data/{{ start_date }}/*.parquet\", a query or a command",
+            ));
+        }
+        let refusals = leave_out_unusable(&graph, &mut assets, patterns)?;
+        let assets = assets.into_iter().map(|asset| graph.asset(asset));
+        let chosen: Vec<_> =
+            assets.filter_map(|asset| Some((asset.clone(), asset.spec.scan.clone()?))).collect();
+        let found = infill_connectors::scan_assets(&chosen, graph.now, self.secrets()).await?;
+        let observation = |((asset, scan), found)| Observation { asset, scan, found, began };
+        Ok((chosen.into_iter().zip(found).map(observation).collect(), refusals))
+    }
+
+    pub(super) async fn record_observations(
+        &self,
+        observations: &[Observation],
+        request: &ScanRequest,
+        actor: &Actor,
+    ) -> Result<ScanResult> {
         let needs = |scheduler: &SchedulerState| {
             let catalog = &scheduler.graph().catalog;
             let id_of = |observation: &Observation| catalog.id_of(&observation.asset.spec.name);
@@ -73,7 +86,7 @@ impl Service {
 
         // Most repeats find nothing new, so the first comparison is made without the write lock.
         let mut locked = self.project.read(&needs).await?;
-        let comparisons = compare_with_store(&mut locked, &observations).await?;
+        let comparisons = compare_with_store(&mut locked, observations).await?;
         if request.dry_run || !comparisons.iter().any(Comparison::has_something_to_record) {
             let scanned = summarise(&locked.mirror.scheduler, &comparisons);
             return Ok(ScanResult { recorded: !request.dry_run, ..scanned });
@@ -81,7 +94,7 @@ impl Service {
         drop(locked);
 
         let mut locked = self.project.write(&needs).await?;
-        let comparisons = compare_with_store(&mut locked, &observations).await?;
+        let comparisons = compare_with_store(&mut locked, observations).await?;
         let scanned = summarise(&locked.mirror.scheduler, &comparisons);
         if request.expect.as_ref().is_some_and(|digest| digest.trim() != scanned.digest) {
             return Err(Error::new(
@@ -89,51 +102,18 @@ impl Service {
                 "the data has changed since the scan was previewed, so nothing was recorded; scan again",
             ));
         }
-        record_marks(&mut locked.mirror.scheduler, &comparisons, actor);
+        locked.mirror.scheduler.record_scan(&asset_scans(&comparisons), actor);
         save_fingerprints(&mut locked, &comparisons).await?;
         self.project.commit(locked).await?;
         Ok(ScanResult { recorded: true, ..scanned })
     }
+}
 
-    /// Repeats each scan that has an `every`, for as long as it is awaited.
-    pub async fn keep_scanning(&self) -> Infallible {
-        let mut last_scans: HashMap<String, LastScan> = HashMap::new();
-        loop {
-            let config = self.config();
-            let specs = &config.project.specs;
-            let is_due = |spec: &AssetSpec| {
-                scan_interval(spec).is_some_and(|interval| {
-                    last_scans
-                        .get(&spec.name)
-                        .is_none_or(|last| last.ended_at.elapsed() >= interval)
-                })
-            };
-            let due: Vec<String> =
-                specs.iter().filter(|spec| is_due(spec)).map(|spec| spec.name.clone()).collect();
-            // The specs are in dependency order, so what is adopted is never older than its inputs.
-            for name in due {
-                let request = ScanRequest { assets: vec![name.clone()], ..ScanRequest::default() };
-                let result = self.scan(&request, ENGINE).await;
-                let first = LastScan { ended_at: Instant::now(), faults: FaultLog::default() };
-                let last = last_scans.entry(name).or_insert(first);
-                last.faults.record(result);
-                last.ended_at = Instant::now();
-            }
-            let intervals = specs.iter().filter_map(|spec| scan_interval(spec));
-            tokio::time::sleep(intervals.fold(POLL_INTERVAL, Duration::min)).await;
-        }
-    }
-
-    /// Has the connectors look at the data of the chosen assets. No lock is held while they do.
-    async fn observe(&self, patterns: &[String]) -> Result<Vec<Observation>> {
-        let mirror = self.project.read(&no_assets).await?.mirror;
-        let graph = mirror.scheduler.graph();
-        let (catalog, now, began) = (graph.catalog.clone(), graph.now, mirror.scheduler.revision);
-        drop(mirror);
-        let chosen = scannable_assets(&catalog, patterns)?;
-        let found = infill_connectors::scan_assets(&chosen, now, self.secrets()).await?;
-        let observation = |((asset, scan), found)| Observation { asset, scan, found, began };
-        Ok(chosen.into_iter().zip(found).map(observation).collect())
+impl Observation {
+    /// Whether there were rows, and none was about a partition that the asset has. That is more likely
+    /// a fault of the scan than the loss of all the data, so nothing is concluded from it.
+    fn matches_nothing(&self) -> bool {
+        self.found.unmatched_rows > 0 && self.found.data.fingerprints.is_empty()
     }
 }
 
@@ -142,30 +122,19 @@ impl Comparison<'_> {
     fn has_something_to_record(&self) -> bool {
         self.is_first_scan || self.findings != ScanFindings::default()
     }
-
-    fn new_or_changed(&self) -> PartitionSet {
-        self.findings.new.union(&self.findings.changed)
-    }
 }
 
-fn scan_interval(spec: &AssetSpec) -> Option<Duration> {
-    spec.scan.as_ref()?.every
+fn asset_scans<'a>(comparisons: &'a [Comparison]) -> Vec<AssetScan<'a>> {
+    let asset_scan = |comparison: &'a Comparison| AssetScan {
+        asset: comparison.asset_id,
+        found: &comparison.observation.found.data,
+        findings: &comparison.findings,
+        is_first_scan: comparison.is_first_scan,
+    };
+    comparisons.iter().map(asset_scan).collect()
 }
 
-/// The chosen assets that have a `scan`. It is an error if none has.
-fn scannable_assets(catalog: &Catalog, patterns: &[String]) -> Result<Vec<(Asset, Scan)>> {
-    let chosen = catalog.choose_whole_assets(patterns)?.into_iter().map(|id| &catalog.assets[id]);
-    let scannable: Vec<_> =
-        chosen.filter_map(|asset| Some((asset.clone(), asset.spec.scan.clone()?))).collect();
-    if scannable.is_empty() {
-        return Err(Error::invalid(
-            "no chosen asset has a `scan`; give one a path such as \"data/{{ start_date }}/*.parquet\", a query or a command",
-        ));
-    }
-    Ok(scannable)
-}
-
-/// Works out which partitions of each observed asset are new, changed or gone.
+/// Works out which partitions of each observed asset are new, changed, gone or back.
 async fn compare_with_store<'a>(
     locked: &mut LockedMirror,
     observations: &'a [Observation],
@@ -186,16 +155,16 @@ async fn compare_with_store<'a>(
             .id_of(&asset.spec.name)
             .filter(|id| graph.asset(*id).space == asset.space)
             .ok_or_else(|| failed("its partitions were changed meanwhile; scan again"))?;
+        if observation.matches_nothing() {
+            let findings = ScanFindings::default();
+            comparisons.push(Comparison { observation, asset_id, findings, is_first_scan: false });
+            continue;
+        }
+        let is_first_scan = !tx.was_scanned_by(asset, &scan.identity).await?;
         let last_seen = tx.sightings(asset, &scan.identity).await?;
-        let is_first_scan = last_seen.is_none();
-        let findings = scheduler.statuses.scan_findings(
-            asset_id,
-            &found.fingerprints,
-            found.omits_empty_partitions,
-            &last_seen.unwrap_or_default(),
-            *began,
-            &scheduler.running(asset_id),
-        );
+        let running = scheduler.running(asset_id);
+        let findings =
+            scheduler.statuses.scan_findings(asset_id, &found.data, &last_seen, *began, &running);
         // A disk that is not mounted must not make every partition missing.
         if let Some(root) =
             found.missing_root_folder.as_ref().filter(|_| !findings.vanished.is_empty())
@@ -209,56 +178,6 @@ async fn compare_with_store<'a>(
     Ok(comparisons)
 }
 
-/// The marks that record the comparisons, in the order in which they are made.
-fn marks_to_make(comparisons: &[Comparison]) -> Vec<ScanMark> {
-    let gather = |pick: fn(&Comparison) -> PartitionSet| -> AssetSets {
-        comparisons.iter().map(|comparison| (comparison.asset_id, pick(comparison))).collect()
-    };
-    let gone = ScanMark {
-        partitions: gather(|comparison| comparison.findings.vanished.clone()),
-        marking: Marking::plain(Mark::Missing, false),
-        description: "gone",
-    };
-    let changed = ScanMark {
-        partitions: gather(|comparison| {
-            if comparison.is_first_scan {
-                PartitionSet::default()
-            } else {
-                comparison.new_or_changed()
-            }
-        }),
-        marking: Marking::plain(Mark::Materialized, false),
-        description: "new or changed",
-    };
-    // What a first scan finds was there all along, so it does not make its dependants stale.
-    let keep_downstream = true;
-    let adopted = ScanMark {
-        partitions: gather(|comparison| {
-            if comparison.is_first_scan {
-                comparison.new_or_changed()
-            } else {
-                PartitionSet::default()
-            }
-        }),
-        marking: Marking::plain(Mark::Materialized, keep_downstream),
-        description: "there already",
-    };
-    [gone, changed, adopted].into_iter().filter(|mark| !mark.partitions.is_empty()).collect()
-}
-
-fn record_marks(scheduler: &mut SchedulerState, comparisons: &[Comparison], actor: &Actor) {
-    for ScanMark { partitions, marking, description } in marks_to_make(comparisons) {
-        let names: Vec<&str> =
-            partitions.iter().map(|(id, _)| &*scheduler.graph().asset(id).spec.name).collect();
-        let detail = format!(
-            "found {} of {} {description}",
-            words::count(partitions.len(), "partition"),
-            words::shorten(&names.join(", "), 200)
-        );
-        scheduler.mark(partitions, marking, actor, "scan", detail);
-    }
-}
-
 /// Stores what was seen, for the next scan to be compared with.
 async fn save_fingerprints(
     locked: &mut LockedMirror,
@@ -266,10 +185,11 @@ async fn save_fingerprints(
 ) -> Result<()> {
     let revision = locked.mirror.scheduler.next_revision();
     for Comparison { observation, findings, is_first_scan, .. } in comparisons {
+        let (asset, method) = (&observation.asset, &observation.scan.identity);
         if *is_first_scan {
-            locked.tx.reset_sightings(&observation.asset, &observation.scan.identity).await?;
+            locked.tx.start_scanning_by(asset, method).await?;
         }
-        locked.tx.save_sightings(&observation.asset, findings, revision).await?;
+        locked.tx.save_sightings(asset, method, findings, revision).await?;
     }
     Ok(())
 }
@@ -280,50 +200,81 @@ fn summarise(scheduler: &SchedulerState, comparisons: &[Comparison]) -> ScanResu
     let (mut digest, mut assets, mut warnings) = (StableHasher::default(), Vec::new(), Vec::new());
     for comparison in comparisons {
         let Observation { asset, found, .. } = comparison.observation;
-        let ScanFindings { new, changed, vanished, .. } = &comparison.findings;
-        let spans = [new, changed, vanished].map(|set| asset.space.to_stored_spans(set));
+        let ScanFindings { new, changed, vanished, returned, .. } = &comparison.findings;
+        let spans = [new, changed, vanished, returned].map(|set| asset.space.to_stored_spans(set));
         digest.add(&asset.spec.name).add(serde_json::json!(spans).to_string());
         assets.push(ScannedAsset {
             asset: asset.spec.name.clone(),
-            found: found.fingerprints.len() as u64,
+            found: found.data.fingerprints.len() as u64,
             new: new.len(),
             changed: changed.len(),
             vanished: vanished.len(),
-            selection: asset.space.selection(&new.union(changed).union(vanished)),
+            returned: returned.len(),
+            selection: asset.space.selection(&new.union(changed).union(vanished).union(returned)),
         });
-        if let Some(root) = &found.missing_root_folder {
-            warnings.push(format!("the folder {root} of {} is not there", asset.spec.name));
-        }
-        if found.unmatched_rows > 0 {
-            warnings.push(format!(
-                "{} named a time or key that {} does not have",
-                words::count(found.unmatched_rows, "row"),
-                asset.spec.name
-            ));
-        }
+        warnings.extend(warnings_about(scheduler, comparison));
     }
+    let scans = asset_scans(comparisons);
+    let older = scheduler.statuses.older_readers(&scans);
+    warnings.extend(older.iter().map(|older| older_readers_warning(scheduler.graph(), older)));
+    let has_marks = !ScanMark::all(&scans, &older).is_empty();
     ScanResult {
         digest: digest.finish_hex(8),
         recorded: false,
         assets,
-        leaves_stale: count_turning_stale(scheduler, comparisons),
+        leaves_stale: if has_marks { count_turning_stale(scheduler, &scans) } else { 0 },
         warnings,
     }
 }
 
-/// How many built partitions the marks would make stale, found by making them on a copy of the statuses.
-fn count_turning_stale(scheduler: &SchedulerState, comparisons: &[Comparison]) -> u64 {
-    let marks = marks_to_make(comparisons);
-    if marks.is_empty() {
-        return 0;
+fn warnings_about(scheduler: &SchedulerState, comparison: &Comparison) -> Vec<String> {
+    let observation @ Observation { asset, scan, found, .. } = comparison.observation;
+    let (name, mut warnings) = (&asset.spec.name, Vec::new());
+    if let Some(root) = &found.missing_root_folder {
+        warnings.push(format!("the folder {root} of {name} is not there"));
     }
-    let before = &scheduler.statuses;
-    let mut after = before.clone();
-    let mut revision = scheduler.revision;
-    for mark in &marks {
-        revision = revision.next();
-        after.record_mark(&mark.partitions, &mark.marking, revision);
+    if found.unmatched_rows > 0 {
+        let rows = words::count(found.unmatched_rows, "row");
+        let consequence = if observation.matches_nothing() {
+            ", and no row named one that it has, so nothing is recorded of it"
+        } else {
+            ""
+        };
+        warnings.push(format!("{rows} named a time or key that {name} does not have{consequence}"));
     }
+    if comparison
+        .findings
+        .vanished
+        .intersects(&scheduler.statuses.of(comparison.asset_id).left_nothing)
+    {
+        warnings.push(format!(
+            "{}: the path of `scan` is probably wrong, since no run of {name} has left anything there",
+            scan.place
+        ));
+    }
+    warnings
+}
+
+fn older_readers_warning(graph: &Graph, older: &OlderReaders) -> String {
+    let (reader, input) = (graph.asset(older.asset), &graph.asset(older.input).spec.name);
+    let consequence = if older.is_doubtful {
+        "a copy can scramble file times, so this makes nothing stale; mark them as stale if they are"
+    } else {
+        "that makes them stale"
+    };
+    format!(
+        "the files of {} of {} ({}) are older than those of their input {input}; {consequence}",
+        words::count(older.partitions.len(), "partition"),
+        reader.spec.name,
+        words::shorten(&reader.space.selection(&older.partitions), 80)
+    )
+}
+
+/// How many built partitions the scan would make stale, found by recording it on a copy of the statuses.
+fn count_turning_stale(scheduler: &SchedulerState, scans: &[AssetScan]) -> u64 {
+    let mut scratch = scheduler.scratch_copy();
+    scratch.record_scan(scans, ENGINE);
+    let (before, after) = (&scheduler.statuses, &scratch.statuses);
     let turning_stale = |id: AssetId| {
         after.of(id).stale.intersection(&before.of(id).built).difference(&before.of(id).stale).len()
     };

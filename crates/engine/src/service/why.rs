@@ -1,16 +1,17 @@
 //! Explains one partition: its status, how it came to have it, and the partitions that it reads and
 //! feeds.
 
-use infill_core::catalog::{AssetId, AssetSets, Direction, Graph};
+use infill_core::catalog::{AssetId, AssetSets, Direction};
 use infill_core::partition::{Partition, PartitionSet};
 use infill_core::schedule::SchedulerState;
-use infill_core::status::{Fact, Revision, RootCause, StalenessTrace, Statuses};
+use infill_core::status::{Fact, InputsChange, Revision, RootCause, StalenessTrace, Statuses};
 use infill_wire::{
-    BackfillId, Cause, CauseLink, HistoryEntry, Neighbours, PartitionExplanation, Result, Status,
-    words,
+    BackfillId, Cause, CauseLink, HistoryEntry, Neighbours, PartitionExplanation, PartitionRow,
+    Result, Role, Status, words,
 };
 
 use super::Service;
+use super::code_change::code_changes;
 use super::partitions::partition_row;
 use crate::project::LockedMirror;
 
@@ -21,8 +22,8 @@ const LINKS_AT_EACH_END: usize = 5;
 type History = [(Revision, HistoryEntry)];
 
 impl Service {
-    /// Explains the status of the partition `key` of `asset`.
-    pub async fn why(&self, asset: &str, key: &str) -> Result<PartitionExplanation> {
+    /// Explains the status of the partition `key` of `asset`. Only an operator is shown code.
+    pub async fn why(&self, asset: &str, key: &str, role: Role) -> Result<PartitionExplanation> {
         let needs = |scheduler: &SchedulerState| {
             let catalog = &scheduler.graph().catalog;
             let id = catalog.find(asset)?;
@@ -35,19 +36,26 @@ impl Service {
         let history = tx.partition_history(graph.asset(id), partition).await?;
         let fact = statuses.fact(id, partition);
 
-        let mut chain = Vec::new();
+        let (mut chain, mut code_change) = (Vec::new(), Vec::new());
         if let Some(trace) = statuses.trace(id, partition) {
             let (root_asset, root) = trace.path[trace.path.len() - 1];
-            chain = cause_chain(
-                graph,
-                &trace,
-                &tx.partition_history(graph.asset(root_asset), root).await?,
-            );
+            let root_history = tx.partition_history(graph.asset(root_asset), root).await?;
+            chain = cause_chain(statuses, &trace, &root_history);
+            let listing =
+                statuses.definition_of(root_asset, root).and_then(|old| old.code.as_ref());
+            let is_shown =
+                trace.root == RootCause::StaleByItself(Cause::Code) && role == Role::Operator;
+            if let Some(listing) = listing.filter(|_| is_shown) {
+                let today = &graph.asset(root_asset).spec.code;
+                code_change = code_changes(&mut tx, listing, today, self.secrets()).await?;
+            }
         }
-        let explanation = explain(statuses.status(id, partition), &fact, &history, &chain);
+        let row = partition_row(statuses, id, partition);
+        let explanation = explain(&row, &fact, &history, &chain);
         Ok(PartitionExplanation {
             asset: asset.to_owned(),
-            partition: partition_row(statuses, id, partition),
+            partition: row,
+            code_change,
             window: graph.asset(id).space.describe_window(&partition.into()),
             explanation,
             chain,
@@ -61,12 +69,13 @@ impl Service {
     }
 }
 
-/// The sentence that says why a partition has `status`. `chain` is empty unless it is stale.
-fn explain(status: Status, fact: &Fact, history: &History, chain: &[CauseLink]) -> String {
+/// The sentence that says why a partition has its status. `chain` is empty unless it is stale.
+fn explain(row: &PartitionRow, fact: &Fact, history: &History, chain: &[CauseLink]) -> String {
     let happened = |revision: Option<Revision>| {
         entry_at(history, revision).map(describe_entry).unwrap_or_default()
     };
-    match (status, chain) {
+    let doubts = &fact.setbacks().doubts;
+    let explanation = match (row.status, chain) {
         (Status::Stale, [itself]) => format!("stale because it {}", itself.what),
         (Status::Stale, [.., root]) => format!("stale because {} {}", label(root), root.what),
         (Status::Failed, _) => format!("it {}", happened(fact.setbacks().failed)),
@@ -74,12 +83,31 @@ fn explain(status: Status, fact: &Fact, history: &History, chain: &[CauseLink]) 
             format!("missing because it {}", happened(fact.setbacks().wiped))
         }
         (Status::Missing, _) => "missing because it was never built".to_owned(),
+        _ if row.empty => format!("materialized, with no data: it {}", happened(fact.built)),
         _ => format!("materialized: it {}", happened(fact.built)),
-    }
+    };
+    let remarks = [
+        (
+            doubts.is_partial && row.status == Status::Materialized,
+            "it turns stale when its window closes",
+        ),
+        (
+            doubts.left_nothing,
+            "its run left nothing at the path of `scan`, which is probably wrong",
+        ),
+        (row.is_final, "it is final"),
+    ];
+    let remarks = remarks.into_iter().filter(|(applies, _)| *applies);
+    remarks.fold(explanation, |sentence, (_, remark)| format!("{sentence}; {remark}"))
 }
 
 /// The links from a stale partition upstream to the root cause, which comes last.
-fn cause_chain(graph: &Graph, trace: &StalenessTrace, root_history: &History) -> Vec<CauseLink> {
+fn cause_chain(
+    statuses: &Statuses,
+    trace: &StalenessTrace,
+    root_history: &History,
+) -> Vec<CauseLink> {
+    let graph = &statuses.graph;
     let last = trace.path.len() - 1;
     let hidden = trace.path.len().saturating_sub(2 * LINKS_AT_EACH_END);
     let is_shown = |index: &usize| !(LINKS_AT_EACH_END..LINKS_AT_EACH_END + hidden).contains(index);
@@ -87,7 +115,7 @@ fn cause_chain(graph: &Graph, trace: &StalenessTrace, root_history: &History) ->
         let (asset_id, partition) = trace.path[index];
         let asset = graph.asset(asset_id);
         let (what, backfill) = if index == last {
-            describe_root(&trace.root, root_history, &asset.spec.version)
+            describe_root(statuses, (asset_id, partition), &trace.root, root_history)
         } else if is_shown(&(index + 1)) {
             ("is stale".to_owned(), None)
         } else {
@@ -101,30 +129,33 @@ fn cause_chain(graph: &Graph, trace: &StalenessTrace, root_history: &History) ->
 }
 
 /// Says what happened to the partition at the root of a chain, and which backfill did it, if any.
-/// `version` is the present version of its asset's code.
 fn describe_root(
+    statuses: &Statuses,
+    (asset, partition): (AssetId, Partition),
     root: &RootCause,
     history: &History,
-    version: &str,
 ) -> (String, Option<BackfillId>) {
+    let is_build = |entry: &&HistoryEntry| {
+        entry.what.ends_with("materialized") || entry.what.ends_with("empty")
+    };
+    let mut builds = history.iter().map(|(_, entry)| entry).filter(is_build);
     let entry = match root {
         RootCause::Changed(revision) => entry_at(history, Some(*revision)),
         RootCause::StaleByItself(Cause::Interrupted) => latest_entry(history, "interrupted"),
         RootCause::StaleByItself(Cause::Marked) => latest_entry(history, "marked stale"),
-        RootCause::StaleByItself(_) => history
-            .iter()
-            .map(|(_, entry)| entry)
-            .find(|entry| entry.what.ends_with("materialized")),
+        RootCause::StaleByItself(_) => builds.clone().next(),
     };
-    let builds = history.iter().filter(|(_, entry)| entry.what.ends_with("materialized")).count();
     let what = match (root, entry) {
-        (RootCause::StaleByItself(Cause::Code), Some(HistoryEntry { version: Some(old), .. })) => {
-            format!("was built with code version {old}, and the code is now {version}")
-        }
         (RootCause::StaleByItself(Cause::Code), _) => {
-            format!("dates from before the code became version {version}")
+            describe_other_code(statuses, asset, partition, entry)
         }
-        (_, Some(entry)) if builds > 1 => {
+        (RootCause::StaleByItself(Cause::Inputs), _) => {
+            statuses.inputs_change(asset, partition).map(describe_inputs_change).unwrap_or_default()
+        }
+        (RootCause::StaleByItself(Cause::Partial), _) => {
+            "was built before its window had closed".to_owned()
+        }
+        (_, Some(entry)) if builds.nth(1).is_some() => {
             describe_entry(entry).replacen("was built", "was rebuilt", 1)
         }
         (_, Some(entry)) => describe_entry(entry),
@@ -134,12 +165,50 @@ fn describe_root(
     (what, entry.and_then(|entry| entry.backfill))
 }
 
+fn describe_other_code(
+    statuses: &Statuses,
+    asset: AssetId,
+    partition: Partition,
+    last_build: Option<&HistoryEntry>,
+) -> String {
+    let version = &statuses.graph.asset(asset).spec.version;
+    let kept = statuses.definition_of(asset, partition).filter(|old| old.code.is_some());
+    let old_version =
+        kept.map(|old| &old.version).or(last_build.and_then(|build| build.version.as_ref()));
+    let change = match old_version.filter(|old| *old != version) {
+        Some(old) => format!("was built with code version {old}, and the code is now {version}"),
+        None => format!("dates from before the code became version {version}"),
+    };
+    match kept {
+        Some(_) => change,
+        None => format!("{change}; its code was not kept by the release of infill that built it"),
+    }
+}
+
+fn describe_inputs_change(change: InputsChange) -> String {
+    match change {
+        InputsChange::Lost { input } => {
+            format!("was stale through {input} when an edit took that input away")
+        }
+        InputsChange::KeyGone { input, key } => {
+            format!("read the key {key} of {input}, which has since gone")
+        }
+        InputsChange::KeyReturned { input, key } => {
+            format!("was built without the key {key} of {input}, which has since come back")
+        }
+    }
+}
+
 /// Says what happened, in words that follow the partition's name, such as "was built by backfill
 /// 3".
 fn describe_entry(entry: &HistoryEntry) -> String {
     let backfill = entry.backfill.unwrap_or_default();
     match (entry.what.as_str(), &entry.by) {
-        (mark, Some(by)) => format!("was {mark} by {by} at {}", entry.at),
+        ("changed", Some(by)) => format!("was found changed by {by} at {}", entry.at),
+        (mark, Some(by)) => {
+            let reason = entry.reason.as_ref().map(|reason| format!(" ({reason})"));
+            format!("was {mark} by {by} at {}{}", entry.at, reason.unwrap_or_default())
+        }
         ("failed", _) => {
             format!("failed in backfill {backfill}: {}", entry.error.as_deref().unwrap_or_default())
         }

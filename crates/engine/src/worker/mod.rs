@@ -87,6 +87,14 @@ pub(crate) async fn work(
     let mut faults = FaultLog::default();
     loop {
         let order = *orders.borrow_and_update();
+        if let Err(gone) = worker.project.store.check_is_still_there() {
+            // Any process that starts now has another store, and knows nothing of these runs.
+            worker.runs.stop_each(|_| Some(StopReason::Cancel));
+            while worker.runs.executing_count() > 0 {
+                worker.runs.wait_for_ended_runs().await;
+            }
+            return Err(gone);
+        }
         worker.stop_all_runs_if_needed(order);
         let outcome = match worker.pass(order).await {
             Ok(outcome) if outcome.is_last => {
@@ -164,7 +172,8 @@ impl WorkerLoop {
             }
             let needs_upkeep = self.runs.has_logs_due() || self.lease.is_lost();
             let is_time_to_wake = wake_at.is_some_and(|wake_at| wake_at <= Instant::now());
-            if is_time_to_wake || (needs_upkeep && last_pass.is_some()) {
+            let has_lost_store = self.project.store.check_is_still_there().is_err();
+            if is_time_to_wake || has_lost_store || (needs_upkeep && last_pass.is_some()) {
                 return;
             }
         }

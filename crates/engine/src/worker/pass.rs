@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use infill_connectors::{Job, StopReason};
 use infill_core::catalog::AssetId;
-use infill_core::schedule::{Backfill, Claim, RunEnding, RunReport, SchedulerState};
+use infill_core::schedule::{Backfill, Claim, FilesLeft, RunEnding, RunReport, SchedulerState};
 use infill_store::Transaction;
 use infill_wire::{BackfillId, BackfillState, Result, RunId, WorkerId};
 use tokio::time::Instant;
@@ -57,7 +57,11 @@ impl WorkerLoop {
         let only_backfill = self.options.only_backfill;
         let needs =
             move |scheduler: &SchedulerState| Ok(assets_being_built(scheduler, only_backfill));
-        let mut locked = self.project.write(&needs).await?;
+        let mut locked = if self.runs.reports().next().is_some() {
+            self.project.write(&needs).await?
+        } else {
+            self.project.write_no_results(&needs).await?
+        };
         let LockedMirror { tx, mirror, .. } = &mut locked;
         let scheduler = &mut mirror.scheduler;
 
@@ -65,7 +69,7 @@ impl WorkerLoop {
         let mut worker_id = self.registered_id(scheduler);
         self.save_logs(tx, scheduler, worker_id).await?;
         if let Some(worker_id) = worker_id {
-            self.record_ended_runs(scheduler, worker_id);
+            self.record_ended_runs(tx, scheduler, worker_id).await?;
             self.give_back_unstarted_claims(scheduler, worker_id);
         }
 
@@ -127,15 +131,23 @@ impl WorkerLoop {
     }
 
     /// Hands the report of each run that has ended to the scheduler.
-    fn record_ended_runs(&mut self, scheduler: &mut SchedulerState, worker_id: WorkerId) {
+    async fn record_ended_runs(
+        &mut self,
+        tx: &mut Transaction,
+        scheduler: &mut SchedulerState,
+        worker_id: WorkerId,
+    ) -> Result<()> {
         for (claim, report) in self.runs.reports() {
             if report.ending == RunEnding::NotStarted && !is_cancelled(scheduler, claim) {
                 let error = report.error.as_deref().unwrap_or_default();
                 tracing::error!("run {}: {error}; it will be tried again", claim.id);
                 self.no_claims_before = Instant::now() + PAUSE_AFTER_FAILED_START;
             }
-            scheduler.finish(worker_id, claim.id, report.clone());
+            let mut report = report.clone();
+            look_up_earlier_files(tx, scheduler, claim.id, &mut report).await?;
+            scheduler.finish(worker_id, claim.id, report);
         }
+        Ok(())
     }
 
     /// Ends the claims that the store has under this worker's name but that it never acted on. They
@@ -235,6 +247,24 @@ impl WorkerLoop {
     }
 }
 
+/// For each partition at whose path a run left nothing, notes whether files were seen there before.
+async fn look_up_earlier_files(
+    tx: &mut Transaction,
+    scheduler: &SchedulerState,
+    run: RunId,
+    report: &mut RunReport,
+) -> Result<()> {
+    let Some(claim) = scheduler.runs.get(&run) else { return Ok(()) };
+    let Some((work_index, span)) = scheduler.locate_run(claim) else { return Ok(()) };
+    let space = &scheduler.backfills[&claim.backfill].asset_work[work_index].space;
+    for (partition, result) in span.partitions().zip(&mut report.partitions) {
+        if let Some(FilesLeft::Nothing { had_files, .. }) = &mut result.files {
+            *had_files = tx.has_sighting(&claim.asset, space.to_stored(&partition.into())).await?;
+        }
+    }
+    Ok(())
+}
+
 /// The open backfills that a worker serves.
 fn served_backfills(
     scheduler: &SchedulerState,
@@ -244,13 +274,18 @@ fn served_backfills(
     backfills.filter(move |backfill| only_backfill.is_none_or(|only| only == backfill.id))
 }
 
-/// The assets whose facts the scheduler needs in order to start this worker's runs.
+/// The assets whose facts the scheduler needs in order to start this worker's runs, and to judge
+/// those that end. A backfill that an edit has paused may be resumed by this very pass.
 fn assets_being_built(
     scheduler: &SchedulerState,
     only_backfill: Option<BackfillId>,
 ) -> Vec<AssetId> {
     served_backfills(scheduler, only_backfill)
-        .filter(|backfill| backfill.state == BackfillState::Running)
+        .filter(|backfill| {
+            backfill.state == BackfillState::Running
+                || backfill.counts().running > 0
+                || (backfill.is_paused_by_an_edit() && backfill.has_planned_code(scheduler.graph()))
+        })
         .flat_map(|backfill| backfill.assets())
         .collect()
 }

@@ -4,13 +4,15 @@
 //! must not allocate, take a lock or run a signal handler, so the parent prepares all that it needs
 //! beforehand.
 
+#[path = "stack.rs"]
+mod stack;
+
+use std::cell::Cell;
 use std::ffi::{CString, OsStr, OsString, c_char, c_int, c_void};
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
-use std::process::Command;
 use std::ptr::{null, null_mut};
 use std::sync::LazyLock;
 
@@ -18,12 +20,18 @@ use rustix::process::{Pid, PidfdFlags, WaitOptions, pidfd_open, waitpid};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
-use crate::find_on_path;
+use self::stack::Stack;
 use crate::lease::ReaperRegistration;
+use crate::{Program, find_on_path};
 
 /// The size of the child's stack. Room for a pointer to each argument is added to it, because
 /// `execvpe` copies those onto the stack to run a script that has no `#!` line.
 const STACK_BYTES: usize = 64 * 1024;
+
+thread_local! {
+    /// The stack of this thread's last child. Mapping a new one each time would stall every thread.
+    static SPARE_STACK: Cell<Option<Stack>> = const { Cell::new(None) };
+}
 
 /// This process's environment, as each variable's name and its `NAME=value`. It is read only once,
 /// since nothing in infill changes it.
@@ -42,32 +50,34 @@ struct ChildSetup {
     /// The descriptors that become the child's standard input, output and error.
     streams: [c_int; 3],
     registration: ReaperRegistration,
+    last_signal: c_int,
     /// Set by the child if it fails before its program runs, for the parent to read.
     error: Option<io::Error>,
 }
 
-/// Starts `command`, and blocks until its program has been loaded or has failed to load.
+/// Starts `program`, and blocks until it has been loaded or has failed to load.
 pub(super) fn start(
-    command: Command,
+    program: Program,
     output: OwnedFd,
     registration: ReaperRegistration,
 ) -> io::Result<Pid> {
     let c_string = |text: &OsStr| CString::new(text.as_bytes());
-    let words = std::iter::once(command.get_program()).chain(command.get_args());
+    let words =
+        std::iter::once(&*program.executable).chain(program.arguments.iter().map(OsStr::new));
     let words = words.map(c_string).collect::<Result<Vec<_>, _>>()?;
-    let overridden_names: Vec<&OsStr> = command.get_envs().map(|(name, _)| name).collect();
-    let own_variables =
-        command.get_envs().filter_map(|(name, value)| Some(assignment(name, value?)));
+    let own_variables = program
+        .variables
+        .iter()
+        .filter_map(|(name, value)| Some(assignment(name, value.as_ref()?)));
     let own_variables = own_variables.collect::<io::Result<Vec<_>>>()?;
     let inherited_variables = INHERITED_ENVIRONMENT
         .iter()
-        .filter(|(name, _)| !overridden_names.contains(&name.as_os_str()))
+        .filter(|(name, _)| !program.variables.contains_key(name))
         .map(|(_, assignment)| assignment);
-    let dir = command.get_current_dir().unwrap_or(Path::new("."));
     let input = std::fs::File::open("/dev/null")?;
     let mut setup = ChildSetup {
-        program: c_string(&find_program(&command, dir)?)?,
-        dir: c_string(dir.as_os_str())?,
+        program: c_string(&find_executable(&program)?)?,
+        dir: c_string(program.dir.as_os_str())?,
         arguments: words.iter().map(|word| word.as_ptr()).chain([null()]).collect(),
         environment: inherited_variables
             .chain(&own_variables)
@@ -76,10 +86,12 @@ pub(super) fn start(
             .collect(),
         streams: [input.as_raw_fd(), output.as_raw_fd(), output.as_raw_fd()],
         registration,
+        last_signal: libc::SIGRTMAX(),
         error: None,
     };
-    // The elements are `u128` so that the stack is aligned to 16 bytes.
-    let mut stack = Vec::<u128>::with_capacity(STACK_BYTES / size_of::<u128>() + words.len());
+    let stack_bytes = STACK_BYTES + words.len() * size_of::<*const c_char>();
+    let spare_stack = SPARE_STACK.take().filter(|stack| stack.usable_bytes() >= stack_bytes);
+    let stack = spare_stack.map_or_else(|| Stack::new(stack_bytes), Ok)?;
     // SAFETY: CLONE_VFORK suspends this thread until the child has exec'd or exited, so the child
     // is the only user of `setup` and `stack`, and all that they point to outlives it. Signals
     // are blocked meanwhile, so that no handler of ours runs in the child, on our memory.
@@ -87,15 +99,13 @@ pub(super) fn start(
         let (mut all_signals, mut previous_mask) = (MaybeUninit::uninit(), MaybeUninit::uninit());
         libc::sigfillset(all_signals.as_mut_ptr());
         libc::pthread_sigmask(libc::SIG_SETMASK, all_signals.as_ptr(), previous_mask.as_mut_ptr());
-        let (stack_top, flags) = (
-            stack.as_mut_ptr().add(stack.capacity()),
-            libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD,
-        );
-        let pid = libc::clone(child_main, stack_top.cast(), flags, (&raw mut setup).cast());
+        let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
+        let pid = libc::clone(child_main, stack.top(), flags, (&raw mut setup).cast());
         let cloned = Pid::from_raw(pid.max(0)).ok_or_else(io::Error::last_os_error);
         libc::pthread_sigmask(libc::SIG_SETMASK, previous_mask.as_ptr(), null_mut());
         cloned
     };
+    SPARE_STACK.set(Some(stack));
     let pid = cloned?;
     match setup.error {
         None => Ok(pid),
@@ -125,8 +135,8 @@ extern "C" fn child_main(setup: *mut c_void) -> c_int {
         };
         if is_ready {
             // An ignored or blocked signal would stay so across `exec`, and the program expects
-            // neither.
-            for signal in [libc::SIGTERM, libc::SIGINT, libc::SIGCHLD, libc::SIGPIPE] {
+            // neither. A handler must go too, or it could run here once signals are unblocked.
+            for signal in 1..=setup.last_signal {
                 libc::signal(signal, libc::SIG_DFL);
             }
             let mut no_signals = MaybeUninit::uninit();
@@ -145,14 +155,13 @@ extern "C" fn child_main(setup: *mut c_void) -> c_int {
 
 /// The program to give to `execvpe`. That searches only this process's `PATH`, so if the command
 /// sets a `PATH` of its own, the search is made here.
-fn find_program(command: &Command, dir: &Path) -> io::Result<OsString> {
-    let program = command.get_program();
-    match command.get_envs().find(|(name, _)| *name == "PATH").and_then(|(_, path)| path) {
-        Some(path) if !program.as_bytes().contains(&b'/') => {
-            let found = find_on_path(path, dir, program);
+fn find_executable(Program { executable, dir, variables, .. }: &Program) -> io::Result<OsString> {
+    match variables.get(OsStr::new("PATH")).and_then(Option::as_ref) {
+        Some(path) if !executable.as_bytes().contains(&b'/') => {
+            let found = find_on_path(path, dir, executable);
             found.map(OsString::from).ok_or(rustix::io::Errno::NOENT.into())
         }
-        _ => Ok(program.to_owned()),
+        _ => Ok(executable.clone()),
     }
 }
 

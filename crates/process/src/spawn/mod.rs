@@ -13,31 +13,36 @@
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "portable.rs")]
 mod system;
+#[cfg(test)]
+mod tests;
 
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Command, ExitStatus};
+use std::process::ExitStatus;
 use std::time::Duration;
 
-use rustix::process::{Pid, WaitOptions, waitpid};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, waitpid};
 use tokio::sync::Semaphore;
 
+use crate::Program;
 use crate::lease::ReaperRegistration;
 
-/// A process that this one has started.
+/// A process that this one has started. Dropping it kills its whole group, so that nothing runs on
+/// unwatched when a task is cancelled or panics.
 pub(crate) struct Child {
     /// The id of the process, which is also the id of its group.
     pub pid: Pid,
     /// Kept once it is known, because the system gives it only once.
     status: Option<ExitStatus>,
+    /// Once the group has ended its id may be given to another, which must not be signalled.
+    has_group_ended: bool,
 }
 
 impl Child {
-    /// Starts `command` with an empty standard input, and with both of its outputs going to
-    /// `output`.
+    /// Starts `program` with both of its outputs going to `output`.
     pub async fn start(
-        command: Command,
+        program: Program,
         output: OwnedFd,
         registration: ReaperRegistration,
     ) -> io::Result<Self> {
@@ -46,9 +51,16 @@ impl Child {
         // every other worker's.
         static CONCURRENT_STARTS: Semaphore = Semaphore::const_new(2);
         let _permit = CONCURRENT_STARTS.acquire().await;
-        let pid = tokio::task::spawn_blocking(move || system::start(command, output, registration))
-            .await??;
-        Ok(Self { pid, status: None })
+        // The child is made inside the task, so that it is dropped even if nobody waits for that.
+        tokio::task::spawn_blocking(move || {
+            let pid = system::start(program, output, registration)?;
+            Ok(Self { pid, status: None, has_group_ended: false })
+        })
+        .await?
+    }
+
+    pub fn note_group_has_ended(&mut self) {
+        self.has_group_ended = true;
     }
 
     /// Waits for the process to end, and reaps it. It may be cancelled and called again.
@@ -65,6 +77,22 @@ impl Child {
             if system::until_ended(self.pid).await.is_err() {
                 tokio::time::sleep(Duration::from_millis(10)).await;
             }
+        }
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        if self.has_group_ended {
+            return;
+        }
+        kill_process_group(self.pid, Signal::KILL).ok();
+        if self.status.is_none() {
+            // A process that is stuck in the kernel may take long to die, so it is reaped elsewhere.
+            let pid = self.pid;
+            std::thread::Builder::new()
+                .spawn(move || waitpid(Some(pid), WaitOptions::empty()))
+                .ok();
         }
     }
 }

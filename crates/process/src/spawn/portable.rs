@@ -7,16 +7,26 @@ use std::process::Command;
 
 use rustix::process::Pid;
 
+use crate::Program;
 use crate::lease::ReaperRegistration;
 
 pub(super) fn start(
-    mut command: Command,
+    program: Program,
     output: OwnedFd,
     registration: ReaperRegistration,
 ) -> io::Result<Pid> {
+    let mut command = Command::from(program);
     command.stdout(output.try_clone()?).stderr(output);
-    // SAFETY: registering makes two system calls, both async-signal-safe, and does not allocate.
-    unsafe { command.pre_exec(move || registration.register_this_process()) };
+    let prepare = move || {
+        // An ignored signal would stay so across `exec`. Every system has at least these.
+        for signal in 1..32 {
+            // SAFETY: restoring a default action is async-signal-safe, and sets no handler.
+            unsafe { libc::signal(signal, libc::SIG_DFL) };
+        }
+        registration.register_this_process()
+    };
+    // SAFETY: the closure makes only async-signal-safe system calls, and does not allocate.
+    unsafe { command.pre_exec(prepare) };
     command.spawn().map(|child| Pid::from_child(&child))
 }
 

@@ -27,6 +27,12 @@ pub fn add(routes: &mut Routes) {
     routes.add(Method::POST, "/marks", "Record that partitions were built, spoiled or wiped", mark);
     routes.add(
         Method::POST,
+        "/acceptances",
+        "Accept partitions that are stale by their code or inputs as they are",
+        accept,
+    );
+    routes.add(
+        Method::POST,
         "/materializations",
         "Report what an outside job has built",
         report_materialization,
@@ -115,7 +121,11 @@ async fn explain_partition(
     query: WhyQuery,
     _: Nothing,
 ) -> Answer<PartitionExplanation> {
-    Ok(call.service.why(&query.asset, &query.key.unwrap_or_default()).await?.into())
+    Ok(call
+        .service
+        .why(&query.asset, &query.key.unwrap_or_default(), call.caller.role)
+        .await?
+        .into())
 }
 
 async fn list_lineage(call: Call, query: AssetsQuery, _: Nothing) -> Answer<Vec<AssetDefinition>> {
@@ -144,6 +154,10 @@ async fn scan(call: Call, _: Nothing, request: ScanRequest) -> Answer<ScanResult
 
 async fn mark(call: Call, _: Nothing, request: MarkRequest) -> Answer<MarkResult> {
     Ok(call.service.mark(&request, &call.by).await?.into())
+}
+
+async fn accept(call: Call, _: Nothing, request: AcceptRequest) -> Answer<AcceptResult> {
+    Ok(call.service.accept(&request, &call.by).await?.into())
 }
 
 async fn report_materialization(

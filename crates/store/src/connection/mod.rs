@@ -12,6 +12,7 @@ mod transaction;
 mod values;
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -37,6 +38,8 @@ struct SharedState {
     name: String,
     /// When the store first answered after its latest failure. It is `None` until it has.
     in_contact_since: Mutex<Option<Instant>>,
+    /// Whether it has its tables. Until then its file may rightly be empty.
+    is_set_up: AtomicBool,
 }
 
 #[expect(clippy::large_enum_variant, reason = "there is one, behind an Arc")]
@@ -57,11 +60,30 @@ impl Store {
     /// Opens the store at `address`, which is a `postgres://` URL or the path of a SQLite file
     /// relative to `base`. The store is created and migrated as needed.
     pub async fn open(address: &str, base: &Path) -> Result<Self> {
+        let store = Self::connect(address, base).await?;
+        store.migrate().await?;
+        store.0.is_set_up.store(true, Ordering::Relaxed);
+        if let Backend::Sqlite(sqlite) = &store.0.backend {
+            sqlite.note_set_up();
+        }
+        Ok(store)
+    }
+
+    /// Like [`Store::open`], but it neither creates nor migrates, and so the store may have the
+    /// tables of any release. It is `None` if there is no store there yet.
+    pub async fn open_as_it_is(address: &str, base: &Path) -> Result<Option<Self>> {
+        let path = without_sqlite_scheme(address.trim());
+        if !path.contains("://") && !base.join(path).exists() {
+            return Ok(None);
+        }
+        let store = Self::connect(address, base).await?;
+        let applied = store.count_applied_migrations(&mut store.read().await?).await?;
+        Ok((applied > 0).then_some(store))
+    }
+
+    async fn connect(address: &str, base: &Path) -> Result<Self> {
         let address = address.trim();
-        let path = address
-            .strip_prefix("sqlite://")
-            .or(address.strip_prefix("sqlite:"))
-            .unwrap_or(address);
+        let path = without_sqlite_scheme(address);
         let (name, backend) = match path.split_once("://") {
             None => Sqlite::open(&base.join(path))
                 .map(|sqlite| (sqlite.name(), Backend::Sqlite(sqlite)))?,
@@ -74,13 +96,29 @@ impl Store {
                 )));
             }
         };
-        let store =
-            Self(Arc::new(SharedState { backend, name, in_contact_since: Mutex::default() }));
+        let (in_contact_since, is_set_up) = Default::default();
+        let store = Self(Arc::new(SharedState { backend, name, in_contact_since, is_set_up }));
         if let Some(postgres) = store.postgres() {
             postgres.try_connecting().await.map_err(|error| store.record_failure(&error))?;
         }
-        store.migrate().await?;
         Ok(store)
+    }
+
+    /// Fails for good once the store's file has been removed, replaced or emptied under this
+    /// process.
+    pub fn check_is_still_there(&self) -> Result<()> {
+        match &self.0.backend {
+            Backend::Sqlite(sqlite)
+                if self.0.is_set_up.load(Ordering::Relaxed) && sqlite.is_gone() =>
+            {
+                Err(Error::system(format!(
+                    "the store {} was removed, replaced or emptied while this process was using it; \
+                     restore it if that was a mistake, and start infill again",
+                    self.name()
+                )))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The store's name for messages, without any password.
@@ -105,6 +143,7 @@ impl Store {
 
     /// Begins a transaction that reads one consistent snapshot. It never waits for a writer.
     pub async fn read(&self) -> Result<Transaction> {
+        self.check_is_still_there()?;
         let begun = match &self.0.backend {
             Backend::Sqlite(sqlite) => sqlite.read().await,
             Backend::Postgres(postgres) => postgres.read().await,
@@ -114,6 +153,7 @@ impl Store {
 
     /// Begins a transaction that holds the store's write lock until it ends.
     pub async fn write(&self) -> Result<Transaction> {
+        self.check_is_still_there()?;
         let begun = match &self.0.backend {
             Backend::Sqlite(sqlite) => sqlite.write().await,
             Backend::Postgres(postgres) => postgres.write().await,
@@ -171,6 +211,10 @@ impl Store {
 
     pub async fn close(&self) {
         match &self.0.backend {
+            // Closing deletes the write-ahead log by its name, which may now be another store's.
+            Backend::Sqlite(_) if self.check_is_still_there().is_err() => {
+                std::mem::forget(self.clone())
+            }
             Backend::Sqlite(sqlite) => sqlite.close().await,
             Backend::Postgres(postgres) => postgres.close().await,
         }
@@ -220,6 +264,10 @@ impl Store {
             .map_or_else(|| error.to_string(), |cause| cause.message().to_owned());
         Error::system(format!("the store {} {problem} ({cause})", self.name()))
     }
+}
+
+fn without_sqlite_scheme(address: &str) -> &str {
+    address.strip_prefix("sqlite://").or(address.strip_prefix("sqlite:")).unwrap_or(address)
 }
 
 impl ChangeListener {

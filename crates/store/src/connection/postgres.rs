@@ -12,7 +12,10 @@ use super::transaction::{Dialect, DriverTransaction};
 use super::{DISK_FULL_PROBLEM, LOCK_WAIT, LOCKED_PROBLEM};
 
 pub const DIALECT: Dialect = Dialect {
-    migrations: &[include_str!("../../migrations/postgres/0001_initial.sql")],
+    migrations: &[
+        include_str!("../../migrations/postgres/0001_initial.sql"),
+        include_str!("../../migrations/postgres/0002_definitions.sql"),
+    ],
     list_tables: "SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema()",
     now_millis: "(extract(epoch FROM clock_timestamp()) * 1000)::bigint",
     notify: "RETURNING pg_notify('infill', '')::text",

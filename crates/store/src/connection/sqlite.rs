@@ -1,6 +1,7 @@
 //! The store in a SQLite file: its connections, its write-ahead log and the meaning of its errors.
 
 use std::os::fd::OwnedFd;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -13,7 +14,10 @@ use super::transaction::{Dialect, DriverTransaction};
 use super::{DISK_FULL_PROBLEM, LOCK_WAIT, LOCKED_PROBLEM};
 
 pub const DIALECT: Dialect = Dialect {
-    migrations: &[include_str!("../../migrations/sqlite/0001_initial.sql")],
+    migrations: &[
+        include_str!("../../migrations/sqlite/0001_initial.sql"),
+        include_str!("../../migrations/sqlite/0002_definitions.sql"),
+    ],
     list_tables: "SELECT name FROM sqlite_schema WHERE type = 'table'",
     now_millis: "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
     notify: "",
@@ -32,9 +36,14 @@ const FULL: i32 = 13;
 const CANTOPEN: i32 = 14;
 const NOTADB: i32 = 26;
 
+/// The name of a file, kept with the workers' leases, which says that the store has been set up.
+const SET_UP_MARKER: &str = "store-was-set-up";
+
 /// The connections to one SQLite file.
 pub struct Sqlite {
     path: PathBuf,
+    /// The device and inode of the file that was opened.
+    file_identity: (u64, u64),
     /// One connection, so that writers in this process queue here rather than poll the lock.
     writer: SqlitePool,
     readers: SqlitePool,
@@ -54,9 +63,20 @@ impl Sqlite {
         // The file is created here and not by the driver, because a later connection must fail, and
         // not start an empty store, if the file has been removed.
         if !path.exists() {
+            std::fs::remove_file(set_up_marker(path)).ok();
             std::fs::File::options().create(true).append(true).open(path).map_err(unusable)?;
         }
         let path = path.canonicalize().map_err(unusable)?;
+        // The marker is looked at first, because another process may be setting the store up now.
+        let was_set_up = set_up_marker(&path).exists();
+        let file = path.metadata().map_err(unusable)?;
+        if was_set_up && file.len() == 0 {
+            return Err(Error::system(format!(
+                "the store {} was in use, and is now an empty file; restore a backup, or delete the \
+                 file to start again with no history",
+                path.display()
+            )));
+        }
         let options = SqliteConnectOptions::new()
             .filename(&path)
             .busy_timeout(LOCK_WAIT)
@@ -67,7 +87,8 @@ impl Sqlite {
             let pool = SqlitePoolOptions::new().max_connections(size).test_before_acquire(false);
             pool.idle_timeout(None).max_lifetime(None).connect_lazy_with(options.clone())
         };
-        let store = Self { writer: pool(1), readers: pool(4), path };
+        let file_identity = (file.dev(), file.ino());
+        let store = Self { writer: pool(1), readers: pool(4), path, file_identity };
         std::fs::create_dir_all(store.lease_dir()).map_err(unusable)?;
         Ok(store)
     }
@@ -77,7 +98,25 @@ impl Sqlite {
     }
 
     pub fn lease_dir(&self) -> PathBuf {
-        self.path.with_added_extension("workers")
+        lease_dir(&self.path)
+    }
+
+    /// Notes that the store has its tables, so that an empty file can later be told from a new one.
+    pub fn note_set_up(&self) {
+        let marker = set_up_marker(&self.path);
+        if !marker.exists() {
+            // Without the marker only that check is lost, which is no reason to refuse the store.
+            std::fs::write(marker, "").ok();
+        }
+    }
+
+    /// Whether the file has been removed, replaced or emptied. SQLite itself would go on with the
+    /// one that it has open, which no other process can see.
+    pub fn is_gone(&self) -> bool {
+        match self.path.metadata() {
+            Ok(file) => (file.dev(), file.ino()) != self.file_identity || file.len() == 0,
+            Err(error) => error.kind() == std::io::ErrorKind::NotFound,
+        }
     }
 
     pub async fn read(&self) -> sqlx::Result<DriverTransaction> {
@@ -139,6 +178,14 @@ impl Sqlite {
         self.readers.close().await;
         self.writer.close().await;
     }
+}
+
+fn lease_dir(store: &Path) -> PathBuf {
+    store.with_added_extension("workers")
+}
+
+fn set_up_marker(store: &Path) -> PathBuf {
+    lease_dir(store).join(SET_UP_MARKER)
 }
 
 /// Wakes when any process writes to the write-ahead log, which is a little before its commit can be

@@ -1,6 +1,8 @@
 //! The four kinds of value that go into and come out of either database.
 
-use infill_core::status::{Revision, ScanFingerprint};
+use std::num::NonZeroI64;
+
+use infill_core::status::{DefinitionId, Revision, ScanFingerprint};
 use infill_core::time::{UnixMillis, UnixSeconds};
 use infill_wire::{BackfillId, EventId, Result, RunId, WorkerId};
 use sqlx::Row as _;
@@ -96,6 +98,12 @@ impl FromColumn for Revision {
     }
 }
 
+impl FromColumn for Option<DefinitionId> {
+    fn read(row: &Row, column: usize) -> Result<Self> {
+        Ok(row.get::<Option<i64>>(column)?.and_then(NonZeroI64::new).map(DefinitionId))
+    }
+}
+
 impl FromColumn for Option<u32> {
     fn read(row: &Row, column: usize) -> Result<Self> {
         row.get::<Option<i64>>(column)?.map(u32::try_from).transpose().map_err(corrupt_value)
@@ -119,6 +127,7 @@ param_from! {
     u64 => |value| Self::Integer(Some(value.try_into().unwrap_or(i64::MAX)));
     Option<i64> => |value| Self::Integer(value);
     Revision => |value| value.number().into();
+    DefinitionId => |value| value.0.get().into();
     Option<f64> => |value| Self::Real(value);
     String => |value| Some(value).into();
     &str => |value| value.to_owned().into();

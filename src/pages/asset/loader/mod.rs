@@ -15,7 +15,7 @@ use infill_core::catalog::AssetId;
 use infill_core::partition::{PartitionSet, PartitionSpace, Span};
 use infill_engine::Mirror;
 use infill_engine::service::Service;
-use infill_wire::Result;
+use infill_wire::{Result, Role};
 
 use self::layout::GridLayout;
 use self::viewport::Viewport;
@@ -33,7 +33,12 @@ const KEY_ROWS_PER_PAGE: usize = 40;
 const TILES_PER_PAGE: usize = 120;
 const MINIMAP_COLUMNS: i64 = 400;
 
-pub async fn load(service: &Service, name: &str, params: &AssetParams) -> Result<AssetData> {
+pub async fn load(
+    service: &Service,
+    name: &str,
+    params: &AssetParams,
+    role: Role,
+) -> Result<AssetData> {
     // The mirror is locked meanwhile, so whatever needs the store is left until afterwards.
     let drawn = service.with_mirror(|mirror| -> Result<_> {
         let id = mirror.scheduler.graph().catalog.find(name)?;
@@ -56,7 +61,9 @@ pub async fn load(service: &Service, name: &str, params: &AssetParams) -> Result
     let colouring = measure::colour(service, &asset, &built, &params.measure, &mut layout).await?;
     (page.measures, page.colour_scale, page.grid) = (colouring.links, colouring.scale, layout.grid);
     if selected.len() == 1 {
-        page.selection_card = selection_card::loader::explain(service, &asset, &selected).await?;
+        let summary = page.selection_card;
+        page.selection_card =
+            selection_card::loader::explain(service, &asset, &selected, summary, role).await?;
     }
     page.selection_card.target =
         selection_card::loader::target(&asset.space, &params.selection, &selected);
@@ -78,6 +85,7 @@ fn draw(
     let mut page = AssetData {
         about: toolbar::about(graph, id),
         description: asset.spec.description.clone().unwrap_or_default(),
+        warning: graph.warning_about(id).map(|warning| format!("{warning}.")).unwrap_or_default(),
         statuses: toolbar::status_links(mirror, id, lane),
         can_refresh_keys: asset.spec.keys_from.is_some(),
         can_scan: asset.spec.scan.is_some(),

@@ -21,6 +21,10 @@ pub fn about(graph: &Graph, id: AssetId) -> Vec<Text> {
     let mut facts = vec![asset.space.describe()];
     facts.extend(asset.space.time.as_ref().map(|axis| axis.zone_name().to_owned()));
     facts.extend(how_it_is_built(asset).map(str::to_owned));
+    let final_after = asset.spec.final_after.map(|after| words::duration(after.as_secs_f64()));
+    facts.extend(final_after.map(|after| format!("final after {after}")));
+    facts
+        .extend((!asset.spec.was.is_empty()).then(|| format!("was {}", asset.spec.was.join(", "))));
     let inputs = graph.catalog.inputs(id).map(|edge| edge.upstream);
     let readers =
         graph.catalog.outputs(id).map(|edge| edge.downstream).filter(|&other| other != id);

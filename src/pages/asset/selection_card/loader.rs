@@ -6,7 +6,7 @@ use infill_core::text::StableHasher;
 use infill_engine::Mirror;
 use infill_engine::service::Service;
 use infill_wire::{
-    CauseLink, Error, HistoryEntry, Neighbours, PartitionExplanation, Result, Status, words,
+    CauseLink, Error, HistoryEntry, Neighbours, PartitionExplanation, Result, Role, Status, words,
 };
 
 use super::{CardTarget, GridSelection, SelectionCardData};
@@ -36,31 +36,50 @@ pub fn summarise(mirror: &Mirror, id: AssetId, selected: &PartitionSet) -> Selec
             let href =
                 paths::partitions(&asset.spec.name, &asset.space.selection(&partition.into()));
             let cause = statuses.cause(id, partition).map(|cause| Text::plain(cause.as_str()));
+            let mut state = Text::state(statuses.status(id, partition).into());
+            let is_final = statuses.graph.final_steps(id).contains(&partition.step);
+            state.text.extend(flags(statuses.is_empty(id, partition), is_final));
             let cells = vec![
                 Text::code(asset.space.key(partition)).linked_to(href.clone()),
-                Text::state(statuses.status(id, partition).into()),
+                state,
                 cause.unwrap_or_default(),
             ];
             list.push(href, cells);
         }
     }
+    let mut about = vec![Text::plain(status_phrase(&counts))];
+    let final_count = statuses.graph.final_among(id, selected).len();
+    if final_count > 0 {
+        about.push(Text::plain(format!(" · {} final", words::number(final_count))));
+    }
     SelectionCardData {
         title: words::count(counts.total, "partition"),
-        about: vec![Text::plain(status_phrase(&counts))],
+        about,
         tables: vec![list],
+        counts,
+        acceptable: statuses.acceptable(id, selected).len(),
+        version: asset.spec.version.clone(),
         ..SelectionCardData::default()
     }
 }
 
-/// The card for exactly one partition, with what `infill why` says of it.
+/// What follows a partition's status, where it applies.
+fn flags(is_empty: bool, is_final: bool) -> impl Iterator<Item = &'static str> {
+    is_empty.then_some(" · empty").into_iter().chain(is_final.then_some(" · final"))
+}
+
+/// Turns the `summary` of exactly one partition into its card, with what `infill why` says of it.
 pub async fn explain(
     service: &Service,
     asset: &Asset,
     partition: &PartitionSet,
+    summary: SelectionCardData,
+    role: Role,
 ) -> Result<SelectionCardData> {
-    let why = service.why(&asset.spec.name, &asset.space.selection(partition)).await?;
+    let why = service.why(&asset.spec.name, &asset.space.selection(partition), role).await?;
     let times = TimeFormatter::of(service).await?;
     let mut about = vec![Text::state(why.partition.status.into())];
+    about.extend(flags(why.partition.empty, why.partition.is_final).map(Text::plain));
     about.extend(why.window.iter().map(|window| Text::plain(format!(" · {window}"))));
     let mut causes = vec![vec![Text::plain(capitalised(&why.explanation))]];
     // A chain of one link would only repeat the explanation.
@@ -71,10 +90,12 @@ pub async fn explain(
     Ok(SelectionCardData {
         title: title.clone(),
         about,
-        run_again_key: (!asset.spec.is_source()).then(new_launch_key),
+        // A final partition is rebuilt only through the launch panel, where it has to be reopened.
+        run_again_key: (!asset.spec.is_source() && !why.partition.is_final).then(new_launch_key),
         causes,
         tables: vec![attempts(&why.history, &times), metadata(&why), neighbours(&why)],
-        ..SelectionCardData::default()
+        code_changes: why.code_change,
+        ..summary
     })
 }
 
@@ -95,17 +116,28 @@ pub fn target(
 }
 
 /// Turns a posted target into a selection that the service can mark. Fails if the target no longer
-/// stands for the partitions that the card counted.
-pub fn confirm_target(mirror: &Mirror, asset: &str, target: &CardTarget) -> Result<String> {
+/// stands for the partitions that the card counted, and then says that nothing was `done`.
+pub fn confirm_target(
+    mirror: &Mirror,
+    asset: &str,
+    target: &CardTarget,
+    done: &str,
+) -> Result<String> {
     let id = mirror.scheduler.graph().catalog.find(asset)?;
     let space = &mirror.scheduler.graph().asset(id).space;
     let partitions = selection::resolve(mirror, id, &target.selection)?;
     // The service would take an empty selection to mean every partition.
     if partitions.is_empty() {
         return Err(Error::invalid(match target.selection.status {
-            Some(status) => format!("no partition is {status} any more, so nothing was marked"),
-            None => "no partition is selected, so nothing was marked".to_owned(),
+            Some(status) => format!("no partition is {status} any more, so nothing was {done}"),
+            None => format!("no partition is selected, so nothing was {done}"),
         }));
+    }
+    if fingerprint(space, &partitions) != target.fingerprint {
+        return Err(Error::invalid(format!(
+            "the selection holds other partitions than it did when you saw it, so nothing was \
+             {done}; look at it again"
+        )));
     }
     if fingerprint(space, &partitions) != target.fingerprint {
         return Err(Error::invalid(
@@ -117,6 +149,17 @@ pub fn confirm_target(mirror: &Mirror, asset: &str, target: &CardTarget) -> Resu
         Some(_) => selection::list_ranges(space, &partitions, MOST_RANGES_MARKED),
         None => Ok(target.selection.text.clone()),
     }
+}
+
+/// Fails unless `version` is still the version of the asset's code.
+pub fn confirm_version(mirror: &Mirror, asset: &str, version: &str) -> Result<()> {
+    let graph = mirror.scheduler.graph();
+    if graph.asset(graph.catalog.find(asset)?).spec.version == version {
+        return Ok(());
+    }
+    Err(Error::invalid(
+        "the code has changed again since you saw it, so nothing was accepted; look at it again",
+    ))
 }
 
 /// Hashes keys and windows, which keep their meaning when the list of keys or the start changes.
@@ -141,13 +184,16 @@ fn attempts(history: &[HistoryEntry], times: &TimeFormatter) -> Table {
     let mut table =
         Table::new("Attempts", &["When", "Result", "Backfill", "Version", "Took", "Log"]);
     for (index, entry) in history.iter().enumerate().take(MOST_ROWS) {
-        let result = match (&entry.error, &entry.by) {
+        let mut result = match (&entry.error, &entry.by) {
             (Some(error), _) => {
                 format!("{}: {}", entry.what, words::shorten(error, MOST_CHARACTERS_IN_CELL))
             }
             (None, Some(by)) => format!("{} by {by}", entry.what),
             (None, None) => entry.what.clone(),
         };
+        if let Some(reason) = &entry.reason {
+            result = format!("{result}: {}", words::shorten(reason, MOST_CHARACTERS_IN_CELL));
+        }
         let cells = vec![
             Text::plain(times.format(&entry.at)),
             Text { tone: entry.what.parse::<Status>().ok().map(Tone::from), ..Text::plain(result) },

@@ -2,10 +2,13 @@
 //! the partitions that it counts.
 
 mod actions;
+mod diff;
 #[cfg(feature = "ssr")]
 pub mod loader;
+mod menus;
 mod view;
 
+use infill_wire::{CodeChange, StatusCounts};
 use serde::{Deserialize, Serialize};
 
 pub use self::view::SelectionCard;
@@ -23,7 +26,14 @@ pub struct SelectionCardData {
     pub run_again_key: Option<String>,
     /// Sentences that lead from the partition down to the root cause of its status.
     pub causes: Vec<Vec<Text>>,
+    /// How the code at the root of those causes has changed. A viewer is sent none.
+    pub code_changes: Vec<CodeChange>,
     pub tables: Vec<Table>,
+    pub counts: StatusCounts,
+    /// How many of the partitions are stale by their code or their inputs, and so can be accepted.
+    pub acceptable: u64,
+    /// The code version that they would be accepted under.
+    pub version: String,
 }
 
 /// The partitions that the card counts. Its forms post this rather than the page's address, which

@@ -2,10 +2,12 @@
 
 use leptos::prelude::*;
 
-use super::actions::{MarkPartitions, RunAgain};
-use super::{CardTarget, SelectionCardData};
-use crate::components::forms::{ActionButton, FormAction, Hidden, PostMenu};
-use crate::components::{Sentence, Swatch, TableView, Tone};
+use super::SelectionCardData;
+use super::actions::RunAgain;
+use super::diff::CodeDiff;
+use super::menus::{AcceptMenu, MarkMenu};
+use crate::components::forms::{ActionButton, FormAction, Hidden};
+use crate::components::{Sentence, TableView};
 use crate::live::{Each, When, field};
 
 /// The card, or nothing while no partition is selected.
@@ -28,41 +30,18 @@ pub fn SelectionCard(asset: StoredValue<String>, card: Memo<SelectionCardData>) 
                             <Hidden name="launch_key" value=launch_key />
                         </ActionButton>
                     </When>
-                    <MarkMenu asset target />
+                    <When holds=move || { card.read().acceptable > 0 }><AcceptMenu asset card /></When>
+                    <MarkMenu asset card />
                 </div>
                 <ol class="causes empty:hidden">
                     <Each items=field!(card.causes) let:pieces><li><Sentence pieces /></li></Each>
                 </ol>
+                <Each items=field!(card.code_changes) let:change><CodeDiff change /></Each>
                 <Each items=field!(card.tables) key=|_, table| table.title.clone() let:table>
                     <TableView table />
                 </Each>
             </section>
         </When>
-    }
-    .into_any()
-}
-
-#[component]
-fn MarkMenu(asset: StoredValue<String>, target: Memo<CardTarget>) -> AnyView {
-    let status = Memo::new(move |_| {
-        target.read().selection.status.map(|status| status.to_string()).unwrap_or_default()
-    });
-    let button = |tone: Tone| {
-        view! { <button class="button" name="as" value=tone.name()><Swatch tone /> "Mark " {tone.name()}</button> }
-    };
-    view! {
-        <PostMenu action={FormAction::new::<MarkPartitions>()} label="Mark as…">
-            <Hidden name="asset" value=asset.get_value() />
-            <Hidden name="p" value=field!(target.selection.text) />
-            <Hidden name="only" value=status />
-            <Hidden name="fingerprint" value=field!(target.fingerprint) />
-            <p class="text-muted">"Records what happened elsewhere. Nothing runs, and no data is touched."</p>
-            {[Tone::Materialized, Tone::Stale, Tone::Missing].map(button)}
-            <label class="check">
-                <input type="checkbox" name="keep_downstream" />
-                "Keep what depends on it fresh"
-            </label>
-        </PostMenu>
     }
     .into_any()
 }

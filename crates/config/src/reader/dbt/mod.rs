@@ -22,7 +22,7 @@ use super::command::read_command;
 use super::context::ProjectContext;
 use super::document::Setting;
 use super::{AssetDeclaration, scan, schema};
-use crate::dbt::{self, Manifest};
+use crate::dbt::{self, DbtNode, Manifest, MeaningReader};
 
 /// Models run in the pool of this name, if there is one.
 const DBT_POOL: &str = "dbt";
@@ -57,17 +57,29 @@ pub fn read<'a>(
     let reader = ModelReader { setting, project, manifest, default_scan };
 
     let overrides = overrides::take_overrides(&reader.manifest, declarations)?;
+    let asset_name = |model: &DbtNode| match overrides.get(&*model.unique_id) {
+        Some(declaration) => declaration.name.to_owned(),
+        None => overrides::default_asset_name(&reader.manifest, model),
+    };
+    let names = reader.manifest.nodes.iter().map(|(id, model)| (id.as_str(), asset_name(model)));
+    let meanings = MeaningReader::new(&reader.manifest, &reader.project, names.collect());
     let mut specs = BTreeMap::new();
     for model in reader.manifest.nodes.values() {
         let declaration = overrides.get(&*model.unique_id).copied();
-        specs.insert(&*model.unique_id, reader.read_model(model, declaration, context)?);
+        let code = meanings.code_of(model);
+        specs.insert(&*model.unique_id, reader.read_model(model, code, declaration, context)?);
     }
 
     let lineage = Lineage::new(&reader.manifest, specs, setting.place());
-    if let Some((_, declaration)) = overrides.iter().find(|(id, _)| lineage.is_folded(id)) {
-        return Err(declaration.setting.error(
-            "holds no data, and is built as part of the models that read it; set those instead",
-        ));
+    for (_, AssetDeclaration { setting, .. }) in
+        overrides.iter().filter(|(id, _)| lineage.is_folded(id))
+    {
+        // Such a model has no history to take over, and whoever renames it need not know that.
+        if !setting.table(schema::ASSET)?.without(&["was"]).is_empty() {
+            return Err(setting.error(
+                "holds no data, and is built as part of the models that read it; set those instead",
+            ));
+        }
     }
     Ok(lineage.connected_assets())
 }

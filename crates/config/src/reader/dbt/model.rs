@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use infill_core::catalog::dbt::{DbtModel, ModelKind};
 use infill_core::catalog::template::PARTITION_VARIABLES;
-use infill_core::catalog::{AssetSpec, Builder, Params, check_size, param_variable};
+use infill_core::catalog::{AssetSpec, Builder, Code, CodePart, Params, param_variable};
 use infill_core::partition::{Period, TimeAxis, TypedTime};
 use infill_wire::{Error, Result};
 use jiff::tz::TimeZone;
@@ -28,6 +28,7 @@ impl<'a> ModelReader<'a> {
     pub(super) fn read_model(
         &self,
         model: &DbtNode,
+        code: Code,
         declaration: Option<AssetDeclaration<'a>>,
         context: &mut ProjectContext<'a>,
     ) -> Result<AssetSpec> {
@@ -42,15 +43,19 @@ impl<'a> ModelReader<'a> {
             is_microbatch.then(|| self.microbatch_axis(model, context)).transpose()?;
         let axes = match own.get("partitions") {
             Some(value) => partitions::read(value, context, microbatches.as_ref())?,
-            None => PartitionAxes { time: microbatches.clone(), ..PartitionAxes::default() },
+            None => PartitionAxes {
+                time: microbatches.clone(),
+                place: model.original_file_path.clone(),
+                ..PartitionAxes::default()
+            },
         };
 
         let mut spec = asset::base_spec(&name, &setting.file.dir, axes);
         spec.description = model.description.clone().filter(|text| !text.is_empty());
         spec.tags = model.tags.clone();
-        let code = ModelCode::of(model, &self.manifest, &self.project);
+        let written = ModelCode::of(model, &self.manifest, &self.project);
         if model.kind() != ModelKind::Source {
-            spec.builder = Some(self.builder_of(model, code.parts));
+            spec.builder = Some(self.builder_of(model, written.parts, code));
             // Calls for one model share its temporary table, so they run one at a time. The first
             // call also creates the model's table, so nothing may run beside it.
             (spec.concurrency, spec.first_run_alone) = (Some(1), true);
@@ -67,8 +72,8 @@ impl<'a> ModelReader<'a> {
         let can_be_scanned = is_microbatch || !spec.is_partitioned();
         let Some(Builder::Dbt(builder)) = &mut spec.builder else { return Ok(spec) };
         spec.scan = spec.scan.or(self.default_scan.clone().filter(|_| can_be_scanned));
-        builder.vars = automatic_vars(model, &own, &spec.params, &code.vars);
-        add_declared_vars(builder, &own, &spec.params, &code.vars)?;
+        builder.vars = automatic_vars(model, &own, &spec.params, &written.vars);
+        add_declared_vars(builder, &own, &spec.params, &written.vars)?;
         let run_variables = builder.vars.keys().chain(spec.env.keys());
         builder.overwriting_setting =
             dbt::find_overwriting_setting(model, &self.manifest, run_variables);
@@ -76,7 +81,7 @@ impl<'a> ModelReader<'a> {
         Ok(spec)
     }
 
-    fn builder_of(&self, model: &DbtNode, code: Vec<String>) -> Builder {
+    fn builder_of(&self, model: &DbtNode, written_code: Vec<String>, code: Code) -> Builder {
         Builder::Dbt(DbtModel {
             project: self.project.clone(),
             unique_id: model.unique_id.clone(),
@@ -85,6 +90,7 @@ impl<'a> ModelReader<'a> {
             vars: BTreeMap::new(),
             allows_full_refresh: model.config.full_refresh != false,
             overwriting_setting: None,
+            written_code,
             code,
             is_outdated: false,
         })
@@ -101,8 +107,7 @@ impl<'a> ModelReader<'a> {
                 .instant(&TimeZone::UTC);
             // dbt's first batch is the one that holds `begin`.
             let start = calendar.boundary(calendar.floor(begin));
-            let axis = TimeAxis::new(calendar, start, None, 0);
-            check_size(Some(&axis), 1, context.now).map(|()| axis)
+            Ok(TimeAxis::new(calendar, start, None, 0))
         };
         self.setting.locate_error(read().map_err(|error: Error| {
             error.at(format!("the `batch_size` or `begin` of {}", model.original_file_path))
@@ -146,7 +151,10 @@ fn add_declared_vars(
             return Err(setting.error(format!("is a variable that the model never reads; {hint}")));
         }
         builder.vars.insert(name.to_owned(), read_template(setting, params, &[])?);
-        builder.code.extend([name.to_owned(), setting.as_written()?]);
+        builder.written_code.extend([name.to_owned(), setting.as_written()?]);
+        let part = CodePart::verbatim("dbt.vars", &setting.as_written()?).in_section(name);
+        builder.code.meaning += &format!(" {name} {}", part.meaning);
+        builder.code.parts.push(part);
     }
     Ok(())
 }

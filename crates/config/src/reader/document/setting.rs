@@ -116,6 +116,13 @@ impl<'a> Setting<'a> {
         })
     }
 
+    /// A duration such as `"3d"`, from zero to a hundred years.
+    pub fn long_duration(&self) -> Result<Duration> {
+        let duration = self.text().ok().and_then(|text| infill_core::text::parse_duration(&text));
+        let duration = duration.filter(|duration| *duration <= 100 * MAX_DURATION);
+        duration.ok_or_else(|| self.expected("a duration in hours, days or weeks, such as \"3d\""))
+    }
+
     /// Converts the value to JSON, passing each string in it through `read`.
     pub fn json(&self, read: &dyn Fn(Self) -> Result<String>) -> Result<serde_json::Value> {
         match self.value.get_ref() {

@@ -42,6 +42,10 @@ impl<'a> Table<'a> {
         Ok(self.read(key, |setting| setting.table(keys))?.unwrap_or_default())
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn without(&self, keys: &[&str]) -> Self {
         Self(
             self.0

@@ -12,6 +12,7 @@
 //!
 //! The store saves all of it in one transaction.
 
+mod no_files;
 mod retries;
 mod spend;
 
@@ -23,7 +24,7 @@ use super::{
 };
 use crate::catalog::{AssetId, AssetSets, Direction, Graph};
 use crate::partition::Span;
-use crate::status::{Build, CodeHash, PartitionOutcome, Revision};
+use crate::status::{Build, PartitionOutcome, Revision};
 
 impl SchedulerState {
     /// Records a run's result. Refuses, and returns false for, one from a worker that no longer
@@ -50,6 +51,7 @@ impl SchedulerState {
             self.record_facts(&claim, work_index, &span, &report, revision);
         }
         self.record_progress(&claim, work_index, &span, &report);
+        self.confirm_empty_partitions(&claim, &report);
         self.record_spend(&claim, work_index, &mut report);
         self.count_failures_in_a_row(&claim, &report);
         self.end_or_pause_if_due(claim.backfill);
@@ -73,8 +75,10 @@ impl SchedulerState {
         retries::fail_endless_losses(work, span, report);
         if backfill.state != BackfillState::Cancelling {
             retries::fail_endless_requeues(work, span, report);
+            retries::fail_work_that_may_go_on(report);
         }
         if let Some(asset) = work.asset {
+            self.judge_missing_files(asset, span, report);
             spread_failure_within_run(self.graph(), asset, span, &mut report.partitions);
         }
         let first_failure = report.partitions.iter().find_map(|result| match &result.outcome {
@@ -99,7 +103,8 @@ impl SchedulerState {
         let build = Build {
             began: claim.began,
             ended,
-            code_version: CodeHash::of(&claim.version),
+            began_at: claim.began_at,
+            definition: claim.definition,
             params: Some(work.params_hash),
             keep_downstream: backfill.launch_record.keep_downstream,
         };

@@ -48,7 +48,9 @@ impl SchedulerState {
             ending: report.ending,
             ended_at: self.clock,
             is_cancelling: backfill.state == BackfillState::Cancelling,
-            allowed_retries: spec.map_or(0, |spec| spec.retries),
+            allowed_retries: spec
+                .filter(|_| !report.may_still_be_running)
+                .map_or(0, |spec| spec.retries),
             retry_delay_millis: spec.map_or(0.0, |spec| spec.retry_delay.as_secs_f64() * 1000.0),
             requeues: requeues_of(work, span) + 1,
         };
@@ -168,6 +170,26 @@ pub(super) fn fail_endless_requeues(work: &AssetWork, span: &Span, report: &mut 
     // Nothing is recorded of a run that never started, and this failure has to be.
     if report.ending == RunEnding::NotStarted {
         report.ending = RunEnding::Exited;
+    }
+}
+
+/// Says in each failure why it is not retried, if the run's work may still be going on. A partition
+/// that would go back in the queue fails too, since its next run could start beside that work.
+pub(super) fn fail_work_that_may_go_on(report: &mut RunReport) {
+    if !report.may_still_be_running {
+        return;
+    }
+    for result in &mut report.partitions {
+        let cause = match &result.outcome {
+            PartitionOutcome::Materialized { .. } => continue,
+            PartitionOutcome::Failed { error } => error,
+            PartitionOutcome::Interrupted => "it was stopped",
+        };
+        let error = format!(
+            "{cause}; the work may still be running, so it is not retried automatically; retry once \
+             it has ended"
+        );
+        result.outcome = PartitionOutcome::Failed { error };
     }
 }
 

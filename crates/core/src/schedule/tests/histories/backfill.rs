@@ -183,6 +183,6 @@ impl History {
         let content = self.compute(cell, &inputs);
         let name = &self.scheduler.graph().asset(cell.asset).spec.name;
         let data_version = (name != ASSET_WITHOUT_DATA_VERSIONS).then(|| content.to_string());
-        (PartitionOutcome::Materialized { data_version }, content)
+        (PartitionOutcome::with_data(data_version), content)
     }
 }

@@ -19,7 +19,7 @@ use crate::catalog::testing::Cell;
 use crate::catalog::testing::random_projects::{Project, ProjectOptions, projects};
 use crate::catalog::testing::shapes::{AssetShape, try_graph};
 use crate::schedule::SchedulerState;
-use crate::status::Statuses;
+use crate::status::{NewDefinition, Statuses, StoredDefinitions};
 
 #[test]
 fn statuses_and_plans_agree_with_a_naive_model_and_with_the_data() {
@@ -42,6 +42,8 @@ struct History {
     assets: Vec<AssetShape>,
     allowed: Allowed,
     scheduler: SchedulerState,
+    /// The definitions that the store would have by the time of the last edit.
+    definitions: Vec<NewDefinition>,
     model: Model,
     data: Data,
 }
@@ -51,7 +53,8 @@ impl History {
         let mut model = Model::default();
         model.follow_graph(&project.graph);
         let scheduler = empty_scheduler(project.graph.clone());
-        Self { assets: project.assets.clone(), allowed, scheduler, model, data: Data::new() }
+        let assets = project.assets.clone();
+        Self { assets, allowed, scheduler, definitions: Vec::new(), model, data: Data::new() }
     }
 
     fn play(&mut self, step: &Step) {
@@ -73,7 +76,7 @@ impl History {
             match step.mark {
                 Mark::Materialized => _ = self.data.insert(*cell, *content),
                 Mark::Missing => _ = self.data.remove(cell),
-                Mark::Stale => {}
+                Mark::Stale | Mark::Empty => {}
             }
         }
         let keep_downstream = step.keep_downstream && self.allowed.overrides;
@@ -84,12 +87,17 @@ impl History {
     /// Loads the edited project and derives every status afresh from the facts. So the check that
     /// follows also shows that fresh statuses match those that were kept up step by step.
     ///
-    /// The facts, the model and the data are carried over by asset id, lane and step. An edit that
-    /// renumbers any of those has to move all three here.
+    /// Edits that change the graph are played by `living_project`.
     fn edit(&mut self, edit: &Edit) {
         edit.apply(&mut self.assets);
         let graph = try_graph(&self.assets, self.scheduler.graph().now).unwrap();
+        self.definitions.append(&mut self.scheduler.changes.definitions);
+        let mut stored = StoredDefinitions::default();
+        for NewDefinition { id, asset, definition, .. } in &self.definitions {
+            stored.definitions.push((graph.catalog.find(asset).unwrap(), *id, definition.clone()));
+        }
         let before = std::mem::replace(&mut self.scheduler.statuses, Statuses::new(graph));
+        self.scheduler.statuses.add_definitions(stored);
         self.scheduler.statuses.load(before.into_facts().collect());
         self.model.follow_graph(self.scheduler.graph());
     }

@@ -131,7 +131,8 @@ fn edits() -> impl Strategy<Value = Edit> {
 }
 
 fn marks() -> BoxedStrategy<MarkStep> {
-    (select(Mark::ALL), partition_choices(), chance(30), vec(0..POSSIBLE_CONTENTS, 1..12))
+    let marks = select(vec![Mark::Materialized, Mark::Stale, Mark::Missing]);
+    (marks, partition_choices(), chance(30), vec(0..POSSIBLE_CONTENTS, 1..12))
         .prop_map(|(mark, partitions, keep_downstream, contents)| MarkStep {
             mark,
             partitions,

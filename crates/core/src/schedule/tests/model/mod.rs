@@ -192,7 +192,7 @@ impl Model {
             match outcome {
                 PartitionOutcome::Failed { .. } => record.failed_at = Some(self.now),
                 PartitionOutcome::Interrupted => record.is_interrupted = true,
-                PartitionOutcome::Materialized { data_version } => {
+                PartitionOutcome::Materialized { data_version, .. } => {
                     let build = Build { start: start.clone(), ended_at: self.now, keep_downstream };
                     record.add_successful_run(build, data_version.clone());
                 }
@@ -207,6 +207,9 @@ impl Model {
             match mark {
                 Mark::Materialized => {
                     record.add_build(Build { start, ended_at: self.now, keep_downstream }, None);
+                }
+                Mark::Empty => {
+                    unreachable!("only the test of a living project has empty partitions")
                 }
                 Mark::Stale => record.is_marked_stale = true,
                 Mark::Missing => {

@@ -156,7 +156,7 @@ impl Simulation {
             Fate::Interrupted => PartitionOutcome::Interrupted,
             Fate::BuiltUnlessCancelled { .. } if is_cancelled => PartitionOutcome::Interrupted,
             Fate::Built { data_version } | Fate::BuiltUnlessCancelled { data_version } => {
-                PartitionOutcome::Materialized { data_version: Some(data_version.to_string()) }
+                PartitionOutcome::with_data(Some(data_version.to_string()))
             }
         };
         let report = RunReport {
@@ -164,6 +164,7 @@ impl Simulation {
             millis: 5,
             cost: (!run_end.omits_cost).then_some(1.0),
             error: None,
+            may_still_be_running: false,
             partitions: (0..claim.partitions as usize).map(|index| outcome(index).into()).collect(),
         };
         assert!(self.scheduler.finish(claim.worker.unwrap(), claim.id, report));

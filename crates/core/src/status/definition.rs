@@ -1,0 +1,267 @@
+//! What an asset was when a partition of it was built: its code, and the keys that its inputs had.
+//!
+//! Each definition is stored once, and facts point to it. A fact is judged by comparing its
+//! definition with today's, so undoing an edit undoes the staleness that the edit brought.
+//!
+//! Release 0.1.0 stored a hash of the code version where the pointer now is. The first process to
+//! open such a store records each asset's *baseline*, a definition as of that day, which stands for
+//! every fact that points to no definition.
+
+use std::collections::{BTreeMap, HashSet};
+use std::num::NonZeroI64;
+
+use serde::{Deserialize, Serialize};
+
+use super::Revision;
+use crate::catalog::{AssetId, AssetSpec, Catalog, LegacyVersion};
+use crate::partition::{PartitionSet, Span};
+use crate::text::{KeptText, KeptTexts, StableHasher};
+
+/// Names a stored definition by the revision at which it was stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct DefinitionId(pub NonZeroI64);
+
+/// It is stored as JSON.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Definition {
+    pub version: String,
+    /// The hash of the listing of its code. A baseline has none.
+    pub code: Option<String>,
+    /// Only a baseline has this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    legacy: Option<LegacyVersion>,
+    keyed_inputs: Vec<KeyedInput>,
+}
+
+/// The keys that one input had.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct KeyedInput {
+    asset: String,
+    /// The hash of the list.
+    keys: String,
+}
+
+/// A definition on its way to the store, with the texts that it refers to.
+#[derive(Debug)]
+pub struct NewDefinition {
+    pub id: DefinitionId,
+    pub asset: String,
+    pub definition: Definition,
+    /// Its code, the listing of that, and its lists of keys.
+    pub texts: Vec<KeptText>,
+}
+
+/// Definitions that have been read from the store, with the lists of keys that they refer to.
+#[derive(Debug, Default)]
+pub struct StoredDefinitions {
+    pub definitions: Vec<(AssetId, DefinitionId, Definition)>,
+    pub key_lists: KeptTexts,
+}
+
+/// One asset's definitions, each compared with today's.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Definitions {
+    by_id: BTreeMap<DefinitionId, Compared>,
+    baselines: Vec<(DefinitionId, Compared)>,
+    /// The stored definition that equals today's, if there is one yet.
+    pub current: Option<DefinitionId>,
+    /// Whether any definition has a [`KeyChange`]. Most assets have none, and skip that work.
+    pub has_key_changes: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Compared {
+    pub definition: Definition,
+    pub key_changes: Vec<KeyChange>,
+}
+
+/// How the keys of one input differ from those that a definition read.
+#[derive(Clone, Debug)]
+pub(super) struct KeyChange {
+    pub input: AssetId,
+    /// One key that the input no longer has, if there is any.
+    pub a_gone_key: Option<String>,
+    /// The reader's lanes whose own key the input no longer has.
+    pub lanes_without_input: PartitionSet,
+    /// The input's lanes whose keys the definition did not have.
+    pub added_lanes: PartitionSet,
+}
+
+impl DefinitionId {
+    pub fn stored_at(revision: Revision) -> Self {
+        Self(NonZeroI64::new(revision.number()).unwrap_or(NonZeroI64::MAX))
+    }
+
+    /// What release 0.1.0 stored for a build with this code version.
+    pub fn legacy(version: &str) -> Self {
+        Self(StableHasher::number_of(version))
+    }
+}
+
+impl Definition {
+    /// The hashes of those of its lists of keys that differ from their inputs' in `catalog`.
+    pub fn outdated_key_lists<'a>(&'a self, catalog: &'a Catalog) -> impl Iterator<Item = &'a str> {
+        let is_outdated = |read: &&KeyedInput| {
+            catalog.id_of(&read.asset).is_some_and(|input| !read.is_current(catalog, input))
+        };
+        self.keyed_inputs.iter().filter(is_outdated).map(|read| read.keys.as_str())
+    }
+
+    /// Takes in the keyed inputs that `asset` has today and that this definition does not know of, with
+    /// today's keys. Declaring a dependency says that the code has read it all along, so a key that
+    /// goes afterwards makes what was built before stale too. Returns whether there were any.
+    pub fn add_new_inputs(&mut self, catalog: &Catalog, asset: AssetId) -> bool {
+        let known = self.keyed_inputs.len();
+        for (name, keys) in key_lists_read_by(catalog, asset) {
+            if !self.keyed_inputs.iter().any(|input| input.asset == *name) {
+                self.keyed_inputs.push(KeyedInput { asset: name.clone(), keys: keys.hash.clone() });
+            }
+        }
+        self.keyed_inputs.len() > known
+    }
+}
+
+/// The keys of each keyed input that can make `asset` stale, by the input's name.
+fn key_lists_read_by(catalog: &Catalog, asset: AssetId) -> BTreeMap<&String, &KeptText> {
+    let inputs = catalog.staling_inputs(asset).map(|edge| &catalog.assets[edge.upstream]);
+    inputs
+        .filter_map(|input| Some((&input.spec.name, input.space.keys.as_ref()?.as_text())))
+        .collect()
+}
+
+impl KeyedInput {
+    fn is_current(&self, catalog: &Catalog, input: AssetId) -> bool {
+        let keys = catalog.assets[input].space.keys.as_ref();
+        keys.is_some_and(|keys| keys.as_text().hash == self.keys)
+    }
+}
+
+impl NewDefinition {
+    /// Today's definition of `asset`.
+    pub fn current(catalog: &Catalog, asset: AssetId, id: DefinitionId) -> Self {
+        let spec = &catalog.assets[asset].spec;
+        let listing = spec.code.listing();
+        let mut new = Self::without_code(catalog, asset, id);
+        new.definition.code = Some(listing.hash.clone());
+        new.texts.extend(spec.code.parts.iter().filter_map(|part| part.text.clone()));
+        new.texts.push(listing);
+        new
+    }
+
+    /// The baseline of `asset`, for the facts that release 0.1.0 wrote.
+    pub fn baseline(catalog: &Catalog, asset: AssetId, id: DefinitionId) -> Self {
+        let mut new = Self::without_code(catalog, asset, id);
+        new.definition.legacy = Some(catalog.assets[asset].spec.code.legacy.clone());
+        new
+    }
+
+    fn without_code(catalog: &Catalog, asset: AssetId, id: DefinitionId) -> Self {
+        let key_lists = key_lists_read_by(catalog, asset);
+        let keyed_inputs = key_lists
+            .iter()
+            .map(|(name, keys)| KeyedInput { asset: (*name).clone(), keys: keys.hash.clone() })
+            .collect();
+        let spec = &catalog.assets[asset].spec;
+        let version = spec.version.clone();
+        Self {
+            id,
+            asset: spec.name.clone(),
+            definition: Definition { version, code: None, legacy: None, keyed_inputs },
+            texts: key_lists.into_values().cloned().collect(),
+        }
+    }
+}
+
+impl Definitions {
+    /// Takes in a stored definition of `asset`. `key_lists` must hold those of its lists that
+    /// differ from today's.
+    pub fn add(
+        &mut self,
+        catalog: &Catalog,
+        asset: AssetId,
+        id: DefinitionId,
+        definition: Definition,
+        key_lists: &KeptTexts,
+    ) {
+        let key_changes: Vec<KeyChange> = definition
+            .keyed_inputs
+            .iter()
+            .filter_map(|input| KeyChange::since(input, catalog, asset, key_lists))
+            .collect();
+        self.has_key_changes |= !key_changes.is_empty();
+        let compared = Compared { definition, key_changes };
+        if compared.definition.legacy.is_some() {
+            self.baselines.push((DefinitionId::legacy(compared.legacy_version()), compared));
+        } else {
+            self.by_id.insert(id, compared);
+        }
+    }
+
+    /// The id under which `definition` is stored, if it is.
+    pub fn find(&self, definition: &Definition) -> Option<DefinitionId> {
+        self.by_id.iter().find(|(_, known)| known.definition == *definition).map(|(id, _)| *id)
+    }
+
+    /// The definition that a fact points to, or else the baseline that stands for it. An asset has
+    /// several baselines if it has taken over several histories.
+    pub fn get(&self, id: DefinitionId) -> Option<&Compared> {
+        self.by_id.get(&id).or_else(|| {
+            let matching = self.baselines.iter().find(|(legacy_id, _)| *legacy_id == id);
+            matching.or(self.baselines.first()).map(|(_, baseline)| baseline)
+        })
+    }
+
+    /// Whether a fact that points to `id` was built by code that means the same as `spec`'s.
+    pub fn has_current_code(&self, id: DefinitionId, spec: &AssetSpec) -> bool {
+        if let Some(known) = self.by_id.get(&id) {
+            return known.definition.version == spec.version;
+        }
+        let matched_the_baseline = self.baselines.iter().any(|(legacy_id, baseline)| {
+            *legacy_id == id && baseline.definition.version == spec.version
+        });
+        // The code may have been edited before the upgrade, and that edit undone after it.
+        let has_same_settings = |baseline: &Compared| {
+            let legacy = baseline.definition.legacy.as_ref();
+            legacy.is_some_and(|legacy| legacy.settings == spec.code.legacy.settings)
+        };
+        matched_the_baseline
+            || (self.get(id).is_none_or(has_same_settings)
+                && id == DefinitionId::legacy(&spec.code.legacy.version))
+    }
+}
+
+impl Compared {
+    fn legacy_version(&self) -> &str {
+        self.definition.legacy.as_ref().map_or("", |legacy| &legacy.version)
+    }
+}
+
+impl KeyChange {
+    /// Returns `None` if the keys are the same, or if `reader` no longer depends on the input.
+    fn since(
+        read: &KeyedInput,
+        catalog: &Catalog,
+        reader: AssetId,
+        key_lists: &KeptTexts,
+    ) -> Option<Self> {
+        let input = catalog.id_of(&read.asset)?;
+        catalog.staling_inputs(reader).find(|edge| edge.upstream == input)?;
+        let (space, reader_space) = (&catalog.assets[input].space, &catalog.assets[reader].space);
+        if read.is_current(catalog, input) {
+            return None;
+        }
+        let old_keys: HashSet<&str> = key_lists.get(&read.keys)?.lines().collect();
+        let gone_keys = || old_keys.iter().filter(|key| space.lane_of(key).is_none());
+        let added_lanes = (0..space.lane_count())
+            .filter(|lane| space.keys.is_some() && !old_keys.contains(space.lane_name(*lane)));
+        Some(Self {
+            input,
+            a_gone_key: gone_keys().min().map(|key| (*key).to_owned()),
+            lanes_without_input: gone_keys()
+                .filter_map(|key| reader_space.lane_of(key))
+                .map(Span::whole_lane)
+                .collect(),
+            added_lanes: added_lanes.map(Span::whole_lane).collect(),
+        })
+    }
+}
