@@ -38,6 +38,8 @@ pub struct ProjectOptions {
     pub loops_across_calendars: bool,
     /// Gives most assets a [`RunSetting`].
     pub run_settings: bool,
+    /// Gives some assets a scan, an open window or a `final_after`.
+    pub lifecycles: bool,
 }
 
 /// Names an asset in a step that is generated without knowing the project. If the project has no
@@ -116,28 +118,58 @@ fn assets(index: usize, options: ProjectOptions) -> BoxedStrategy<AssetShape> {
             RunSetting::Retries(2),
         ]),
     );
-    (inputs, sometimes(80, time_axes()), keys, chance(20), batch, run_setting)
-        .prop_map(move |(inputs, time, keys, is_source, batch, run_setting)| AssetShape {
-            depends_on: inputs.into_iter().flatten().collect(),
-            time,
-            keys,
-            is_source,
-            batch,
-            run_setting,
-            ..asset(&asset_name(index))
-        })
+    let percent = |percent: u32| if options.lifecycles { percent } else { 0 };
+    let time = sometimes(80, time_axes(percent(30)));
+    let lifecycle = (chance(percent(50)), sometimes(percent(20), select(vec![72, 24])));
+    (inputs, time, keys, chance(20), batch, run_setting, lifecycle)
+        .prop_map(
+            move |(
+                inputs,
+                time,
+                keys,
+                is_source,
+                batch,
+                run_setting,
+                (is_scanned, final_after_hours),
+            )| AssetShape {
+                is_scanned,
+                final_after_hours,
+                depends_on: inputs.into_iter().flatten().collect(),
+                time,
+                keys,
+                is_source,
+                batch,
+                run_setting,
+                ..asset(&asset_name(index))
+            },
+        )
         .boxed()
 }
 
-fn time_axes() -> impl Strategy<Value = TimeShape> {
+pub fn periods() -> impl Strategy<Value = Period> {
     let three_days_a_week = Period::cron("0 0 * * 1,4,6");
+    weighted(&[(2, Period::Day), (1, Period::Minutes(12 * 60)), (1, three_days_a_week)])
+}
+
+pub fn starts() -> impl Strategy<Value = &'static str> {
+    select(vec!["2024-03-08", "2024-03-07", "2024-03-06"])
+}
+
+fn time_axes(percent_with_open_window: u32) -> impl Strategy<Value = TimeShape> {
     (
-        weighted(&[(2, Period::Day), (1, Period::Minutes(12 * 60)), (1, three_days_a_week)]),
+        periods(),
         weighted(&[(1, "UTC"), (2, "America/New_York")]),
-        select(vec!["2024-03-08", "2024-03-07", "2024-03-06"]),
+        starts(),
         sometimes(30, Just("2024-03-12T12:00")),
+        chance(percent_with_open_window),
     )
-        .prop_map(|(period, zone, start, end)| TimeShape { period, zone, start, end })
+        .prop_map(|(period, zone, start, end, has_open_window)| TimeShape {
+            period,
+            zone,
+            start,
+            end,
+            has_open_window,
+        })
 }
 
 /// Whether and how the asset at `reader` reads the one at `input`. Reading itself or a later asset may

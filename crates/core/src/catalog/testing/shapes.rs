@@ -35,6 +35,10 @@ pub struct AssetShape {
     pub is_source: bool,
     /// The version of its code.
     pub version: u32,
+    /// The value of the one variable in its `env`, which counts as code.
+    pub env: u32,
+    pub final_after_hours: Option<u64>,
+    pub is_scanned: bool,
     pub batch: u32,
     pub run_setting: Option<RunSetting>,
 }
@@ -46,6 +50,8 @@ pub struct TimeShape {
     pub zone: &'static str,
     pub start: &'static str,
     pub end: Option<&'static str>,
+    /// Whether the window that has begun and not yet closed is a partition too.
+    pub has_open_window: bool,
 }
 
 /// One entry of an asset's `depends_on`.
@@ -75,6 +81,9 @@ pub fn asset(name: &str) -> AssetShape {
         depends_on: Vec::new(),
         is_source: false,
         version: 0,
+        env: 0,
+        final_after_hours: None,
+        is_scanned: false,
         batch: 1,
         run_setting: None,
     }
@@ -82,7 +91,7 @@ pub fn asset(name: &str) -> AssetShape {
 
 /// A time axis in UTC that has no end.
 pub fn every(period: Period, start: &'static str) -> TimeShape {
-    TimeShape { period, zone: "UTC", start, end: None }
+    TimeShape { period, zone: "UTC", start, end: None, has_open_window: false }
 }
 
 /// The graph of `assets` at the RFC 3339 timestamp `now`. It panics if the project is refused.
@@ -154,7 +163,11 @@ impl AssetShape {
             depends_on: self.depends_on.iter().map(|input| input.dependency(place)).collect(),
             builder: (!self.is_source).then_some(Builder::Command(command)),
             params: [(PARAM_NAME.to_owned(), param)].into(),
-            version: format!("v{}", self.version),
+            version: format!("v{}e{}", self.version, self.env),
+            final_after: self
+                .final_after_hours
+                .filter(|_| self.time.is_some())
+                .map(Duration::from_hours),
             batch: self.batch,
             retry_delay: Duration::from_secs(1),
             ..AssetSpec::default()
@@ -178,7 +191,8 @@ impl TimeShape {
     fn axis(&self) -> TimeAxis {
         let zone = Calendar::find_zone(self.zone).unwrap();
         let read = |date: &str| TypedTime::parse(date).unwrap().instant(&zone);
-        TimeAxis::new(calendar(&self.period, &zone), read(self.start), self.end.map(read), 0)
+        let calendar = calendar(&self.period, &zone);
+        TimeAxis::new(calendar, read(self.start), self.end.map(read), self.has_open_window.into())
     }
 }
 
@@ -192,13 +206,28 @@ impl DependencyShape {
 /// One line that leaves out whatever has its default, so that a shrunk failure is short.
 impl fmt::Debug for AssetShape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { name, time, keys, depends_on, is_source, version, batch, run_setting } = self;
+        let Self {
+            name,
+            time,
+            keys,
+            depends_on,
+            is_source,
+            version,
+            env,
+            final_after_hours,
+            is_scanned,
+            batch,
+            run_setting,
+        } = self;
         let details = [
             time.as_ref().map(|time| format!("{time:?}")),
             (!keys.is_empty()).then(|| format!("keys {keys:?}")),
             (!depends_on.is_empty()).then(|| format!("reads {depends_on:?}")),
             is_source.then(|| "a source".to_owned()),
             (*version != 0).then(|| format!("version {version}")),
+            (*env != 0).then(|| format!("env {env}")),
+            final_after_hours.map(|hours| format!("final after {hours} h")),
+            is_scanned.then(|| "scanned".to_owned()),
             (*batch != 1).then(|| format!("batch {batch}")),
             run_setting.map(|setting| format!("{setting:?}")),
         ];
@@ -209,8 +238,9 @@ impl fmt::Debug for AssetShape {
 
 impl fmt::Debug for TimeShape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { period, zone, start, end } = self;
-        write!(f, "{} in {zone} from {start}", period.describe())?;
+        let Self { period, zone, start, end, has_open_window } = self;
+        let open = if *has_open_window { " with its open window" } else { "" };
+        write!(f, "{}{open} in {zone} from {start}", period.describe())?;
         end.map_or(Ok(()), |end| write!(f, " until {end}"))
     }
 }

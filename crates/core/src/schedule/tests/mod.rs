@@ -1,9 +1,11 @@
 //! Property tests that drive the whole scheduler as workers would, with no store and no processes.
 //!
-//! `histories` checks statuses and plans against the naive `model`, and `simulation` checks limits and
-//! progress while many backfills and workers compete. Both play a generated `scenario`.
+//! `histories` checks statuses and plans against the naive `model`. `living_project` checks statuses
+//! against the data while the project is edited and scanned. `simulation` checks limits and progress
+//! while many backfills and workers compete. Each plays a generated `scenario`.
 
 mod histories;
+mod living_project;
 mod model;
 mod scenario;
 mod simulation;

@@ -1,0 +1,147 @@
+//! Acts as the worker and the commands of a living project's backfills.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::rc::Rc;
+
+use infill_wire::{BackfillId, Request, RunId, Status, WorkerId};
+
+use super::LivingProject;
+use super::steps::Fate;
+use super::warehouse::{Origin, Rows};
+use crate::catalog::testing::{Cell, cells_of};
+use crate::schedule::tests::{cells_of_run, launch, put_worker, try_plan};
+use crate::schedule::{RunEnding, RunReport, Stage};
+use crate::status::{Content, PartitionOutcome, ScanFingerprint, ScanRecord};
+
+const WORKER: WorkerId = WorkerId(1);
+const WORKER_SLOTS: u32 = 3;
+const SLOW_RUN_HOURS: i64 = 13;
+/// Each slow run brings more partitions, and so makes the rest of the test slower.
+const MAX_SLOW_RUNS: usize = 2;
+
+/// A run that has started and not yet ended.
+struct RunInFlight {
+    id: RunId,
+    /// In order of time, each with what there was to build it from when the run began.
+    cells: Vec<(Cell, Origin)>,
+}
+
+impl LivingProject {
+    pub(super) fn catch_up(&mut self) {
+        let all = self.layout.locations.keys().copied();
+        self.deliver(all.filter(|cell| self.status(*cell) == Status::Missing).collect());
+        let everything = Request { assets: vec!["*".to_owned()], ..Request::default() };
+        // A rebuild that changes nothing can unblock other work, so it may take several rounds.
+        let mut planned = BTreeSet::new();
+        while let Some(plan) =
+            try_plan(&self.scheduler, &everything).filter(|plan| !plan.work.is_empty())
+        {
+            for cell in cells_of(&plan.work) {
+                assert!(
+                    planned.insert(cell),
+                    "`run '*'` plans {} again",
+                    cell.describe(self.graph())
+                );
+            }
+            self.backfill(everything.clone(), &[]);
+        }
+    }
+
+    pub(super) fn backfill(&mut self, mut request: Request, fates: &[Fate]) {
+        // Nobody would resume a backfill that paused itself after too many failures.
+        request.tuning.max_failures = Some(0);
+        let plan = try_plan(&self.scheduler, &request);
+        if let Some(plan) = plan.filter(|plan| !plan.is_empty()) {
+            let id = launch(&mut self.scheduler, &plan);
+            self.run_to_the_end(id, fates, request.reopen);
+            self.scheduler.backfills.remove(&id);
+        }
+    }
+
+    fn run_to_the_end(&mut self, backfill: BackfillId, fates: &[Fate], may_reopen: bool) {
+        put_worker(&mut self.scheduler, WORKER, WORKER_SLOTS, None);
+        let (mut fates, mut slow_runs) = (fates.iter().copied().cycle(), 0);
+        let mut in_flight = VecDeque::new();
+        loop {
+            let started = self.scheduler.start_runs(WORKER);
+            for claim in started.claims {
+                let (cells, saw) =
+                    (cells_of_run(&self.scheduler, &claim), self.warehouse.snapshot());
+                let overwrites_final = cells.iter().any(|cell| self.is_final(*cell));
+                assert!(may_reopen || !overwrites_final, "a final partition was rebuilt");
+                let cells = cells.into_iter().map(|cell| (cell, self.origin(cell, saw.clone())));
+                in_flight.push_back(RunInFlight { id: claim.id, cells: cells.collect() });
+            }
+            let Some(run) = in_flight.pop_front() else {
+                let backfill = &self.scheduler.backfills[&backfill];
+                if backfill.at(Stage::Backoff).is_empty() {
+                    assert!(backfill.state.has_ended(), "the backfill is stuck");
+                    return;
+                }
+                let wake_at = started.wake_at.filter(|at| *at > self.scheduler.clock);
+                self.scheduler.clock = wake_at.expect("nothing ends the wait for an attempt");
+                continue;
+            };
+            let fate = fates.next().unwrap_or(Fate::Built);
+            if fate == Fate::BuiltSlowly && slow_runs < MAX_SLOW_RUNS {
+                slow_runs += 1;
+                self.pass_time(SLOW_RUN_HOURS);
+            }
+            self.end_run(run, fate);
+        }
+    }
+
+    fn end_run(&mut self, run: RunInFlight, fate: Fate) {
+        let cells: Vec<Cell> = run.cells.iter().map(|(cell, _)| *cell).collect();
+        let mut written = Vec::new();
+        for cell in self.in_order_of_reading(&cells) {
+            let mut origin = run.cells.iter().find(|(other, _)| *other == cell).unwrap().1.clone();
+            // A command also sees what it has itself written so far.
+            if !written.is_empty() {
+                Rc::make_mut(&mut origin.saw).extend(written.iter().copied());
+            }
+            let location = self.layout.locations[&cell];
+            let rows = match fate {
+                Fate::Built | Fate::BuiltSlowly => origin.derive_rows(location, &self.layout),
+                Fate::Failed | Fate::Interrupted => Rows::HalfWritten,
+            };
+            written.push((location, rows));
+            self.warehouse.write(location, rows, Some(origin));
+        }
+
+        let outcome = |cell: &Cell| match self.warehouse.rows(self.layout.locations[cell]) {
+            Rows::Whole(rows) => PartitionOutcome::with_data(Some(rows.to_string())),
+            Rows::Nothing => {
+                PartitionOutcome::Materialized { data_version: None, content: Content::Empty }
+            }
+            Rows::HalfWritten if fate == Fate::Failed => {
+                PartitionOutcome::Failed { error: "no".to_owned() }
+            }
+            Rows::HalfWritten => PartitionOutcome::Interrupted,
+        };
+        let partitions = cells.iter().map(|cell| outcome(cell).into()).collect();
+        let report = RunReport { partitions, ..RunReport::without_results(RunEnding::Exited, "") };
+        assert!(self.scheduler.finish(WORKER, run.id, report));
+
+        let recorded_at = self.scheduler.revision;
+        for cell in cells.into_iter().filter(|_| matches!(fate, Fate::Built | Fate::BuiltSlowly)) {
+            let seen = self
+                .file_time(cell)
+                .map(|time| ScanRecord { fingerprint: ScanFingerprint(time), recorded_at });
+            self.store.set_sighting(self.scheduler.graph().asset(cell.asset), cell.partition, seen);
+        }
+    }
+
+    /// `cells`, each after those of them that it reads.
+    pub(super) fn in_order_of_reading(&self, cells: &[Cell]) -> Vec<Cell> {
+        let (mut waiting, mut ordered) = (cells.to_vec(), Vec::new());
+        while !waiting.is_empty() {
+            let is_ready = |cell: &Cell| {
+                let mut inputs = self.layout.inputs(self.layout.locations[cell]);
+                inputs.all(|input| !waiting.contains(&self.layout.cells[&input]))
+            };
+            ordered.push(waiting.remove(waiting.iter().position(is_ready).unwrap()));
+        }
+        ordered
+    }
+}

@@ -1,0 +1,252 @@
+//! Plays generated histories of a project that is edited, scanned and left to age. After each step,
+//! whatever is called materialized must hold what its command would make of today's data.
+//!
+//! `histories` compares every status with a second statement of the rules. This test knows no rules
+//! of staleness, and asks only the data in `warehouse`.
+
+mod backfill;
+mod checks;
+mod files;
+mod layout;
+mod steps;
+mod store;
+mod warehouse;
+
+use std::collections::BTreeMap;
+
+use infill_wire::{Mark, Status};
+use proptest::collection::vec;
+
+use self::layout::{Layout, Location, Table};
+use self::steps::{Edit, Step, steps};
+use self::store::Store;
+use self::warehouse::{Origin, Rows, Snapshot, Warehouse};
+use super::scenario::{PartitionChoice, check_scenarios, chosen_cells};
+use super::{empty_scheduler, mark_cells};
+use crate::catalog::Graph;
+use crate::catalog::testing::property::chance;
+use crate::catalog::testing::random_projects::{Project, ProjectOptions, projects};
+use crate::catalog::testing::shapes::{AssetShape, try_graph};
+use crate::catalog::testing::{Cell, cells_of, sets_of};
+use crate::schedule::{ENGINE, SchedulerState};
+use crate::status::{MarkKind, Marking};
+
+#[test]
+fn no_edit_scan_or_passing_of_time_turns_wrong_data_green_and_plans_settle() {
+    let projects = projects(ProjectOptions { lifecycles: true, ..ProjectOptions::default() });
+    check_scenarios(100, projects, chance(90), vec(steps(), 1..30), |scenario| {
+        let mut project = LivingProject::new(&scenario.project);
+        let starts_built = scenario.setup;
+        for step in starts_built.then_some(&Step::CatchUp).into_iter().chain(&scenario.steps) {
+            project.play(step);
+            project.save();
+            project.check();
+        }
+    });
+}
+
+/// The real rules and the data, which go through the same steps.
+struct LivingProject {
+    assets: Vec<AssetShape>,
+    scheduler: SchedulerState,
+    store: Store,
+    /// The table of every name that an asset has had.
+    tables: BTreeMap<String, Table>,
+    layout: Layout,
+    warehouse: Warehouse,
+}
+
+impl LivingProject {
+    fn new(Project { assets, graph }: &Project) -> Self {
+        let mut project = Self {
+            assets: assets.clone(),
+            scheduler: empty_scheduler(graph.clone()),
+            store: Store::default(),
+            tables: BTreeMap::new(),
+            layout: Layout::default(),
+            warehouse: Warehouse::default(),
+        };
+        project.store.record_edit(graph);
+        project.load(graph.clone());
+        project
+    }
+
+    fn play(&mut self, step: &Step) {
+        match step {
+            Step::CatchUp => self.catch_up(),
+            Step::Backfill { request, fates } => {
+                self.backfill(request.request(&self.assets), fates)
+            }
+            Step::Deliver(choices) => self.deliver(self.choose(choices)),
+            Step::Delete(choices) => self.delete(self.choose(choices)),
+            Step::Accept(choices) => self.accept(self.choose(choices)),
+            Step::Files(event, choices) => self.change_files(*event, self.choose(choices)),
+            Step::Edit(asset, edit) => self.edit(asset.index_in(&self.assets), edit),
+            Step::EditAndUndo(asset, edit) => {
+                self.edit_and_undo(asset.index_in(&self.assets), edit)
+            }
+            Step::PassTime { hours } => self.pass_time(*hours),
+        }
+    }
+
+    fn graph(&self) -> &Graph {
+        self.scheduler.graph()
+    }
+
+    fn choose(&self, choices: &[PartitionChoice]) -> Vec<Cell> {
+        chosen_cells(choices, &self.assets, self.graph())
+    }
+
+    fn status(&self, cell: Cell) -> Status {
+        self.scheduler.statuses.status(cell.asset, cell.partition)
+    }
+
+    fn shape(&self, cell: Cell) -> &AssetShape {
+        let name = &self.graph().asset(cell.asset).spec.name;
+        self.assets.iter().find(|asset| asset.name == *name).unwrap()
+    }
+
+    fn save(&mut self) {
+        let changes = std::mem::take(&mut self.scheduler.changes);
+        self.store.definitions.extend(changes.definitions);
+        self.store.save_facts(self.scheduler.graph(), changes.facts);
+    }
+
+    /// What a command that builds `cell` now, and can see `saw`, makes its rows from.
+    fn origin(&self, cell: Cell, saw: Snapshot) -> Origin {
+        let location = self.layout.locations[&cell];
+        Origin {
+            code: self.graph().asset(cell.asset).spec.version.clone(),
+            window_was_open: self.graph().now.0 < location.end,
+            saw,
+            declared_inputs: self.layout.possible_inputs[&location].clone(),
+            input_keys: self.layout.input_keys[&location.table].clone(),
+            debts: Default::default(),
+        }
+    }
+
+    fn deliver(&mut self, mut cells: Vec<Cell>) {
+        cells.retain(|cell| self.shape(*cell).is_source);
+        for cell in &cells {
+            self.warehouse.write(self.layout.locations[cell], self.warehouse.novel_rows(), None);
+        }
+        mark_cells(&mut self.scheduler, cells, Mark::Materialized, false);
+        self.scan();
+    }
+
+    fn delete(&mut self, cells: Vec<Cell>) {
+        for cell in &cells {
+            self.warehouse.delete(self.layout.locations[cell]);
+        }
+        mark_cells(&mut self.scheduler, cells, Mark::Missing, false);
+    }
+
+    /// Whoever accepts is taken to be right about the code and about which inputs there are. They say
+    /// nothing of the rows in those inputs.
+    fn accept(&mut self, cells: Vec<Cell>) {
+        let accepted =
+            sets_of(cells).map(|asset, set| self.scheduler.statuses.acceptable(asset, set));
+        for cell in cells_of(&accepted) {
+            let (location, today) =
+                (self.layout.locations[&cell], self.origin(cell, Snapshot::default()));
+            let data = self.warehouse.data.get_mut(&location);
+            if let Some(origin) = data.and_then(|data| data.origin.as_mut()) {
+                *origin = Origin {
+                    window_was_open: origin.window_was_open,
+                    saw: origin.saw.clone(),
+                    declared_inputs: origin.declared_inputs.clone(),
+                    ..today
+                };
+            }
+        }
+        let marking = Marking::of(MarkKind::Accepted);
+        self.scheduler.mark(accepted, marking, ENGINE, "accept", String::new());
+    }
+
+    fn edit(&mut self, index: usize, edit: &Edit) {
+        let mut edited = self.assets.clone();
+        edit.apply(&mut edited, index);
+        let (old_name, new_name) = (self.assets[index].name.clone(), edited[index].name.clone());
+        if !matches!(edit, Edit::RenameWithHistory) {
+            return self.replace_assets(edited);
+        }
+        if !self.tables.contains_key(&new_name) {
+            let before = self.statuses_by_location();
+            let table = std::mem::replace(self.tables.get_mut(&old_name).unwrap(), Table::MAX);
+            self.tables.insert(new_name.clone(), table);
+            self.tables.insert(old_name.clone(), self.tables.len() - 1);
+            self.store.rename(&old_name, &new_name);
+            self.replace_assets(edited);
+            assert_eq!(self.statuses_by_location(), before, "a rename with `was` changed a status");
+        }
+    }
+
+    fn edit_and_undo(&mut self, index: usize, edit: &Edit) {
+        let (original, before) = (self.assets.clone(), self.statuses_by_location());
+        let mut edited = original.clone();
+        edit.apply(&mut edited, index);
+        self.replace_assets(edited);
+        self.check();
+        self.replace_assets(original);
+        self.check_statuses_are_as(&before);
+    }
+
+    /// A project that is refused never reaches the store, so such an edit does nothing.
+    fn replace_assets(&mut self, assets: Vec<AssetShape>) {
+        let Ok(graph) = try_graph(&assets, self.graph().now) else { return };
+        let is_undo = self.store.record_edit(&graph);
+        if !is_undo {
+            self.settle_debts();
+        }
+        self.assets = assets;
+        self.load(graph);
+    }
+
+    /// Notes on all data the inputs against which it is out of date, before an edit can take them away.
+    fn settle_debts(&mut self) {
+        let mut debts: BTreeMap<(Location, Location), bool> = BTreeMap::new();
+        for (reader, inputs) in &self.layout.possible_inputs {
+            let data = self.warehouse.data.get(reader).or(self.warehouse.set_aside.get(reader));
+            if let Some(origin) = data.and_then(|data| data.origin.as_ref()) {
+                debts.extend(
+                    inputs.iter().map(|input| ((*reader, *input), self.is_behind(origin, *input))),
+                );
+            }
+        }
+        for (reader, origin) in self.warehouse.origins_mut() {
+            for input in self.layout.possible_inputs.get(reader).into_iter().flatten() {
+                if debts[&(*reader, *input)] {
+                    origin.debts.insert(*input);
+                } else {
+                    origin.debts.remove(input);
+                }
+            }
+        }
+    }
+
+    fn load(&mut self, graph: Graph) {
+        for asset in &self.assets {
+            let unused = self.tables.len();
+            self.tables.entry(asset.name.clone()).or_insert(unused);
+        }
+        self.scheduler.statuses = self.store.load(&graph);
+        self.layout = Layout::new(&self.assets, &graph, &self.tables);
+        // Declaring a dependency says that the code has read it all along, with the keys that it has.
+        for (location, origin) in self.warehouse.origins_mut() {
+            for (input, keys) in self.layout.input_keys.get(&location.table).into_iter().flatten() {
+                origin.input_keys.entry(*input).or_insert_with(|| keys.clone());
+            }
+        }
+    }
+
+    fn pass_time(&mut self, hours: i64) {
+        self.scheduler.set_now(self.graph().now + hours * 3600);
+        self.layout = Layout::new(&self.assets, self.scheduler.graph(), &self.tables);
+    }
+
+    /// The file of a partition, if its asset is scanned and it has one.
+    fn file_time(&self, cell: Cell) -> Option<i64> {
+        let data = self.warehouse.data.get(&self.layout.locations[&cell])?;
+        (self.shape(cell).is_scanned && data.rows != Rows::Nothing).then_some(data.written_at)
+    }
+}

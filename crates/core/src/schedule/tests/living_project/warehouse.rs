@@ -1,0 +1,120 @@
+//! The data itself. It knows what each partition holds and what that was made from, and so can tell
+//! whether building it today would start from anything else.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::rc::Rc;
+
+use super::layout::{InputKeys, Layout, Location};
+
+/// How many different sets of rows a command can give. They are few, so that a rebuild often gives the
+/// same rows as before, or none.
+const POSSIBLE_ROWS: u64 = 4;
+
+/// What is in a partition.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Hash)]
+pub enum Rows {
+    #[default]
+    Nothing,
+    Whole(u64),
+    /// What a command leaves behind when it does not finish.
+    HalfWritten,
+}
+
+/// What a command could see when it began.
+pub type Snapshot = Rc<BTreeMap<Location, Rows>>;
+
+#[derive(Clone, Default)]
+pub struct Data {
+    pub rows: Rows,
+    /// Counts the writes to the warehouse, and so serves as a file's time and fingerprint.
+    pub written_at: i64,
+    /// Absent for a source's data.
+    pub origin: Option<Origin>,
+}
+
+/// What a command made a partition's rows from.
+#[derive(Clone)]
+pub struct Origin {
+    pub code: String,
+    pub window_was_open: bool,
+    pub saw: Snapshot,
+    pub declared_inputs: Vec<Location>,
+    pub input_keys: InputKeys,
+    /// The inputs against which it was out of date at the last edit before which it read them.
+    pub debts: BTreeSet<Location>,
+}
+
+#[derive(Default)]
+pub struct Warehouse {
+    pub data: BTreeMap<Location, Data>,
+    /// Files that have been moved away, and may be moved back.
+    pub set_aside: BTreeMap<Location, Data>,
+    writes: i64,
+}
+
+impl Origin {
+    /// What a command makes of this: no rows at all, or one of a few sets of rows.
+    pub fn derive_rows(&self, location: Location, layout: &Layout) -> Rows {
+        let inputs: Vec<Rows> =
+            layout.inputs(location).map(|input| self.rows_read(input)).collect();
+        let mut hasher = DefaultHasher::new();
+        (location, &self.code, self.window_was_open, inputs).hash(&mut hasher);
+        match hasher.finish() % POSSIBLE_ROWS {
+            0 => Rows::Nothing,
+            rows => Rows::Whole(rows),
+        }
+    }
+
+    /// A command reads only the keys that its input had at the time.
+    fn rows_read(&self, input: Location) -> Rows {
+        let keys = self.input_keys.get(&input.table);
+        let was_listed = input.key.is_empty() || keys.is_some_and(|keys| keys.contains(&input.key));
+        self.saw.get(&input).copied().filter(|_| was_listed).unwrap_or_default()
+    }
+}
+
+impl Warehouse {
+    pub fn rows(&self, location: Location) -> Rows {
+        self.data.get(&location).map(|data| data.rows).unwrap_or_default()
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        Rc::new(self.data.iter().map(|(location, data)| (*location, data.rows)).collect())
+    }
+
+    /// Rows that no partition has ever had.
+    pub fn novel_rows(&self) -> Rows {
+        Rows::Whole(POSSIBLE_ROWS + self.writes as u64)
+    }
+
+    pub fn write(&mut self, location: Location, rows: Rows, origin: Option<Origin>) {
+        self.writes += 1;
+        self.set_aside.remove(&location);
+        self.data.insert(location, Data { rows, written_at: self.writes, origin });
+    }
+
+    pub fn delete(&mut self, location: Location) {
+        self.set_aside.remove(&location);
+        self.data.remove(&location);
+    }
+
+    pub fn origins_mut(&mut self) -> impl Iterator<Item = (&Location, &mut Origin)> {
+        let all = self.data.iter_mut().chain(&mut self.set_aside);
+        all.filter_map(|(location, data)| Some((location, data.origin.as_mut()?)))
+    }
+
+    /// Whether a command that read `input` today would get other rows than `origin` did.
+    ///
+    /// Whoever reads an input that has never been whole does so knowingly, and is promised nothing
+    /// until it is. Nor can anyone know that an input was half written before it was declared.
+    pub fn has_moved_on(&self, origin: &Origin, input: Location, layout: &Layout) -> bool {
+        let today =
+            if layout.cells.contains_key(&input) { self.rows(input) } else { Rows::Nothing };
+        let then = origin.rows_read(input);
+        let was_unknowable = then == Rows::HalfWritten && !origin.declared_inputs.contains(&input);
+        then != today
+            && !was_unknowable
+            && [then, today].iter().any(|rows| matches!(rows, Rows::Whole(_)))
+    }
+}
