@@ -3,6 +3,7 @@
 mod interface;
 mod promises;
 mod stores;
+mod upgrade;
 
 use std::path::PathBuf;
 

@@ -1,0 +1,1 @@
+shop: { target: t, outputs: { t: { type: duckdb, path: shop.duckdb, settings: { TimeZone: UTC } } } }

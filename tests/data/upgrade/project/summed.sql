@@ -1,0 +1,2 @@
+-- Adds two numbers.
+SELECT 1 + 1; /* Nothing is kept. */
