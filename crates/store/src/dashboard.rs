@@ -20,7 +20,7 @@ impl Transaction {
     pub async fn sample_builds(&mut self, asset: &str) -> Result<Vec<BuildFigures>> {
         let sql = "SELECT r.window_start, r.window_end, runs.millis, runs.partitions, r.cost, runs.cost, r.metadata
                    FROM results r LEFT JOIN runs ON runs.id = r.run_id
-                   WHERE r.asset = $1 AND r.outcome = 'materialized'
+                   WHERE r.asset = $1 AND r.outcome IN ('materialized', 'empty')
                    ORDER BY r.key DESC, r.window_start DESC LIMIT 20";
         self.fetch(sql, params![asset]).await?.iter().map(build_figures).collect()
     }
@@ -36,7 +36,7 @@ impl Transaction {
         let sql = "SELECT r.window_start, r.window_end, runs.millis, runs.partitions, r.cost, runs.cost, r.metadata
                    FROM results r LEFT JOIN runs ON runs.id = r.run_id
                    WHERE r.asset = $1 AND r.key = $2 AND r.window_start BETWEEN $3 AND $4
-                     AND r.outcome = 'materialized'
+                     AND r.outcome IN ('materialized', 'empty')
                    ORDER BY r.window_start, r.window_end, r.revision";
         let rows = self.fetch(sql, params![asset, key, window.start, window.end]).await?;
         rows.iter().map(build_figures).collect()
