@@ -177,6 +177,11 @@ impl Catalog {
         self.assets[asset].outputs.iter().map(|edge| &self.edges[*edge])
     }
 
+    /// The edges along which a change to `asset` makes its readers stale.
+    pub fn staling_outputs(&self, asset: AssetId) -> impl Iterator<Item = &Edge> {
+        self.outputs(asset).filter(|edge| edge.stales)
+    }
+
     /// The edges that lead from `asset` in `direction`.
     pub fn edges(&self, asset: AssetId, direction: Direction) -> impl Iterator<Item = &Edge> {
         let edges = match direction {

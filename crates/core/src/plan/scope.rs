@@ -81,11 +81,7 @@ impl Scoping<'_> {
         if self.request.all {
             return sets.clone();
         }
-        let mut wanted = AssetSets::default();
-        for status in self.wanted_statuses() {
-            wanted.add_all(&sets.map(|asset, set| self.statuses.with_status(asset, *status, set)));
-        }
-        wanted
+        sets.map(|asset, set| self.statuses.with_any_status(asset, self.wanted_statuses(), set))
     }
 
     /// A source is never planned, since there is no way to build it, and a final partition only

@@ -137,7 +137,7 @@ impl Statuses {
             let state = &self.assets[asset];
             let may_have_outdated =
                 set.intersection(&state.failed).union(&set.intersection(&state.vanished));
-            for edge in self.graph.catalog.outputs(asset).filter(|edge| edge.stales) {
+            for edge in self.graph.catalog.staling_outputs(asset) {
                 let state = &self.assets[edge.downstream];
                 let readers = self.graph.downstream_of(edge, &may_have_outdated);
                 found.add(edge.downstream, &readers.intersection(&state.outdated_by_input));
@@ -172,7 +172,7 @@ impl Statuses {
         let catalog = self.graph.catalog.clone();
         let mut affected = rechecked.clone();
         for (asset, set) in touched.iter() {
-            for edge in catalog.outputs(asset).filter(|edge| edge.stales) {
+            for edge in catalog.staling_outputs(asset) {
                 let readers =
                     self.graph.downstream_of(edge, set).difference(rechecked.get(edge.downstream));
                 let outdated = self.find_outdated(edge, &readers, Some(set));
@@ -280,7 +280,7 @@ impl Statuses {
     pub fn sealed_readers_of(&self, inputs: &AssetSets) -> AssetSets {
         let mut readers = AssetSets::default();
         for (asset, set) in inputs.iter() {
-            for edge in self.graph.catalog.outputs(asset).filter(|edge| edge.stales) {
+            for edge in self.graph.catalog.staling_outputs(asset) {
                 let sealed = self.sealed(edge.downstream);
                 if !sealed.is_empty() {
                     let reached = self.graph.downstream_of(edge, set).intersection(sealed);

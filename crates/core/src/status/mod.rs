@@ -203,6 +203,17 @@ impl Statuses {
         }
     }
 
+    /// The partitions of `within` that have one of the `wanted` statuses.
+    pub fn with_any_status(
+        &self,
+        asset: AssetId,
+        wanted: &[Status],
+        within: &PartitionSet,
+    ) -> PartitionSet {
+        let found = wanted.iter().map(|status| self.with_status(asset, *status, within));
+        found.reduce(|all, some| all.union(&some)).unwrap_or_default()
+    }
+
     /// The partitions of `within` that are missing, failed or stale.
     pub fn not_materialized(&self, asset: AssetId, within: &PartitionSet) -> PartitionSet {
         let state = &self.assets[asset];

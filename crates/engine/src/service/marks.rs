@@ -183,12 +183,7 @@ impl Picked {
 
     /// The picked partitions that have one of `wanted`.
     fn having(&self, wanted: &[Status]) -> AssetSets {
-        let with_status = |status: Status| {
-            self.partitions
-                .iter()
-                .map(move |(asset, set)| (asset, self.statuses().with_status(asset, status, set)))
-        };
-        wanted.iter().copied().flat_map(with_status).collect()
+        self.partitions.map(|asset, set| self.statuses().with_any_status(asset, wanted, set))
     }
 }
 

@@ -71,10 +71,7 @@ impl Service {
         selected.warnings.extend(mirror.scheduler.graph().warning_about(id));
         let mut set = selected.sets.remove(0).1;
         if !only_statuses.is_empty() {
-            let having = only_statuses
-                .iter()
-                .map(|status| mirror.scheduler.statuses.with_status(id, *status, &set));
-            set = having.fold(PartitionSet::default(), |all, some| all.union(&some));
+            set = mirror.scheduler.statuses.with_any_status(id, only_statuses, &set);
         }
         let mut found = oldest_first(&set, cursor);
         let rows = found

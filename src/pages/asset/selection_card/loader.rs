@@ -139,12 +139,6 @@ pub fn confirm_target(
              {done}; look at it again"
         )));
     }
-    if fingerprint(space, &partitions) != target.fingerprint {
-        return Err(Error::invalid(
-            "the selection holds other partitions than it did when you saw it, so nothing was \
-             marked; look at it again",
-        ));
-    }
     match target.selection.status {
         Some(_) => selection::list_ranges(space, &partitions, MOST_RANGES_MARKED),
         None => Ok(target.selection.text.clone()),

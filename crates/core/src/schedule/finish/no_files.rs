@@ -46,17 +46,15 @@ impl SchedulerState {
 
     /// If the run left files, the earlier runs of its backfill that left none made empty partitions.
     pub(super) fn confirm_empty_partitions(&mut self, claim: &Claim, report: &RunReport) {
+        let mut files_left = report.partitions.iter().map(|result| &result.files);
+        if !files_left.any(|files| matches!(files, Some(FilesLeft::Files { .. }))) {
+            return;
+        }
         let Some(asset) = self.graph().catalog.id_of(&claim.asset) else { return };
         let work = self.backfills.get(&claim.backfill).and_then(|backfill| backfill.work_on(asset));
         let Some(work) = work else { return };
         let in_doubt = self.statuses.of(asset).left_nothing.intersection(work.at(Stage::Succeeded));
-        let left_files = || {
-            report
-                .partitions
-                .iter()
-                .any(|result| matches!(result.files, Some(FilesLeft::Files { .. })))
-        };
-        if !in_doubt.is_empty() && left_files() {
+        if !in_doubt.is_empty() {
             let (empty, marking) =
                 (AssetSets::one(asset, in_doubt), Marking::of(MarkKind::FoundEmpty));
             self.changes.facts.extend(self.statuses.record_mark(&empty, &marking, self.revision));
