@@ -4,6 +4,10 @@
 //! and the dashboard. This crate holds the dashboard, a Leptos app whose pages render on the server and
 //! hydrate in the browser, and joins it to the crates in `crates/`. `docs/architecture.md` is the map.
 
+// A server function's future holds those of the service and the store. An optimised build needs more
+// than the default depth to lay it out.
+#![recursion_limit = "256"]
+
 #[cfg(any(feature = "ssr", feature = "hydrate"))]
 pub mod address;
 #[cfg(any(feature = "ssr", feature = "hydrate"))]
