@@ -152,3 +152,18 @@ fn the_estimate_comes_from_earlier_runs_and_says_when_there_are_none() {
         [&json!(2.0), &json!(2), &json!(["b"]), &json!(17.0 * 60.0)]
     );
 }
+
+#[test]
+fn downstream_of_a_rebuilt_partition_plans_the_dependants_that_it_left_stale() {
+    let project = Project::new(
+        daily("a", 3, "")
+            + &daily("b", 3, "depends_on = ['a']")
+            + &daily("c", 3, "depends_on = ['b']"),
+    );
+    project.json("run * -p ..2024-01-02");
+    project.json("run a --all");
+    assert_eq!(project.grids("a b c"), "### uu. uu.");
+    assert_eq!(project.json("plan a --downstream --only missing")["partitions"], 0);
+    project.json("run a -p 2024-01-02.. --downstream");
+    assert_eq!(project.grids("a b c"), "### u#. u#.");
+}

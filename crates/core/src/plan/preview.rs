@@ -209,6 +209,8 @@ impl Plan {
             .assets
             .iter()
             .filter_map(|name| graph.catalog.id_of(name.trim_matches('+')));
+        // A source is also named in order to rebuild its dependants, and then that is no mistake.
+        let named = named.filter(|_| self.scope.downstream.is_empty());
         named.map(|id| graph.asset(id)).filter(|asset| asset.spec.is_source()).map(|asset| {
             format!(
                 "{} is a source, which is never run; mark it, or choose the assets that read it",

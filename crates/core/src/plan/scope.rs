@@ -49,10 +49,16 @@ impl Scope {
             AssetSets::default()
         };
         let mut wanted = scoping.having_wanted_status(&candidates);
+        let stale_dependants = if chosen.downstream && only.contains(&Status::Stale) {
+            scoping.stale_dependants_of(&selected)
+        } else {
+            AssetSets::default()
+        };
 
         loop {
             let mut planned = wanted.clone();
             if chosen.downstream {
+                planned.add_all(&stale_dependants);
                 planned = scoping.with_dependants(planned);
             }
             let downstream = planned.difference(&wanted);
@@ -107,6 +113,23 @@ impl Scoping<'_> {
         let built =
             |asset: AssetId, set: &PartitionSet| set.intersection(&statuses.of(asset).built);
         statuses.spread_staleness(planned.clone(), built).difference(planned)
+    }
+
+    /// The stale partitions that read the materialized ones of `selected`. A partition that was
+    /// rebuilt needs no run itself, and yet it is the place from which people ask for the repair.
+    fn stale_dependants_of(&self, selected: &AssetSets) -> AssetSets {
+        let (statuses, mut found) = (self.statuses, AssetSets::default());
+        for (asset, set) in selected.iter() {
+            for edge in statuses.graph.catalog.staling_outputs(asset) {
+                let stale = &statuses.of(edge.downstream).stale;
+                if !stale.is_empty() {
+                    let fresh = statuses.with_status(asset, Status::Materialized, set);
+                    let readers = statuses.graph.readers_among(edge, stale, &fresh);
+                    found.add(edge.downstream, &self.plannable(edge.downstream, readers));
+                }
+            }
+        }
+        found
     }
 
     /// `planned` and all that depends on it. Across a dependency with `stales = false`, it adds only

@@ -19,13 +19,14 @@ pub struct ModelPlan {
 struct Planner<'a> {
     model: &'a Model,
     request: &'a Request,
+    selected: &'a Cells,
     statuses: ModelStatuses,
 }
 
 impl Model {
     /// Plans `request`, whose assets and selection pick the `selected` partitions.
     pub fn plan(&self, selected: &Cells, request: &Request) -> ModelPlan {
-        let planner = Planner { model: self, request, statuses: self.statuses() };
+        let planner = Planner { model: self, request, selected, statuses: self.statuses() };
         let planned = planner.with_upstream_and_downstream(&planner.wanted(selected));
         let blocked = planner.blocked(&planned);
         let work = &planned - &blocked;
@@ -78,9 +79,26 @@ impl Planner<'_> {
         })
     }
 
+    /// The stale readers of selected partitions that are materialized, which `--downstream` adds
+    /// if the request asks for stale partitions.
+    fn stale_dependants(&self) -> Cells {
+        let wants_stale =
+            self.request.only.as_ref().is_none_or(|only| only.contains(&Status::Stale));
+        let is_fresh_and_selected = |input: &Input| {
+            input.stales && self.selected.contains(&input.cell) && self.is_materialized(input.cell)
+        };
+        let cells = self.model.inputs.keys().copied();
+        cells
+            .filter(|_| self.request.downstream && wants_stale)
+            .filter(|cell| self.can_run(*cell) && self.has_status(*cell, &[Status::Stale]))
+            .filter(|cell| self.model.inputs[cell].iter().any(is_fresh_and_selected))
+            .collect()
+    }
+
     /// `wanted` and what `--downstream` and `--upstream` add to it.
     fn with_upstream_and_downstream(&self, wanted: &Cells) -> Cells {
-        let with_downstream = self.model.with_readers(wanted.clone(), |reader, input| {
+        let seeds = wanted | &self.stale_dependants();
+        let with_downstream = self.model.with_readers(seeds, |reader, input| {
             self.request.downstream
                 && self.can_run(reader)
                 && (input.stales || !self.is_materialized(reader))
