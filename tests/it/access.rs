@@ -120,8 +120,8 @@ fn wrong_tokens_are_throttled_by_address_while_sessions_go_on() {
     for guess in 0..5 {
         // The client wrote the first address, so only the last, which the proxy added, counts.
         let from = format!("X-Forwarded-For: 10.1.1.{guess}, 192.0.2.1");
-        assert_eq!(server.ask("POST /sign-in", &[&from], "token=guess").status, 401);
-        assert_eq!(identity(&server, &[&from, &bearer("guess")]), "401");
+        assert_eq!(server.ask("POST /sign-in", &[&from], &format!("token=a{guess}")).status, 401);
+        assert_eq!(identity(&server, &[&from, &bearer(&format!("b{guess}"))]), "401");
     }
     let from = "X-Forwarded-For: 192.0.2.1";
     let refused = server.ask("POST /sign-in", &[from], &format!("token={token}"));
@@ -234,4 +234,27 @@ fn every_change_is_recorded_with_who_and_from_where_and_exports_safely() {
         csv::Reader::from_reader(csv.as_bytes()).records().map(Result::unwrap).collect();
     assert_eq!((rows.len(), &rows[0][2]), (10, "'=cmd|calc"));
     assert_says(&rows[7][7], "mode=x;'=1+1\n'@SUM(\"A\")");
+}
+
+#[test]
+fn a_job_that_repeats_a_revoked_token_locks_nobody_out() {
+    let project = Project::new(daily("a", 1, ""));
+    let (revoked, valid) = (project.token("cron", "operator"), project.token("ada", "operator"));
+    project.json("token revoke cron");
+    let server = Server::start(&project, 0);
+    for _ in 0..25 {
+        assert_eq!(identity(&server, &[&bearer(&revoked)]), "401");
+    }
+    assert_eq!(identity(&server, &[&bearer(&valid)]), "ada operator");
+}
+
+#[test]
+fn a_session_under_the_cookie_name_without_a_port_still_counts() {
+    let project = Project::new(daily("a", 1, ""));
+    let token = project.token("ada", "operator");
+    let server = Server::start(&project, 0);
+    let session = sign_in(&server, &token);
+    let (_, secret) = session.split_once('=').unwrap();
+    let cookies = format!("Cookie: infill_session_1=of-another-store; infill_session={secret}");
+    assert_eq!(identity(&server, &[&cookies]), "ada operator");
 }

@@ -73,8 +73,8 @@ impl Site {
             Ok(Some(caller)) if caller.role >= needed_role => Ok(Some(Visitor { caller, address })),
             Ok(Some(caller)) => Err(refuse(not_an_operator(&caller))),
             Ok(None) => {
-                if has_token {
-                    self.note_wrong_token(address);
+                if let Some(token) = client.infill_token(server) {
+                    self.note_wrong_token(address, token);
                 }
                 Err(Box::new(self.ask_to_sign_in(request, &client, has_token)))
             }
@@ -83,8 +83,8 @@ impl Site {
         }
     }
 
-    pub(crate) fn note_wrong_token(&self, address: std::net::IpAddr) {
-        self.throttle.note_failure(address, Instant::now());
+    pub(crate) fn note_wrong_token(&self, address: std::net::IpAddr, token: &str) {
+        self.throttle.note_failure(address, token, Instant::now());
         tracing::warn!(%address, "a wrong or revoked token was refused");
     }
 

@@ -9,7 +9,9 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderName, header};
 use infill_config::{ServerSettings, is_loopback};
 
-pub const SESSION_COOKIE: &str = "infill_session";
+const SESSION_COOKIE: &str = "infill_session";
+/// Each session cookie costs a read of the store, so no more than this many are tried.
+const MAX_SESSION_COOKIES: usize = 8;
 
 /// The sender of one request.
 #[derive(Clone)]
@@ -62,9 +64,34 @@ impl Client {
         scheme.eq_ignore_ascii_case("bearer").then_some(token)
     }
 
-    pub fn cookie(&self) -> Option<&str> {
-        let mut cookies = self.header_values(header::COOKIE).flat_map(|list| list.split(';'));
-        cookies.find_map(|cookie| cookie.trim().strip_prefix(SESSION_COOKIE)?.strip_prefix('='))
+    /// The name under which this server keeps its session. A browser shares cookies among all the
+    /// ports of a host, so the port is part of it.
+    pub fn own_cookie_name(&self) -> String {
+        let authority = self.header_values(header::HOST).next().map(Authority::try_from);
+        match authority.and_then(|authority| authority.ok()?.port_u16()) {
+            Some(port) => format!("{SESSION_COOKIE}_{port}"),
+            None => SESSION_COOKIE.to_owned(),
+        }
+    }
+
+    fn cookies(&self) -> impl Iterator<Item = (&str, &str)> {
+        let cookies = self.header_values(header::COOKIE).flat_map(|list| list.split(';'));
+        cookies.filter_map(|cookie| cookie.trim().split_once('='))
+    }
+
+    pub fn has_own_cookie(&self) -> bool {
+        let own = self.own_cookie_name();
+        self.cookies().any(|(name, _)| name == own)
+    }
+
+    /// The values of the session cookies, with this server's own first. Those of other ports count
+    /// too, since a server there may use the same store.
+    pub fn session_cookies(&self) -> Vec<&str> {
+        let own = self.own_cookie_name();
+        let mut sessions: Vec<(&str, &str)> =
+            self.cookies().filter(|(name, _)| name.starts_with(SESSION_COOKIE)).collect();
+        sessions.sort_by_key(|(name, _)| *name != own);
+        sessions.into_iter().take(MAX_SESSION_COOKIES).map(|(_, value)| value).collect()
     }
 
     /// The value of a header that a trusted proxy has set. A header that comes twice counts as absent,

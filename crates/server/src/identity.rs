@@ -34,9 +34,21 @@ impl Site {
         if let Some(caller) = client.caller_named_by_proxy(server)? {
             return Ok(Some(caller));
         }
-        let Some(cookie) = client.cookie() else { return Ok(None) };
-        let token = self.service.check_session(cookie).await?;
-        Ok(token.map(|token| Caller { has_session: true, ..holder_of(token) }))
+        let session = self.session_of(client).await?;
+        Ok(session.map(|(_, token)| Caller { has_session: true, ..holder_of(token) }))
+    }
+
+    /// The first of the client's cookies that is a valid session, with the token that opened it.
+    pub(crate) async fn session_of<'a>(
+        &self,
+        client: &'a Client,
+    ) -> Result<Option<(&'a str, Token)>> {
+        for cookie in client.session_cookies() {
+            if let Some(token) = self.service.check_session(cookie).await? {
+                return Ok(Some((cookie, token)));
+            }
+        }
+        Ok(None)
     }
 }
 

@@ -13,17 +13,24 @@ use infill_wire::{Via, paths};
 
 use super::Site;
 use super::access::{store_unavailable, too_many_failures};
-use super::client::{Client, SESSION_COOKIE};
+use super::client::Client;
 use super::security_headers::local_path;
 use crate::api::Visitor;
 
-/// Shows the form, unless the server asks nobody to sign in.
+const SESSION_ENDED: &str = "You were signed out, because your token was revoked or your session \
+                             had lasted its 14 days. Sign in again, with a new token if need be.";
+
+/// Shows the form, unless the server asks nobody to sign in. A browser whose session has stopped
+/// working is told why.
 pub async fn page(State(site): State<Arc<Site>>, request: Parts) -> Response {
     let next = local_path(&field(request.uri.query().unwrap_or_default(), "next"));
-    match site.is_open(&site.service.config().server).await {
-        Ok(true) => Redirect::to(&next).into_response(),
-        _ => form(&site, next, None).into_response(),
+    if site.is_open(&site.service.config().server).await.is_ok_and(|is_open| is_open) {
+        return Redirect::to(&next).into_response();
     }
+    let client = Client::of(&request);
+    let has_ended = client.has_own_cookie()
+        && site.session_of(&client).await.is_ok_and(|found| found.is_none());
+    form(&site, next, has_ended.then(|| SESSION_ENDED.to_owned())).into_response()
 }
 
 pub async fn sign_in(State(site): State<Arc<Site>>, request: Parts, body: String) -> Response {
@@ -35,12 +42,13 @@ pub async fn sign_in(State(site): State<Arc<Site>>, request: Parts, body: String
         return (StatusCode::TOO_MANY_REQUESTS, [(header::RETRY_AFTER, seconds)], form)
             .into_response();
     }
-    match site.service.sign_in(&field(&body, "token"), address.to_string()).await {
+    let token = field(&body, "token");
+    match site.service.sign_in(&token, address.to_string()).await {
         Ok(Some(cookie)) => {
             redirect_with_cookie(&client, &cookie, SESSION_LIFETIME.as_secs(), &next)
         }
         Ok(None) => {
-            site.note_wrong_token(address);
+            site.note_wrong_token(address, &token);
             let error = "That token is wrong, or has been revoked.".to_owned();
             (StatusCode::UNAUTHORIZED, form(&site, next, Some(error))).into_response()
         }
@@ -54,9 +62,13 @@ pub async fn sign_out(
     request: Parts,
 ) -> Response {
     let client = Client::of(&request);
-    if let Some(cookie) = client.cookie().filter(|_| visitor.caller.has_session)
-        && let Err(error) = site.service.sign_out(cookie, &visitor.actor(Via::Dashboard)).await
-    {
+    let signed_out = async {
+        while let Some((cookie, _)) = site.session_of(&client).await? {
+            site.service.sign_out(cookie, &visitor.actor(Via::Dashboard)).await?;
+        }
+        Ok(())
+    };
+    if let Err(error) = signed_out.await {
         return site.refuse_with(paths::SIGN_OUT, &error);
     }
     redirect_with_cookie(&client, "", 0, paths::SIGN_IN)
@@ -71,8 +83,9 @@ fn redirect_with_cookie(
     next: &str,
 ) -> Response {
     let secure = if client.uses_https() { "; Secure" } else { "" };
+    let name = client.own_cookie_name();
     let cookie = format!(
-        "{SESSION_COOKIE}={value}; Path=/; Max-Age={max_age_seconds}; HttpOnly; SameSite=Lax{secure}"
+        "{name}={value}; Path=/; Max-Age={max_age_seconds}; HttpOnly; SameSite=Lax{secure}"
     );
     ([(header::SET_COOKIE, cookie)], Redirect::to(next)).into_response()
 }

@@ -1,12 +1,16 @@
-//! Slows down the guessing of tokens: after ten wrong ones in a minute, an address has to wait for the
-//! rest of that minute.
+//! Slows down the guessing of tokens: after ten different wrong ones in a minute, an address has to
+//! wait for the rest of that minute.
+//!
+//! A token that is tried again is no new guess. So a job that goes on sending a revoked one does not
+//! lock out the others at its address.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::hash::BuildHasher;
 use std::net::{IpAddr, Ipv6Addr};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-const MAX_FAILURES: u32 = 10;
+const MAX_FAILURES: usize = 10;
 const WINDOW: Duration = Duration::from_secs(60);
 const MAX_ADDRESSES: usize = 50_000;
 
@@ -14,9 +18,9 @@ const MAX_ADDRESSES: usize = 50_000;
 #[derive(Default)]
 pub struct Throttle(Mutex<HashMap<IpAddr, Failures>>);
 
-#[derive(Clone, Copy)]
 struct Failures {
-    count: u32,
+    /// A hash of each wrong token. Its key is random, so nobody can make two guesses count as one.
+    guesses: HashSet<u64>,
     first_at: Instant,
 }
 
@@ -27,24 +31,26 @@ impl Throttle {
 
     /// The seconds until this address may try again, if it has to wait.
     pub fn seconds_to_wait(&self, address: IpAddr, now: Instant) -> Option<u64> {
-        let Failures { count, first_at } = *self.failures().get(&network(address))?;
-        let left = WINDOW.checked_sub(now - first_at).filter(|_| count >= MAX_FAILURES)?;
+        let failures = self.failures();
+        let Failures { guesses, first_at } = failures.get(&network(address))?;
+        let left = WINDOW.checked_sub(now - *first_at).filter(|_| guesses.len() >= MAX_FAILURES)?;
         Some(left.as_secs() + 1)
     }
 
-    pub fn note_failure(&self, address: IpAddr, now: Instant) {
+    pub fn note_failure(&self, address: IpAddr, token: &str, now: Instant) {
         let mut failures = self.failures();
         // This bounds the memory. It helps only an attacker with that many addresses, whom a limit for
         // each address would not slow down anyway.
         if failures.len() >= MAX_ADDRESSES {
             failures.clear();
         }
-        let none_yet = Failures { count: 0, first_at: now };
-        let recent = failures.entry(network(address)).or_insert(none_yet);
+        let guess = failures.hasher().hash_one(token);
+        let none_yet = || Failures { guesses: HashSet::new(), first_at: now };
+        let recent = failures.entry(network(address)).or_insert_with(none_yet);
         if now - recent.first_at > WINDOW {
-            *recent = none_yet;
+            *recent = none_yet();
         }
-        recent.count += 1;
+        recent.guesses.insert(guess);
     }
 }
 
@@ -66,12 +72,12 @@ mod tests {
         let address = |text: &str| text.parse().unwrap();
         for host in 1..=10 {
             assert_eq!(throttle.seconds_to_wait(address("2001:db8::1"), start), None);
-            throttle.note_failure(address(&format!("2001:db8::{host}")), start);
+            throttle.note_failure(address(&format!("2001:db8::{host}")), &host.to_string(), start);
         }
         assert_eq!(throttle.seconds_to_wait(address("2001:db8::1"), start + WINDOW / 2), Some(31));
         assert_eq!(throttle.seconds_to_wait(address("2001:db8:1::1"), start), None);
         let later = start + WINDOW * 2;
-        throttle.note_failure(address("2001:db8::1"), later);
+        throttle.note_failure(address("2001:db8::1"), "another", later);
         assert_eq!(throttle.seconds_to_wait(address("2001:db8::1"), later), None);
     }
 }
