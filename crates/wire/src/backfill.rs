@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Blocker, Estimate, Run, Settings, spelled_enum, words};
+use super::{Blocker, Estimate, Run, Settings, Status, spelled_enum, words};
 use crate::{BackfillId, RunId};
 
 spelled_enum! {
@@ -109,6 +109,23 @@ impl std::iter::Sum for Counts {
     }
 }
 
+/// The options that were fixed at a launch. Each means what it does in a request. Of a backfill that
+/// release 0.1.0 launched, only `ignore_upstream`, `keep_downstream` and `full_refresh` are known.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(default)]
+pub struct LaunchOptions {
+    pub only: Option<Vec<Status>>,
+    pub all: bool,
+    pub upstream: bool,
+    pub downstream: bool,
+    pub ignore_upstream: bool,
+    pub keep_downstream: bool,
+    pub full_refresh: bool,
+    pub reopen: bool,
+    pub batch: Option<u32>,
+    pub trial: Option<u32>,
+}
+
 /// A plan that was launched, and how far it has got.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Backfill {
@@ -120,6 +137,8 @@ pub struct Backfill {
     /// The selection as it was typed.
     pub partitions: String,
     pub params: BTreeMap<String, String>,
+    #[serde(default)]
+    pub options: LaunchOptions,
     #[serde(flatten)]
     pub settings: Settings,
     pub pause: Option<Pause>,
@@ -147,8 +166,13 @@ pub struct BackfillDetail {
     pub progress: Vec<AssetProgress>,
     /// The time and cost of the partitions that are still pending.
     pub estimate: Estimate,
+    /// The time until it ends, with the runs in flight counted. Absent once it has ended, and while
+    /// some of what is left has no earlier run to go by.
+    #[serde(default)]
+    pub seconds_left: Option<f64>,
     pub running: Vec<Run>,
     pub waiting: Vec<Waiting>,
+    /// The 100 largest groups.
     pub failures: Vec<FailureGroup>,
     pub blockers: Vec<Blocker>,
     /// What this backfill built with code that has changed since.
@@ -156,6 +180,14 @@ pub struct BackfillDetail {
     /// Doubts about what it built, such as that its runs left nothing at the path that is scanned.
     #[serde(default)]
     pub warnings: Vec<String>,
+}
+
+impl BackfillDetail {
+    /// How many failed partitions are in none of the groups of `failures`.
+    pub fn ungrouped_failures(&self) -> u64 {
+        let grouped = self.failures.iter().map(|group| group.partitions).sum();
+        self.backfill.counts.failed.saturating_sub(grouped)
+    }
 }
 
 /// How far a backfill has got with one asset.
@@ -177,11 +209,15 @@ pub struct Waiting {
     pub reason: String,
 }
 
-/// Partitions of one asset that failed with the same message.
+/// Partitions of one asset that failed from the same cause.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct FailureGroup {
     pub asset: String,
+    /// The latest error among them.
     pub error: String,
+    /// What their errors share, with `…` in place of keys, dates, ids and numbers.
+    #[serde(default)]
+    pub cause: String,
     pub partitions: u64,
     /// Those partitions, as a selection.
     pub selection: String,

@@ -67,6 +67,11 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// Whether there is a budget, and `spend` has reached it. It allows for rounding, since ten costs
+    /// of 0.1 add up to a hair under 1.
+    pub fn is_spent_by(&self, spend: f64) -> bool {
+        self.budget.is_some_and(|budget| spend >= budget * (1.0 - 1e-9))
+    }
     /// These settings with `tuning` applied. An error names the command line's option for the value
     /// that is wrong.
     pub fn tuned(&self, tuning: &Tuning) -> Result<Self> {

@@ -72,7 +72,11 @@ pub fn backfill(detail: &BackfillDetail) -> String {
             failure.run
         )
     });
-    text += &section("Failed", failures);
+    let ungrouped = Some(detail.ungrouped_failures()).filter(|partitions| *partitions > 0);
+    let rest = ungrouped.map(|partitions| {
+        format!("and {} with other causes (infill runs {id})", count(partitions, "partition"))
+    });
+    text += &section("Failed", failures.chain(rest));
     text += &section("Blocked", detail.blockers.iter().map(|blocker| blocker.message.clone()));
     text += &section(
         "Running",

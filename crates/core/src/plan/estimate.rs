@@ -34,7 +34,8 @@ impl Usage {
         self.cost += other.cost;
     }
 
-    fn seconds_for(&self, partitions: u64) -> Option<f64> {
+    /// The expected time of this many partitions in one slot, if any has been built.
+    pub fn seconds_for(&self, partitions: u64) -> Option<f64> {
         (self.partitions > 0)
             .then(|| self.millis as f64 / 1000.0 * partitions as f64 / self.partitions as f64)
     }

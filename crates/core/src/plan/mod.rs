@@ -33,6 +33,8 @@ use crate::text::StableHasher;
 /// What a backfill would build, and how. It holds for the statuses that it was made from.
 pub struct Plan {
     pub request: Request,
+    /// The usable assets that the request names, and whether it asks for their inputs and dependants.
+    pub chosen: ChosenAssets,
     /// The default settings, with the request's changes applied.
     pub settings: Settings,
     pub scope: Scope,
@@ -84,6 +86,7 @@ impl Plan {
         let request = request.clone();
         let mut plan = Self {
             request,
+            chosen,
             settings,
             scope,
             work,

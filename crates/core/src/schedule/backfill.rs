@@ -32,10 +32,8 @@ pub struct LaunchRecord {
     pub partitions: String,
     /// The parameters that the request set, without the assets' defaults.
     pub params: BTreeMap<String, String>,
-    pub ignore_upstream: bool,
-    pub keep_downstream: bool,
-    pub full_refresh: bool,
-    pub reopen: bool,
+    #[serde(flatten)]
+    pub options: wire::LaunchOptions,
     /// The assets that its trial leaves out.
     #[serde(rename = "untried")]
     pub left_out_of_trial: Vec<String>,
@@ -186,8 +184,8 @@ impl Backfill {
         progress.summary(Some(self.id), self.state, &self.launch_record)
     }
 
-    /// The time and cost of the partitions that have yet to start.
-    pub fn estimate(&self, graph: &Graph) -> Estimate {
+    /// The time and cost of the partitions that have yet to start, if `settings` are the only limit.
+    pub(super) fn estimate_under(&self, graph: &Graph, settings: &Settings) -> Estimate {
         let workload = |work: &AssetWork| {
             let queued = work.queued();
             let (partitions, runs) = (queued.len(), work.batching.count_runs(&queued));
@@ -199,7 +197,7 @@ impl Backfill {
             })
         };
         let workloads: Vec<Workload> = self.asset_work.iter().filter_map(workload).collect();
-        plan::estimate(graph, &workloads, &self.progress.settings)
+        plan::estimate(graph, &workloads, settings)
     }
 
     /// Moves partitions of one asset to `stage`, and notes that the store has to be told.
@@ -273,6 +271,7 @@ impl BackfillProgress {
             assets: launch_record.assets.clone(),
             partitions: launch_record.partitions.clone(),
             params: launch_record.params.clone(),
+            options: launch_record.options.clone(),
             settings: self.settings,
             pause: self.pause,
             spend: self.spend,

@@ -69,6 +69,9 @@ impl SchedulerState {
         }
         let changed = describe_changes(&backfill.progress.settings, &settings);
         backfill.progress.settings = settings;
+        if backfill.progress.pause.as_ref().is_some_and(|pause| pause.kind == PauseKind::Budget) {
+            backfill.progress.pause = Some(backfill.pause_for_budget());
+        }
         backfill.is_unsaved = true;
         self.log_event(by, "set", Some(id), format!("set {changed}"));
         self.end_or_pause_if_due(id);

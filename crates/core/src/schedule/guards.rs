@@ -154,17 +154,25 @@ impl Backfill {
         if self.state != BackfillState::Running {
             return None;
         }
-        if let Some(budget) =
-            self.progress.settings.budget.filter(|budget| reaches(self.progress.spend, *budget))
-        {
-            let (spend, budget) = (words::amount(self.progress.spend), words::amount(budget));
-            let message = format!(
-                "it has spent {spend} of its budget of {budget}; raise the budget and resume"
-            );
-            return Some(Pause { kind: PauseKind::Budget, message });
+        if self.progress.settings.is_spent_by(self.progress.spend) {
+            return Some(self.pause_for_budget());
         }
         self.trial_is_over()
             .then(|| Pause { kind: PauseKind::Trial, message: self.trial_summary(graph) })
+    }
+
+    /// The pause of a backfill that has reached its budget, worded for the budget as it is now.
+    pub(super) fn pause_for_budget(&self) -> Pause {
+        let (settings, spend) = (&self.progress.settings, self.progress.spend);
+        let message = match settings.budget.filter(|_| settings.is_spent_by(spend)) {
+            Some(budget) => format!(
+                "it has spent {} of its budget of {}; raise the budget and resume",
+                words::amount(spend),
+                words::amount(budget)
+            ),
+            None => "it reached a budget that has since been raised; resume to go on".to_owned(),
+        };
+        Pause { kind: PauseKind::Budget, message }
     }
 
     /// Whether it is in a trial with nothing left to do. With unmatched work this process cannot
@@ -187,13 +195,8 @@ impl Backfill {
         if !self.launch_record.left_out_of_trial.is_empty() {
             text += &format!(", leaving out {}", self.launch_record.left_out_of_trial.join(", "));
         }
-        let (rest, estimate) = (words::number(counts.pending), self.estimate(graph).summary);
+        let rest = words::number(counts.pending);
+        let estimate = self.estimate_under(graph, &self.progress.settings).summary;
         format!("{text}. {estimate}, for the other {rest}; resume to run them")
     }
-}
-
-/// Whether the spend has reached the budget. It allows for rounding, since ten costs of 0.1 add up
-/// to a hair under 1.
-pub(super) fn reaches(spend: f64, budget: f64) -> bool {
-    spend >= budget * (1.0 - 1e-9)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use infill_wire::{BackfillId, BackfillState, Result, words};
+use infill_wire::{BackfillId, BackfillState, LaunchOptions, Result, words};
 
 use super::{
     Actor, AssetWork, Backfill, BackfillProgress, CodeVersions, LaunchRecord, SchedulerState,
@@ -72,14 +72,24 @@ impl SchedulerState {
 
     fn launch_record(&self, plan: &Plan, asset_work: &[AssetWork], by: &Actor) -> LaunchRecord {
         let left_out = plan.trial.iter().flat_map(|trial| &trial.left_out);
+        let request = &plan.request;
+        let options = LaunchOptions {
+            only: request.only.clone(),
+            all: request.all,
+            upstream: plan.chosen.upstream,
+            downstream: plan.chosen.downstream,
+            ignore_upstream: request.ignore_upstream,
+            keep_downstream: request.keep_downstream,
+            full_refresh: request.full_refresh,
+            reopen: request.reopen,
+            batch: request.batch,
+            trial: request.trial,
+        };
         LaunchRecord {
             assets: asset_work.iter().map(|work| work.name.clone()).collect(),
             partitions: plan.request.partitions.trim().to_owned(),
             params: plan.request.params.clone(),
-            ignore_upstream: plan.request.ignore_upstream,
-            keep_downstream: plan.request.keep_downstream,
-            full_refresh: plan.request.full_refresh,
-            reopen: plan.request.reopen,
+            options,
             left_out_of_trial: left_out
                 .map(|asset| self.graph().asset(*asset).spec.name.clone())
                 .collect(),
@@ -108,8 +118,8 @@ fn stored_plan(graph: &Graph, plan: &Plan, id: AssetId, earlier_usage: Usage) ->
 /// The launch in words, for the audit trail.
 fn describe_launch(backfill: &Backfill, plan: &Plan) -> String {
     let total = words::count(backfill.counts().total, "partition");
-    let names = words::shorten(&backfill.launch_record.assets.join(", "), 200);
-    let options = words::shorten(&plan.request.command_line_options().join(" "), 1000);
+    let names = backfill.launch_record.assets.join(", ");
+    let options = plan.request.command_line_options().join(" ");
     let options = if options.is_empty() { options } else { format!(" with {options}") };
     format!("launched {total} of {names}{options}")
 }

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use infill_wire::{BackfillId, WorkerId, words};
 
-use super::guards::reaches;
 use super::{AssetWork, Backfill, SchedulerState};
 use crate::catalog::{AssetId, AssetSets, Direction, Graph};
 use crate::partition::{PartitionSet, Span, StoredSpan};
@@ -122,7 +121,7 @@ impl Occupancy {
             return Some(Limit::Concurrency(settings.concurrency));
         }
         let expected = self.by_backfill.get(&backfill.id).map_or(0.0, |load| load.expected_cost);
-        if settings.budget.is_some_and(|budget| reaches(progress.spend + expected, budget)) {
+        if settings.is_spent_by(progress.spend + expected) {
             return Some(Limit::Budget);
         }
         let (rate, last) = (settings.rate?, progress.last_started_at?);

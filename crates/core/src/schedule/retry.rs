@@ -32,7 +32,7 @@ impl SchedulerState {
         if requeued == 0 && !is_held {
             return Ok(());
         }
-        if !backfill.launch_record.ignore_upstream {
+        if !backfill.launch_record.options.ignore_upstream {
             backfill.block_what_still_lacks_inputs(&self.statuses);
         }
         let detail = format!("retried {}", words::count(requeued, "partition"));
@@ -106,7 +106,8 @@ impl Backfill {
         let will_run = statuses.spread_staleness(unfinished.map(needs_run), |asset, set| {
             set.intersection(unfinished.get(asset))
         });
-        let blocked = plan::blocked_in(statuses, &will_run, self.launch_record.keep_downstream);
+        let blocked =
+            plan::blocked_in(statuses, &will_run, self.launch_record.options.keep_downstream);
         self.block_with_dependants(&statuses.graph, blocked);
     }
 }

@@ -163,7 +163,7 @@ impl Search<'_> {
             .difference(self.occupancy.busy.get(asset));
         let unforced = idle_and_built.difference(&work.forced);
         let mut skippable = self.statuses.fresh(asset, &unforced, work.params_hash);
-        if !backfill.launch_record.reopen {
+        if !backfill.launch_record.options.reopen {
             skippable.add(&idle_and_built.intersection(self.statuses.sealed(asset)));
         }
         skippable
@@ -182,7 +182,7 @@ impl Search<'_> {
         };
         let graph = &self.statuses.graph;
         let has_final =
-            !backfill.launch_record.reopen && !graph.final_among(asset, &run).is_empty();
+            !backfill.launch_record.options.reopen && !graph.final_among(asset, &run).is_empty();
         if has_fresh {
             backfill.assign_all(
                 &AssetSets::one(asset, self.skippable(backfill, asset, ready)),
@@ -194,12 +194,12 @@ impl Search<'_> {
             let whole = too_late.intersection(self.statuses.sealed(asset));
             let holes = AssetSets::one(asset, too_late.difference(&whole));
             backfill.assign_all(&AssetSets::one(asset, whole), Stage::Skipped);
-            if backfill.launch_record.ignore_upstream {
+            if backfill.launch_record.options.ignore_upstream {
                 backfill.assign_all(&holes, Stage::Blocked);
             } else {
                 backfill.block_with_dependants(graph, holes);
             }
-        } else if !backfill.launch_record.ignore_upstream && !holes(&run).is_empty() {
+        } else if !backfill.launch_record.options.ignore_upstream && !holes(&run).is_empty() {
             let idle = ready.difference(self.occupancy.busy.get(asset));
             let needing_a_run =
                 idle.difference(&self.skippable(backfill, asset, &idle)).union(&run);

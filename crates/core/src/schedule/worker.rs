@@ -71,11 +71,10 @@ impl SchedulerState {
             );
         }
         for run in lost {
-            self.finish(
-                worker,
-                run,
-                RunReport::without_results(RunEnding::Lost, "its worker died or froze"),
-            );
+            // Nobody knows when it stopped, so its time runs until the loss was noticed.
+            let millis = (self.clock - self.runs[&run].started_at).max(0) as u64;
+            let report = RunReport::without_results(RunEnding::Lost, "its worker died or froze");
+            self.finish(worker, run, RunReport { millis, ..report });
         }
         self.next_revision();
         self.changes.workers.push(worker);

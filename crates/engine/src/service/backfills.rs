@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use infill_core::partition::PartitionSet;
 use infill_core::plan::describe_blockers;
-use infill_core::schedule::{AssetWork, Backfill, Stage};
+use infill_core::schedule::{AssetWork, Backfill, Stage, failure_cause};
 use infill_core::status::Statuses;
 use infill_store::Transaction;
 use infill_wire as wire;
@@ -87,11 +87,12 @@ impl Service {
             (partitions > 0).then(|| Outdated { asset: work.name.clone(), partitions, selection })
         };
         let (blocked, keep_downstream) =
-            (backfill.at(Stage::Blocked), backfill.launch_record.keep_downstream);
+            (backfill.at(Stage::Blocked), backfill.launch_record.options.keep_downstream);
         Ok(BackfillDetail {
             backfill: backfill.summary(),
             progress: backfill.asset_work.iter().map(progress).collect(),
-            estimate: backfill.estimate(mirror.scheduler.graph()),
+            estimate: mirror.scheduler.estimate_pending(&backfill),
+            seconds_left: mirror.scheduler.seconds_left(&backfill),
             running: mirror
                 .scheduler
                 .runs
@@ -112,6 +113,26 @@ impl Service {
                 .flat_map(|work| warnings_about(&mirror.scheduler.statuses, &backfill, work))
                 .collect(),
         })
+    }
+
+    /// The partitions of a backfill that are failed now, grouped as in [`Service::backfill_detail`].
+    pub async fn failures(&self, id: BackfillId) -> Result<Vec<FailureGroup>> {
+        let LockedMirror { mut tx, mirror, .. } = self.project.read(&no_assets).await?;
+        let backfill = find_backfill(&mut tx, &mirror, id).await?;
+        failure_groups(&mut tx, &backfill).await
+    }
+
+    /// How many of the partitions that a backfill did not build are still not materialized. It is 0
+    /// once other work has repaired them all.
+    pub async fn unrepaired(&self, backfill: &wire::Backfill) -> Result<u64> {
+        let needs = assets_of(backfill.clone());
+        let LockedMirror { mut tx, mirror, .. } = self.project.read(&needs).await?;
+        let backfill = find_backfill(&mut tx, &mirror, backfill.id.unwrap_or_default()).await?;
+        let statuses = &mirror.scheduler.statuses;
+        let still_undone = |stage: Stage| {
+            backfill.at(stage).map(|asset, set| statuses.not_materialized(asset, set)).len()
+        };
+        Ok([Stage::Failed, Stage::Blocked, Stage::Cancelled].map(still_undone).iter().sum())
     }
 
     /// Returns once the backfill has ended, or has paused and its runs have ended. Call it inside
@@ -160,7 +181,7 @@ fn warnings_about(statuses: &Statuses, backfill: &Backfill, work: &AssetWork) ->
         ));
     }
     let too_late = statuses.graph.final_among(asset, work.at(Stage::Blocked));
-    if !too_late.is_empty() && !backfill.launch_record.reopen {
+    if !too_late.is_empty() && !backfill.launch_record.options.reopen {
         warnings.push(format!(
             "{} became final before being built; launch again with --reopen, or mark them",
             describe(&too_late)
@@ -181,12 +202,13 @@ async fn find_backfill<'a>(
     }
 }
 
-/// Groups the failed partitions by asset and error, with the largest group first. Each partition
+/// Groups the failed partitions by asset and cause, with the largest group first. Each partition
 /// counts once, under its latest error.
 async fn failure_groups(tx: &mut Transaction, backfill: &Backfill) -> Result<Vec<FailureGroup>> {
-    /// The partitions of one asset that failed with one error.
+    /// The partitions of one asset that failed from one cause.
     struct Group {
         latest_run: RunId,
+        latest_error: String,
         partitions: PartitionSet,
     }
 
@@ -206,18 +228,24 @@ async fn failure_groups(tx: &mut Transaction, backfill: &Backfill) -> Result<Vec
         let failed = unexplained[work_index].intersection(&span.into());
         if !failed.is_empty() {
             unexplained[work_index].remove(&failed);
-            let empty = Group { latest_run: failure.run, partitions: PartitionSet::default() };
-            groups.entry((work_index, failure.error)).or_insert(empty).partitions.add(&failed);
+            let cause = failure_cause(&failure.error, &failure.window.key);
+            let empty = Group {
+                latest_run: failure.run,
+                latest_error: failure.error,
+                partitions: PartitionSet::default(),
+            };
+            groups.entry((work_index, cause)).or_insert(empty).partitions.add(&failed);
         }
     }
     let mut groups: Vec<_> = groups.into_iter().collect();
     groups.sort_by_key(|(_, group)| Reverse(group.partitions.len()));
     let largest =
-        groups.into_iter().take(MAX_FAILURE_GROUPS).map(|((work_index, error), group)| {
+        groups.into_iter().take(MAX_FAILURE_GROUPS).map(|((work_index, cause), group)| {
             let AssetWork { name, space, .. } = &backfill.asset_work[work_index];
             FailureGroup {
                 asset: name.clone(),
-                error,
+                error: group.latest_error,
+                cause,
                 partitions: group.partitions.len(),
                 selection: space.selection(&group.partitions),
                 run: group.latest_run,

@@ -208,7 +208,7 @@ fn mark_warning(picked: &Picked, mark: Mark) -> Option<String> {
 fn describe_partitions(graph: &Graph, partitions: &AssetSets, selection: &str) -> String {
     let selection = match selection.trim() {
         "" => String::new(),
-        selection => format!(" ({})", words::shorten(selection, 80)),
+        selection => format!(" ({selection})"),
     };
     format!(
         "{} of {}{selection}",

@@ -312,7 +312,7 @@ fn new_job(scheduler: &SchedulerState, claim: Claim) -> Option<Job> {
         space: work.space.clone(),
         span,
         params: work.params.clone(),
-        full_refresh: backfill.launch_record.full_refresh,
+        full_refresh: backfill.launch_record.options.full_refresh,
         is_adopted: false,
         age: Duration::from_millis((scheduler.clock - claim.started_at).max(0) as u64),
         claim,

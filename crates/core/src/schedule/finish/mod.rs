@@ -106,7 +106,7 @@ impl SchedulerState {
             began_at: claim.began_at,
             definition: claim.definition,
             params: Some(work.params_hash),
-            keep_downstream: backfill.launch_record.keep_downstream,
+            keep_downstream: backfill.launch_record.options.keep_downstream,
         };
         let outcomes = report.partitions.iter().map(|result| result.outcome.clone());
         match work.asset.filter(|asset| self.statuses.is_loaded(*asset)) {
@@ -144,7 +144,7 @@ impl SchedulerState {
         // A `max_failures` of 0 turns the guard off.
         if (1..=progress.failures_in_a_row).contains(&progress.settings.max_failures) {
             let message = format!(
-                "{} failed in a row, the last with: {}; fix the cause and resume",
+                "{} failed in a row, the last with: {}; fix the cause and retry",
                 words::count(progress.failures_in_a_row.into(), "run"),
                 words::shorten(report.error.as_deref().unwrap_or_default(), 200)
             );

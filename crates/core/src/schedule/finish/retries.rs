@@ -68,7 +68,7 @@ impl SchedulerState {
         for (stage, set) in Stage::ALL.iter().zip(&by_stage) {
             backfill.assign(work_index, set, *stage);
         }
-        if let Some(asset) = asset.filter(|_| !backfill.launch_record.ignore_upstream) {
+        if let Some(asset) = asset.filter(|_| !backfill.launch_record.options.ignore_upstream) {
             let failed = by_stage[Stage::Failed as usize].clone();
             backfill.block_with_dependants(graph, AssetSets::one(asset, failed));
         }

@@ -38,7 +38,7 @@ impl Simulation {
             assert!(!input.is_in(backfill.unfinished()), "{claim:?} started before {input:?}");
             let status = self.scheduler.statuses.status(input.asset, input.partition);
             assert!(
-                backfill.launch_record.ignore_upstream || status == Status::Materialized,
+                backfill.launch_record.options.ignore_upstream || status == Status::Materialized,
                 "{claim:?} started while {input:?} was {status}"
             );
         }
