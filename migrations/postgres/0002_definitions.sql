@@ -32,3 +32,9 @@ ALTER TABLE marks ADD COLUMN reason TEXT;
 
 ALTER TABLE sightings ADD COLUMN method TEXT NOT NULL DEFAULT '';
 UPDATE sightings SET method = scans.method FROM scans WHERE scans.asset = sightings.asset;
+
+CREATE TABLE scan_failures (
+    asset TEXT PRIMARY KEY,
+    error TEXT NOT NULL,
+    since BIGINT NOT NULL
+);

@@ -48,3 +48,11 @@ ALTER TABLE marks ADD COLUMN reason TEXT;
 -- The end of a run takes fingerprints too, so each says by which method it was taken.
 ALTER TABLE sightings ADD COLUMN method TEXT NOT NULL DEFAULT '';
 UPDATE sightings SET method = COALESCE((SELECT method FROM scans WHERE scans.asset = sightings.asset), '');
+
+-- The assets whose latest scan failed. Their statuses may no longer be true.
+CREATE TABLE scan_failures (
+    asset TEXT PRIMARY KEY,
+    error TEXT NOT NULL,
+    -- In Unix milliseconds: when the first of the failures in a row happened.
+    since INTEGER NOT NULL
+) STRICT;

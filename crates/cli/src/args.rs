@@ -268,6 +268,9 @@ pub enum RecordCommand {
         /// Refuse unless it still finds what the dry run with this digest did
         #[arg(long, value_name = "DIGEST", conflicts_with = "dry_run")]
         expect: Option<String>,
+        /// Record the other assets even if the scans of some fail
+        #[arg(long)]
+        keep_going: bool,
         /// Do not ask first
         #[arg(short, long)]
         yes: bool,

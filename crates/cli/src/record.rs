@@ -39,15 +39,21 @@ pub async fn dispatch(
             console.warn(&accepted.warnings);
             console.result(&accepted, AcceptResult::summary);
         }
-        RecordCommand::Scan { assets, dry_run, expect, yes } => {
+        RecordCommand::Scan { assets, dry_run, expect, keep_going, yes } => {
             let should_ask = !(dry_run || yes || expect.is_some()) && console::is_interactive();
+            let request = ScanRequest { assets, dry_run, expect, keep_going };
             let scanned = if should_ask {
-                scan_after_asking(console, target, assets).await?
+                scan_after_asking(console, target, request).await?
             } else {
-                target.scan(&ScanRequest { assets, dry_run, expect }).await?
+                target.scan(&request).await?
             };
             console.warn(&scanned.warnings);
             console.result(&scanned, show::scanned);
+            if !scanned.failures.is_empty() {
+                let errors = scanned.failures.into_iter().map(|failure| failure.error);
+                console.warn(&errors.collect::<Vec<_>>());
+                return Ok(Exit::Fault);
+            }
         }
         RecordCommand::Keys { assets, refresh } => {
             let lists = target.keys(&assets, refresh).await?;
@@ -69,9 +75,9 @@ pub async fn dispatch(
 async fn scan_after_asking(
     console: &Console,
     target: Target<'_>,
-    assets: Vec<String>,
+    request: ScanRequest,
 ) -> Result<ScanResult> {
-    let dry_run = ScanRequest { assets, dry_run: true, expect: None };
+    let dry_run = ScanRequest { dry_run: true, ..request };
     let preview = target.scan(&dry_run).await?;
     if preview.has_changes() {
         console.tell(show::scanned(&preview));

@@ -11,13 +11,14 @@ use super::{Transaction, json_column, params, to_json};
 const SAME_PARTITION: &[&str] = &["key", "window_start", "window_end"];
 
 /// Each table that is keyed by an asset's name, with the rest of its primary key.
-const KEYED_TABLES: [(&str, &[&str]); 7] = [
+const KEYED_TABLES: [(&str, &[&str]); 8] = [
     ("facts", SAME_PARTITION),
     ("sightings", SAME_PARTITION),
     ("results", &["key", "window_start", "window_end", "revision"]),
     ("marks", &["key", "window_start", "revision"]),
     ("key_lists", &[]),
     ("scans", &[]),
+    ("scan_failures", &[]),
     ("awaiting_baseline", &[]),
 ];
 

@@ -7,10 +7,11 @@ use infill_core::catalog::Asset;
 use infill_core::partition::{Partition, StoredSpan, Window};
 use infill_core::schedule::{EndedRun, FilesLeft};
 use infill_core::status::{PartitionOutcome, Revision, ScanFindings, ScanRecord, ScanRecords};
-use infill_wire::Result;
+use infill_core::time::{self, UnixMillis};
+use infill_wire::{Result, ScanFailure};
 
 use super::connection::SqlValue;
-use super::{Transaction, params};
+use super::{Row, Transaction, params};
 
 /// Bounds the memory that it takes to save a scan of millions of partitions.
 const ROWS_PER_BATCH: usize = 4096;
@@ -84,6 +85,32 @@ impl Transaction {
             self.delete_sighting(key_of(*partition)).await?;
         }
         Ok(())
+    }
+
+    /// The assets whose latest scan failed.
+    pub async fn scan_failures(&mut self) -> Result<Vec<ScanFailure>> {
+        let sql = "SELECT asset, error, since FROM scan_failures ORDER BY asset";
+        let rows = self.fetch(sql, params![]).await?;
+        let read = |row: &Row| {
+            let since = time::format_utc(row.get::<UnixMillis>(2)?.seconds());
+            Ok(ScanFailure { asset: row.get(0)?, error: row.get(1)?, since: Some(since) })
+        };
+        rows.iter().map(read).collect()
+    }
+
+    /// Records that an asset's scan has failed. One that goes on failing keeps its first time.
+    pub async fn save_scan_failure(
+        &mut self,
+        failure: &ScanFailure,
+        now: UnixMillis,
+    ) -> Result<()> {
+        let replace = "ON CONFLICT (asset) DO UPDATE SET error = excluded.error";
+        self.insert("scan_failures", replace, vec![params![&failure.asset, &failure.error, now]])
+            .await
+    }
+
+    pub async fn clear_scan_failure(&mut self, asset: &str) -> Result<()> {
+        self.execute("DELETE FROM scan_failures WHERE asset = $1", params![asset]).await.map(drop)
     }
 
     /// Records what successful runs left at their scanned paths.

@@ -265,6 +265,18 @@ pub struct ScanResult {
     /// How many dependants are fresh before the scan is recorded and stale after.
     pub leaves_stale: u64,
     pub warnings: Vec<String>,
+    /// The assets whose scans failed. It is empty unless the request has `keep_going`.
+    #[serde(default)]
+    pub failures: Vec<ScanFailure>,
+}
+
+/// An asset whose scan failed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct ScanFailure {
+    pub asset: String,
+    pub error: String,
+    /// When its scans began to fail, in RFC 3339 in UTC. Absent in the answer to a scan.
+    pub since: Option<String>,
 }
 
 /// What a scan found of one asset, in numbers of partitions.

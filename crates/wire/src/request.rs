@@ -186,6 +186,9 @@ pub struct ScanRequest {
     pub dry_run: bool,
     /// A dry run's digest. Nothing is recorded if the findings now differ.
     pub expect: Option<String>,
+    /// Records the other assets if the scans of some fail, and lists those in `failures`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub keep_going: bool,
 }
 
 /// Narrows a retry. The default is everything unfinished.

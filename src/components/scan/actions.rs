@@ -15,8 +15,12 @@ pub async fn scan(asset: String, digest: Option<String>) -> Result<ActionOutcome
     use crate::address::{Query, paths};
 
     let page = if asset == "*" { "/".to_owned() } else { paths::asset(&asset) };
-    let mut request =
-        ScanRequest { assets: vec![asset], dry_run: digest.is_none(), expect: digest };
+    let mut request = ScanRequest {
+        assets: vec![asset],
+        dry_run: digest.is_none(),
+        expect: digest,
+        keep_going: true,
+    };
     let scanned = crate::host::as_operator(|service, by| async move {
         let scanned = service.scan(&request, &by).await?;
         if !request.dry_run || scanned.has_changes() {

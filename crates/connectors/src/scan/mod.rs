@@ -29,12 +29,12 @@ pub struct FoundPartitions {
     pub missing_root_folder: Option<String>,
 }
 
-/// Returns what was found of each asset, in their order. If any scan fails, the whole call does.
+/// Returns what was found of each asset, or why its scan failed, in their order.
 pub async fn scan_assets(
     assets: &[(Asset, Scan)],
     now: UnixSeconds,
     secrets: &Secrets,
-) -> Result<Vec<FoundPartitions>> {
+) -> Vec<Result<FoundPartitions>> {
     let mut found_by_name = HashMap::new();
     // dbt is slow to start, so its models are set aside and scanned together. They share one setting.
     let (mut dbt_models, mut dbt_scan) = (Vec::new(), None);
@@ -45,17 +45,25 @@ pub async fn scan_assets(
         } else {
             let name = &asset.spec.name;
             let found = scan_one_asset(asset, scan, now, secrets).await;
-            found_by_name.insert(name.clone(), found.map_err(|cause| failure(scan, name, &cause))?);
+            found_by_name.insert(name.clone(), found.map_err(|cause| failure(scan, name, &cause)));
         }
     }
     if let Some(scan) = dbt_scan {
         for models in dbt_models.chunks(MAX_MODELS_PER_SCAN) {
-            let found = scan_models(models, scan, now, secrets).await;
-            found_by_name.extend(found.map_err(|cause| failure(scan, "the dbt project", &cause))?);
+            match scan_models(models, scan, now, secrets).await {
+                Ok(found) => {
+                    found_by_name.extend(found.into_iter().map(|(name, found)| (name, Ok(found))))
+                }
+                Err(cause) => {
+                    let error = failure(scan, "the dbt project", &cause);
+                    let names = models.iter().map(|model| model.asset.spec.name.clone());
+                    found_by_name.extend(names.map(|name| (name, Err(error.clone()))));
+                }
+            }
         }
     }
     let names = assets.iter().map(|(asset, _)| &asset.spec.name);
-    Ok(names.map(|name| found_by_name.remove(name).unwrap_or_default()).collect())
+    names.map(|name| found_by_name.remove(name).unwrap_or(Ok(FoundPartitions::default()))).collect()
 }
 
 async fn scan_one_asset(

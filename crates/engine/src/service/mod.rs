@@ -17,6 +17,7 @@ pub mod metrics;
 mod partitions;
 mod refuse_secrets;
 mod repeating_scans;
+mod scan_failures;
 mod scans;
 mod upkeep;
 mod why;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use infill_core::catalog::AssetSpec;
 use infill_core::schedule::ENGINE;
-use infill_wire::{Result, ScanRequest};
+use infill_wire::{Error, Result, ScanRequest};
 use tokio::time::Instant;
 
 use super::Service;
@@ -50,31 +50,20 @@ impl Service {
         }
     }
 
-    /// Records the assets as one scan, so that the times of inputs and readers are compared. Unlike a
-    /// scan that someone asks for, one that fails holds up none of the others.
+    /// Scans the assets as one, and returns the result of each. One that fails holds up no other.
     async fn scan_together(&self, assets: Vec<String>) -> Vec<(String, Result<()>)> {
-        let (mut results, mut observed, mut observations) = (Vec::new(), Vec::new(), Vec::new());
-        for name in assets {
-            match self.observe(std::slice::from_ref(&name)).await {
-                Ok((observation, _)) => {
-                    observations.extend(observation);
-                    observed.push(name);
-                }
-                Err(error) => results.push((name, Err(error))),
-            }
+        if assets.is_empty() {
+            return Vec::new();
         }
-        let request = ScanRequest::default();
-        let is_recorded = observations.is_empty()
-            || self.record_observations(&observations, &request, ENGINE).await.is_ok();
-        // The assets are in dependency order, so what is adopted is never older than its inputs.
-        for (name, observation) in observed.into_iter().zip(observations.chunks(1)) {
-            let result = match is_recorded {
-                true => Ok(()),
-                false => self.record_observations(observation, &request, ENGINE).await.map(drop),
-            };
-            results.push((name, result));
-        }
-        results
+        let names: Vec<&str> = assets.iter().map(String::as_str).collect();
+        let request = ScanRequest { keep_going: true, ..ScanRequest::default() };
+        let scanned = self.scan_named(&names, &request, ENGINE).await;
+        let result_of = |name: &String| {
+            let failures = &scanned.as_ref().map_err(Error::clone)?.failures;
+            let failure = failures.iter().find(|failure| failure.asset == *name);
+            failure.map_or(Ok(()), |failure| Err(Error::system(failure.error.clone())))
+        };
+        assets.iter().map(|name| (name.clone(), result_of(name))).collect()
     }
 }
 

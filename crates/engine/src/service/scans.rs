@@ -13,11 +13,12 @@ use infill_core::text::StableHasher;
 use infill_wire::{Error, ErrorKind, Result, ScanRequest, ScanResult, ScannedAsset, words};
 
 use super::Service;
+use super::scan_failures::FailedScan;
 use crate::mirror::no_assets;
 use crate::project::LockedMirror;
 
 /// What a connector saw of one asset's data.
-pub(super) struct Observation {
+struct Observation {
     asset: Asset,
     scan: Scan,
     found: FoundPartitions,
@@ -38,45 +39,82 @@ struct Comparison<'a> {
 
 impl Service {
     /// Scans the chosen assets and, unless this is a dry run, records what has changed. If any asset's
-    /// scan fails, nothing is recorded of any.
+    /// scan fails, nothing is recorded of the others unless the request has `keep_going`.
     pub async fn scan(&self, request: &ScanRequest, actor: &Actor) -> Result<ScanResult> {
-        let (observations, refusals) = self.observe(&request.assets).await?;
-        let mut scanned = self.record_observations(&observations, request, actor).await?;
-        scanned.warnings.extend(refusals);
-        Ok(scanned)
-    }
-
-    /// Has the connectors look at the data of the chosen assets, with no lock held. It also returns
-    /// the reason for each asset that is left out as unusable.
-    pub(super) async fn observe(
-        &self,
-        patterns: &[String],
-    ) -> Result<(Vec<Observation>, Vec<String>)> {
-        let mirror = self.project.read(&no_assets).await?.mirror;
-        let (graph, began) = (mirror.scheduler.graph().clone(), mirror.scheduler.revision);
-        drop(mirror);
-        let mut assets = graph.catalog.choose_whole_assets(patterns)?;
+        let graph = self.project.read(&no_assets).await?.mirror.scheduler.graph().clone();
+        let mut assets = graph.catalog.choose_whole_assets(&request.assets)?;
         assets.retain(|asset| graph.asset(*asset).spec.scan.is_some());
         if assets.is_empty() {
             return Err(Error::invalid(
                 "no chosen asset has a `scan`; give one a path such as \"data/{{ start_date }}/*.parquet\", a query or a command",
             ));
         }
-        let refusals = leave_out_unusable(&graph, &mut assets, patterns)?;
-        let assets = assets.into_iter().map(|asset| graph.asset(asset));
-        let chosen: Vec<_> =
-            assets.filter_map(|asset| Some((asset.clone(), asset.spec.scan.clone()?))).collect();
-        let found = infill_connectors::scan_assets(&chosen, graph.now, self.secrets()).await?;
-        let observation = |((asset, scan), found)| Observation { asset, scan, found, began };
-        Ok((chosen.into_iter().zip(found).map(observation).collect(), refusals))
+        let refusals = leave_out_unusable(&graph, &mut assets, &request.assets)?;
+        let names: Vec<&str> = assets.iter().map(|asset| &*graph.asset(*asset).spec.name).collect();
+        let mut scanned = self.scan_named(&names, request, actor).await?;
+        scanned.warnings.extend(refusals);
+        Ok(scanned)
     }
 
-    pub(super) async fn record_observations(
+    /// Scans the assets with these names, whichever `request` has, and keeps track of those that fail.
+    pub(super) async fn scan_named(
         &self,
-        observations: &[Observation],
+        names: &[&str],
         request: &ScanRequest,
         actor: &Actor,
     ) -> Result<ScanResult> {
+        let mut failed = Vec::new();
+        let observations = self.observe(names, &mut failed).await?;
+        let scanned = self.record_observations(&observations, &mut failed, request, actor).await;
+        if !request.dry_run {
+            let assets = scanned.iter().flat_map(|scanned| &scanned.assets);
+            let succeeded: Vec<&str> = assets.map(|asset| &*asset.asset).collect();
+            self.note_scan_outcomes(&succeeded, &failed).await?;
+        }
+        let failures = failed.iter().map(|failed| self.describe_failure(failed)).collect();
+        Ok(ScanResult { failures, ..scanned? })
+    }
+
+    /// Has the connectors look at the assets' data, with no lock held.
+    async fn observe(
+        &self,
+        names: &[&str],
+        failed: &mut Vec<FailedScan>,
+    ) -> Result<Vec<Observation>> {
+        let mirror = self.project.read(&no_assets).await?.mirror;
+        let (graph, began) = (mirror.scheduler.graph().clone(), mirror.scheduler.revision);
+        drop(mirror);
+        let mut chosen = Vec::new();
+        for id in names.iter().filter_map(|name| graph.catalog.id_of(name)) {
+            let asset = graph.asset(id);
+            match graph.check_usable(id) {
+                Ok(()) => chosen.extend(asset.spec.scan.clone().map(|scan| (asset.clone(), scan))),
+                Err(refusal) => failed.push((asset.spec.name.clone(), refusal)),
+            }
+        }
+        let results = infill_connectors::scan_assets(&chosen, graph.now, self.secrets()).await;
+        let mut observations = Vec::new();
+        for ((asset, scan), result) in chosen.into_iter().zip(results) {
+            match result {
+                Ok(found) => observations.push(Observation { asset, scan, found, began }),
+                Err(error) => failed.push((asset.spec.name.clone(), error)),
+            }
+        }
+        Ok(observations)
+    }
+
+    /// Records the observations as one scan, so that the times of inputs and readers are compared.
+    async fn record_observations(
+        &self,
+        observations: &[Observation],
+        failed: &mut Vec<FailedScan>,
+        request: &ScanRequest,
+        actor: &Actor,
+    ) -> Result<ScanResult> {
+        let stop_unless_keeping_going = |failed: &[FailedScan]| match failed.first() {
+            Some((_, error)) if !request.keep_going => Err(error.clone()),
+            _ => Ok(()),
+        };
         let needs = |scheduler: &SchedulerState| {
             let catalog = &scheduler.graph().catalog;
             let id_of = |observation: &Observation| catalog.id_of(&observation.asset.spec.name);
@@ -86,7 +124,8 @@ impl Service {
 
         // Most repeats find nothing new, so the first comparison is made without the write lock.
         let mut locked = self.project.read(&needs).await?;
-        let comparisons = compare_with_store(&mut locked, observations).await?;
+        let comparisons = compare_with_store(&mut locked, observations, failed).await?;
+        stop_unless_keeping_going(failed)?;
         if request.dry_run || !comparisons.iter().any(Comparison::has_something_to_record) {
             let scanned = summarise(&locked.mirror.scheduler, &comparisons);
             return Ok(ScanResult { recorded: !request.dry_run, ..scanned });
@@ -94,7 +133,8 @@ impl Service {
         drop(locked);
 
         let mut locked = self.project.write(&needs).await?;
-        let comparisons = compare_with_store(&mut locked, observations).await?;
+        let comparisons = compare_with_store(&mut locked, observations, failed).await?;
+        stop_unless_keeping_going(failed)?;
         let scanned = summarise(&locked.mirror.scheduler, &comparisons);
         if request.expect.as_ref().is_some_and(|digest| digest.trim() != scanned.digest) {
             return Err(Error::new(
@@ -134,27 +174,32 @@ fn asset_scans<'a>(comparisons: &'a [Comparison]) -> Vec<AssetScan<'a>> {
     comparisons.iter().map(asset_scan).collect()
 }
 
-/// Works out which partitions of each observed asset are new, changed, gone or back.
+/// Works out which partitions of each observed asset are new, changed, gone or back. An asset whose
+/// observation cannot be used is added to `failed`, and one that is there already is passed over.
 async fn compare_with_store<'a>(
     locked: &mut LockedMirror,
     observations: &'a [Observation],
+    failed: &mut Vec<FailedScan>,
 ) -> Result<Vec<Comparison<'a>>> {
     let LockedMirror { tx, mirror, .. } = locked;
     let (scheduler, graph) = (&mirror.scheduler, mirror.scheduler.graph());
     let mut comparisons = Vec::new();
     for observation in observations {
         let Observation { asset, scan, found, began } = observation;
-        let failed = |cause: &str| {
-            Error::system(format!(
-                "{}: the scan of {} failed, and changed nothing: {cause}",
-                scan.place, asset.spec.name
-            ))
+        let (name, place) = (&asset.spec.name, &scan.place);
+        if failed.iter().any(|(failed_name, _)| failed_name == name) {
+            continue;
+        }
+        let mut fail = |cause: &str| {
+            let message =
+                format!("{place}: the scan of {name} failed, and changed nothing: {cause}");
+            failed.push((name.clone(), Error::system(message)));
         };
-        let asset_id = graph
-            .catalog
-            .id_of(&asset.spec.name)
-            .filter(|id| graph.asset(*id).space == asset.space)
-            .ok_or_else(|| failed("its partitions were changed meanwhile; scan again"))?;
+        let asset_id = graph.catalog.id_of(name).filter(|id| graph.asset(*id).space == asset.space);
+        let Some(asset_id) = asset_id else {
+            fail("its partitions were changed meanwhile; scan again");
+            continue;
+        };
         if observation.matches_nothing() {
             let findings = ScanFindings::default();
             comparisons.push(Comparison { observation, asset_id, findings, is_first_scan: false });
@@ -169,9 +214,10 @@ async fn compare_with_store<'a>(
         if let Some(root) =
             found.missing_root_folder.as_ref().filter(|_| !findings.vanished.is_empty())
         {
-            return Err(failed(&format!(
+            fail(&format!(
                 "the folder {root} is not there; if all its data is really gone, make it an empty one"
-            )));
+            ));
+            continue;
         }
         comparisons.push(Comparison { observation, asset_id, findings, is_first_scan });
     }
@@ -224,6 +270,7 @@ fn summarise(scheduler: &SchedulerState, comparisons: &[Comparison]) -> ScanResu
         assets,
         leaves_stale: if has_marks { count_turning_stale(scheduler, &scans) } else { 0 },
         warnings,
+        failures: Vec::new(),
     }
 }
 
