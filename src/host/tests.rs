@@ -26,7 +26,7 @@ const VIEWER: &str = "GET /, GET /assets/{id}, GET /backfills, GET /backfills/{i
     POST /ui/view/preview, POST /ui/view/backfill, POST /ui/view/backfills, POST /ui/view/run,
     POST /ui/view/lineage, POST /ui/view/activity, GET /api/openapi.json, GET /api/v1/assets,
     GET /api/v1/assets/{asset}, GET /api/v1/assets/{asset}/partitions, GET /api/v1/assets/{asset}/why,
-    GET /api/v1/lineage, GET /api/v1/keys, POST /api/v1/plans, GET /api/v1/backfills, GET /api/v1/backfills/{id},
+    GET /api/v1/attention, GET /api/v1/lineage, GET /api/v1/keys, POST /api/v1/plans, GET /api/v1/backfills, GET /api/v1/backfills/{id},
     GET /api/v1/backfills/{id}/runs, GET /api/v1/runs/{id}, GET /api/v1/runs/{id}/log, GET /api/v1/workers,
     GET /api/v1/events, GET /api/v1/me";
 const OPERATOR: &str = "POST /ui/launch, POST /ui/cancel, POST /ui/retry, POST /ui/pause, POST /ui/resume,

@@ -16,6 +16,7 @@
 mod access;
 mod airflow;
 mod api;
+mod attention;
 mod bad_input;
 mod chaos;
 mod commands;

@@ -118,6 +118,14 @@ pub enum InspectCommand {
         /// Names, globs or tag:NAME [default: all]
         assets: Vec<String>,
     },
+    /// List the root causes of what is failed, stale or held up, each with its repair
+    Attention {
+        /// Names, globs or tag:NAME [default: all]
+        assets: Vec<String>,
+        /// List at most this many
+        #[arg(long, value_name = "N", default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..=10_000))]
+        limit: u32,
+    },
     /// List an asset's partitions, oldest first
     Partitions {
         asset: String,

@@ -1,4 +1,4 @@
-//! The commands that only look: `status`, `partitions`, `why` and `activity`.
+//! The commands that only look: `status`, `attention`, `partitions`, `why` and `activity`.
 
 use infill_engine::service::audit;
 use infill_wire::{Event, Result, Status};
@@ -21,6 +21,9 @@ pub async fn dispatch(
                 &statuses.iter().filter_map(|asset| asset.warning.clone()).collect::<Vec<_>>(),
             );
             console.result(&statuses, |statuses| show::status(statuses, console.colour));
+        }
+        InspectCommand::Attention { assets, limit } => {
+            console.result(&target.attention(&assets, limit).await?, show::attention);
         }
         InspectCommand::Why { asset, key } => {
             let why = target.why(&asset, &key.unwrap_or_default()).await?;

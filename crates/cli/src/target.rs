@@ -80,6 +80,16 @@ impl Target<'_> {
         }
     }
 
+    pub async fn attention(self, assets: &[String], limit: u32) -> Result<Attention> {
+        match self {
+            Store(service, _) => service.attention(assets, limit as usize, Role::Operator).await,
+            Server(client) => {
+                let query = [("assets", comma_separated(assets)), ("limit", limit.to_string())];
+                client.get("attention", &query).await
+            }
+        }
+    }
+
     pub async fn why(self, asset: &str, key: &str) -> Result<PartitionExplanation> {
         match self {
             Store(service, _) => service.why(asset, key, Role::Operator).await,

@@ -7,6 +7,7 @@
 
 mod access;
 mod asset;
+mod attention;
 mod backfill;
 mod error;
 mod id;
@@ -22,6 +23,7 @@ pub mod words;
 
 pub use access::*;
 pub use asset::*;
+pub use attention::*;
 pub use backfill::*;
 pub use error::*;
 pub use id::*;

@@ -18,6 +18,14 @@ pub fn count(value: u64, noun: &str) -> String {
     format!("{} {noun}{}", number(value), if value == 1 { "" } else { "s" })
 }
 
+/// Joins items as in `a, b and c`.
+pub fn list(items: &[String]) -> String {
+    match items {
+        [others @ .., last] if !others.is_empty() => format!("{} and {last}", others.join(", ")),
+        _ => items.concat(),
+    }
+}
+
 /// A length of time in the unit that suits it, as in `40 ms`, `2.5 s` or `12 min`.
 pub fn duration(seconds: f64) -> String {
     match seconds {

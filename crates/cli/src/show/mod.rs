@@ -1,11 +1,13 @@
 //! Results as text for people. Programs should read `--json` instead.
 
 mod access;
+mod attention;
 mod backfills;
 mod partitions;
 mod plan;
 
 pub use access::{event, tokens};
+pub use attention::attention;
 pub use backfills::{backfill, backfills, launched, runs};
 use infill_wire::words;
 pub use partitions::{partition, scanned, status, why};

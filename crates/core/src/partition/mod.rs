@@ -31,6 +31,7 @@ mod period;
 pub mod selection;
 mod set;
 mod space;
+mod spoken;
 mod ticks;
 
 pub use axis::{StoredAxis, TimeAxis, Window};
@@ -41,6 +42,7 @@ pub use period::Period;
 pub use selection::quote_key;
 pub use set::{Partition, PartitionMap, PartitionSet, Span};
 pub use space::{PartitionSpace, StoredSpan};
+pub use spoken::spoken_window;
 
 /// The most partitions that one asset may have.
 pub const MAX_PARTITIONS: u64 = 10_000_000;

@@ -17,6 +17,7 @@ mod lost_inputs;
 mod mark;
 mod record;
 mod revision;
+mod roots;
 mod scan;
 mod scan_marks;
 mod trace;
@@ -30,6 +31,7 @@ pub use lost_inputs::{LostInput, RunAtEdit};
 pub use mark::{MarkKind, Marking};
 pub use record::{Content, FactChange, PartitionOutcome};
 pub use revision::Revision;
+pub use roots::Root;
 pub use scan::{FoundData, ScanFindings, ScanRecord, ScanRecords};
 pub use scan_marks::{AssetScan, OlderReaders, ScanMark};
 pub use trace::{InputsChange, RootCause, StalenessTrace};
@@ -144,6 +146,17 @@ impl Statuses {
     pub fn is_empty(&self, asset: AssetId, partition: Partition) -> bool {
         let state = &self.assets[asset];
         state.built.contains(partition) && state.facts.get(partition).is_some_and(Fact::is_empty)
+    }
+
+    /// The built partitions of `within` that rightly have no data.
+    pub fn empty_among(&self, asset: AssetId, within: &PartitionSet) -> PartitionSet {
+        let (state, built) = (&self.assets[asset], within.intersection(&self.assets[asset].built));
+        state
+            .facts
+            .within(&built)
+            .filter(|(_, fact)| fact.is_empty())
+            .map(|(span, _)| span)
+            .collect()
     }
 
     /// The definition that a partition was built under, if the store has it.

@@ -5,6 +5,7 @@
 
 mod access;
 mod assets;
+mod attention;
 pub mod audit;
 mod backfills;
 mod check;

@@ -20,6 +20,12 @@ pub fn add(routes: &mut Routes) {
         list_partitions,
     );
     routes.add(Method::GET, "/assets/{asset}/why", "Explain one partition", explain_partition);
+    routes.add(
+        Method::GET,
+        "/attention",
+        "List the root causes of what is wrong",
+        list_root_causes,
+    );
     routes.add(Method::GET, "/lineage", "List definitions in dependency order", list_lineage);
     routes.add(Method::GET, "/keys", "List assets' keys", list_keys);
     routes.add(Method::POST, "/keys/refresh", "Run each `keys_from` again", refresh_keys);
@@ -54,6 +60,13 @@ struct AssetsQuery {
     /// Names, globs or `tag:NAME`, with commas between. The default is all.
     assets: Option<String>,
     cursor: Option<u32>,
+    limit: Option<Limit>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct AttentionQuery {
+    /// Names, globs or `tag:NAME`, with commas between. The default is all.
+    assets: Option<String>,
     limit: Option<Limit>,
 }
 
@@ -126,6 +139,11 @@ async fn explain_partition(
         .why(&query.asset, &query.key.unwrap_or_default(), call.caller.role)
         .await?
         .into())
+}
+
+async fn list_root_causes(call: Call, query: AttentionQuery, _: Nothing) -> Answer<Attention> {
+    let limit = query.limit.unwrap_or_default().0 as usize;
+    Ok(call.service.attention(&patterns(query.assets), limit, call.caller.role).await?.into())
 }
 
 async fn list_lineage(call: Call, query: AssetsQuery, _: Nothing) -> Answer<Vec<AssetDefinition>> {
