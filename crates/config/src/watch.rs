@@ -10,10 +10,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// File times move in steps, so a second edit this soon after the first may leave them the same.
-const FILE_TIME_RESOLUTION_MILLIS: i64 = 20;
+pub const FILE_TIME_RESOLUTION: Duration = Duration::from_millis(20);
 
 /// The files and globs that one load of the configuration looked at.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct FileWatch {
     /// Each file as it was when first read. `None` means that it was missing.
     files: HashMap<PathBuf, Option<FileStamp>>,
@@ -25,7 +25,7 @@ pub struct FileWatch {
 }
 
 /// The metadata that changes when a file is edited or replaced.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 struct FileStamp {
     inode: u64,
     size: u64,
@@ -34,7 +34,7 @@ struct FileStamp {
     changed: FileTime,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 struct FileTime {
     seconds: i64,
     nanos: i64,
@@ -53,7 +53,7 @@ impl FileWatch {
         let stamp = stamp(path);
         if let Some(FileStamp { changed, .. }) = &stamp {
             let age = jiff::Timestamp::now().as_millisecond() - changed.as_millis();
-            self.has_racy_read |= (0..FILE_TIME_RESOLUTION_MILLIS).contains(&age);
+            self.has_racy_read |= (0..FILE_TIME_RESOLUTION.as_millis() as i64).contains(&age);
         }
         self.files.entry(path.to_owned()).or_insert(stamp);
         let mut bytes = Vec::new();
@@ -95,8 +95,12 @@ impl FileWatch {
 
     /// Whether loading the configuration again might give a different result.
     pub fn has_changed(&self) -> bool {
-        self.has_racy_read
-            || self.files.iter().any(|(path, seen)| stamp(path) != *seen)
+        self.has_racy_read || self.shows_an_edit()
+    }
+
+    /// Whether any file is known to differ from when it was read.
+    pub fn shows_an_edit(&self) -> bool {
+        self.files.iter().any(|(path, seen)| stamp(path) != *seen)
             || self.globs.iter().any(|(glob, seen)| matching_files(glob) != *seen)
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use infill_config::{Config, FileWatch, Secrets};
+use infill_config::{Config, FILE_TIME_RESOLUTION, FileWatch, Secrets};
 use infill_core::time::UnixSeconds;
 use infill_wire::Result;
 use tokio::task::JoinHandle;
@@ -78,9 +78,11 @@ impl LiveConfig {
     pub async fn refresh(&mut self, now: UnixSeconds) -> bool {
         let mut longest_wait = Duration::ZERO;
         if self.reload.is_none() && self.has_changed() {
-            let (file, secrets) = (self.file.clone(), self.secrets.clone());
-            self.reload =
-                Some(tokio::task::spawn_blocking(move || load_when_settled(&file, now, &secrets)));
+            let (file, secrets, previous) =
+                (self.file.clone(), self.secrets.clone(), self.watch.clone());
+            self.reload = Some(tokio::task::spawn_blocking(move || {
+                load_when_settled(&file, &previous, now, &secrets)
+            }));
             longest_wait = LONGEST_RELOAD_WAIT;
         }
         let Some(reload) =
@@ -114,15 +116,24 @@ impl LiveConfig {
     }
 }
 
-/// Loads the configuration, and does so again until its files have held still.
-fn load_when_settled(file: &Path, now: UnixSeconds, secrets: &Secrets) -> Reloaded {
+/// Loads the configuration, and does so again until its files have held still. `previous` is the watch
+/// of the configuration in force.
+fn load_when_settled(
+    file: &Path,
+    previous: &FileWatch,
+    now: UnixSeconds,
+    secrets: &Secrets,
+) -> Reloaded {
     let mut tries = 0;
     loop {
         let mut watch = FileWatch::default();
         let loaded = Config::load(file, now, &mut watch, secrets);
         tries += 1;
+        // A process that started just after an edit reloads only to be sure that it missed no second
+        // one. No editor is then at work, and no run should have to wait as if one were.
+        let settle_time = if previous.shows_an_edit() { SETTLE_TIME } else { FILE_TIME_RESOLUTION };
         std::thread::sleep(
-            SETTLE_TIME.saturating_sub(watch.time_since_last_edit().unwrap_or(SETTLE_TIME)),
+            settle_time.saturating_sub(watch.time_since_last_edit().unwrap_or(settle_time)),
         );
         if tries == SETTLE_TRIES || !watch.has_changed() {
             return Reloaded { config: loaded, watch };
