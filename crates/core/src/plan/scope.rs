@@ -115,8 +115,8 @@ impl Scoping<'_> {
         statuses.spread_staleness(planned.clone(), built).difference(planned)
     }
 
-    /// The stale partitions that read the materialized ones of `selected`. A partition that was
-    /// rebuilt needs no run itself, and yet it is the place from which people ask for the repair.
+    /// The readers that the materialized partitions of `selected` have made stale, by changing. A
+    /// partition that was rebuilt needs no run itself, and yet it is where people ask for the repair.
     fn stale_dependants_of(&self, selected: &AssetSets) -> AssetSets {
         let (statuses, mut found) = (self.statuses, AssetSets::default());
         for (asset, set) in selected.iter() {
@@ -125,6 +125,7 @@ impl Scoping<'_> {
                 if !stale.is_empty() {
                     let fresh = statuses.with_status(asset, Status::Materialized, set);
                     let readers = statuses.graph.readers_among(edge, stale, &fresh);
+                    let readers = statuses.outdated_along(edge, &readers, Some(&fresh));
                     found.add(edge.downstream, &self.plannable(edge.downstream, readers));
                 }
             }

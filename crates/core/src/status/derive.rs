@@ -199,7 +199,7 @@ impl Statuses {
 
     /// Those of `readers`, which must have been built, that an input along `edge` outdates. If
     /// `only_inputs` is given, no other inputs are looked at.
-    pub(super) fn outdated_along(
+    pub fn outdated_along(
         &self,
         edge: &Edge,
         readers: &PartitionSet,

@@ -79,19 +79,29 @@ impl Planner<'_> {
         })
     }
 
-    /// The stale readers of selected partitions that are materialized, which `--downstream` adds
+    /// The readers that selected, materialized partitions have outdated, which `--downstream` adds
     /// if the request asks for stale partitions.
     fn stale_dependants(&self) -> Cells {
         let wants_stale =
             self.request.only.as_ref().is_none_or(|only| only.contains(&Status::Stale));
-        let is_fresh_and_selected = |input: &Input| {
+        let outdates = |input: &Input, reader: &Cell| {
+            self.model.records[reader]
+                .standing_build()
+                .is_some_and(|build| self.model.outdates(input.cell, build))
+        };
+        let is_fresh_and_selected = |input: &&Input| {
             input.stales && self.selected.contains(&input.cell) && self.is_materialized(input.cell)
         };
         let cells = self.model.inputs.keys().copied();
         cells
             .filter(|_| self.request.downstream && wants_stale)
             .filter(|cell| self.can_run(*cell) && self.has_status(*cell, &[Status::Stale]))
-            .filter(|cell| self.model.inputs[cell].iter().any(is_fresh_and_selected))
+            .filter(|cell| {
+                self.model.inputs[cell]
+                    .iter()
+                    .filter(is_fresh_and_selected)
+                    .any(|input| outdates(input, cell))
+            })
             .collect()
     }
 
