@@ -4,6 +4,9 @@ use infill_wire::{Estimate, Settings};
 
 use super::{Backfill, Claim, SchedulerState};
 
+/// A run is not counted as late before it has taken this long, however quick earlier ones were.
+const SHORTEST_RUN_SECONDS: f64 = 0.1;
+
 impl SchedulerState {
     /// The time and cost of the partitions that have yet to start.
     pub fn estimate_pending(&self, backfill: &Backfill) -> Estimate {
@@ -19,15 +22,24 @@ impl SchedulerState {
         if backfill.state.has_ended() || !pending.unknown.is_empty() {
             return None;
         }
-        let seconds_to_go = |claim: &Claim| {
+        let usual_and_taken = |claim: &Claim| {
             let work = &backfill.asset_work[backfill.work_index_of(&claim.asset)?];
             let usual = work.usage_for_estimates().seconds_for(claim.partitions)?;
-            Some((usual - (self.clock - claim.started_at) as f64 / 1000.0).max(0.0))
+            Some((usual.max(SHORTEST_RUN_SECONDS), (self.clock - claim.started_at) as f64 / 1000.0))
         };
         let in_flight = self.runs.values().filter(|claim| claim.backfill == backfill.id);
-        let in_flight: Vec<f64> = in_flight.map(seconds_to_go).collect::<Option<_>>()?;
-        let shared = in_flight.iter().sum::<f64>() / f64::from(self.most_runs_at_once(backfill));
-        Some(in_flight.into_iter().fold(pending.seconds.unwrap_or(0.0) + shared, f64::max))
+        let in_flight: Vec<(f64, f64)> = in_flight.map(usual_and_taken).collect::<Option<_>>()?;
+        // If every run in flight is late, those to come will be as slow. A late run is taken to need
+        // as long again as it is late, so that the time left grows while one hangs.
+        let slowdown = in_flight
+            .iter()
+            .map(|(usual, taken)| taken / usual)
+            .reduce(f64::min)
+            .unwrap_or(1.0)
+            .max(1.0);
+        let to_go = in_flight.iter().map(|(usual, taken)| (usual - taken).abs());
+        let shared = to_go.clone().sum::<f64>() / f64::from(self.most_runs_at_once(backfill));
+        Some(to_go.fold(pending.seconds.unwrap_or(0.0) * slowdown + shared, f64::max))
     }
 
     /// The backfill's concurrency, or the slots that other backfills leave it if those are fewer.
