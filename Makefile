@@ -6,7 +6,7 @@ RELEASE := $(TARGET_DIR)/release/infill
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 DIST := $(TARGET_DIR)/dist/infill-$(VERSION)-$(shell uname -m)-$(shell uname -s | tr A-Z a-z)
 
-.PHONY: demo build release test test-rust test-postgres test-browser lint dist check-installs fuzz bench bench-engine bench-server bench-dashboard screenshot
+.PHONY: demo build release test test-rust test-postgres test-browser lint dist check-installs fuzz bench bench-engine bench-server bench-dashboard screenshot gallery
 
 demo: build
 	"$(DEBUG)" demo
@@ -72,3 +72,6 @@ bench-dashboard: release
 
 screenshot: build
 	INFILL="$(DEBUG)" scripts/with-browser playwright test --config tools/playwright.config.ts screenshot
+
+gallery: build
+	INFILL="$(DEBUG)" GALLERY="$(TARGET_DIR)/gallery" scripts/with-browser playwright test --config tools/playwright.config.ts gallery

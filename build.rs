@@ -22,15 +22,15 @@ mod dashboard {
     const VIEW_SOURCES: [&str; 5] =
         ["src/app.rs", "src/components", "src/host", "src/live", "src/pages"];
     /// Everything else that the bundle or the styles are made from.
-    const OTHER_SOURCES: [&str; 5] =
-        ["Cargo.lock", "src/address", "src/lib.rs", "crates/wire/src", "style"];
+    const OTHER_SOURCES: [&str; 6] =
+        ["Cargo.lock", "public", "src/address", "src/lib.rs", "crates/wire/src", "style"];
     /// Colours that `style/theme.css` defines, usable in classes such as `text-muted`.
     const THEME_COLORS: [&str; 7] = ["page", "card", "line", "ink", "muted", "link", "danger"];
     const SCRIPT: &str = "infill.js";
     const WASM: &str = "infill_bg.wasm";
     const STYLES: &str = "infill.css";
 
-    /// Writes the three files to `OUT_DIR`, and sets `INFILL_BUNDLE` to a hash of them.
+    /// Writes the three files to `OUT_DIR`, and sets `INFILL_BUNDLE` to a hash of them and the font.
     pub fn build() -> Result<()> {
         // A package has no `crates/`, and Cargo would run this again for ever for a path that is missing.
         for source in
@@ -64,6 +64,7 @@ mod dashboard {
         }
 
         let mut hasher = DefaultHasher::new();
+        hasher.write(&fs::read("public/fonts/inter.woff2")?);
         for file in [SCRIPT, WASM, STYLES] {
             hasher.write(&fs::read(out.join(file))?);
         }
@@ -120,13 +121,14 @@ mod dashboard {
         Ok(target_dir.join(TARGET).join(profile).join("infill.wasm"))
     }
 
-    /// Makes the style sheet: Tailwind's reset, then the sheets in `style/`, then the Tailwind classes
+    /// Makes the style sheet: Tailwind's reset, the sheets in `style/`, the icons, and the Tailwind classes
     /// that the sources use.
     fn styles() -> Result<String> {
         let mut config = encre_css::Config::default();
         let mut sheet = encre_css::generate([], &config);
         sheet.extend(read_tree(Path::new("style"))?);
 
+        sheet += &icon_classes()?;
         config.preflight = encre_css::Preflight::new_none();
         for color in THEME_COLORS {
             config.theme.colors.add(color, format!("var(--{color})"));
@@ -137,6 +139,21 @@ mod dashboard {
         }
         let classes = encre_css::generate(sources.iter().map(String::as_str), &config);
         Ok(sheet + &classes)
+    }
+
+    /// A class `icon-NAME` for each file in `public/icons`. An icon is a mask in the style sheet, so
+    /// it costs a page one element and the bundle nothing.
+    fn icon_classes() -> Result<String> {
+        let mut classes = Vec::new();
+        for entry in fs::read_dir("public/icons")? {
+            let path = entry?.path();
+            let name = path.file_stem().unwrap_or_default().to_string_lossy();
+            let file = fs::read_to_string(&path)?.replace('"', "'");
+            let picture = file.split_whitespace().collect::<Vec<_>>().join(" ");
+            classes.push(format!(".icon-{name}{{--icon:url(\"data:image/svg+xml,{picture}\")}}\n"));
+        }
+        classes.sort();
+        Ok(classes.concat())
     }
 
     /// The text of every file at or under `path`, in order of name.

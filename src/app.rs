@@ -22,6 +22,7 @@ use crate::pages::{
 
 /// The keys that a control may name in its `aria-keyshortcuts` attribute.
 const SHORTCUT_KEYS: &str = "/+-[]?";
+pub const ESCAPE_KEY_CODE: u32 = 27;
 
 /// The browser's entry point, which the bundle's script calls once it has loaded.
 #[cfg(feature = "hydrate")]
@@ -40,6 +41,9 @@ pub fn App() -> impl IntoView {
     Effect::new(|| {
         window_event_listener(ev::keydown, follow_shortcut);
         window_event_listener(ev::click, ignore_repeated_click);
+        window_event_listener(ev::pointerdown, |event| {
+            close_menu_unless_it_holds(target_element(&event))
+        });
     });
     view! {
         <Title formatter=document_title />
@@ -67,7 +71,7 @@ fn Layout() -> AnyView {
     let run = || with_path_id(|id| view! { <RunPage id /> }.into_any());
     view! {
         <Header />
-        <main id="main" class="mx-auto flex max-w-[110rem] flex-col gap-4 p-3 sm:p-6">
+        <main id="main" >
             <NoticeArea />
             <FlatRoutes fallback=NoSuchPage>
                 <Route ssr=whole() path=path!("/") view=OverviewPage />
@@ -98,26 +102,40 @@ fn NoSuchPage() -> AnyView {
     view! { <ErrorCard error /> }.into_any()
 }
 
-/// Makes a double click on a button that posts count as one click. By the second click the page may
-/// already have been updated, so the server would take it for a new request.
+/// Makes a double click on a button that posts, or that asks before posting, count as one click. By the
+/// second click the page may have been updated, and have another button under the pointer.
 fn ignore_repeated_click(event: MouseEvent) {
-    let posting_button = "form[method=post] button, button[formmethod=post]";
+    let posting_button = "form[method=post] button, button[formmethod=post], summary.button";
     let button = target_element(&event).and_then(|target| target.closest(posting_button).ok()?);
     if event.detail() > 1 && button.is_some() {
         event.prevent_default();
     }
 }
 
+fn close_menu_unless_it_holds(element: Option<Element>) {
+    if let Ok(Some(menu)) = document().query_selector(".menu[open]")
+        && !menu.contains(element.as_deref())
+    {
+        let _ = menu.remove_attribute("open");
+    }
+}
+
 /// Clicks whichever control names the pressed key in `aria-keyshortcuts`, unless the user is typing.
+/// Escape closes a menu, and Ctrl or ⌘ with K does what `/` does, even then.
 fn follow_shortcut(event: KeyboardEvent) {
+    let has_modifier = event.ctrl_key() || event.meta_key();
+    if event.key_code() == ESCAPE_KEY_CODE {
+        return close_menu_unless_it_holds(None);
+    }
+    let is_jump = has_modifier && event.key() == "k";
     let is_typing =
         target_element(&event).is_some_and(|target| target.matches("input, select") == Ok(true));
     // Autofill sends key events that have no key, so the key is read only after the check for typing.
-    if is_typing || event.ctrl_key() || event.meta_key() || !SHORTCUT_KEYS.contains(&event.key()) {
+    if !is_jump && (is_typing || has_modifier || !SHORTCUT_KEYS.contains(&event.key())) {
         return;
     }
-    let key = event.key();
-    if let Ok(Some(control)) = document().query_selector(&format!("[aria-keyshortcuts='{key}']")) {
+    let key = if is_jump { "/".to_owned() } else { event.key() };
+    if let Ok(Some(control)) = document().query_selector(&format!("[aria-keyshortcuts~='{key}']")) {
         let control: HtmlElement = control.unchecked_into();
         event.prevent_default();
         if key == "/" {

@@ -13,7 +13,7 @@ export class Grid {
     this.surface = page.getByRole("application", { name });
   }
 
-  /** The line that describes the cell under the pointer or the keyboard's cursor. */
+  /** The line of the card that describes the cell under the pointer or the keyboard's cursor. */
   get reading(): Locator {
     return this.surface.locator("..").locator(".reading");
   }
@@ -26,10 +26,19 @@ export class Grid {
   }
 
   async centre([row, column]: Cell): Promise<[x: number, y: number]> {
-    await this.surface.scrollIntoViewIfNeeded();
-    const [box, { rows, columns }] = [await this.surface.boundingBox(), await this.size()];
-    if (!box) throw new Error("the grid is not visible");
-    return [box.x + (box.width * (column + 0.5)) / columns, box.y + (box.height * (row + 0.5)) / rows];
+    const { rows, columns } = await this.size();
+    return this.surface.evaluate(
+      (surface, [across, down]) => {
+        const point = (): [number, number] => {
+          const box = surface.getBoundingClientRect();
+          return [box.x + box.width * across, box.y + box.height * down];
+        };
+        // The page's header and the axis cover the top of the window.
+        if (point()[1] < 100 || point()[1] > innerHeight - 20) scrollBy(0, point()[1] - innerHeight / 2);
+        return point();
+      },
+      [(column + 0.5) / columns, (row + 0.5) / rows] as const,
+    );
   }
 
   async hover(cell: Cell): Promise<void> {

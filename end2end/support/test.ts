@@ -7,7 +7,7 @@ export { expect };
 interface Fixtures {
   project: Project;
   grid: Grid;
-  /** The launch form. */
+  /** The inspector. */
   panel: Locator;
   /** Opens a path and, with JavaScript on, waits until the page is hydrated and live. */
   open: (path: string) => Promise<void>;
@@ -39,7 +39,7 @@ export const test = base.extend<Fixtures>({
 
   grid: ({ page }, use) => use(new Grid(page)),
 
-  panel: ({ page }, use) => use(page.getByRole("complementary", { name: "New backfill" })),
+  panel: ({ page }, use) => use(page.getByRole("complementary", { name: "Selection" })),
 
   open: ({ page, project, javaScriptEnabled }, use) =>
     use(async (path) => {
@@ -53,9 +53,9 @@ export function expectLive(page: Page): Promise<void> {
   return expect(page.getByTestId("connection")).toHaveText("Live");
 }
 
-/** The state of the first backfill or run on the page. */
-export function expectState(page: Page, state: string): Promise<void> {
-  return expect(page.getByTestId("state").first()).toHaveText(state);
+/** The state of the first backfill or run on the page, or in a part of it. */
+export function expectState(scope: Page | Locator, state: string): Promise<void> {
+  return expect(scope.getByTestId("state").first()).toHaveText(state);
 }
 
 export function press(scope: Page | Locator, name: string | RegExp): Promise<void> {
@@ -64,6 +64,19 @@ export function press(scope: Page | Locator, name: string | RegExp): Promise<voi
 
 export function follow(scope: Page | Locator, name: string | RegExp): Promise<void> {
   return scope.getByRole("link", { name, exact: true }).first().click();
+}
+
+/** Cancels the first backfill on the page, and answers the question that follows. */
+export async function cancel(page: Page): Promise<void> {
+  await page.getByText("Cancel…").first().click();
+  await press(page, "Yes, cancel it");
+}
+
+/** Marks the selection from the inspector's Mark tab, which must be on show. `count` is what it must say. */
+export async function mark(page: Page, status: string, count: string): Promise<void> {
+  await page.getByRole("radio", { name: new RegExp(`^${status}:`) }).check();
+  await page.getByText(`Mark ${count}…`).click();
+  await press(page, `Yes, mark ${count}`);
 }
 
 export function may(days: number[]): string[] {

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { range } from "../support/grid.ts";
-import { expect, expectState, follow, may, press, test } from "../support/test.ts";
+import { cancel, expect, expectState, follow, may, press, test } from "../support/test.ts";
 
 test("pause, new limits and order, and resume take hold while it runs", async ({ page, project, open }) => {
   for (const key of may(range(1, 6))) project.write(`hold/${key}`);
@@ -23,6 +23,8 @@ test("pause, new limits and order, and resume take hold while it runs", async ({
 
   await press(page, "Resume");
   await expect.poll(async () => (await running.allTextContents()).sort()).toEqual(may([1, 6]));
+  await expect(page.getByLabel("Budget")).toBeHidden();
+  await page.getByText("Limits and order…").click();
   await page.getByLabel("Budget").fill("50");
   await press(page, "Apply");
   await expect(page.getByRole("region", { name: "Progress", exact: true })).toContainText("0.00 of 50.00");
@@ -33,10 +35,10 @@ test("the time left and the throughput appear once a run has ended", async ({ pa
   await project.infill("launch", "orders", "-p", "..2024-05-03", "--concurrency", "1");
   await open("/backfills/1");
   const progress = page.getByRole("region", { name: "Progress", exact: true });
-  await expect(progress).toContainText(/0 of 3.*not known yet time left.*nothing built yet/s);
+  await expect(progress).toContainText(/0 of 3.*Not known yet time left.*nothing built yet/s);
   await expect(progress.locator("polyline")).toHaveAttribute("points", "");
   project.remove("hold/2024-05-01");
-  await expect(progress).toContainText(/1 of 3.*about [\d.]+ m?s time left.*[\d.]+ partitions a minute/s);
+  await expect(progress).toContainText(/1 of 3.*(A moment|About [\d.]+ s) time left.*[\d.]+ partitions a minute/s);
   await expect(progress.locator("polyline")).toHaveAttribute("points", /^0,0 \d+,100 /);
 });
 
@@ -84,13 +86,13 @@ test("the list names each backfill's assets, filters and pages", async ({ page, 
   await open("/backfills");
   const rows = page.getByRole("main").getByRole("listitem");
   await expect(rows).toHaveCount(25);
-  await expect(rows.first()).toContainText("orders, report");
+  await expect(rows.first()).toContainText("orders and report");
   await follow(page, "Older");
   await expect(rows).toHaveText([/^#2 /, /^#1 /]);
-  await follow(page, "cancelled");
+  await follow(page, "Cancelled");
   await expect(rows).toHaveText([/^#2 /]);
-  await follow(page, "all");
-  await page.getByLabel("Filter by name or asset").fill("repo");
+  await follow(page, "All");
+  await page.getByLabel("Number, user, asset, name or date").fill("repo");
   await expect(rows).toHaveText([/^#27 /]);
 });
 
@@ -103,8 +105,8 @@ test("a backfill whose asset has left the configuration still opens, says why it
   await open("/backfills/1");
   project.write("infill.toml", '[assets.other]\ncommand = "true"');
   await expectState(page, "paused");
-  await expect(page.getByText(/^Paused: .*orders/)).toBeVisible();
-  await press(page, "Cancel");
+  await expect(page.getByText(/^Paused because orders/)).toBeVisible();
+  await cancel(page);
   await expectState(page, "cancelled");
 });
 

@@ -14,8 +14,12 @@ test("the demo opens on all four statuses, and its failure is mended from the gr
   await follow(page, "daily_weather");
   await expect(page.getByRole("heading", { level: 1 })).toHaveText("daily_weather");
   await follow(page, "Failed 1");
-  await expect(page.getByRole("region", { name: "Selected partitions" })).toContainText("1048.4 mph");
+  await follow(panel, "Details");
+  await expect(panel).toContainText("1048.4 mph");
+  await follow(panel, "Backfill");
   await panel.getByLabel("bad_readings").fill("drop");
-  await press(panel, "Launch 1 run");
+  await press(panel, "Backfill 1 partition");
+  await expect(page.getByRole("status")).toContainText("Launched");
+  await follow(panel, "Details");
   await expect(page.getByRole("table", { name: "Metadata" })).toContainText("readings23");
 });

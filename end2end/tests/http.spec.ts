@@ -29,6 +29,10 @@ test("nonsense in the address never breaks a page", async ({ project, request })
     "state",
     "batch",
     "launched",
+    "tab",
+    "chart",
+    "causes",
+    "scan_digest",
     "__err",
   ];
   for (const value of ["-1", "0", "1900", "2199-12-31", "99999999999999999999", 'é\0"<', "*", ".."]) {

@@ -33,19 +33,19 @@ test("the weather goes through a real dbt project, and gives a direct query's an
   const succeeded = () => expect(page.getByTestId("state").first()).toHaveText("succeeded", { timeout: 240_000 });
 
   await open("/");
-  await expect(page.getByText("an untracked source")).toHaveCount(1);
+  await expect(page.getByText("Untracked source")).toHaveCount(1);
   await open("/assets/monthly_weather?p=2013-02");
   await follow(panel, "Include them");
-  await press(panel, "Launch 4 runs");
+  await press(panel, /^Backfill \d+ partitions$/);
   await succeeded();
   expect(ask(BUILT_QUERY)).toMatch(/^\[\(6\d\d, /);
   expect(ask(BUILT_QUERY)).toBe(ask(DIRECT_QUERY));
 
   await open("/assets/daily_weather");
   await grid.drag([4, 10], [4, 12]);
-  await expect(panel.getByTestId("selected")).toContainText(/3 partitions.*from 2013-05-11T.*up to 2013-05-14T/s);
+  await expect(panel).toContainText(/3 partitions.*from 2013-05-11T.*up to 2013-05-14T/s);
   await expect(panel.getByLabel("Full refresh")).toHaveCount(1);
-  await press(panel, "Launch 1 run");
+  await press(panel, "Backfill 3 partitions");
   await succeeded();
   expect(ask("select distinct day(day) from daily_weather where month(day) = 5 order by 1")).toBe(
     "[(11,), (12,), (13,)]\n",
@@ -68,6 +68,9 @@ for (const javaScriptEnabled of [true, false]) {
       const statuses = page.getByRole("group", { name: "Select by status" });
       await press(page, "Scan…");
       await expect(page.getByText("Found 3 partitions: 3 new, 0 changed and 0 vanished.")).toBeVisible();
+      await expect(page.getByRole("table", { name: "Changes found" })).toContainText(
+        "totals3 new2024-01-01..2024-01-03",
+      );
       await expect(statuses).toContainText("Materialized 0");
       await press(page, "Record it");
       await expect(statuses).toContainText("Materialized 3");

@@ -1,6 +1,6 @@
 import type { Locator, Page } from "@playwright/test";
 import { day, range } from "../support/grid.ts";
-import { expect, expectState, follow, may, press, test } from "../support/test.ts";
+import { cancel, expect, expectState, follow, may, press, test } from "../support/test.ts";
 
 test.beforeEach(({ project }) => {
   project.write("fail/2024-05-04", "the warehouse said no");
@@ -20,14 +20,14 @@ test("drag, launch, watch, cancel, read a failure and retry to the end, with no 
 
   await grid.drag(day(3), day(7));
   await expect(panel.getByLabel("Partitions", { exact: true })).toHaveValue("2024-05-03..2024-05-07");
-  await press(panel, "Launch 5 runs");
+  await press(panel, "Backfill 5 partitions");
   await grid.expectDays("fill.materialized", [3, 5, 7]);
   await grid.expectDays("fill.failed", [4]);
   await grid.expectDays("fill.running", [6]);
 
   await follow(panel, /^#1 /);
   await expect(page).toHaveTitle(/^60% running/);
-  await press(page, "Cancel");
+  await cancel(page);
   await expectState(page, "cancelled");
 
   await follow(page.getByRole("region", { name: "Failures" }), "Log");
@@ -44,7 +44,7 @@ test("drag, launch, watch, cancel, read a failure and retry to the end, with no 
   expect(loads).toBe(0);
 });
 
-test("a drag and two clicks launch with downstream, and the overview cancels, retries and opens a log in one", async ({
+test("a drag and two clicks launch with downstream, and the overview cancels, retries and opens a log", async ({
   page,
   project,
   grid,
@@ -53,12 +53,12 @@ test("a drag and two clicks launch with downstream, and the overview cancels, re
 }) => {
   await open("/assets/orders");
   await grid.drag(day(3), day(7));
-  await panel.getByLabel("Also rebuild what depends on it").click();
-  await press(panel, "Launch 10 runs");
+  await panel.getByLabel("Also rebuild what depends on them").click();
+  await press(panel, "Backfill 10 partitions");
 
   await follow(page, "Assets");
   await expect(page.getByText("6 of 10 done · 1 failed · 1 blocked")).toBeVisible();
-  await press(page, "Cancel");
+  await cancel(page);
   await expectState(page, "cancelled");
   await follow(page, "Failure log");
   await expect(page.getByRole("region", { name: "Output" })).toContainText("the warehouse said no");
@@ -89,16 +89,18 @@ test("the same journey by keyboard alone", async ({ page, project, grid, panel, 
   await activate("link", "orders");
   await tabTo(page, grid.surface);
   for (const key of ["ArrowRight", "ArrowRight"]) await page.keyboard.press(key);
-  await expect(grid.reading).toHaveText("2024-05-03: missing");
+  await expect(grid.reading).toHaveText("3 May 2024 · missing");
   for (let step = 0; step < 4; step++) await page.keyboard.press("Shift+ArrowRight");
   await expect(panel).toContainText("5 partitions selected");
-  await tabTo(page, panel.getByLabel("Also rebuild what depends on it"));
+  await tabTo(page, panel.getByLabel("Also rebuild what depends on them"));
   await page.keyboard.press("Space");
-  await activate("button", "Launch 10 runs");
+  await activate("button", "Backfill 10 partitions");
 
   await activate("link", "Assets");
   await expect(page.getByText("6 of 10 done")).toBeVisible();
-  await activate("button", "Cancel");
+  await tabTo(page, page.getByText("Cancel…"));
+  await page.keyboard.press("Enter");
+  await activate("button", "Yes, cancel it");
   await expectState(page, "cancelled");
   await activate("link", "Failure log");
   await expect(page.getByRole("region", { name: "Output" })).toContainText("the warehouse said no");
@@ -127,11 +129,12 @@ test.describe("with JavaScript off", () => {
     await open("/assets/orders");
     await panel.getByLabel("Partitions", { exact: true }).fill("2024-05-03..2024-05-07");
     await press(panel, "Preview");
-    await press(panel, "Launch 5 runs");
+    await press(panel, "Backfill 5 partitions");
     await page.waitForURL(/\/backfills\/1$/);
     await reloadUntil(page, "3 of 5");
 
-    await submit(page, "Cancel");
+    await page.getByText("Cancel…").click();
+    await submit(page, "Yes, cancel it");
     await reloadUntil(page, "ended");
     await expectState(page, "cancelled");
 
@@ -145,9 +148,9 @@ test.describe("with JavaScript off", () => {
   test("a selection edited after its preview is shown again, not launched", async ({ project, panel, open }) => {
     await open("/assets/orders?p=2024-05-01");
     await panel.getByLabel("Partitions", { exact: true }).fill("2024-05-01..2024-05-02");
-    await press(panel, "Launch 1 run");
+    await press(panel, "Backfill 1 partition");
     await expect(panel).toContainText("The plan changed after you saw it");
-    await expect(panel.getByRole("button", { name: "Launch 2 runs" })).toBeVisible();
+    await expect(panel.getByRole("button", { name: "Backfill 2 partitions" })).toBeVisible();
     expect(await project.infill("backfills")).toEqual([]);
   });
 

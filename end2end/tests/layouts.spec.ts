@@ -38,27 +38,24 @@ test("with 525,000 partitions, one old failure shows from years away and zooms d
   const failure = grid.surface.locator("path.fill.failed");
   expect((await failure.boundingBox())?.height).toBeGreaterThan(4);
 
-  for (const [cell, reading, period] of [
-    [[2, 2], "2012-03: 1 failed, 4,463 missing", "January 2012 to December 2012"],
-    [[2, 3], "2012-03-04: 1 failed, 143 missing", "March 1, 2012 to March 31, 2012"],
-    [[3, 5], "2012-03-04T05:00..2012-03-04T05:50: 1 failed, 5 missing", "March 4, 2012"],
+  for (const [cell, reading, focus, period] of [
+    [[2, 2], "Mar 2012 · 1 failed, 4,463 missing", "2012-03", "Jan 2012 – Dec 2012"],
+    [[2, 3], "4 Mar 2012 · 1 failed, 143 missing", "2012-03-04", "1 Mar 2012 – 31 Mar 2012"],
+    [[3, 5], "4 Mar 2012 05:00 – 05:50 · 1 failed, 5 missing", "2012-03-04T05", "4 Mar 2012"],
   ] as const) {
     await grid.click([...cell]);
     await expect(grid.reading).toHaveText(reading);
-    await expect(page.getByRole("link", { name: "Zoom in" })).toHaveAttribute(
-      "href",
-      new RegExp(`at=${reading.slice(0, 7)}`),
-    );
-    await expect(panel.locator("form[aria-busy=false]")).toBeVisible();
+    await expect(page.getByRole("link", { name: "Zoom in" })).toHaveAttribute("href", new RegExp(`at=${focus}`));
+    await expect(panel.locator("form[aria-busy=false]")).toBeAttached();
     await page.keyboard.press("+");
     await expect(page.getByTestId("period")).toHaveText(period);
     expect(await page.locator("*").count()).toBeLessThan(3000);
   }
   await grid.click([5, 2]);
-  await expect(page.getByRole("heading", { name: "2012-03-04T05:20" })).toBeVisible();
+  await expect(page.getByRole("heading", { name: "4 Mar 2012 05:20–05:30" })).toBeVisible();
 
   await new Grid(page, "Minimap").click([0, 0]);
-  await expect(page.getByTestId("period")).toHaveText("January 1, 2010");
+  await expect(page.getByTestId("period")).toHaveText("1 Jan 2010");
 });
 
 test("keys by time select a rectangle", async ({ page, project, grid, panel, open }) => {
@@ -98,12 +95,19 @@ test("an unpartitioned asset is one tile, on the overview too", async ({ page, p
   project.write("infill.toml", asset(""));
   await open("/");
   await new Grid(page, "Timeline").click([0, 0]);
-  await press(panel, "Launch 1 run");
+  await press(panel, "Backfill 1 partition");
   await follow(page, "a");
-  await expect(page.getByRole("table", { name: "Attempts" })).toContainText("materialized");
+  await expect(page.getByRole("heading", { level: 1 })).toHaveText("a");
+  await follow(panel, "Details");
+  await expect(page.getByRole("table", { name: "History" })).toContainText("materialized");
 });
 
-test("coloured by rows, an empty day stands out", async ({ page, project, grid, open }) => {
+test("an empty day stands out by its colour and on the chart, where a click selects it", async ({
+  page,
+  project,
+  grid,
+  open,
+}) => {
   project.write(
     "rows.sh",
     'rows=900; [ "$INFILL_PARTITION" = 2024-05-02 ] && rows=0; echo "{\\"metadata\\": {\\"rows\\": $rows}}" >"$INFILL_OUTPUT"',
@@ -111,11 +115,17 @@ test("coloured by rows, an empty day stands out", async ({ page, project, grid, 
   project.write("infill.toml", asset(MAY, "sh rows.sh"));
   await project.infill("run", "a", "-p", "..2024-05-04");
   await open("/assets/a");
-  await follow(page, "rows");
+  await follow(page.getByRole("group", { name: "Colour by" }), "rows");
   await grid.expectDays("level-0", [2]);
   await grid.expectDays("level-5", [1, 3, 4]);
   await grid.hover([0, 1]);
-  await expect(grid.reading).toHaveText("2024-05-02: materialized, mean rows 0");
+  await expect(grid.reading).toHaveText("2 May 2024 · materialized, mean rows 0");
+
+  await expect(page.getByRole("region", { name: "Figures" })).toContainText("Far below the usual: 2 May 2024.");
+  await follow(page, "Select them");
+  await grid.expectDays("selected", [2]);
+  await new Grid(page, "Chart").click([0, 3]);
+  await grid.expectDays("selected", [4]);
 });
 
 test("the overview searches, filters, zooms and pans", async ({ page, project, open }) => {
@@ -128,25 +138,25 @@ test("the overview searches, filters, zooms and pans", async ({ page, project, o
   await follow(page, "#raw");
   await expect(names).toHaveText(["orders"]);
   await page.goBack();
-  await page.getByLabel("Filter by name").fill("rep");
+  await page.getByLabel("Name, glob or tag:").fill("rep");
   await expect(names).toHaveText(["report"]);
 
   await follow(page, "Zoom in");
-  await expect(page.getByText("2024-05-11 to 2024-05-20")).toBeVisible();
+  await expect(page.getByText("11–20 May 2024")).toBeVisible();
   await follow(page, "Later");
-  await expect(page.getByText("2024-05-16 to 2024-05-25")).toBeVisible();
+  await expect(page.getByText("16–25 May 2024")).toBeVisible();
 });
 
 test("the wheel zooms in on the pointer, and pans", async ({ page, project, grid, open }) => {
   project.write("infill.toml", asset('partitions = { every = "day", start = "2010-01-01", end = "2020-01-01" }'));
   await open("/assets/a?cells=months");
   await grid.scroll([2, 2], [0, -100], "Control");
-  await expect(page.getByTestId("period")).toHaveText("January 2012 to December 2012");
+  await expect(page.getByTestId("period")).toHaveText("Jan 2012 – Dec 2012");
   await open("/assets/a?at=2012");
   await grid.scroll([2, 2], [100, 0]);
-  await expect(page.getByTestId("period")).toHaveText("January 2013 to December 2013");
+  await expect(page.getByTestId("period")).toHaveText("Jan 2013 – Dec 2013");
 
   await open("/?from=2012-05-01&to=2012-05-31");
   await new Grid(page, "Timeline").scroll([0, 6], [0, -100], "Control");
-  await expect(page.getByText("2012-05-05 to 2012-05-14")).toBeVisible();
+  await expect(page.getByText("5–14 May 2012")).toBeVisible();
 });

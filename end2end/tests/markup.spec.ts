@@ -44,7 +44,13 @@ for (const javaScriptEnabled of [true, false]) {
       project.env.INFILL_USER = MARKUP;
       await project.infill("run", "a", "-p", "2024-05-01", "--name", MARKUP);
 
-      const pages = ["/assets/a?layout=keys", "/assets/a?p=2024-05-01|plain", "/backfills/1", "/runs/1", "/runs/2"];
+      const pages = [
+        "/assets/a?layout=keys",
+        "/assets/a?p=2024-05-01|plain&tab=details",
+        "/backfills/1",
+        "/runs/1",
+        "/runs/2",
+      ];
       for (const path of [...pages, "/", "/backfills", "/activity"]) {
         await open(path);
         await expect(page.getByRole("main"), path).toContainText(MARKUP);
@@ -54,7 +60,7 @@ for (const javaScriptEnabled of [true, false]) {
     });
 
     test("what an address holds is text on every page", async ({ page, open }) => {
-      const fields = ["p", "q", "assets", "name", "param.mode", "scanned", "scan_digest", "colour", ENCODED];
+      const fields = ["p", "q", "assets", "name", "param.mode", "only", "scan_digest", "colour", "chart", ENCODED];
       const query = fields.map((field) => `${field}=${ENCODED}`).join("&");
       const queried = ["/", "/assets/orders", "/backfills", "/lineage", "/activity"].map((path) => `${path}?${query}`);
       const named = ["/", "/assets/", "/backfills/", "/runs/"].map((path) => path + ENCODED);

@@ -5,11 +5,14 @@ const PATHS = [
   "/",
   "/?assets=*",
   "/assets/orders?p=2024-05-02",
+  "/assets/orders?p=2024-05-02&tab=details",
+  "/assets/orders?p=2024-05&tab=mark",
   "/assets/report?p=2024-05",
   "/backfills",
   "/backfills/1",
   "/runs/2",
   "/lineage",
+  "/lineage?q=report",
   "/activity",
   "/assets/nothing",
 ];
@@ -48,12 +51,40 @@ test("no page is wider than a phone", async ({ page, open }) => {
   }
 });
 
-test("the lineage shows each asset's status and leads to it", async ({ page, open }) => {
+test("the lineage shows a failure and what it holds up, and leads to each asset", async ({ page, open }) => {
   await open("/lineage");
-  await expect(page.locator(".graph a")).toHaveText([
-    /^orders.*3 materialized, 1 failed, 27 missing/,
-    /^report.*3 materialized, 28 missing/,
-  ]);
+  await expect(page.locator(".graph a")).toHaveText([/^orders.*1 failed, 27 missing/, /^report.*1 held up by orders/]);
+  await expect(page.locator(".graph a.failed")).toContainText("orders");
+  await expect(page.locator("path.failing")).toHaveAttribute("d", /^M/);
   await follow(page, /^report/);
   await expect(page.getByRole("heading", { level: 1 })).toHaveText("report");
+});
+
+test("Ctrl and K lead to an asset, a backfill and an action", async ({ page, panel, open }) => {
+  const jump = async (text: string): Promise<void> => {
+    await page.keyboard.press("Control+k");
+    await page.keyboard.type(text);
+  };
+  await open("/activity");
+  await jump("repo");
+  await page.keyboard.press("Enter");
+  await expect(page.getByRole("heading", { level: 1 })).toHaveText("report");
+  await jump("#1");
+  await page.keyboard.press("Enter");
+  await expect(page).toHaveURL(/\/backfills\/1$/);
+  await jump("orders");
+  await expect(page.getByRole("option").nth(2)).toHaveText("Repair orders…");
+  expect((await new AxeBuilder({ page }).analyze()).violations).toEqual([]);
+  for (const key of ["ArrowDown", "ArrowDown", "Enter"]) await page.keyboard.press(key);
+  await expect(panel.getByRole("button", { name: "Backfill 56 partitions" })).toBeEnabled();
+});
+
+test("a time reads as people say it, and its exact value is what is copied", async ({ page, open }) => {
+  await open("/backfills/1");
+  const time = page.locator(".spoken").first();
+  await expect(time).toHaveAttribute("data-spoken", /^(just now|\d min ago)$/);
+  await time.click();
+  const copied = await page.evaluate(() => String(getSelection()));
+  expect(copied).toMatch(/^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d E[SD]T$/);
+  await expect(time).toHaveAttribute("title", copied);
 });

@@ -18,7 +18,7 @@ for (const timezoneId of ["America/Los_Angeles", "Asia/Tokyo"]) {
       await expect(panel).toContainText("2024-05-11T00:00:00-04:00 up to 2024-05-14T00:00:00-04:00");
       await panel.getByText("Exact partitions").click();
       await expect(panel.getByRole("table", { name: "Exact partitions" })).toContainText("2024-05-11..2024-05-13");
-      await press(panel, "Launch 3 runs");
+      await press(panel, "Backfill 3 partitions");
       await expectState(page, "succeeded");
       expect(project.built()).toEqual(may([11, 12, 13]));
 
@@ -43,7 +43,7 @@ test("of 1,000 selected cells, the preview lists and the launch runs the 11 that
   await expect(panel.getByRole("table", { name: "Exact partitions" })).toContainText(
     "2024-05-11..2024-05-20,2024-05-31",
   );
-  await press(panel, "Launch 11 runs");
+  await press(panel, "Backfill 11 partitions");
   await expectState(page, "succeeded");
   expect(project.built()).toEqual(may([...range(11, 20), 31]));
 });
@@ -52,14 +52,14 @@ test("warnings carry their fix, and an estimate appears once there are runs", as
   await open("/assets/report?p=2024-05-01..2024-05-02");
   await expect(panel.getByRole("table", { name: "Will run" })).toContainText("2 blocked");
   await follow(panel, "Include them");
-  await press(panel, "Launch 4 runs");
+  await press(panel, "Backfill 4 partitions");
   await expectState(page, "succeeded");
 
   await open("/assets/orders?p=2024-05-01");
-  await press(panel, "Materialized 1");
+  await panel.getByLabel("Rebuild the materialized ones too").check();
   await expect(panel.getByTestId("estimate")).toContainText("2 earlier runs");
   await follow(panel, "Rebuild them too");
-  await expect(panel.getByRole("button", { name: "Launch 2 runs" })).toBeEnabled();
+  await expect(panel.getByRole("button", { name: "Backfill 2 partitions" })).toBeEnabled();
 });
 
 test("options and parameters reach the backfill, and the copied command asks for the same", async ({
@@ -72,7 +72,7 @@ test("options and parameters reach the backfill, and the copied command asks for
   await context.grantPermissions(["clipboard-read", "clipboard-write"]);
   await open("/assets/orders?p=2024-05-01..2024-05-05");
   await panel.getByLabel("mode").fill("it's $(quick)");
-  await panel.getByText("Trial, concurrency, budget and more").click();
+  await panel.getByText("Trial, budget and limits").click();
   await panel.getByLabel("Trial runs").fill("1");
   await panel.getByLabel("Newest first").check();
   const command =
@@ -81,7 +81,7 @@ test("options and parameters reach the backfill, and the copied command asks for
   await panel.getByText("Copy as a command").click();
   await expect.poll(() => page.evaluate(() => navigator.clipboard.readText())).toBe(command);
 
-  await press(panel, "Launch 5 runs");
+  await press(panel, "Backfill 5 partitions");
   await expectState(page, "paused");
   await expect(panel).toContainText(/trial/i);
   expect(project.built()).toEqual(["2024-05-05"]);
@@ -99,9 +99,9 @@ test("Repair all asks once more about a large plan, and a double click launches 
   await project.serve("--slots", "0");
   await open("/");
   await follow(page, "Repair all…");
-  await panel.getByText("Launch 2,000 runs…").click();
+  await panel.getByText("Backfill 2,000 partitions…").click();
   expect(await project.infill("backfills")).toEqual([]);
-  await panel.getByRole("button", { name: "Yes, launch 2,000 runs" }).dblclick();
+  await panel.getByRole("button", { name: "Yes, backfill 2,000 partitions" }).dblclick();
   await expectState(page, "running");
   expect(await project.infill("backfills")).toHaveLength(1);
 });
@@ -117,8 +117,8 @@ test("a plan that changes before the page hears of it is shown again, not launch
     await project.infill("mark", "orders", "-p", "2024-05-02", "--as", "materialized");
     await route.continue();
   });
-  await press(panel, "Launch 3 runs");
+  await press(panel, "Backfill 3 partitions");
   await expect(panel).toContainText("The plan changed after you saw it");
-  await expect(panel.getByRole("button", { name: "Launch 2 runs" })).toBeEnabled();
+  await expect(panel.getByRole("button", { name: "Backfill 2 partitions" })).toBeEnabled();
   expect(await project.infill("backfills")).toEqual([]);
 });

@@ -1,6 +1,6 @@
 import { Grid, day, range } from "../support/grid.ts";
 import { MAY } from "../support/project.ts";
-import { expect, follow, may, press, test } from "../support/test.ts";
+import { expect, follow, mark, may, test } from "../support/test.ts";
 
 test("click, shift and ctrl keep the grid, the text and the address in step, and Back undoes each", async ({
   page,
@@ -14,8 +14,11 @@ test("click, shift and ctrl keep the grid, the text and the address in step, and
     await grid.expectDays("selected", days);
     await expect.poll(() => new URL(page.url()).searchParams.get("p")).toBe(text);
     // The grid draws a gesture at once, but what Ctrl does next depends on the server's answer.
-    const card = page.getByRole("region", { name: "Selected partitions" });
-    await expect(card.getByRole("heading")).toHaveText(days.length === 1 ? text : `${days.length} partitions`);
+    await expect(page.getByRole("link", { name: "Zoom out" })).toHaveAttribute(
+      "href",
+      new RegExp(`at=${may(days)[0]}`),
+    );
+    await expect(page.locator("[aria-busy=true]")).toHaveCount(0);
   };
   await open("/assets/orders");
   await grid.click(day(10));
@@ -54,11 +57,11 @@ test("a reversed range is explained and cannot be launched", async ({ panel, ope
 
 test("a drag across the overview's rows selects those assets", async ({ page, panel, open }) => {
   await open("/");
-  await expect(panel).toBeHidden();
+  await expect(panel).toContainText("Nothing selected");
   await new Grid(page, "Timeline").drag([0, 4], [1, 6]);
   await expect(panel.getByLabel("Assets")).toHaveValue("orders,report");
   await expect(panel.getByLabel("Partitions", { exact: true })).toHaveValue("2024-05-05..2024-05-07");
-  await expect(panel.getByRole("button", { name: "Launch 6 runs" })).toBeEnabled();
+  await expect(panel.getByRole("button", { name: "Backfill 6 partitions" })).toBeEnabled();
 });
 
 test.describe("on a phone", () => {
@@ -97,13 +100,77 @@ test("a status too scattered to list is still selected, launched and marked exac
   await open("/assets/a?key=y");
   await follow(page, "Missing 15");
   await grid.expectDays("selected", even);
-  await expect(panel.getByRole("button", { name: "Launch 15 runs" })).toBeEnabled();
+  await expect(panel.getByRole("button", { name: "Backfill 15 partitions" })).toBeEnabled();
 
   await follow(page, "Materialized 16");
   await grid.expectDays("selected", odd);
-  await expect(panel.getByRole("button", { name: "Launch 16 runs" })).toBeEnabled();
-  await page.getByText("Mark as…").click();
-  await press(page, "Mark stale");
+  await expect(panel.getByRole("button", { name: "Backfill 16 partitions" })).toBeEnabled();
+  await follow(panel, "Mark");
+  await mark(page, "Stale", "16 partitions");
   await grid.expectDays("fill.stale", odd);
   expect(await project.infill("status")).toMatchObject([{ materialized: 32, stale: 16, missing: 45 }]);
+});
+
+test("Shift and a click extend across pages, and after a reload", async ({ page, project, grid, panel, open }) => {
+  project.write(
+    "infill.toml",
+    '[assets.a]\npartitions = { every = "day", start = "2020", end = "2024" }\ncommand = "true"',
+  );
+  const text = panel.getByLabel("Partitions", { exact: true });
+  await open("/assets/a?at=2021");
+  await grid.click([11, 19]);
+  await expect(text).toHaveValue("2021-12-20");
+  await follow(page, "Later");
+  await expect(page.getByTestId("period")).toContainText("2022");
+  await grid.click([0, 9], "Shift");
+  await expect(text).toHaveValue("2021-12-20..2022-01-10");
+  await expect(panel).toContainText("22 partitions selected");
+
+  await open(page.url().slice(project.url.length));
+  await grid.click([0, 14], "Shift");
+  await expect(text).toHaveValue("2021-12-20..2022-01-15");
+});
+
+test("under a search, a column's heading selects only the keys on show", async ({ page, project, panel, open }) => {
+  project.write(
+    "infill.toml",
+    `[assets.a]\n${MAY.replace(" }", ', keys = ["eu-1", "eu-2", "us"] }')}\ncommand = "true"`,
+  );
+  await open("/assets/a?layout=keys&q=eu");
+  await follow(page, "9");
+  await expect(panel.getByLabel("Partitions", { exact: true })).toHaveValue("2024-05-09|eu-1,2024-05-09|eu-2");
+});
+
+test("long keys that start alike each have their own link", async ({ page, project, open }) => {
+  const keys = ["a", "b"].map((end) => "k".repeat(45) + end);
+  project.write(
+    "infill.toml",
+    `[assets.a]\n${MAY.replace(" }", `, keys = ${JSON.stringify(keys)} }`)}\ncommand = "true"`,
+  );
+  await open("/assets/a");
+  for (const key of keys) {
+    await follow(page, key);
+    await expect(page).toHaveURL(new RegExp(`key=${key}$`));
+  }
+});
+
+test("selecting moves no cell, and a card by the pointer gives the cause", async ({
+  page,
+  project,
+  grid,
+  panel,
+  open,
+}) => {
+  project.write("fail/2024-05-02", "the warehouse said no");
+  await project.infill("run", "orders", "-p", "..2024-05-03");
+  for (const width of [1440, 1024, 390]) {
+    await page.setViewportSize({ width, height: 900 });
+    await open("/assets/orders");
+    await grid.hover(day(2));
+    const before = await grid.surface.boundingBox();
+    await expect(page.locator(".hover-card.shown")).toContainText(/2 May 2024 · failed.*It failed in backfill 1/s);
+    await grid.drag(day(2), day(9));
+    await expect(panel).toContainText("8 partitions selected");
+    expect(await grid.surface.boundingBox()).toEqual(before);
+  }
 });

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { REPOSITORY } from "../support/project.ts";
 import { expect, test } from "../support/test.ts";
+import { troubledWarehouse } from "../support/warehouse.ts";
 
 test.use({ viewport: { width: 1440, height: 890 }, deviceScaleFactor: 1.5 });
 
@@ -10,6 +11,13 @@ test("the README's picture", async ({ page, project, grid, panel, open }) => {
   await grid.drag([1, 3], [3, 13]);
   await expect(panel.getByTestId("selected")).toContainText("70 partitions selected");
   await grid.hover([1, 11]);
-  await expect(grid.reading).toContainText("failed");
+  await expect(page.locator(".hover-card.shown")).toContainText("1048.4 mph");
   await page.screenshot({ path: join(REPOSITORY, "docs/images/dashboard.png") });
+});
+
+test("the picture of the overview", async ({ page, project, open }) => {
+  project.env.INFILL_USER = "nightly";
+  await troubledWarehouse(project);
+  await open("/?q=*orders*,*fx_rates*,*payments*");
+  await page.screenshot({ path: join(REPOSITORY, "docs/images/overview.png") });
 });

@@ -69,6 +69,12 @@ impl Address {
         self.set_query(&query, history);
     }
 
+    /// Goes to another page of the dashboard.
+    pub fn go_to(self, href: String) {
+        self.navigate.run((href, History::Push));
+        window().scroll_to_with_x_and_y(0.0, 0.0);
+    }
+
     /// Replaces every field, and stays on this page.
     pub fn set_query(self, query: &Query, history: History) {
         let href = query.href(&self.path.get_untracked());

@@ -11,9 +11,20 @@ pub fn asset(name: &str) -> String {
     format!("/assets/{}", escaped.replace('+', "%20"))
 }
 
-/// An asset's page with some of its partitions selected.
-pub fn partitions(name: &str, selection: &str) -> String {
-    Query::default().with(&[("p", selection)]).href(&asset(name))
+/// An asset's page with some of its partitions selected and explained.
+pub fn details(name: &str, selection: &str) -> String {
+    Query::default().with(&[("p", selection), ("tab", "details")]).href(&asset(name))
+}
+
+/// An asset's page with the plan that repairs some of its partitions, their inputs and their dependants.
+pub fn repair(name: &str, selection: &str) -> String {
+    Query::default()
+        .with(&[("p", selection), ("upstream", "on"), ("downstream", "on")])
+        .href(&asset(name))
+}
+
+pub fn lineage(asset: &str) -> String {
+    Query::default().with(&[("q", asset)]).href("/lineage")
 }
 
 pub fn backfill(id: impl std::fmt::Display) -> String {

@@ -9,8 +9,7 @@ use serde::{Deserialize, Serialize};
 
 /// The fields that report on the last action. They are dropped at the next change of address.
 /// Leptos adds the last two when it sends a refused form back to its page.
-const REPORT_FIELDS: [&str; 6] =
-    ["launched", "changed", "scanned", "scan_digest", "__err", "__path"];
+const REPORT_FIELDS: [&str; 5] = ["launched", "changed", "scan_digest", "__err", "__path"];
 
 /// New values for some fields of a query, as pairs of a name and a value. An empty value removes
 /// its field.

@@ -17,7 +17,8 @@ pub fn ErrorCard(error: PageError) -> AnyView {
     };
     view! {
         <Title text=title />
-        <div class="card flex flex-col items-start gap-3">
+        <div class="card error-card">
+            <i class="icon icon-triangle-alert"></i>
             <h1>{title}</h1>
             <p class="whitespace-pre-wrap">{error.to_string()}</p>
             <a class="button" href="/">"See all assets"</a>

@@ -7,13 +7,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{Swatch, Tone, ToneCount, capitalised};
 use crate::address::{Address, QueryChanges};
-use crate::live::{Each, When};
+use crate::live::{Each, When, field};
 
 /// A link to the same page with some fields of its address changed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Link {
     pub label: String,
-    /// The key that follows the link. A link that has one shows a symbol in place of its label.
+    /// The key that follows the link. A link that has one shows an icon in place of its label.
     pub shortcut: Option<char>,
     /// A swatch and a number to show around the label.
     pub count: Option<ToneCount>,
@@ -64,13 +64,16 @@ impl Link {
 pub fn LinkView(link: Memo<Link>, class: &'static str) -> AnyView {
     let address = Address::current();
     let shortcut = link.read_untracked().shortcut;
-    let label = Signal::derive(move || match shortcut {
-        Some('[') => "‹".to_owned(),
-        Some(']') => "›".to_owned(),
-        Some('-') => "−".to_owned(),
-        Some(key) => key.to_string(),
-        None => link.read().label.clone(),
-    });
+    let icon = match shortcut {
+        Some('[') => "icon icon-chevron-left",
+        Some(']') => "icon icon-chevron-right",
+        Some('-') => "icon icon-minus",
+        _ => "icon icon-plus",
+    };
+    let content = match shortcut {
+        Some(_) => view! { <i class=icon></i> }.into_any(),
+        None => view! { <CountedLabel link label=field!(link.label) /> }.into_any(),
+    };
     let meaning_of_symbol = move || shortcut.map(|_| link.read().label.clone());
     view! {
         <a
@@ -83,7 +86,7 @@ pub fn LinkView(link: Memo<Link>, class: &'static str) -> AnyView {
             title=meaning_of_symbol
             aria-keyshortcuts=shortcut.map(String::from)
         >
-            <CountedLabel link label />
+            {content}
         </a>
     }
     .into_any()
@@ -101,12 +104,19 @@ pub fn CountedLabel(link: Memo<Link>, #[prop(into)] label: Signal<String>) -> An
 
 /// A row of links, or nothing while there are none. `label` names the group for a screen reader.
 #[component]
-pub fn LinkGroup(label: &'static str, links: Memo<Vec<Link>>) -> AnyView {
+pub fn LinkGroup(
+    label: &'static str,
+    /// One of the styles for groups in `style/controls.css`.
+    #[prop(default = "segmented")]
+    class: &'static str,
+    /// Their labels must all differ.
+    links: Memo<Vec<Link>>,
+) -> AnyView {
     view! {
         <When holds=move || !links.read().is_empty()>
-            <div role="group" aria-label=label class="flex flex-wrap items-center gap-1.5">
+            <div role="group" aria-label=label class=class>
                 <Each items=links key=|_, link| link.label.clone() let:link>
-                    <LinkView link class="chip" />
+                    <LinkView link class="" />
                 </Each>
             </div>
         </When>

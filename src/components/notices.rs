@@ -6,7 +6,7 @@ use leptos::prelude::*;
 use leptos::server_fn::error::ServerFnUrlError;
 
 use crate::address::Address;
-use crate::live::PageError;
+use crate::live::{Connection, Events, PageError};
 
 const SUCCESS_SHOWN_FOR: Duration = Duration::from_secs(8);
 /// The field of the address in which Leptos returns the error of a form posted without JavaScript.
@@ -25,14 +25,24 @@ impl Notices {
         let encoded = untrack(|| Address::current().field(ERROR_FIELD));
         let error =
             (!encoded.is_empty()).then(|| ServerFnUrlError::<PageError>::decode_err(&encoded));
-        provide_context(Self(RwSignal::new(error.map(Err))));
+        let shown = RwSignal::new(error.map(Err));
+        provide_context(Self(shown));
+        let connection = Events::current().connection;
+        Effect::new(move || {
+            if connection.get() == Connection::Live
+                && *shown.read_untracked() == Some(Err(PageError::Unreachable))
+            {
+                shown.set(None);
+            }
+        });
     }
 
     pub fn current() -> Self {
         expect_context()
     }
 
-    /// A success goes away by itself. An error stays until it is dismissed or replaced.
+    /// A success goes away by itself. An error stays until it is dismissed or replaced, or until a
+    /// server that could not be reached is back.
     pub fn show(self, notice: Notice) {
         self.0.set(Some(notice.clone()));
         if notice.is_ok() {

@@ -25,6 +25,19 @@ impl Search {
         self.0.is_empty()
     }
 
+    /// The assets that it names as the command line would, or else those whose names hold it.
+    #[cfg(feature = "ssr")]
+    pub fn assets(
+        &self,
+        catalog: &infill_core::catalog::Catalog,
+    ) -> Vec<infill_core::catalog::AssetId> {
+        let (text, matches) = (self.0.trim(), self.matcher());
+        if text.contains(['*', '?', '[', '+', ':', ',', ' ']) {
+            return catalog.choose_whole_assets(&[text.to_owned()]).unwrap_or_default();
+        }
+        (0..catalog.assets.len()).filter(|&id| matches(&catalog.assets[id].spec.name)).collect()
+    }
+
     /// A test of whether a text holds what was typed, in upper or lower case.
     pub fn matcher(&self) -> impl Fn(&str) -> bool + use<> {
         let wanted = self.0.trim().to_lowercase();
@@ -42,9 +55,10 @@ pub fn SearchForm(label: &'static str) -> AnyView {
         address.set_query(&form_fields(event), History::Replace);
     };
     view! {
-        <form class="w-48" on:input=move |event| search(&event) on:submit=move |event| search(&event)>
+        <form class="search" on:input=move |event| search(&event) on:submit=move |event| search(&event)>
             <RestOfAddress except=|name| ["q", "page"].contains(&name) />
             <label>
+                <i class="icon icon-list-filter"></i>
                 <span class="sr-only">{label}</span>
                 <TextBox name="q" value placeholder=label />
             </label>

@@ -31,6 +31,16 @@ impl Table {
         }
     }
 
+    /// Keeps the first `most` rows, and then says in one more how many were left out.
+    pub fn cut_to(mut self, most: usize) -> Self {
+        if self.rows.len() > most {
+            let note = Text::plain(format!("And {} more", self.rows.len() - most));
+            self.rows.truncate(most);
+            self.push("the rest", vec![note]);
+        }
+        self
+    }
+
     /// Adds a row, whose `id` must differ from that of every other row.
     pub fn push(&mut self, id: impl ToString, cells: Vec<Text>) {
         self.rows.push(TableRow { id: id.to_string(), cells });

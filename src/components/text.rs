@@ -7,7 +7,9 @@ use super::{Swatch, Tone};
 use crate::live::{Each, When};
 
 /// In a table, a text of up to this many bytes is kept on one line.
-const MOST_BYTES_ON_ONE_LINE: usize = 26;
+const MOST_BYTES_ON_ONE_LINE: usize = 16;
+/// A longer text gets a box of its own that scrolls, so that it is neither cut nor fills the page.
+const MOST_BYTES_UNBOXED: usize = 400;
 
 /// A piece of a sentence, or the content of a table's cell.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -17,6 +19,8 @@ pub struct Text {
     /// The swatch that is drawn before the text.
     pub tone: Option<Tone>,
     pub is_code: bool,
+    /// The exact value of a time that `text` gives loosely. It shows on hover, and is what is copied.
+    pub exact: Option<String>,
 }
 
 impl Text {
@@ -49,16 +53,22 @@ pub fn capitalised(text: &str) -> String {
 
 #[component]
 pub fn TextView(text: Text) -> AnyView {
-    let Text { text, href, tone, is_code } = text;
-    let font = if is_code { "code" } else { "" };
-    let wrapping = if text.len() <= MOST_BYTES_ON_ONE_LINE { "short" } else { "" };
-    let class = format!("{font} {wrapping}");
+    let Text { text, href, tone, is_code, exact } = text;
+    let is_boxed = text.len() > MOST_BYTES_UNBOXED;
+    let classes = [
+        (is_code, "code "),
+        (href.is_some(), "link "),
+        (is_boxed, "boxed"),
+        (text.len() <= MOST_BYTES_ON_ONE_LINE, "short"),
+    ];
+    let class: String =
+        classes.iter().filter(|(applies, _)| *applies).map(|(_, class)| *class).collect();
     let swatch = tone.map(|tone| view! { <Swatch tone /> " " });
-    match href {
-        Some(href) => {
-            view! { {swatch} <a class=format!("link {class}") href=href>{text}</a> }.into_any()
-        }
-        None => view! { {swatch} <span class=class>{text}</span> }.into_any(),
+    match (href, exact) {
+        // The style sheet draws `data-spoken`, and hides the text itself without taking it out of a copy.
+        (_, Some(exact)) => view! { <span class="spoken" data-spoken=text title=exact.clone()><span>{exact.clone()}</span></span> }.into_any(),
+        (Some(href), None) => view! { {swatch} <a class=class href=href>{text}</a> }.into_any(),
+        (None, None) => view! { {swatch} <span class=class tabindex=is_boxed.then_some("0")>{text}</span> }.into_any(),
     }
 }
 
@@ -74,5 +84,5 @@ pub fn EmptyNote(
     is_empty: impl Fn() -> bool + Send + Sync + 'static,
     note: &'static str,
 ) -> AnyView {
-    view! { <When holds=is_empty><p class="py-2 text-muted">{note}</p></When> }.into_any()
+    view! { <When holds=is_empty><p class="empty-note">{note}</p></When> }.into_any()
 }

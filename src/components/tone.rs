@@ -22,6 +22,9 @@ pub enum Tone {
     Paused,
     Pending,
     Lost,
+    /// Materialized, and rightly without data.
+    Empty,
+    Final,
 }
 
 impl Tone {
@@ -42,6 +45,8 @@ impl Tone {
             Self::Paused => "paused",
             Self::Pending => "pending",
             Self::Lost => "lost",
+            Self::Empty => "empty",
+            Self::Final => "final",
         }
     }
 }
@@ -99,7 +104,7 @@ pub fn Swatch(tone: Tone) -> AnyView {
 #[component]
 pub fn StateBadge(state: Memo<Tone>) -> AnyView {
     view! {
-        <span class="chip capitalize" data-testid="state">
+        <span class="badge capitalize" data-testid="state">
             {move || view! { <Swatch tone=state.get() /> }}
             {move || state.get().name()}
         </span>
@@ -110,7 +115,7 @@ pub fn StateBadge(state: Memo<Tone>) -> AnyView {
 #[component]
 pub fn Legend(tones: &'static [Tone]) -> AnyView {
     let entry = |&tone: &Tone| {
-        view! { <span class="inline-flex items-center gap-1"><Swatch tone /> {tone.name()}</span> }
+        view! { <span class="inline-flex items-center gap-1.5"><Swatch tone /> {tone.name()}</span> }
     };
     tones.iter().map(entry).collect_view().into_any()
 }

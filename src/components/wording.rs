@@ -3,28 +3,98 @@
 use infill_core::time;
 use infill_core::time::UnixSeconds;
 use infill_engine::service::Service;
-use infill_wire::{BackfillId, Result, Run, RunId, Status, StatusCounts, words};
+use infill_wire::{BackfillId, Run, RunId, Status, StatusCounts, words};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::Text;
+use super::{Text, capitalised};
 use crate::address::paths;
 
-/// Writes instants in the project's time zone and names it, so that every browser shows the same.
-pub struct TimeFormatter(TimeZone);
+/// The command line's words in the service's messages, and the controls that stand for them in a page.
+const CONTROLS: [(&str, &str); 14] = [
+    ("pass --full-refresh", "tick “Full refresh”"),
+    ("add --all", "tick “Rebuild the materialized ones too”"),
+    ("--reopen --upstream", "“Include final partitions” and their inputs"),
+    ("--reopen", "“Include final partitions”"),
+    ("--upstream", "“Also build the inputs that they lack”"),
+    ("--downstream", "“Also rebuild what depends on them”"),
+    ("--newest-first", "“Newest first”"),
+    ("--concurrency", "“Runs at once”"),
+    ("--batch", "“Partitions per run”"),
+    ("--trial", "“Trial runs”"),
+    ("--rate", "“Runs a minute”"),
+    ("--budget", "“Budget”"),
+    ("--name", "“Name”"),
+    ("--param:", "a parameter:"),
+];
+
+/// A message of the service, with a page's controls in place of the command line's flags.
+pub fn in_page_words(message: &str) -> String {
+    CONTROLS.iter().fold(message.to_owned(), |text, (flag, control)| text.replace(flag, control))
+}
+
+/// Ends a message with a full stop. It gets a capital only if it starts with a common word, since
+/// the name of an asset must stay as it is.
+pub fn full_sentence(message: &str) -> String {
+    let starts_with_a_word =
+        ["this ", "the ", "it ", "its "].iter().any(|word| message.starts_with(word));
+    (if starts_with_a_word { capitalised(message) } else { message.to_owned() }) + "."
+}
+
+/// Writes instants as people say them. The exact value is in the project's time zone, and names it,
+/// so that every browser shows the same.
+pub struct TimeFormatter {
+    zone: TimeZone,
+    now: UnixSeconds,
+}
 
 impl TimeFormatter {
-    pub async fn of(service: &Service) -> Result<Self> {
-        service
-            .with_mirror(|mirror| Self(mirror.scheduler.graph().catalog.project.timezone.clone()))
-            .await
+    pub fn of(service: &Service) -> Self {
+        let now = infill_engine::clock::now_millis().seconds();
+        Self { zone: service.config().project.timezone.clone(), now }
     }
 
-    /// Rewrites an RFC 3339 instant to the second. Any other text is returned as it is.
-    pub fn format(&self, rfc3339: &str) -> String {
-        let Ok(instant) = rfc3339.parse::<Timestamp>() else { return rfc3339.to_owned() };
-        let instant = time::timestamp(UnixSeconds(instant.as_millisecond().div_euclid(1000)));
-        instant.to_zoned_datetime(self.0.clone()).strftime("%Y-%m-%d %H:%M:%S %Z").to_string()
+    /// An RFC 3339 instant, such as "4 min ago". Any other text is returned as it is.
+    pub fn instant(&self, rfc3339: &str) -> Text {
+        let Ok(instant) = rfc3339.parse::<Timestamp>() else { return Text::plain(rfc3339) };
+        let instant = UnixSeconds(instant.as_millisecond().div_euclid(1000));
+        let local = time::timestamp(instant).to_zoned_datetime(self.zone.clone());
+        let spoken = match self.now - instant {
+            -60..60 => "just now".to_owned(),
+            seconds @ 60..3600 => format!("{} min ago", seconds / 60),
+            seconds @ 3600..86_400 => {
+                format!("{} ago", words::count(seconds as u64 / 3600, "hour"))
+            }
+            seconds @ 86_400..604_800 => {
+                format!("{} ago", words::count(seconds as u64 / 86_400, "day"))
+            }
+            _ => local.strftime("on %-d %b %Y").to_string(),
+        };
+        Text {
+            exact: Some(local.strftime("%Y-%m-%d %H:%M:%S %Z").to_string()),
+            ..Text::plain(spoken)
+        }
+    }
+
+    /// The service's account of a status. The first "at" and its instant become an [`Self::instant`],
+    /// and the hashes of code go, since the diff says more. What a run or a person wrote stays as it is.
+    pub fn sentence(&self, sentence: &str) -> Vec<Text> {
+        const INSTANT_LENGTH: usize = "2024-05-01T00:00:00Z".len();
+        let own_words = sentence
+            .split_once(": ")
+            .filter(|(start, _)| start.contains("failed in"))
+            .map_or(sentence, |(start, _)| start);
+        if let Some((start, versions)) = own_words.split_once("with code version ") {
+            let remark = versions.find(';').map_or("", |end| &versions[end..]);
+            return vec![Text::plain(format!("{start}with code that has since changed{remark}"))];
+        }
+        let with_instant = own_words.find(" at ").and_then(|space| {
+            let (instant, rest) =
+                sentence[space + " at ".len()..].split_at_checked(INSTANT_LENGTH)?;
+            let instant = Some(self.instant(instant)).filter(|instant| instant.exact.is_some())?;
+            Some(vec![Text::plain(&sentence[..=space]), instant, Text::plain(rest)])
+        });
+        with_instant.unwrap_or_else(|| vec![Text::plain(sentence)])
     }
 }
 

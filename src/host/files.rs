@@ -1,4 +1,4 @@
-//! Serves the icon and the files that `build.rs` made, all of which are embedded in the binary.
+//! Serves the icon, the font and the files that `build.rs` made, all of which are embedded in the binary.
 
 use std::io::Write;
 
@@ -17,12 +17,14 @@ pub const HAS_BUNDLE: bool = !SCRIPT.is_empty();
 const SCRIPT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/infill.js"));
 static WASM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/infill_bg.wasm"));
 const STYLES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/infill.css"));
+const FONT: &[u8] = include_bytes!("../../public/fonts/inter.woff2");
 const ICON: &[u8] = include_bytes!("../../public/favicon.svg");
 
 pub const ICON_PATH: &str = "/favicon.svg";
 pub const WASM_TYPE: &str = "application/wasm";
 
-static FILES: [File; 4] = [
+static FILES: [File; 5] = [
+    File::new(concat!("/pkg/", env!("INFILL_BUNDLE"), "/inter.woff2"), "font/woff2", FONT),
     File::new(concat!("/pkg/", env!("INFILL_BUNDLE"), "/infill.js"), "text/javascript", SCRIPT),
     File::new(concat!("/pkg/", env!("INFILL_BUNDLE"), "/infill_bg.wasm"), WASM_TYPE, WASM),
     File::new(
@@ -38,9 +40,18 @@ struct File {
     path: &'static str,
     media_type: &'static str,
     bytes: &'static [u8],
-    /// The file is compressed only once, since anyone may ask for it any number of times.
-    gzipped: OnceCell<Option<Vec<u8>>>,
+    /// The file in each of [`CODINGS`]. Each is made only once, since anyone may ask for it any
+    /// number of times.
+    compressed: [OnceCell<Option<Vec<u8>>>; CODINGS.len()],
 }
+
+/// A content coding's name, and the function that applies it.
+type Coding = (&'static str, fn(&[u8]) -> std::io::Result<Vec<u8>>);
+
+/// In order of preference. A browser accepts Brotli only over HTTPS, or from its own machine.
+const CODINGS: [Coding; 2] = [("br", with_brotli), ("gzip", with_gzip)];
+/// Above this quality, the first visitor would wait seconds for a tenth fewer bytes.
+const BROTLI_QUALITY: i32 = 6;
 
 pub fn is_file(path: &str) -> bool {
     FILES.iter().any(|file| file.path == path)
@@ -54,7 +65,12 @@ pub fn routes<State: Clone + Send + Sync + 'static>() -> Router<State> {
 
 impl File {
     const fn new(path: &'static str, media_type: &'static str, bytes: &'static [u8]) -> Self {
-        Self { path, media_type, bytes, gzipped: OnceCell::const_new() }
+        Self {
+            path,
+            media_type,
+            bytes,
+            compressed: [const { OnceCell::const_new() }; CODINGS.len()],
+        }
     }
 
     async fn send(&'static self, request: HeaderMap) -> Response {
@@ -69,18 +85,29 @@ impl File {
             request.get(ACCEPT_ENCODING).and_then(|value| value.to_str().ok()).unwrap_or_default();
         // A debug build's wasm is ten times the size, and quicker to send over loopback than to compress.
         let is_worth_compressing = !cfg!(debug_assertions) || self.media_type != WASM_TYPE;
-        if is_worth_compressing && accepted.split(',').any(|coding| coding.trim() == "gzip") {
-            let gzip = async || tokio::task::spawn_blocking(|| self.gzip()).await.ok().flatten();
-            if let Some(bytes) = self.gzipped.get_or_init(gzip).await {
-                return (headers, [(CONTENT_ENCODING, "gzip")], &bytes[..]).into_response();
+        let is_accepted = |name: &str| accepted.split(',').any(|coding| coding.trim() == name);
+        let chosen =
+            CODINGS.into_iter().zip(&self.compressed).find(|((name, _), _)| is_accepted(name));
+        if let Some(((name, compress), cached)) = chosen.filter(|_| is_worth_compressing) {
+            let compress =
+                async || tokio::task::spawn_blocking(move || compress(self.bytes)).await.ok()?.ok();
+            if let Some(bytes) = cached.get_or_init(compress).await {
+                return (headers, [(CONTENT_ENCODING, name)], &bytes[..]).into_response();
             }
         }
         (headers, self.bytes).into_response()
     }
+}
 
-    fn gzip(&self) -> Option<Vec<u8>> {
-        let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
-        encoder.write_all(self.bytes).ok()?;
-        encoder.finish().ok()
-    }
+fn with_brotli(mut bytes: &[u8]) -> std::io::Result<Vec<u8>> {
+    let settings =
+        brotli::enc::BrotliEncoderParams { quality: BROTLI_QUALITY, ..Default::default() };
+    let mut compressed = Vec::new();
+    brotli::BrotliCompress(&mut bytes, &mut compressed, &settings).map(|_| compressed)
+}
+
+fn with_gzip(bytes: &[u8]) -> std::io::Result<Vec<u8>> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
+    encoder.write_all(bytes)?;
+    encoder.finish()
 }

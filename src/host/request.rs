@@ -10,6 +10,7 @@ use infill_wire::{Error, ErrorKind, Role, Via};
 use leptos::prelude::*;
 use leptos_axum::ResponseOptions;
 
+use crate::components::wording::in_page_words;
 use crate::live::PageError;
 
 /// Provides what pages and server functions look up in Leptos's context, for the current request.
@@ -30,6 +31,7 @@ where
     let secrets = service.secrets().clone();
     work(service).await.map_err(|mut error| {
         secrets.mask_in_place(&mut error.message);
+        error.message = in_page_words(&error.message);
         set_status(error.kind);
         error.into()
     })

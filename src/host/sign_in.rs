@@ -12,7 +12,7 @@ pub fn form(next: String, error: Option<String>) -> String {
         <html lang="en">
             <head>{head()} <title>"Sign in · infill"</title></head>
             <body>
-                <main class="mx-auto flex max-w-md flex-col gap-4 p-3 pt-24">
+                <main class="sign-in">
                     <h1 class="flex items-center gap-2">
                         <img src=files::ICON_PATH alt="" width="24" height="24" />
                         "Sign in to infill"

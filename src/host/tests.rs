@@ -19,10 +19,11 @@ use super::{files, pages};
 // Each route is listed under the least role that it lets in. A new route fails the test until it is here.
 const ANYONE: &str =
     "GET /healthz, GET /healthz/ready, GET /sign-in, POST /sign-in, GET /favicon.svg,
-    GET /pkg/infill.js, GET /pkg/infill_bg.wasm, GET /pkg/infill.css";
+    GET /pkg/infill.js, GET /pkg/infill_bg.wasm, GET /pkg/infill.css, GET /pkg/inter.woff2";
 const VIEWER: &str = "GET /, GET /assets/{id}, GET /backfills, GET /backfills/{id}, GET /runs/{id}, GET /lineage,
     GET /activity, GET /activity.csv, GET /activity.json, GET /runs/{id}/log, GET /metrics, GET /ui/events,
-    POST /sign-out, POST /ui/view/frame, POST /ui/view/overview, POST /ui/view/asset, POST /ui/view/deselect,
+    POST /sign-out, POST /ui/view/frame, POST /ui/view/overview, POST /ui/view/asset, POST /ui/view/combine,
+    POST /ui/view/explain, POST /ui/view/jump,
     POST /ui/view/preview, POST /ui/view/backfill, POST /ui/view/backfills, POST /ui/view/run,
     POST /ui/view/lineage, POST /ui/view/activity, GET /api/openapi.json, GET /api/v1/assets,
     GET /api/v1/assets/{asset}, GET /api/v1/assets/{asset}/partitions, GET /api/v1/assets/{asset}/why,
@@ -30,7 +31,7 @@ const VIEWER: &str = "GET /, GET /assets/{id}, GET /backfills, GET /backfills/{i
     GET /api/v1/backfills/{id}/runs, GET /api/v1/runs/{id}, GET /api/v1/runs/{id}/log, GET /api/v1/workers,
     GET /api/v1/events, GET /api/v1/me";
 const OPERATOR: &str = "POST /ui/launch, POST /ui/cancel, POST /ui/retry, POST /ui/pause, POST /ui/resume,
-    POST /ui/run-again, POST /ui/retry-failures, POST /ui/adjust, POST /ui/mark, POST /ui/refresh-keys, POST /ui/scan, POST /api/v1/scans,
+    POST /ui/raise-budget, POST /ui/retry-failures, POST /ui/adjust, POST /ui/mark, POST /ui/refresh-keys, POST /ui/scan, POST /api/v1/scans,
     POST /api/v1/keys/refresh, POST /api/v1/marks, POST /api/v1/acceptances, POST /ui/accept,
     POST /api/v1/materializations, POST /api/v1/backfills, POST /api/v1/backfills/{id}/cancel,
     POST /api/v1/backfills/{id}/pause, POST /api/v1/backfills/{id}/resume, POST /api/v1/backfills/{id}/retry,

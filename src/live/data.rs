@@ -70,7 +70,7 @@ where
             }
         })
     };
-    let loading = || view! { <p class="p-4 text-muted">"Loading…"</p> };
+    let loading = || view! { <p class="loading">"Loading…"</p> };
     view! { <Suspense fallback=loading>{content}</Suspense> }.into_any()
 }
 

@@ -22,7 +22,7 @@ fn behind_nginx_a_browser_signs_in_launches_and_hears_of_it() {
     until("the stream opens", || events.stdout().contains("data:"));
     let form =
         ["-L", "-H", "Accept: text/html", "-H", "X-Forwarded-For: 192.0.2.1", "-d", "asset=a&p=*"];
-    assert_says(output_of(nginx.curl(&project, "/ui/launch").args(form)), "launched by ada");
+    assert_says(output_of(nginx.curl(&project, "/ui/launch").args(form)), "Launched by ada");
     until("it tells of the change", || events.stdout().matches("data:").count() > 1);
 
     project.env.extend([("INFILL_TOKEN", token), ("SSL_CERT_FILE", "infill.crt".to_owned())]);

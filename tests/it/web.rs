@@ -21,7 +21,7 @@ fn forms_preview_launch_cancel_and_retry() {
     let project = Project::new(daily("a", 5, ""));
     let server = Server::start(&project, 0);
     let page = server.get("/assets/a?p=2024-01-02..2024-01-04").body;
-    assert_says(&page, "Launch 3 runs");
+    assert_says(&page, "Backfill 3 partitions");
     let button = page.split_once(r#"name="digest" value=""#).unwrap().1;
     let digest = button.split('"').next().unwrap();
 
@@ -45,7 +45,7 @@ fn a_form_whose_selection_is_missing_or_misspelt_changes_nothing() {
     let server = Server::start(&project, 0);
     let forms = [
         ("launch", "asset=a"),
-        ("run-again", "asset=a&launch_key=1"),
+        ("accept", "asset=a&fingerprint=1&version=1"),
         ("mark", "asset=a&fingerprint=1&as=materialized"),
         ("retry-failures", "id=1&asset=a"),
     ];
@@ -67,12 +67,21 @@ fn a_field_that_cannot_be_used_is_refused_with_its_cause() {
     let server = Server::start(&project, 0);
     let refusals = [
         ("cancel", "id=x", "there is no backfill `x`; its id is a number"),
-        ("adjust", "id=1&max_failures=x", "max failures: `x` cannot be used; write a whole number"),
-        ("launch", "asset=a&p=&batch=x", "batch: `x` cannot be used; write a whole number"),
+        (
+            "adjust",
+            "id=1&max_failures=x",
+            "failures in a row: `x` cannot be used; write a whole number",
+        ),
+        (
+            "launch",
+            "asset=a&p=&batch=x",
+            "Partitions per run: `x` cannot be used; write a whole number",
+        ),
         ("launch", "asset=a&p=&only=x", "`x` is not one of"),
         ("mark", "asset=a&p=*&fingerprint=1&as=x", "`x` is not one of"),
         ("mark", "asset=a&p=&fingerprint=1&as=stale", "no partition is selected"),
-        ("run-again", "asset=a&p=&launch_key=1", "takes one partition, and this selects 5"),
+        ("adjust", "id=1&budget=x", "“Budget”: `x` is not an amount"),
+        ("raise-budget", "id=1&budget=+", "Type the new budget"),
     ];
     for (action, form, cause) in refusals {
         assert_says(server.ask(&format!("POST /ui/{action}"), &[], form).json(400), cause);
@@ -158,9 +167,11 @@ fn pages_allow_only_their_own_scripts_and_files_are_compressed_and_kept() {
     let styles = page.body.split('"').find(|value| value.ends_with("infill.css")).unwrap();
     let (plain, packed) = (
         server.get(styles),
-        server.ask(&format!("GET {styles}"), &["Accept-Encoding: br, gzip"], ""),
+        server.ask(&format!("GET {styles}"), &["Accept-Encoding: deflate, gzip"], ""),
     );
     assert_eq!([plain.header("content-encoding"), packed.header("content-encoding")], ["", "gzip"]);
+    let preferred = server.ask(&format!("GET {styles}"), &["Accept-Encoding: gzip, br"], "");
+    assert_eq!(preferred.header("content-encoding"), "br");
     assert!(packed.header("content-length").parse::<usize>().unwrap() < plain.body.len() / 3);
     assert_says(packed.header("cache-control"), "immutable");
 }

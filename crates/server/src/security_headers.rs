@@ -7,7 +7,8 @@ use axum::middleware::Next;
 use axum::response::Response;
 
 /// The default `Content-Security-Policy`, which allows no script. Pages use [`page_security_policy`].
-const POLICY: &str = "default-src 'none'; style-src 'self'; img-src 'self'; base-uri 'none'; \
+const POLICY: &str = "default-src 'none'; style-src 'self'; font-src 'self'; \
+                      img-src 'self' data:; base-uri 'none'; \
     form-action 'self'; frame-ancestors 'none'";
 
 /// The middleware that adds each header which a response has not set for itself, and keeps redirects

@@ -2,7 +2,7 @@
 
 use infill_core::partition::Window;
 use infill_core::time::UnixMillis;
-use infill_wire::{BackfillId, Metadata, Result, RunId};
+use infill_wire::{BackfillId, Metadata, Result};
 
 use super::{Row, Transaction, params};
 
@@ -40,11 +40,6 @@ impl Transaction {
                    ORDER BY r.window_start, r.window_end, r.revision";
         let rows = self.fetch(sql, params![asset, key, window.start, window.end]).await?;
         rows.iter().map(build_figures).collect()
-    }
-
-    pub async fn latest_failed_run(&mut self, backfill: BackfillId) -> Result<Option<RunId>> {
-        let sql = "SELECT id FROM runs WHERE backfill_id = $1 AND state = 'failed' ORDER BY id DESC LIMIT 1";
-        self.fetch(sql, params![backfill]).await?.first().map(|row| row.get(0)).transpose()
     }
 
     /// When each of a backfill's latest successful runs ended, and how many partitions it built.

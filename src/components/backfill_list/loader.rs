@@ -1,18 +1,23 @@
 //! Sums backfills up in one line each.
 
 use infill_engine::service::Service;
-use infill_wire::{Backfill, BackfillFilter, BackfillState, Counts, Result, words};
+use infill_wire::{Backfill, BackfillFilter, BackfillState, Counts, PauseKind, Result, words};
 
-use super::BackfillSummary;
-use crate::components::{Tone, ToneCount};
+use super::{BackfillSummary, Resumption};
+use crate::components::wording::TimeFormatter;
+use crate::components::{Search, Text, Tone, ToneCount};
 
 /// A backfill without a name is titled by its selection, if that is at most this many bytes long.
 const LONGEST_SELECTION_AS_TITLE: usize = 32;
+const MOST_ASSETS_NAMED: usize = 3;
 const MOST_OPEN_BACKFILLS: u32 = 10;
-/// A backfill that ended badly is listed as unfinished until this many more have been launched.
+/// Only this many of the latest failed backfills are looked at for work that is still undone.
+const FAILED_BACKFILLS_EXAMINED: u32 = 20;
+/// Someone chose to cancel, so such a backfill is listed only until this many more have been launched.
 const RECENT_BACKFILLS: u32 = 3;
 
-/// The backfills that are in progress and the latest ones that could be retried, of one asset or of all.
+/// The backfills that are in progress, and then those that ended badly and have not been made good,
+/// of one asset or of all.
 pub async fn unfinished(service: &Service, asset: Option<&str>) -> Result<Vec<BackfillSummary>> {
     let filter = |states: Vec<BackfillState>, limit: u32| BackfillFilter {
         states,
@@ -22,11 +27,34 @@ pub async fn unfinished(service: &Service, asset: Option<&str>) -> Result<Vec<Ba
     };
     let open = BackfillState::ALL.iter().copied().filter(|state| !state.has_ended()).collect();
     let mut found = service.backfills(&filter(open, MOST_OPEN_BACKFILLS)).await?;
-    let recent = service.backfills(&filter(Vec::new(), RECENT_BACKFILLS)).await?;
-    found.extend(recent.into_iter().filter(|backfill| backfill.state != BackfillState::Succeeded));
-    found.sort_by_key(|backfill| std::cmp::Reverse(backfill.id));
-    found.dedup_by_key(|backfill| backfill.id);
+    let mut ended = service.backfills(&filter(Vec::new(), RECENT_BACKFILLS)).await?;
+    ended.retain(|backfill| backfill.state == BackfillState::Cancelled);
+    ended.extend(
+        service.backfills(&filter(vec![BackfillState::Failed], FAILED_BACKFILLS_EXAMINED)).await?,
+    );
+    for backfill in ended {
+        // It may have ended between the reads, and be in the list already.
+        let is_listed = found.iter().any(|other| other.id == backfill.id);
+        if !is_listed && service.unrepaired(&backfill).await? > 0 {
+            found.push(backfill);
+        }
+    }
     summaries(service, &found).await
+}
+
+/// Whether the search is the backfill's number, or is in its name, its assets, its selection, its
+/// launcher's name or the date of its launch.
+pub fn matches(backfill: &Backfill, search: &Search, times: &TimeFormatter) -> bool {
+    let (text, is_match) = (search.as_str().trim(), search.matcher());
+    if let Some(number) = text.strip_prefix('#') {
+        return number.parse().ok() == backfill.id;
+    }
+    let launched_on = times.instant(&backfill.created_at).exact.unwrap_or_default();
+    let texts = backfill.assets.iter().chain(&backfill.settings.name).chain([&backfill.created_by]);
+    // A bare number is in nearly every date, and is far more likely to mean a backfill.
+    let dates =
+        [&backfill.partitions, &launched_on].into_iter().filter(|_| text.len() >= "2024".len());
+    text.parse().ok() == backfill.id || texts.chain(dates).any(|text| is_match(text))
 }
 
 pub async fn summaries(service: &Service, backfills: &[Backfill]) -> Result<Vec<BackfillSummary>> {
@@ -41,23 +69,77 @@ pub async fn summary(service: &Service, backfill: &Backfill) -> Result<BackfillS
     let (id, counts) = (backfill.id.unwrap_or_default(), &backfill.counts);
     let failed_run = match counts.failed {
         0 => None,
-        _ => service.store().read().await?.latest_failed_run(id).await?,
+        _ => service.failures(id).await?.first().map(|group| group.run),
     };
+    let mut progress = progress(counts);
+    if backfill.state == BackfillState::Running {
+        let left = service
+            .with_backfill(id, |mirror, backfill| mirror.scheduler.seconds_left(backfill))
+            .await?;
+        progress.extend(left.map(|seconds| format!(" · {} left", time_left(seconds))));
+    }
+    let is_open = matches!(backfill.state, BackfillState::Running | BackfillState::Paused);
+    let can_retry = backfill.state.has_ended() || (is_open && counts.failed > 0);
     Ok(BackfillSummary {
         id,
-        title: format!("#{id} · {}", name(backfill)),
-        state: backfill.state.into(),
-        assets: words::shorten(&backfill.assets.join(", "), 200),
+        title: title(backfill),
+        state: tone(backfill),
+        about: about(backfill, &TimeFormatter::of(service)),
         counts: by_stage(counts),
-        progress: progress(counts),
-        pause_reason: backfill.pause.as_ref().map(|pause| pause.message.clone()),
-        can_retry: match backfill.state {
-            BackfillState::Failed | BackfillState::Cancelled => true,
-            BackfillState::Running | BackfillState::Paused => counts.failed > 0,
-            BackfillState::Cancelling | BackfillState::Succeeded => false,
-        },
+        progress,
+        pause_reason: backfill
+            .pause
+            .as_ref()
+            .map(|pause| format!("Paused because {}.", pause.message)),
+        retryable: if can_retry { counts.failed + counts.blocked + counts.cancelled } else { 0 },
+        resumption: resumption(backfill),
+        cancel_warning: is_open.then(|| {
+            format!(
+                "This stops {} being built, and drops {} waiting. Finished work is kept.",
+                words::count(counts.running, "partition"),
+                words::number(counts.pending)
+            )
+        }),
         failed_run,
     })
+}
+
+pub fn title(backfill: &Backfill) -> String {
+    format!("#{} · {}", backfill.id.unwrap_or_default(), name(backfill))
+}
+
+/// Below a second an estimate says nothing, since starting a run takes about as long.
+pub fn time_left(seconds: f64) -> String {
+    if seconds < 1.0 {
+        "a moment".to_owned()
+    } else {
+        format!("about {}", words::duration(seconds))
+    }
+}
+
+/// A backfill that ended only for want of inputs had no run fail, and so is not shown in red.
+fn tone(backfill: &Backfill) -> Tone {
+    let only_waits = backfill.state == BackfillState::Failed && backfill.counts.failed == 0;
+    if only_waits { Tone::Blocked } else { backfill.state.into() }
+}
+
+/// After too many failures the way on is a retry, which resumes too. A resume alone would leave them.
+fn resumption(backfill: &Backfill) -> Option<Resumption> {
+    match backfill.pause.as_ref()?.kind {
+        _ if backfill.settings.is_spent_by(backfill.spend) => Some(Resumption::WithMoreBudget),
+        PauseKind::Failures if backfill.counts.failed > 0 => None,
+        _ => Some(Resumption::Plain),
+    }
+}
+
+fn about(backfill: &Backfill, times: &TimeFormatter) -> Vec<Text> {
+    let mut assets = backfill.assets.clone();
+    if assets.len() > MOST_ASSETS_NAMED {
+        let rest = assets.split_off(MOST_ASSETS_NAMED - 1);
+        assets.push(format!("{} more", rest.len()));
+    }
+    let (assets, by) = (words::list(&assets), &backfill.created_by);
+    vec![Text::plain(format!("{assets} · by {by}, ")), times.instant(&backfill.created_at)]
 }
 
 /// The name that it was given, or else its selection if that says something briefly, or else its size.

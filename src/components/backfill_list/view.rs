@@ -1,24 +1,17 @@
 //! The components of a list of backfills.
 
+use infill_wire::words;
 use leptos::prelude::*;
 
-use super::BackfillSummary;
-use super::actions::{Cancel, Pause, Resume, Retry};
+use super::actions::{Cancel, Pause, RaiseBudget, Resume, Retry};
+use super::{BackfillSummary, Resumption};
 use crate::address::paths;
-use crate::components::forms::{ActionButton, FormAction, Hidden};
-use crate::components::{ProgressBar, StateBadge, Tone};
+use crate::components::forms::{ActionButton, FormAction, Hidden, PostMenu};
+use crate::components::{ProgressBar, Sentence, StateBadge, Tone};
 use crate::live::{Each, When, field};
 
-/// A titled card of backfills, or nothing while there are none.
-#[component]
-pub fn BackfillListCard(title: &'static str, backfills: Memo<Vec<BackfillSummary>>) -> AnyView {
-    view! {
-        <When holds=move || !backfills.read().is_empty()>
-            <section class="card"><h2>{title}</h2> <BackfillList backfills /></section>
-        </When>
-    }
-    .into_any()
-}
+/// A retry of more partitions than this asks first, as a large launch does.
+const MOST_RETRIED_UNASKED: u64 = 1000;
 
 #[component]
 pub fn BackfillList(backfills: Memo<Vec<BackfillSummary>>) -> AnyView {
@@ -39,18 +32,18 @@ fn BackfillLine(backfill: Memo<BackfillSummary>) -> AnyView {
     view! {
         <li>
             <div class="min-w-0">
-                <a class="link font-semibold" href=href>{field!(backfill.title)}</a>
-                <p class="truncate text-muted">{field!(backfill.assets)}</p>
+                <a class="name" href=href>{field!(backfill.title)}</a>
+                <p class="small text-muted"><Sentence pieces=field!(backfill.about) /></p>
             </div>
             <div><StateBadge state=field!(backfill.state) /></div>
-            <div class="flex min-w-0 flex-col gap-1">
+            <div class="small flex min-w-0 flex-col gap-1.5">
                 <ProgressBar counts=field!(backfill.counts) />
                 <p class="text-muted">{field!(backfill.progress)}</p>
                 <p>{field!(backfill.pause_reason)}</p>
             </div>
-            <div class="flex flex-wrap justify-end gap-1.5">
+            <div class="controls">
                 <When holds=move || failed_run.read().is_some()>
-                    <a class="button" href=move || failed_run.get().map(paths::run)>"Failure log"</a>
+                    <a class="button quiet" href=move || failed_run.get().map(paths::run)>"Failure log"</a>
                 </When>
                 <BackfillControls backfill />
             </div>
@@ -61,35 +54,47 @@ fn BackfillLine(backfill: Memo<BackfillSummary>) -> AnyView {
 
 /// The buttons that apply to a backfill in its current state.
 #[component]
-pub fn BackfillControls(backfill: Memo<BackfillSummary>) -> AnyView {
-    view! {
-        <Control backfill action={FormAction::new::<Retry>()} label="Retry" applies=|backfill| backfill.can_retry />
-        <Control backfill action={FormAction::new::<Pause>()} label="Pause" applies=|backfill| backfill.state == Tone::Running />
-        <Control backfill action={FormAction::new::<Resume>()} label="Resume" applies=|backfill| backfill.state == Tone::Paused />
-        <Control
-            backfill
-            action={FormAction::new::<Cancel>()}
-            label="Cancel"
-            class="button text-danger"
-            applies=|backfill| matches!(backfill.state, Tone::Running | Tone::Paused)
-        />
-    }
-    .into_any()
-}
-
-/// A button that posts the backfill's id, and is shown while `applies` accepts the backfill.
-#[component]
-fn Control(
+pub fn BackfillControls(
     backfill: Memo<BackfillSummary>,
-    action: FormAction,
-    label: &'static str,
-    #[prop(default = "button")] class: &'static str,
-    applies: fn(&BackfillSummary) -> bool,
+    /// The class of the button that takes the backfill further.
+    #[prop(default = "button")]
+    onward_class: &'static str,
 ) -> AnyView {
     let id = backfill.read_untracked().id;
+    let id_field = move || view! { <Hidden name="id" value=id.to_string() /> };
+    let (retryable, resumption) = (field!(backfill.retryable), field!(backfill.resumption));
+    let cancel_warning = field!(backfill.cancel_warning);
+    let retry = FormAction::new::<Retry>();
     view! {
-        <When holds=move || applies(&backfill.read())>
-            <ActionButton action label class><Hidden name="id" value=id.to_string() /></ActionButton>
+        <When holds=move || (1..=MOST_RETRIED_UNASKED).contains(&retryable.get())>
+            <ActionButton action=retry label="Retry" class=onward_class>{id_field()}</ActionButton>
+        </When>
+        <When holds=move || { retryable.get() > MOST_RETRIED_UNASKED }>
+            <PostMenu action=retry label="Retry…" class=onward_class>
+                {id_field()}
+                <p>"This is a large retry, and may run up a cost."</p>
+                <button class="button primary">{move || format!("Yes, retry {}", words::count(retryable.get(), "partition"))}</button>
+            </PostMenu>
+        </When>
+        <When holds=move || backfill.read().state == Tone::Running>
+            <ActionButton action={FormAction::new::<Pause>()} label="Pause">{id_field()}</ActionButton>
+        </When>
+        <When holds=move || resumption.get() == Some(Resumption::Plain)>
+            <ActionButton action={FormAction::new::<Resume>()} label="Resume" class=onward_class>{id_field()}</ActionButton>
+        </When>
+        <When holds=move || resumption.get() == Some(Resumption::WithMoreBudget)>
+            <PostMenu action={FormAction::new::<RaiseBudget>()} label="Raise the budget…" class=onward_class>
+                {id_field()}
+                <label class="field"><span>"New budget"</span> <input class="input" name="budget" autocomplete="off" required /></label>
+                <button class="button primary">"Raise it and resume"</button>
+            </PostMenu>
+        </When>
+        <When holds=move || cancel_warning.read().is_some()>
+            <PostMenu action={FormAction::new::<Cancel>()} label="Cancel…">
+                {id_field()}
+                <p>{cancel_warning}</p>
+                <button class="button dangerous">"Yes, cancel it"</button>
+            </PostMenu>
         </When>
     }
     .into_any()

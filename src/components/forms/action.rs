@@ -12,7 +12,9 @@ use leptos::server_fn::{ContentType, ServerFn};
 use leptos::task::spawn_local;
 use serde::{Deserialize, Serialize};
 use wasm_bindgen::JsCast;
-use web_sys::{Event, FormData, HtmlButtonElement, HtmlFormElement, SubmitEvent, UrlSearchParams};
+use web_sys::{
+    Element, Event, FormData, HtmlButtonElement, HtmlFormElement, SubmitEvent, UrlSearchParams,
+};
 
 use crate::address::{Address, History, Query, QueryChanges};
 use crate::components::ForOperators;
@@ -66,10 +68,14 @@ impl FormAction {
         }
         self.is_sending.set(true);
         let body = encode_submitted(event);
+        let form = event.current_target().and_then(|form| form.dyn_into::<Element>().ok());
         let posted_from = self.address.path.get_untracked();
         spawn_local(async move {
             let outcome = post(self.path, body).await;
             self.is_sending.try_set(false);
+            if let Some(form) = form.filter(|_| outcome.is_ok()) {
+                fold_away(&form);
+            }
             if let Ok(outcome) = &outcome
                 && !outcome.changes.is_empty()
                 && posted_from == self.address.path.get_untracked()
@@ -79,6 +85,15 @@ impl FormAction {
             self.notices.show(outcome.map(|outcome| outcome.message));
             self.events.changed.notify();
         });
+    }
+}
+
+/// Closes the menu that holds a form and the question that the form holds, now that it has been answered.
+fn fold_away(form: &Element) {
+    for opened in
+        [form.closest(".menu"), form.query_selector(".confirm")].into_iter().flatten().flatten()
+    {
+        let _ = opened.remove_attribute("open");
     }
 }
 
@@ -147,11 +162,16 @@ pub fn PostForm(action: FormAction, class: &'static str, children: Children) -> 
 
 /// A form that is folded away under a button. Menus share a name, so opening one closes the others.
 #[component]
-pub fn PostMenu(action: FormAction, label: &'static str, children: Children) -> AnyView {
+pub fn PostMenu(
+    action: FormAction,
+    label: &'static str,
+    #[prop(default = "button")] class: &'static str,
+    children: Children,
+) -> AnyView {
     view! {
         <ForOperators>
             <details class="menu" name="menu">
-                <summary class="button">{label}</summary>
+                <summary class=class>{label}</summary>
                 <PostForm action class="card" children />
             </details>
         </ForOperators>

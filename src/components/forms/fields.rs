@@ -112,11 +112,11 @@ impl LimitsForm {
     /// Fails if a number cannot be read. The service checks the rate and the budget.
     pub fn to_tuning(&self) -> Result<Tuning> {
         Ok(Tuning {
-            concurrency: self.concurrency.parse("concurrency")?,
+            concurrency: self.concurrency.parse("Runs at once")?,
             newest_first: Some(self.newest_first.is_ticked),
-            priority: self.priority.parse("priority")?,
+            priority: self.priority.parse("Priority")?,
             rate: Some(self.rate.clone()),
-            max_failures: self.max_failures.parse("max failures")?,
+            max_failures: self.max_failures.parse("Pause after failures in a row")?,
             budget: Some(self.budget.clone()),
             name: None,
         })

@@ -23,8 +23,10 @@ pub struct Grid {
     /// How many tones at the end of `tones` are drawn on top of the others. Such a tone counts
     /// partitions a second time: one that is running also has a status.
     pub overlays: usize,
-    /// The name of the number that colours the cells, if they are not coloured by status.
+    /// The name of the number that colours the cells or sizes the bars, if there is one.
     pub measure: Option<String>,
+    /// Whether a search hides some keys, which a column's heading then must not select.
+    pub hides_keys: bool,
 }
 
 /// How partitions are arranged in a grid.
@@ -41,6 +43,8 @@ pub enum GridShape {
     Timeline,
     /// There is one thin strip, for an asset's whole life.
     Minimap,
+    /// There is one row, with a bar for each period.
+    Chart,
 }
 
 /// A label above a column. Not every column has one.
@@ -55,12 +59,14 @@ pub struct ColumnHeading {
 pub struct GridRow {
     /// The heading to its left.
     pub label: String,
-    /// Smaller text under the label, on a timeline.
-    pub note: String,
-    /// Text to its right, on a timeline, such as "80%".
+    /// Whether it is only the title of the rows below it, on a timeline.
+    pub is_group: bool,
+    /// Text to its right on a narrow timeline, such as "80%".
     pub trailer: String,
-    /// Smaller text under the trailer.
+    /// What takes the place of the trailer where there is room, such as "14 stale".
     pub trailer_note: String,
+    /// The asset whose statuses it shows. It is empty if the row shows something else.
+    pub asset: String,
     /// Whether it is the strip of an asset that has no time axis.
     pub is_timeless: bool,
     /// The key that the row is confined to, as a selection writes it. It is empty for all keys.
@@ -82,12 +88,15 @@ pub struct EqualCells {
     pub counts: Vec<u64>,
 }
 
-/// A cell's value of the measure that colours the grid.
+/// A cell's value of the grid's measure.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct MeasuredValue {
-    /// Its shade, from 0 for the lowest value in view to [`MeasuredValue::LEVELS`] - 1.
+    /// Its shade, from 0 for the lowest value in view to [`MeasuredValue::LEVELS`] - 1. On a chart it
+    /// is the height of the bar, as a percentage.
     pub level: usize,
     pub text: String,
+    /// Whether it is far from the values around it.
+    pub is_outlier: bool,
 }
 
 impl MeasuredValue {
@@ -108,6 +117,34 @@ impl CellTerms {
     /// For a cell that one term names whole, such as `2024-05` for a month.
     pub fn single(term: String) -> Self {
         Self { first: term.clone(), last: term }
+    }
+
+    /// Such as "4 Mar 2012 05:00 – 05:50". It only reorders the terms, and so needs no calendar.
+    fn spoken(&self) -> String {
+        const MONTHS: [&str; 12] =
+            ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
+        let date_and_time = |term: &str| {
+            let (date, time) = term.split_once('T').unwrap_or((term, ""));
+            let mut parts = date.split('-');
+            let year = parts.next().unwrap_or_default();
+            let month = parts
+                .next()
+                .and_then(|month| MONTHS.get(month.parse::<usize>().ok()?.checked_sub(1)?));
+            let day = parts.next().unwrap_or_default().trim_start_matches('0');
+            (
+                format!("{day} {} {year}", month.unwrap_or(&"")).trim_start().to_owned(),
+                time.to_owned(),
+            )
+        };
+        let ((first_date, first_time), (last_date, last_time)) =
+            (date_and_time(&self.first), date_and_time(&self.last));
+        let first = format!("{first_date} {first_time}");
+        let spoken = match (self.first == self.last, first_date == last_date) {
+            (true, _) => first,
+            (false, true) => format!("{first} – {last_time}"),
+            (false, false) => format!("{} – {last_date} {last_time}", first.trim_end()),
+        };
+        spoken.trim_end().to_owned()
     }
 
     /// The selection from the start of this cell to the end of `end`.
@@ -194,8 +231,10 @@ impl Grid {
         }
     }
 
-    pub fn rows_between(&self, from: CellPosition, to: CellPosition) -> &[GridRow] {
-        self.rows.get(between(from.row, to.row)).unwrap_or_default()
+    /// The rows that a drag between two cells crosses, without the titles of groups.
+    pub fn rows_between(&self, from: CellPosition, to: CellPosition) -> Vec<&GridRow> {
+        let crossed = self.rows.get(between(from.row, to.row)).unwrap_or_default();
+        crossed.iter().filter(|row| !row.is_group).collect()
     }
 
     /// The selection that a drag between two cells makes, or `None` if it covers only gaps.
@@ -203,7 +242,7 @@ impl Grid {
         let covered = self.terms.get(between(self.terms_index(from), self.terms_index(to)))?;
         let covered: Vec<&CellTerms> = covered.iter().flatten().collect();
         let time = covered.first()?.through(covered.last()?);
-        let rows = self.rows_between(from, to);
+        let rows = Some(self.rows_between(from, to)).filter(|rows| !rows.is_empty())?;
         let terms: Vec<String> = match self.shape {
             GridShape::Tiles => covered.iter().map(|terms| terms.first.clone()).collect(),
             GridShape::Timeline if rows.iter().all(|row| row.is_timeless) => Vec::new(),
@@ -227,8 +266,13 @@ impl Grid {
 
     /// The selection that a click on a column's heading makes.
     pub fn column_selection(&self, column: usize) -> Option<String> {
+        let top = CellPosition { row: 0, column };
+        if self.hides_keys {
+            return self
+                .selection(top, CellPosition { row: self.rows.len().checked_sub(1)?, column });
+        }
         if !self.wraps() {
-            let terms = self.terms_at(CellPosition { row: 0, column })?;
+            let terms = self.terms_at(top)?;
             return Some(terms.through(terms));
         }
         let cells = (0..self.rows.len()).map(|row| CellPosition { row, column });
@@ -236,12 +280,17 @@ impl Grid {
         (!terms.is_empty()).then(|| terms.join(","))
     }
 
-    /// A cell in words, such as "2012-03: 1 failed, 30 missing", or `None` if it holds nothing.
-    pub fn describe(&self, cell: CellPosition) -> Option<String> {
-        let row = self.rows.get(cell.row)?;
+    /// The states that a cell's partitions are in, each with its count.
+    pub fn counts_at(&self, cell: CellPosition) -> Option<&[u64]> {
         let includes_cell =
             |cells: &&EqualCells| (cells.column..cells.column + cells.width).contains(&cell.column);
-        let counts = &row.cells.iter().find(includes_cell)?.counts;
+        Some(&self.rows.get(cell.row)?.cells.iter().find(includes_cell)?.counts)
+    }
+
+    /// A cell's name and facts, such as "Mar 2012" and "1 failed, 30 missing", or `None` if it holds
+    /// nothing.
+    pub fn describe(&self, cell: CellPosition) -> Option<(String, String)> {
+        let (row, counts) = (self.rows.get(cell.row)?, self.counts_at(cell)?);
         let is_one_partition = counts[..self.status_tones()].iter().sum::<u64>() == 1;
         let phrase = |(tone, &count): (&Tone, &u64)| {
             if is_one_partition {
@@ -255,11 +304,15 @@ impl Grid {
         if let (Some(measure), Some(Some(value))) = (&self.measure, row.measured.get(cell.column)) {
             facts.push(format!("{measure} {}", value.text));
         }
-        let mut name = self.selection(cell, cell).unwrap_or_default();
-        if self.shape == GridShape::Timeline {
-            name = format!("{} {name}", row.label);
-        }
-        Some(format!("{name}: {}", facts.join(", ")))
+        let terms = self.terms_at(cell)?;
+        let time =
+            if self.shape == GridShape::Tiles { terms.first.clone() } else { terms.spoken() };
+        let name = match self.shape {
+            GridShape::Timeline if row.is_timeless => row.label.clone(),
+            GridShape::Timeline | GridShape::Matrix => format!("{}, {time}", row.label),
+            _ => time,
+        };
+        Some((name, facts.join(", ")))
     }
 }
 

@@ -1,10 +1,11 @@
-//! The grid of partitions, which is also drawn as a timeline and as a minimap.
+//! The grid of partitions, which is also drawn as a timeline, a minimap and a chart.
 //!
 //! The server does all calendar arithmetic and counting (`loader`), and sends a bounded number of
 //! cells, each of which stands for any number of partitions (`data`). The browser paints them as a few
 //! SVG paths (`paint`), and turns gestures into selections (`picker`) and into zooming (`wheel`).
 
 mod data;
+mod hover_card;
 #[cfg(feature = "ssr")]
 pub mod loader;
 mod paint;

@@ -17,12 +17,16 @@ const LEAST_BAND: usize = 12;
 const LEAST_FAILED_BAND: usize = 45;
 /// A lower band has no room for its glyph.
 const LEAST_BAND_FOR_GLYPH: usize = 20;
-/// How many glyphs fit along a strip of a timeline, whose cells are too narrow for one each.
-const GLYPHS_PER_STRIP: usize = 90;
+/// How many glyphs fit along a strip of a timeline, whose cells may be too narrow for one each.
+const GLYPHS_PER_STRIP: usize = 66;
 /// The space above and below a strip.
-const STRIP_MARGIN: usize = 22;
+const STRIP_MARGIN: usize = 17;
 /// How far a failure sticks out of its strip, above and below.
-const FAILURE_OVERHANG: usize = 14;
+const FAILURE_OVERHANG: usize = 10;
+/// The height of the line along the bottom of a final cell.
+const FINAL_LINE: usize = 16;
+/// With more columns than this, a strip has no room for gaps between them.
+const MOST_COLUMNS_WITH_GAPS: usize = 190;
 
 /// One SVG path, whose class gives it its colour.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -57,6 +61,9 @@ struct Band {
 /// The grid's layers, from the bottom up. Which layers there are does not depend on the cells, so an
 /// update changes only their paths.
 pub fn paint(grid: &Grid) -> Vec<Layer> {
+    if grid.shape == GridShape::Chart {
+        return bars(grid);
+    }
     let mut fills = vec![String::new(); grid.tones.len()];
     let mut glyphs = fills.clone();
     let mut levels = vec![String::new(); MeasuredValue::LEVELS];
@@ -64,7 +71,7 @@ pub fn paint(grid: &Grid) -> Vec<Layer> {
     for (row_index, row) in grid.rows.iter().enumerate() {
         for cells in &row.cells {
             // An overlay would hide the glyphs of the statuses under it.
-            let has_overlay = cells.counts[statuses..].iter().any(|&count| count > 0);
+            let has_overlay = overlay(grid, cells).is_some();
             for Band { tone, area } in bands(grid, row_index, cells) {
                 add_rect(&mut fills[tone], area);
                 if tone >= statuses || !has_overlay {
@@ -79,21 +86,55 @@ pub fn paint(grid: &Grid) -> Vec<Layer> {
         }
     }
 
-    let mut layers = Vec::new();
-    for ((tone, fill), glyph) in grid.tones.iter().zip(fills).zip(glyphs) {
-        layers.push(Layer { class: format!("fill {}", tone.name()), path: fill });
-        layers.push(Layer { class: format!("glyph {}", tone.name()), path: glyph });
-    }
-    // Failures go over the other statuses, because a thin one is drawn wider than its column.
-    layers[..2 * statuses].sort_by_key(|layer| layer.class.ends_with(Tone::Failed.name()));
-    for (level, path) in levels.into_iter().enumerate() {
-        layers.push(Layer { class: format!("fill level-{level}"), path });
-    }
-    layers.push(Layer { class: "gaps".to_owned(), path: lines_between_cells(grid) });
+    let layer =
+        |kind: &str, name: &str, path: String| Layer { class: format!("{kind} {name}"), path };
+    let tones = || grid.tones.iter().map(|tone| tone.name());
+    let mut layers: Vec<Layer> =
+        tones().zip(fills).map(|(tone, path)| layer("fill", tone, path)).collect();
+    // Failures go over the other statuses and the gaps, because a thin one is drawn wider than its column.
+    let failed = grid.tones.iter().position(|tone| *tone == Tone::Failed).unwrap_or_default();
+    let failures = layers.remove(failed);
+    let gaps = Layer { class: "gaps".to_owned(), path: gaps_in_strips(grid) };
+    layers.splice(statuses - 1..statuses - 1, [gaps, failures]);
+    let shades = levels.into_iter().enumerate();
+    layers.extend(shades.map(|(level, path)| layer("fill", &format!("level-{level}"), path)));
+    layers.extend(tones().zip(glyphs).map(|(tone, path)| layer("glyph", tone, path)));
     layers
 }
 
-/// Whether each row is drawn as one thin strip, with no lines between its cells.
+/// A chart's bars, with those of its outliers in a layer of their own.
+fn bars(grid: &Grid) -> Vec<Layer> {
+    let [mut usual, mut outliers, mut behind_outliers] = [(); 3].map(|()| String::new());
+    for (column, value) in grid.rows.iter().flat_map(|row| row.measured.iter().enumerate()) {
+        let Some(value) = value else { continue };
+        let whole = area_of_cells(grid, 0, column, 1);
+        let bar = Rect {
+            x: whole.x + CELL / 8,
+            y: CELL - value.level,
+            width: CELL * 3 / 4,
+            height: value.level,
+        };
+        add_rect(if value.is_outlier { &mut outliers } else { &mut usual }, bar);
+        if value.is_outlier {
+            add_rect(&mut behind_outliers, whole);
+        }
+    }
+    let layers = [
+        ("fill outlier-column", behind_outliers),
+        ("fill value", usual),
+        ("fill outlier", outliers),
+    ];
+    layers.map(|(class, path)| Layer { class: class.to_owned(), path }).into()
+}
+
+/// The tone that goes across the middle of some cells: the last overlay that is present. Being final
+/// is drawn along the bottom instead.
+fn overlay(grid: &Grid, cells: &EqualCells) -> Option<usize> {
+    (grid.status_tones()..grid.tones.len())
+        .rfind(|&tone| cells.counts[tone] > 0 && grid.tones[tone] != Tone::Final)
+}
+
+/// Whether each row is drawn as one thin strip.
 fn has_strips(grid: &Grid) -> bool {
     matches!(grid.shape, GridShape::Timeline | GridShape::Minimap)
 }
@@ -139,7 +180,15 @@ fn bands(grid: &Grid, row: usize, cells: &EqualCells) -> Vec<Band> {
         bands.push(Band { tone, area });
         top = bottom;
     }
-    if let Some(tone) = (statuses..grid.tones.len()).rfind(|&tone| cells.counts[tone] > 0) {
+    let final_tone = grid.tones.iter().position(|tone| *tone == Tone::Final);
+    if let Some(tone) = final_tone.filter(|&tone| cells.counts[tone] > 0) {
+        let height = FINAL_LINE * whole.height / CELL;
+        bands.push(Band {
+            tone,
+            area: Rect { y: whole.y + whole.height - height, height, ..whole },
+        });
+    }
+    if let Some(tone) = overlay(grid, cells) {
         let inset = whole.height / 4;
         let area = Rect { y: whole.y + inset, height: whole.height - 2 * inset, ..whole };
         bands.push(Band { tone, area });
@@ -159,8 +208,8 @@ fn add_glyphs(path: &mut String, grid: &Grid, tone: Tone, band: Rect) {
     // The picture is stretched to the page, so the fewer the columns, the narrower a glyph must be.
     let (spacing, half_width) = match grid.shape {
         GridShape::Timeline => {
-            let spacing = (grid.columns * CELL / GLYPHS_PER_STRIP).max(8);
-            (spacing, spacing / 4)
+            let spacing = grid.columns.div_ceil(GLYPHS_PER_STRIP) * CELL;
+            (spacing, (grid.columns * 2 / 5).max(1).min(spacing / 4))
         }
         GridShape::Tiles => (CELL, 2),
         _ => (CELL, (grid.columns / 2).clamp(4, 14)),
@@ -178,7 +227,9 @@ fn add_glyphs(path: &mut String, grid: &Grid, tone: Tone, band: Rect) {
             Tone::Failed => {
                 write!(path, "M{left} {top}l{width} {height}m-{width} 0l{width}-{height}")
             }
-            Tone::Missing => write!(path, "M{centre} {middle}h0"),
+            // On a strip, missing is told by being far paler than the rest.
+            Tone::Missing if !has_strips(grid) => write!(path, "M{centre} {middle}h0"),
+            Tone::Empty => write!(path, "M{left} {top}h{width}v{height}h-{width}z"),
             Tone::Queued | Tone::Pending => write!(path, "M{left} {middle}h{width}"),
             Tone::Running => {
                 write!(path, "M{left} {top}l{width} {half_height}l-{width} {half_height}")
@@ -193,15 +244,12 @@ fn add_glyphs(path: &mut String, grid: &Grid, tone: Tone, band: Rect) {
     }
 }
 
-fn lines_between_cells(grid: &Grid) -> String {
+/// A line along each strip, which the style sheet draws as dashes that fall between the columns.
+fn gaps_in_strips(grid: &Grid) -> String {
     let mut path = String::new();
-    if !has_strips(grid) {
-        let (width, height) = (grid.columns * CELL, grid.rows.len() * CELL);
-        for column in 0..=grid.columns {
-            let _ = write!(path, "M{} 0v{height}", column * CELL);
-        }
-        for row in 0..=grid.rows.len() {
-            let _ = write!(path, "M0 {}h{width}", row * CELL);
+    if grid.shape == GridShape::Timeline && grid.columns <= MOST_COLUMNS_WITH_GAPS {
+        for (index, _) in grid.rows.iter().enumerate().filter(|(_, row)| !row.is_timeless) {
+            let _ = write!(path, "M0 {}h{}", index * CELL + CELL / 2, grid.columns * CELL);
         }
     }
     path

@@ -1,6 +1,7 @@
 //! Turns the pointer's and the keyboard's gestures on a grid into selections.
 
 use leptos::prelude::*;
+use serde::{Deserialize, Serialize};
 use wasm_bindgen::JsCast;
 use web_sys::{Element, KeyboardEvent, PointerEvent};
 
@@ -18,11 +19,22 @@ pub struct Pick {
 }
 
 /// What a gesture does to the selection that is already there.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum PickMode {
     Replace,
     Add,
     Remove,
+    /// Stretches the selection to reach the gesture. It is for a selection that began on another page
+    /// of the grid, or before the page was loaded, and so has no cell here to extend from.
+    Extend,
+}
+
+/// The cell that Shift extends the selection from.
+#[derive(Clone)]
+struct Anchor {
+    cell: CellPosition,
+    /// What the cell stood for. After a pan, a zoom or a search, its place stands for something else.
+    meaning: String,
 }
 
 /// A gesture from one cell to another. A click is one that ends where it started.
@@ -52,8 +64,7 @@ pub struct Picker {
     /// The gesture to draw: one that is in progress, or one that the server has yet to answer.
     gesture: RwSignal<Option<Gesture>>,
     is_dragging: StoredValue<bool>,
-    /// The cell that Shift extends the selection from.
-    anchor: StoredValue<Option<CellPosition>>,
+    anchor: StoredValue<Option<Anchor>>,
     /// The cell under the pointer, or the one that the arrow keys have moved to.
     pub cursor: RwSignal<Option<CellPosition>>,
 }
@@ -77,6 +88,22 @@ impl Picker {
         picker
     }
 
+    fn meaning_of(self, cell: CellPosition) -> String {
+        let grid = self.grid.read_untracked();
+        let label = grid.rows.get(cell.row).map_or("", |row| &row.label);
+        format!("{label} {}", grid.selection(cell, cell).unwrap_or_default())
+    }
+
+    /// The anchor's cell, if that still stands for what it did.
+    fn anchor(self) -> Option<CellPosition> {
+        let anchor = self.anchor.get_value()?;
+        (self.meaning_of(anchor.cell) == anchor.meaning).then_some(anchor.cell)
+    }
+
+    fn set_anchor(self, cell: Option<CellPosition>) {
+        self.anchor.set_value(cell.map(|cell| Anchor { cell, meaning: self.meaning_of(cell) }));
+    }
+
     /// A test of whether to draw a cell as selected, which lays the gesture over the grid's data.
     pub fn is_drawn_selected(self, grid: &Grid) -> impl Fn(CellPosition) -> bool {
         let gesture = self.gesture.get();
@@ -98,6 +125,12 @@ impl Picker {
         let _ = surface.set_pointer_capture(event.pointer_id());
         self.is_dragging.set_value(true);
         self.cursor.set(Some(cell));
+        // The selection may have been typed anew, or undone, since the anchor was set.
+        let is_unanswered = self.gesture.get_untracked().is_some();
+        self.set_anchor(
+            self.anchor()
+                .filter(|cell| is_unanswered || self.grid.read_untracked().is_selected(*cell)),
+        );
         let toggles = event.ctrl_key() || event.meta_key();
         self.start(cell, Modifiers { extends: event.shift_key(), toggles });
     }
@@ -133,13 +166,13 @@ impl Picker {
     /// Shows the cursor when the grid gets the keyboard's focus.
     pub fn focus(self) {
         if self.cursor.get_untracked().is_none() {
-            self.cursor.set(Some(self.anchor.get_value().unwrap_or_default()));
+            self.cursor.set(Some(self.anchor().unwrap_or_default()));
         }
     }
 
     pub fn press_key(self, event: &KeyboardEvent) {
         let last = self.last_cell();
-        let here = self.cursor.get_untracked().or(self.anchor.get_value()).unwrap_or_default();
+        let here = self.cursor.get_untracked().or(self.anchor()).unwrap_or_default();
         // The grid may have shrunk since the cursor was put there.
         let (row, column) = (here.row.min(last.row), here.column.min(last.column));
         let here = CellPosition { row, column };
@@ -158,7 +191,7 @@ impl Picker {
                 self.finish(History::Push);
             }
             "a" if modifiers.toggles => {
-                self.anchor.set_value(Some(CellPosition::default()));
+                self.set_anchor(Some(CellPosition::default()));
                 self.start(last, SHIFT_ALONE);
                 self.finish(History::Push);
             }
@@ -172,22 +205,25 @@ impl Picker {
     fn move_cursor(self, from: CellPosition, to: CellPosition, modifiers: Modifiers) {
         self.cursor.set(Some(to));
         if !modifiers.extends {
-            return self.anchor.set_value(None);
+            return self.set_anchor(None);
         }
         // Back undoes a whole series of Shift and arrow keys at once.
-        let history = match self.anchor.get_value() {
+        let history = match self.anchor() {
             Some(_) => History::Replace,
             None => History::Push,
         };
-        self.anchor.update_value(|anchor| *anchor = anchor.or(Some(from)));
+        self.set_anchor(self.anchor().or(Some(from)));
         self.start(to, SHIFT_ALONE);
         self.finish(history);
     }
 
     fn start(self, cell: CellPosition, modifiers: Modifiers) {
-        let from = self.anchor.get_value().filter(|_| modifiers.extends).unwrap_or(cell);
-        self.anchor.set_value(Some(from));
-        let mode = if !modifiers.toggles {
+        let anchor = self.anchor().filter(|_| modifiers.extends);
+        let (from, lacks_anchor) = (anchor.unwrap_or(cell), modifiers.extends && anchor.is_none());
+        self.set_anchor((!lacks_anchor).then_some(from));
+        let mode = if lacks_anchor && !modifiers.toggles {
+            PickMode::Extend
+        } else if !modifiers.toggles {
             PickMode::Replace
         } else if self.grid.read_untracked().is_selected(cell) {
             PickMode::Remove
@@ -201,7 +237,7 @@ impl Picker {
     fn finish(self, history: History) {
         let pick = self.gesture.get_untracked().and_then(|Gesture { from, to, mode }| {
             let grid = self.grid.read_untracked();
-            let rows = grid.rows_between(from, to).iter();
+            let rows = grid.rows_between(from, to).into_iter();
             Some(Pick {
                 selection: grid.selection(from, to)?,
                 rows: rows.map(|row| row.label.clone()).collect(),
@@ -217,7 +253,7 @@ impl Picker {
 
     fn clear(self) {
         self.abandon();
-        self.anchor.set_value(None);
+        self.set_anchor(None);
         self.on_pick.run(Pick {
             selection: String::new(),
             rows: Vec::new(),

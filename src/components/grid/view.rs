@@ -3,20 +3,24 @@
 
 use leptos::prelude::*;
 
+use super::hover_card::HoverCard;
 use super::paint::{CELL, outline, paint};
 use super::picker::{Pick, Picker};
 use super::wheel::Wheel;
 use super::{Grid, GridShape};
 use crate::address::{Address, paths};
 use crate::components::Link;
+use crate::components::selection::Selection;
 use crate::live::{Each, When, field};
 
 /// Text at the side of the picture: a heading of a row or a column, or what follows a row.
 #[derive(Clone, Default, PartialEq)]
 struct Caption {
     label: String,
-    /// Smaller text under the label.
+    /// What takes the place of the label where there is room.
     note: String,
+    /// Whether it is the title of a group of rows.
+    is_group: bool,
     /// The selection that a click on it makes.
     selection: Option<String>,
     /// The CSS that places a column's heading.
@@ -47,12 +51,13 @@ pub fn GridView(
         GridShape::Tiles => "board tiles",
         GridShape::Timeline => "board timeline",
         GridShape::Minimap => "board minimap",
+        GridShape::Chart => "board bars",
     };
     let style = move || {
         let grid = grid.read();
         format!("--rows:{};--columns:{}", grid.rows.len(), grid.columns)
     };
-    let cell_under_cursor = move || picker.cursor.get().and_then(|cell| grid.read().describe(cell));
+
     view! {
         <When holds=move || !grid.read().rows.is_empty()>
             <div class=class style=style>
@@ -81,7 +86,7 @@ pub fn GridView(
                     <When holds=move || shape.get() == GridShape::Tiles><TileLabels grid /></When>
                 </div>
                 <div class="trailers"><RowTrailers grid /></div>
-                <p class="reading code" aria-live="polite">{cell_under_cursor}</p>
+                <HoverCard grid cursor=picker.cursor />
             </div>
         </When>
     }
@@ -104,17 +109,50 @@ fn Picture(grid: Memo<Grid>, picker: Picker) -> AnyView {
         let grid = grid.read();
         format!("0 0 {} {}", grid.columns * CELL, grid.rows.len() * CELL)
     });
-    // There are two pictures, so that a drag repaints the selection and not the cells under it.
+    let is_framed = move || {
+        matches!(grid.read().shape, GridShape::Calendar | GridShape::Matrix | GridShape::Tiles)
+    };
+    // The selection is cut out of a veil that lies over the whole picture.
+    let veil = move || {
+        let (grid, area) = (grid.read(), &selected.read().area);
+        let (width, height) = (grid.columns * CELL, grid.rows.len() * CELL);
+        (!area.is_empty()).then(|| format!("M0 0h{width}v{height}h-{width}z{area}"))
+    };
+    // There are separate pictures, so that a drag repaints the selection and not the cells under it.
     view! {
         <svg viewBox=view_box preserveAspectRatio="none" aria-hidden="true">
             <Each items=layers let:layer>
                 <path class=field!(layer.class) d=field!(layer.path)></path>
             </Each>
         </svg>
+        <When holds=is_framed><CellFrames grid /></When>
         <svg class="above" viewBox=view_box preserveAspectRatio="none" aria-hidden="true">
+            <path class="veil" d=veil></path>
             <path class="selected" d=field!(selected.area)></path>
             <path class="edge" d=field!(selected.edge)></path>
             <path class="cursor" d=cursor></path>
+        </svg>
+    }
+    .into_any()
+}
+
+/// Parts the cells and rounds their corners, by drawing a frame in the card's colour around each. This
+/// picture is not stretched, so the corners are round whatever the shape of a cell.
+#[component]
+fn CellFrames(grid: Memo<Grid>) -> AnyView {
+    let share = |count: usize| {
+        let millionths = 100_000_000 / count.max(1);
+        format!("{}.{:06}%", millionths / 1_000_000, millionths % 1_000_000)
+    };
+    let width = Memo::new(move |_| share(grid.read().columns));
+    let height = Memo::new(move |_| share(grid.read().rows.len()));
+    view! {
+        <svg class="frames" aria-hidden="true">
+            <pattern id="cell-frame" patternUnits="userSpaceOnUse" width=width height=height>
+                <rect width=width height=height></rect>
+                <rect class="rounded" width=width height=height></rect>
+            </pattern>
+            <rect width="100%" height="100%" fill="url(#cell-frame)"></rect>
         </svg>
     }
     .into_any()
@@ -146,7 +184,7 @@ fn RowHeadings(grid: Memo<Grid>) -> AnyView {
         let labelled = grid.rows.iter().enumerate().filter(|(_, row)| !row.label.is_empty());
         let headings = labelled.map(|(index, row)| Caption {
             label: row.label.clone(),
-            note: row.note.clone(),
+            is_group: row.is_group,
             selection: if is_timeline { None } else { grid.row_selection(index) },
             ..Caption::default()
         });
@@ -156,11 +194,11 @@ fn RowHeadings(grid: Memo<Grid>) -> AnyView {
         return view! { <SelectingHeadings headings /> }.into_any();
     }
     view! {
-        <Each items=headings key=|_, heading| heading.label.clone() let:heading>
-            <div>
-                <a class="link font-semibold" href=paths::asset(&heading.read_untracked().label)>{field!(heading.label)}</a>
-                <small>{field!(heading.note)}</small>
-            </div>
+        <Each items=headings key=|_, heading| format!("{} {}", heading.is_group, heading.label) let:heading>
+            {match heading.get_untracked() {
+                Caption { label, is_group: true, .. } => view! { <p class="group">{label}</p> }.into_any(),
+                Caption { label, .. } => view! { <a href=paths::asset(&label) title=label.clone()>{label.clone()}</a> }.into_any(),
+            }}
         </Each>
     }
     .into_any()
@@ -173,7 +211,7 @@ fn SelectingHeadings(headings: Memo<Vec<Caption>>) -> AnyView {
     view! {
         <Each items=headings let:heading>
             <a
-                href=move || Some(address.href(&[("p", heading.read().selection.as_ref()?)]))
+                href=move || Some(address.href(&Selection::replacing(heading.read().selection.as_ref()?)))
                 style=field!(heading.style)
                 tabindex="-1"
                 data-noscroll=""
@@ -200,7 +238,7 @@ fn RowTrailers(grid: Memo<Grid>) -> AnyView {
     });
     view! {
         <Each items=trailers let:trailer>
-            <div>{field!(trailer.label)} <small title=field!(trailer.note)>{field!(trailer.note)}</small></div>
+            <p title=field!(trailer.note) data-brief=field!(trailer.label)><span>{field!(trailer.note)}</span></p>
         </Each>
     }
     .into_any()

@@ -1,46 +1,54 @@
 //! The components of the header.
 
+use std::time::Duration;
+
 use infill_wire::{Caller, words};
 use leptos::prelude::*;
 
+use super::jump::JumpBox;
 use super::{HeaderData, load_header};
 use crate::address::{Address, Query, paths};
 use crate::live::{Connection, Events, LiveData, field};
 
+/// A time such as "4 min ago" goes out of date without any event, so pages also load on a timer.
+const REFRESH_EVERY: Duration = Duration::from_secs(60);
+
 /// A tab of the header.
 struct Section {
     name: &'static str,
+    icon: &'static str,
     href: &'static str,
     /// The tab is also marked as current on the paths that start with one of these.
     subpages: &'static [&'static str],
 }
 
 const SECTIONS: [Section; 4] = [
-    Section { name: "Assets", href: "/", subpages: &["/assets/"] },
-    Section { name: "Backfills", href: "/backfills", subpages: &["/backfills/", "/runs/"] },
-    Section { name: "Lineage", href: "/lineage", subpages: &[] },
-    Section { name: "Activity", href: "/activity", subpages: &[] },
+    Section { name: "Assets", icon: "icon icon-layout-grid", href: "/", subpages: &["/assets/"] },
+    Section {
+        name: "Backfills",
+        icon: "icon icon-history",
+        href: "/backfills",
+        subpages: &["/backfills/", "/runs/"],
+    },
+    Section { name: "Lineage", icon: "icon icon-workflow", href: "/lineage", subpages: &[] },
+    Section { name: "Activity", icon: "icon icon-scroll-text", href: "/activity", subpages: &[] },
 ];
 
 #[component]
 pub fn Header() -> AnyView {
     // The header's data does not depend on the address, so a change of address need not load it.
     let no_query = Memo::new(|_| Query::default());
+    Events::current().poll(REFRESH_EVERY, || !document().hidden());
+    // The count is drawn from the header's data, and shown in a tab that is outside it.
+    let open_backfills = RwSignal::new(0);
     view! {
-        <header class="flex flex-wrap items-center gap-x-5 gap-y-2 border-b border-line bg-card px-3 py-2 sm:px-6">
+        <header>
             <a class="skip" href="#main" rel="external">"Skip to content"</a>
-            <a class="flex items-center gap-2 text-lg font-bold" href="/">
-                <img src="/favicon.svg" alt="" width="20" height="20" />
-                "infill"
-            </a>
-            <nav aria-label="Sections" class="order-1 flex grow basis-full gap-4 sm:order-none sm:basis-auto">
-                {SECTIONS.map(|section| view! { <SectionTab section /> })}
-            </nav>
-            <form action="/" role="search" class="hidden w-48 md:block">
-                <input class="input" name="q" aria-label="Find an asset" placeholder="Find an asset  /" aria-keyshortcuts="/" />
-            </form>
+            <a class="brand" href="/"><img src="/favicon.svg" alt="" width="18" height="18" /> "infill"</a>
+            <nav aria-label="Sections">{SECTIONS.map(|section| view! { <SectionTab section open_backfills /> })}</nav>
+            <JumpBox />
             <LiveData query=no_query load=|_: &Query| load_header() let:loaded>
-                <ProjectState header=loaded.data />
+                <ProjectState header=loaded.data open_backfills />
             </LiveData>
             <Account />
         </header>
@@ -49,14 +57,22 @@ pub fn Header() -> AnyView {
 }
 
 #[component]
-fn SectionTab(section: Section) -> AnyView {
-    let (path, Section { name, href, subpages }) = (Address::current().path, section);
+fn SectionTab(section: Section, open_backfills: RwSignal<u64>) -> AnyView {
+    let (path, Section { name, icon, href, subpages }) = (Address::current().path, section);
     let is_current = move || {
         let path = path.read();
         *path == href || subpages.iter().any(|prefix| path.starts_with(prefix))
     };
-    view! { <a class="tab" href=href aria-current=move || is_current().then_some("page")>{name}</a> }
-        .into_any()
+    let count =
+        move || Some(open_backfills.get()).filter(|count| *count > 0 && href == "/backfills");
+    view! {
+        <a href=href aria-current=move || is_current().then_some("page")>
+            <i class=icon></i>
+            {name}
+            <b data-count=count aria-hidden="true"></b>
+        </a>
+    }
+    .into_any()
 }
 
 /// Who is signed in. It is nothing on a server that has no access set up, where nobody has a name.
@@ -66,7 +82,7 @@ fn Account() -> AnyView {
         return ().into_any();
     };
     view! {
-        <form method="post" action=paths::SIGN_OUT class="flex min-w-0 items-center gap-2" data-testid="account">
+        <form method="post" action=paths::SIGN_OUT class="account" data-testid="account">
             <span class="max-w-48 truncate">{name}</span>
             <span class="text-muted">{role.as_str()}</span>
             {has_session.then(|| view! { <button class="button">"Sign out"</button> })}
@@ -77,7 +93,8 @@ fn Account() -> AnyView {
 
 /// The project's name, its workers, whether the page is live, and any error in the configuration.
 #[component]
-fn ProjectState(header: Memo<HeaderData>) -> AnyView {
+fn ProjectState(header: Memo<HeaderData>, open_backfills: RwSignal<u64>) -> AnyView {
+    Effect::new(move || open_backfills.set(header.read().open_backfills));
     // Every event sets the connection. The memo keeps a screen reader from announcing it each time.
     let connection = Events::current().connection;
     let connection = Memo::new(move |_| connection.get());
@@ -94,17 +111,18 @@ fn ProjectState(header: Memo<HeaderData>) -> AnyView {
     let config_error = field!(header.config_error);
     let banner = |error: String| {
         view! {
-            <div role="alert" class="warning order-2 basis-full">
+            <div role="alert" class="warning">
                 <b>"The configuration has an error. Its last good version is still in use."</b>
                 <pre class="code whitespace-pre-wrap">{error}</pre>
             </div>
         }
     };
     view! {
-        <p class="ml-auto flex items-center gap-1.5 text-muted">
-            <span>{field!(header.project)} " · " {move || words::count(header.read().workers, "worker")} " · "</span>
+        <p class="project">{field!(header.project)}</p>
+        <p class="connection">
             <span class=dot_class></span>
             <span aria-live="polite" data-testid="connection">{connection_label}</span>
+            <span>{move || format!("· {}", words::count(header.read().workers, "worker"))}</span>
         </p>
         {move || config_error.get().map(banner)}
     }

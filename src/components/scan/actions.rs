@@ -9,14 +9,14 @@ use crate::live::PageError;
 /// digest of such a report it records the findings, unless they have changed since.
 #[server(prefix = "/ui", endpoint = "scan")]
 pub async fn scan(asset: String, digest: Option<String>) -> Result<ActionOutcome, PageError> {
-    use infill_wire::ScanRequest;
+    use infill_wire::{Error, ScanRequest};
 
-    use super::{DIGEST_FIELD, FINDINGS_FIELD};
+    use super::{DIGEST_FIELD, loader};
     use crate::address::{Query, paths};
 
     let page = if asset == "*" { "/".to_owned() } else { paths::asset(&asset) };
     let mut request = ScanRequest {
-        assets: vec![asset],
+        assets: vec![asset.clone()],
         dry_run: digest.is_none(),
         expect: digest,
         keep_going: true,
@@ -32,15 +32,16 @@ pub async fn scan(asset: String, digest: Option<String>) -> Result<ActionOutcome
     })
     .await?;
 
-    let sentences: Vec<String> = [scanned.summary()].into_iter().chain(scanned.warnings).collect();
-    let findings = sentences.join(" Note: ");
-    let (message, unrecorded_findings, digest) = if scanned.recorded {
-        (findings, String::new(), String::new())
+    if scanned.assets.is_empty() {
+        return Err(Error::invalid(loader::notes(&scanned).join("\n")).into());
+    }
+    let (message, digest) = if scanned.recorded {
+        ([vec![scanned.summary()], loader::notes(&scanned)].concat().join(" "), String::new())
     } else {
-        ("Scanned. Nothing is recorded yet.".to_owned(), findings, scanned.digest)
+        loader::keep_preview(asset, &scanned);
+        ("Scanned. Nothing is recorded yet.".to_owned(), scanned.digest)
     };
-    let changes =
-        vec![(FINDINGS_FIELD.to_owned(), unrecorded_findings), (DIGEST_FIELD.to_owned(), digest)];
+    let changes = vec![(DIGEST_FIELD.to_owned(), digest)];
     crate::host::redirect_plain_form(&Query::default().with(&changes).href(&page));
     Ok(ActionOutcome { message, changes })
 }

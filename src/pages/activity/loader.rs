@@ -1,7 +1,7 @@
 //! Makes tables of the audit trail and of the workers.
 
 use infill_engine::service::Service;
-use infill_wire::{Event, Result, Via, WorkerStatus, words};
+use infill_wire::{Event, Result, Via, WorkerStatus};
 
 use super::data::{ActivityData, ActivityParams};
 use crate::components::wording::{TimeFormatter, backfill_link};
@@ -10,7 +10,7 @@ use crate::components::{Table, Text, pager};
 const EVENTS_PER_PAGE: usize = 50;
 
 pub async fn load(service: &Service, params: &ActivityParams) -> Result<ActivityData> {
-    let times = TimeFormatter::of(service).await?;
+    let times = TimeFormatter::of(service);
     // One more than a page is fetched, to learn whether there is an older page.
     let mut events = service.events(params.before, EVENTS_PER_PAGE as u32 + 1).await?;
     let older = (events.len() > EVENTS_PER_PAGE).then(|| events[EVENTS_PER_PAGE - 1].id);
@@ -27,7 +27,7 @@ fn event_table(events: Vec<Event>, times: &TimeFormatter) -> Table {
         Table::new("Who did what", &["When", "Who", "From", "Action", "Backfill", "Detail"]);
     for event in events {
         let cells = vec![
-            Text::plain(times.format(&event.at)),
+            times.instant(&event.at),
             Text::plain(event.actor),
             Text::plain(match event.via {
                 Via::Engine => String::new(),
@@ -35,7 +35,7 @@ fn event_table(events: Vec<Event>, times: &TimeFormatter) -> Table {
             }),
             Text::plain(event.action),
             event.backfill.map(backfill_link).unwrap_or_default(),
-            Text::plain(words::shorten(&event.detail, 300)),
+            Text::plain(event.detail),
         ];
         table.push(event.id, cells);
     }
@@ -43,8 +43,10 @@ fn event_table(events: Vec<Event>, times: &TimeFormatter) -> Table {
 }
 
 fn worker_table(workers: Vec<WorkerStatus>, times: &TimeFormatter) -> Table {
-    let mut table =
-        Table::new("Workers", &["Worker", "Host", "Process", "Slots in use", "Works on", "Since"]);
+    let mut table = Table::new(
+        "Workers",
+        &["Worker", "Host", "Process", "Slots in use", "Works on", "Started"],
+    );
     for worker in workers {
         let cells = vec![
             Text::plain(worker.id.to_string()),
@@ -56,7 +58,7 @@ fn worker_table(workers: Vec<WorkerStatus>, times: &TimeFormatter) -> Table {
                 slots => format!("{} of {slots}", worker.running),
             }),
             worker.only_backfill.map_or(Text::plain("any backfill"), backfill_link),
-            Text::plain(times.format(&worker.started_at)),
+            times.instant(&worker.started_at),
         ];
         table.push(worker.id, cells);
     }

@@ -23,10 +23,10 @@ pub fn ActivityPage() -> AnyView {
 #[component]
 fn Content(page: Memo<ActivityData>) -> AnyView {
     view! {
-        <div class="flex flex-wrap items-center gap-1.5">
+        <div class="page-title">
             <h1 class="grow">"Activity"</h1>
-            <a class="button" href=paths::ACTIVITY_CSV download="">"Export CSV"</a>
-            <a class="button" href=paths::ACTIVITY_JSON download="">"Export JSON"</a>
+            <a class="button" href=paths::ACTIVITY_CSV download=""><i class="icon icon-download"></i> "Export CSV"</a>
+            <a class="button" href=paths::ACTIVITY_JSON download=""><i class="icon icon-download"></i> "Export JSON"</a>
         </div>
         <TableCard table=field!(page.workers) if_empty="No worker is running, so backfills wait. Start one with: infill worker" />
         <TableCard table=field!(page.events) if_empty="Nothing yet. Launches, controls and marks are listed here.">

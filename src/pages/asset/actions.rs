@@ -1,4 +1,4 @@
-//! The action of an asset's toolbar. Those on the selected partitions are in `selection_card`.
+//! The action of an asset's toolbar. Those on the selected partitions are the inspector's.
 
 use leptos::prelude::*;
 

@@ -1,19 +1,19 @@
 //! What an asset's page reads from its address, and what it shows.
 
-use infill_wire::Status;
 use serde::{Deserialize, Serialize};
 
-use super::selection_card::SelectionCardData;
 use crate::address::Query;
 use crate::components::backfill_list::BackfillSummary;
 use crate::components::grid::Grid;
 use crate::components::pager::Pager;
+use crate::components::scan::{DIGEST_FIELD, ScanPreview};
+use crate::components::selection::Selection;
 use crate::components::{Link, Search, Text};
 
 /// The fields of the address of an asset's page. A text is empty if its field is absent.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AssetParams {
-    pub selection: GridSelection,
+    pub selection: Selection,
     /// The name of the zoom level, such as `days`. The default is the finest that the asset has.
     pub zoom_level: String,
     /// A date or time to bring into view. The default is the selection, or else the latest partitions.
@@ -28,12 +28,15 @@ pub struct AssetParams {
     pub page: Option<usize>,
     /// The number to colour the cells by. The default is to colour them by status.
     pub measure: String,
+    /// The number to chart. The default is the rows, if the asset reports them.
+    pub charted: String,
+    pub scan_digest: String,
 }
 
 impl AssetParams {
     pub fn from_query(query: &Query) -> Self {
         Self {
-            selection: GridSelection::from_query(query),
+            selection: Selection::from_query(query),
             zoom_level: query.text("cells"),
             at: query.text("at"),
             key: query.text("key"),
@@ -45,6 +48,8 @@ impl AssetParams {
             search: Search::from_query(query),
             page: query.parsed("page"),
             measure: query.text("colour"),
+            charted: query.text("chart"),
+            scan_digest: query.text(DIGEST_FIELD),
         }
     }
 }
@@ -57,34 +62,15 @@ pub enum KeyLayout {
     RowPerKey,
 }
 
-/// The selected partitions of one asset.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct GridSelection {
-    /// A selection in the language of the command line's `-p`. If it is empty, nothing is selected.
-    pub text: String,
-    /// Narrows `text` to one status, for which that language has no word.
-    pub status: Option<Status>,
-}
-
-impl GridSelection {
-    /// A status whose partitions are too scattered to list is selected as all of time (`p=*`, perhaps
-    /// for one key) with that status in `only`. Beside any other selection, `only` just tells the
-    /// launch panel what to rebuild.
-    pub fn from_query(query: &Query) -> Self {
-        let text = query.text("p");
-        let is_all_of_time = text.split('|').next() == Some("*");
-        Self { status: query.parsed("only").filter(|_| is_all_of_time), text }
-    }
-}
-
 /// What an asset's page shows.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct AssetData {
-    /// How the asset is partitioned and built, and what it reads and feeds.
+    /// How the asset is partitioned and built, in a few words each.
+    pub traits: Vec<String>,
+    /// Its description, and what it reads and feeds.
     pub about: Vec<Text>,
-    pub description: String,
-    /// Why the asset cannot be built, or soon will not be. It is empty if all is well.
-    pub warning: String,
+    /// Why the asset cannot be built or scanned, or soon will not be.
+    pub warnings: Vec<String>,
     /// The links that select by status.
     pub statuses: Vec<Link>,
     /// The links that choose a key or a layout of the keys.
@@ -105,8 +91,21 @@ pub struct AssetData {
     pub minimap: Grid,
     pub grid: Grid,
     pub pager: Pager,
-    pub selection_card: SelectionCardData,
+    pub chart: ChartData,
+    pub scan: ScanPreview,
     pub unfinished_backfills: Vec<BackfillSummary>,
+}
+
+/// The chart under the grid, of a number that the partitions in view have.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ChartData {
+    /// The links that choose the number. Without any, there is no chart.
+    pub measures: Vec<Link>,
+    pub bars: Grid,
+    /// Names the outliers, or says why there are no bars.
+    pub note: String,
+    /// The link that selects the outliers, if there are any.
+    pub select_outliers: Vec<Link>,
 }
 
 /// The values at the two ends of a measure's shades.

@@ -5,19 +5,19 @@ use leptos::task::spawn_local;
 use leptos_meta::Title;
 
 use super::actions::RefreshKeys;
-use super::data::{AssetData, AssetParams, ColourScale, GridSelection};
-use super::selection_card::SelectionCard;
-use super::{deselect, load_asset};
+use super::data::{AssetData, AssetParams, ChartData, ColourScale};
+use super::load_asset;
 use crate::address::{Address, History, Query};
-use crate::components::backfill_list::BackfillListCard;
+use crate::components::backfill_list::BackfillList;
 use crate::components::forms::{ActionButton, FormAction, Hidden};
 use crate::components::grid::{GridView, MeasuredValue, Pick, PickMode};
-use crate::components::launch_panel::LaunchPanel;
+use crate::components::inspector::Inspector;
 use crate::components::notices::Notices;
 use crate::components::pager::PagerBar;
 use crate::components::scan::{ScanButton, ScanFindings};
-use crate::components::{EmptyNote, Legend, LinkGroup, SearchForm, Sentence, Tone};
-use crate::live::{LiveData, When, field};
+use crate::components::selection::{self, Selection};
+use crate::components::{EmptyNote, Legend, LinkGroup, LinkView, SearchForm, Sentence, Tone};
+use crate::live::{Each, LiveData, When, field};
 
 /// Some keys, and what they do on the grid.
 const SHORTCUTS: [(&str, &str); 8] = [
@@ -31,7 +31,7 @@ const SHORTCUTS: [(&str, &str); 8] = [
     ("[ and ]", "earlier and later"),
 ];
 /// The statuses are not among these, since the links above the grid already show their colours.
-const LEGEND: &[Tone] = &[Tone::Queued, Tone::Running];
+const LEGEND: &[Tone] = &[Tone::Queued, Tone::Running, Tone::Empty, Tone::Final];
 
 #[component]
 pub fn AssetPage(name: String) -> AnyView {
@@ -43,7 +43,7 @@ pub fn AssetPage(name: String) -> AnyView {
             <LiveData load let:loaded>
                 <Content name page=loaded.data is_current=loaded.is_current />
             </LiveData>
-            <LaunchPanel asset=name.get_value() />
+            <Inspector asset=name.get_value() />
         </div>
     }
     .into_any()
@@ -54,56 +54,70 @@ fn Content(name: StoredValue<String>, page: Memo<AssetData>, is_current: Signal<
     let (address, notices) = (Address::current(), Notices::current());
     let (can_scan, zoom) = (field!(page.can_scan), field!(page.zoom));
     let go_to = move |pick: Pick| address.change(&[("at", pick.selection)], History::Push);
+    let on_pick = Callback::new(move |pick| select(name.get_value(), address, notices, pick));
+    let backfills = field!(page.unfinished_backfills);
     view! {
         <div class="stack">
-            <div>
-                <div class="flex flex-wrap items-baseline gap-x-3">
-                    <h1>{name.get_value()}</h1>
-                    <p class="text-muted">{field!(page.description)}</p>
+            <div class="page-title">
+                <h1>{name.get_value()}</h1>
+                <div class="flex grow flex-wrap gap-1.5">
+                    <Each items=field!(page.traits) let:text><span class="badge">{text}</span></Each>
                 </div>
-                <p class="text-muted"><Sentence pieces=field!(page.about) /></p>
+                <When holds=move || page.read().can_refresh_keys>
+                    <ActionButton action={FormAction::new::<RefreshKeys>()} label="Refresh keys">
+                        <Hidden name="asset" value=name.get_value() />
+                    </ActionButton>
+                </When>
+                <ScanButton assets=name.get_value() can_scan />
+                <p class="basis-full text-muted"><Sentence pieces=field!(page.about) /></p>
             </div>
-            <When holds=move || !page.read().warning.is_empty()>
-                <p class="warning">{field!(page.warning)}</p>
-            </When>
+            <Each items=field!(page.warnings) let:warning><p class="warning">{warning}</p></Each>
+            <ScanFindings preview=field!(page.scan) />
             <section class="card" aria-label="Partitions">
                 <div class="toolbar">
-                    <LinkGroup label="Select by status" links=field!(page.statuses) />
-                    <span class="grow"></span>
+                    <LinkGroup label="Select by status" class="counts grow" links=field!(page.statuses) />
                     <LinkGroup label="Keys" links=field!(page.keys) />
                     <When holds=move || page.read().has_key_search><SearchForm label="Search keys" /></When>
-                    <When holds=move || page.read().can_refresh_keys>
-                        <ActionButton action={FormAction::new::<RefreshKeys>()} label="Refresh keys">
-                            <Hidden name="asset" value=name.get_value() />
-                        </ActionButton>
-                    </When>
-                    <ScanButton assets=name.get_value() can_scan />
                 </div>
-                <ScanFindings assets=name.get_value() can_scan />
                 <GridView grid=field!(page.minimap) label="Minimap" is_current on_pick=Callback::new(go_to) />
                 <div class="toolbar">
                     <h2 class="grow" data-testid="period">{field!(page.period)}</h2>
                     <LinkGroup label="A cell is" links=field!(page.zoom_levels) />
-                    <LinkGroup label="Zoom and pan" links=zoom />
+                    <LinkGroup label="Zoom and pan" class="steps" links=zoom />
                 </div>
-                <GridView
-                    grid=field!(page.grid)
-                    label="Partition grid"
-                    zoom
-                    is_current
-                    on_pick=Callback::new(move |pick| select(name.get_value(), address, notices, pick))
-                />
+                <GridView grid=field!(page.grid) label="Partition grid" zoom is_current on_pick />
                 <EmptyNote
                     is_empty=move || page.read().grid.rows.is_empty()
                     note="No partitions to show. One appears when its window has closed and its key exists."
                 />
                 <PagerBar pager=field!(page.pager) />
                 <Colours page />
+                <Chart chart=field!(page.chart) is_current on_pick />
                 <SelectingHelp />
             </section>
-            <SelectionCard asset=name card=field!(page.selection_card) />
-            <BackfillListCard title="Unfinished backfills" backfills=field!(page.unfinished_backfills) />
+            <When holds=move || !backfills.read().is_empty()>
+                <section class="card after-inspector"><h2>"Unfinished backfills"</h2> <BackfillList backfills /></section>
+            </When>
         </div>
+    }
+    .into_any()
+}
+
+#[component]
+fn Chart(chart: Memo<ChartData>, is_current: Signal<bool>, on_pick: Callback<Pick>) -> AnyView {
+    view! {
+        <When holds=move || !chart.read().measures.is_empty()>
+            <section class="divided" aria-label="Figures">
+                <div class="toolbar">
+                    <LinkGroup label="Chart" links=field!(chart.measures) />
+                    <p class="small grow text-right text-muted">
+                        {field!(chart.note)}
+                        <Each items=field!(chart.select_outliers) let:link>" " <LinkView link class="link" /></Each>
+                    </p>
+                </div>
+                <GridView grid=field!(chart.bars) label="Chart" is_current on_pick />
+            </section>
+        </When>
     }
     .into_any()
 }
@@ -135,12 +149,14 @@ fn Colours(page: Memo<AssetData>) -> AnyView {
 #[component]
 fn SelectingHelp() -> AnyView {
     let shortcut = |(keys, effect): (&'static str, &'static str)| {
-        view! { <li><kbd class="code text-ink">{keys}</kbd> " " {effect}</li> }
+        view! { <li><kbd>{keys}</kbd> " " {effect}</li> }
     };
     view! {
-        <details class="pt-2 text-muted">
-            <summary aria-keyshortcuts="?">"Drag to select · Shift extends · Ctrl adds or removes · click a heading or a count · ? for keys"</summary>
-            <ul class="grid gap-x-6 pt-2 sm:grid-cols-2">{SHORTCUTS.map(shortcut)}</ul>
+        <details class="help small text-muted">
+            <summary aria-keyshortcuts="?">
+                "Drag to select. " <kbd>"Shift"</kbd> " extends, " <kbd>"Ctrl"</kbd> " adds or removes, " <kbd>"?"</kbd> " lists every key."
+            </summary>
+            <ul class="grid gap-x-6 gap-y-1.5 pt-2 sm:grid-cols-2">{SHORTCUTS.map(shortcut)}</ul>
         </details>
     }
     .into_any()
@@ -148,24 +164,17 @@ fn SelectingHelp() -> AnyView {
 
 /// Puts a gesture on the grid into the address.
 fn select(asset: String, address: Address, notices: Notices, pick: Pick) {
-    let current = GridSelection::from_query(&address.query.read_untracked());
-    let is_by_status = current.status.is_some();
-    let show = move |selection: String| {
-        let mut changes = vec![("p", selection)];
-        // A status that was part of the old selection must not go on filtering the new one.
-        if is_by_status {
-            changes.push(("only", String::new()));
-        }
-        address.change(&changes, pick.history);
-    };
+    let current = Selection::from_query(&address.query.read_untracked());
+    let show = move |text: &str| address.change(&Selection::replacing(text), pick.history);
     match pick.mode {
-        PickMode::Add if !current.text.is_empty() && !is_by_status => {
-            show(format!("{},{}", current.text, pick.selection));
+        PickMode::Replace => show(&pick.selection),
+        PickMode::Add | PickMode::Extend if current.is_blank() => show(&pick.selection),
+        PickMode::Add if !current.is_filtered() => {
+            show(&format!("{},{}", current.text, pick.selection))
         }
-        PickMode::Add | PickMode::Replace => show(pick.selection),
-        PickMode::Remove => spawn_local(async move {
-            match deselect(asset, current, pick.selection).await {
-                Ok(remaining) => show(remaining),
+        mode => spawn_local(async move {
+            match selection::combine(asset, current, pick.selection, mode).await {
+                Ok(combined) => show(&combined),
                 Err(error) => notices.show(Err(error)),
             }
         }),

@@ -14,14 +14,22 @@ pub struct BackfillData {
     pub summary: BackfillSummary,
     /// It starts with the progress, so that this can be read off a tab in the background.
     pub tab_title: String,
-    /// Who launched it, when, and with what.
+    /// The picture in the tab, as a `data:` address.
+    pub tab_icon: String,
+    /// Who launched it and when, and when it ended.
     pub about: Vec<Text>,
+    /// All that it was launched with, and its limits as they are now.
+    pub options: Table,
     /// Sentences to show as warnings, such as why it is paused.
     pub notes: Vec<Vec<Text>>,
     pub figures: Vec<Figure>,
     pub throughput: Throughput,
     pub timeline: Grid,
+    /// Says how many assets the timeline leaves out, if any.
+    pub timeline_note: String,
     pub failures: Vec<FailureSummary>,
+    /// Says how many failures those groups leave out, if any.
+    pub other_failures: String,
     pub running: Table,
     /// A sentence for each reason why partitions have not started.
     pub waiting: Vec<String>,
@@ -45,10 +53,12 @@ pub struct Throughput {
     pub caption: String,
 }
 
-/// The partitions of one asset that failed with the same error.
+/// The partitions of one asset that failed from the same cause.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct FailureSummary {
     pub cause: String,
+    /// The latest of their errors, which has the details that the cause leaves out.
+    pub error: String,
     pub asset: String,
     pub count: u64,
     pub selection: String,

@@ -6,30 +6,31 @@ use infill_core::schedule::{
 use infill_core::time::UnixMillis;
 use infill_engine::Mirror;
 use infill_engine::service::Service;
-use infill_wire::{
-    Backfill, BackfillDetail, BackfillId, Counts, Result, Run, RunState, Settings, words,
-};
+use infill_wire::{BackfillDetail, BackfillId, Counts, Result, Run, RunState, Settings, words};
 
 use super::data::{BackfillData, FailureSummary, Figure, Throughput};
+use super::story;
 use crate::address::{Query, paths};
-use crate::components::backfill_list::loader::{by_stage, done_of_total, summary};
+use crate::components::backfill_list::loader::{by_stage, done_of_total, summary, time_left};
 use crate::components::forms::{Checkbox, LimitsForm, NumberField};
 use crate::components::grid::loader::{
     TimelineAxis, enclosing_window, most_columns, shortest_partition_seconds, window_of,
 };
 use crate::components::grid::{Grid, GridRow, GridShape};
-use crate::components::wording::{TimeFormatter, asset_link, percent, run_keys, run_link};
-use crate::components::{Table, Text};
+use crate::components::wording::{
+    TimeFormatter, asset_link, full_sentence, in_page_words, percent, run_keys, run_link,
+};
+use crate::components::{Table, Text, Tone, capitalised};
 
 const MOST_ASSETS_ON_TIMELINE: usize = 40;
-/// The length at which each list on the page is cut.
+/// The length at which each list on the page is cut, with a last line that says so.
 const MOST_ROWS: usize = 20;
 const LATEST_RUNS: usize = 10;
 const THROUGHPUT_SLICES: i64 = 24;
 
 pub async fn load(service: &Service, id: BackfillId) -> Result<BackfillData> {
     let detail = service.backfill_detail(id).await?;
-    let (backfill, times) = (&detail.backfill, TimeFormatter::of(service).await?);
+    let (backfill, times) = (&detail.backfill, TimeFormatter::of(service));
     let summary = summary(service, backfill).await?;
     let mut finished = service.runs(id, None, (LATEST_RUNS + detail.running.len()) as u32).await?;
     finished.retain(|run| run.state != RunState::Running);
@@ -38,17 +39,37 @@ pub async fn load(service: &Service, id: BackfillId) -> Result<BackfillData> {
         tab_title: format!(
             "{} {} · {}",
             percent_done(&backfill.counts),
-            backfill.state,
+            summary.state.name(),
             summary.title
         ),
+        tab_icon: tab_icon(summary.state, &backfill.counts),
+        about: story::about(backfill, &times),
+        options: story::options(backfill),
+        notes: notes(&detail, summary.pause_reason.as_deref()),
         summary,
-        about: about(backfill, &times),
-        notes: notes(&detail),
         figures: figures(&detail),
         throughput: throughput(&successes, backfill.state.has_ended()),
         timeline: service.with_backfill(id, timeline).await?,
+        timeline_note: match detail.progress.len().saturating_sub(MOST_ASSETS_ON_TIMELINE) {
+            0 => String::new(),
+            count => format!(
+                "This leaves out {}, and shows first those with failures or work left.",
+                words::count(count as u64, "asset")
+            ),
+        },
         failures: failures(&detail),
-        running: run_table("Running now", &detail.running, &times),
+        other_failures: match detail.ungrouped_failures() {
+            0 => String::new(),
+            count => format!(
+                "And {} with other causes. Retry takes up those too.",
+                words::count(count, "partition")
+            ),
+        },
+        running: run_table(
+            if backfill.state.has_ended() { "What was blocked" } else { "Running now" },
+            &detail.running,
+            &times,
+        ),
         waiting: reasons_for_waiting(&detail),
         finished: run_table("Latest runs", &finished, &times),
         limits: limits(&backfill.settings),
@@ -59,29 +80,36 @@ fn percent_done(counts: &Counts) -> String {
     percent(counts.succeeded + counts.skipped, counts.total)
 }
 
-fn about(backfill: &Backfill, times: &TimeFormatter) -> Vec<Text> {
-    let launched_at = times.format(&backfill.created_at);
-    let mut facts = vec![format!("launched by {} at {launched_at}", backfill.created_by)];
-    if let Some(ended_at) = &backfill.ended_at {
-        facts.push(format!("ended {}", times.format(ended_at)));
-    }
-    for (name, value) in &backfill.params {
-        facts.push(format!("{name}={}", words::shorten(value, 60)));
-    }
-    if !backfill.partitions.is_empty() {
-        facts.push(format!("selection {}", words::shorten(&backfill.partitions, 120)));
-    }
-    vec![Text::plain(facts.join(" · "))]
+/// A ring that fills as the backfill goes on, in the colour of its state.
+fn tab_icon(state: Tone, counts: &Counts) -> String {
+    let colour = match state {
+        Tone::Running => "3563e9",
+        Tone::Succeeded => "2fae86",
+        Tone::Failed => "dc2f4d",
+        Tone::Paused => "e9a820",
+        _ => "7d8799",
+    };
+    let done = ((counts.succeeded + counts.skipped) * 100).checked_div(counts.total).unwrap_or(0);
+    let ring =
+        format!("<circle cx='16' cy='16' r='12' fill='none' stroke='%23{colour}' stroke-width='7'");
+    format!(
+        "data:image/svg+xml,<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 32 32'>{ring} opacity='.3'/>\
+         {ring} pathLength='100' stroke-dasharray='{done} 100' transform='rotate(-90 16 16)'/></svg>"
+    )
 }
 
-fn notes(detail: &BackfillDetail) -> Vec<Vec<Text>> {
-    let mut notes = Vec::new();
-    if let Some(pause) = &detail.backfill.pause {
-        notes.push(vec![Text::plain(format!("Paused: {}", pause.message))]);
+fn notes(detail: &BackfillDetail, pause_reason: Option<&str>) -> Vec<Vec<Text>> {
+    let mut sentences: Vec<String> = pause_reason.map(str::to_owned).into_iter().collect();
+    let counts = &detail.backfill.counts;
+    if detail.backfill.state.has_ended() && counts.blocked > 0 && counts.failed == 0 {
+        let blocked = words::count(counts.blocked, "partition");
+        sentences
+            .push(format!("No run failed, but {blocked} lacked an input. Retry once it is there."));
     }
-    let warnings = detail.warnings.iter().take(MOST_ROWS);
-    notes.extend(warnings.map(|warning| vec![Text::plain(format!("{warning}."))]));
-    for outdated in detail.outdated.iter().take(MOST_ROWS) {
+    sentences.extend(detail.warnings.iter().map(|warning| full_sentence(&in_page_words(warning))));
+    let mut notes: Vec<Vec<Text>> =
+        cut(sentences).into_iter().map(|text| vec![Text::plain(text)]).collect();
+    for outdated in &detail.outdated {
         let (asset, count) = (&outdated.asset, words::count(outdated.partitions, "partition"));
         let rebuild =
             Query::default().with(&[("p", outdated.selection.as_str()), ("downstream", "on")]);
@@ -90,15 +118,18 @@ fn notes(detail: &BackfillDetail) -> Vec<Vec<Text>> {
             Text::plain("Preview the rebuild").linked_to(rebuild.href(&paths::asset(asset))),
         ]);
     }
-    let left_out = detail.progress.len().saturating_sub(MOST_ASSETS_ON_TIMELINE) as u64;
-    if left_out > 0 {
-        let left_out = words::count(left_out, "later asset");
-        notes.push(vec![Text::plain(format!("The timeline leaves out {left_out}."))]);
-    }
     notes
 }
 
-fn figures(BackfillDetail { backfill, estimate, .. }: &BackfillDetail) -> Vec<Figure> {
+fn cut(mut sentences: Vec<String>) -> Vec<String> {
+    if sentences.len() > MOST_ROWS {
+        let left_out = sentences.split_off(MOST_ROWS).len();
+        sentences.push(format!("And {left_out} more."));
+    }
+    sentences
+}
+
+fn figures(BackfillDetail { backfill, seconds_left, .. }: &BackfillDetail) -> Vec<Figure> {
     let counts = &backfill.counts;
     let mut figures = Vec::new();
     let mut add = |value: String, meaning: &str| {
@@ -106,8 +137,11 @@ fn figures(BackfillDetail { backfill, estimate, .. }: &BackfillDetail) -> Vec<Fi
     };
     add(done_of_total(counts), "partitions done");
     if !backfill.state.has_ended() {
-        let left = estimate.seconds.map(|seconds| format!("about {}", words::duration(seconds)));
-        add(left.unwrap_or_else(|| "not known yet".to_owned()), "time left");
+        let left = seconds_left.map_or_else(|| "not known yet".to_owned(), time_left);
+        add(
+            capitalised(&left),
+            if backfill.pause.is_some() { "time left, once resumed" } else { "time left" },
+        );
     }
     let spend = words::amount(backfill.spend);
     match backfill.settings.budget {
@@ -149,7 +183,18 @@ fn throughput(successes: &[(UnixMillis, u64)], has_ended: bool) -> Throughput {
 
 /// A strip for each asset of the backfill, coloured by the stage that its partitions have reached.
 fn timeline(mirror: &Mirror, backfill: &schedule::Backfill) -> Grid {
-    let shown_work = &backfill.asset_work[..backfill.asset_work.len().min(MOST_ASSETS_ON_TIMELINE)];
+    let mut shown_work: Vec<&AssetWork> = backfill.asset_work.iter().collect();
+    if shown_work.len() > MOST_ASSETS_ON_TIMELINE {
+        shown_work.sort_by_cached_key(|work| {
+            let counts = work.counts();
+            (
+                counts.failed == 0,
+                counts.running == 0,
+                counts.succeeded + counts.skipped == counts.total,
+            )
+        });
+        shown_work.truncate(MOST_ASSETS_ON_TIMELINE);
+    }
     let time_axes = shown_work.iter().filter_map(|work| work.space.time.as_ref());
     let axis = TimelineAxis::new(
         &mirror.scheduler.graph().catalog.project.timezone,
@@ -179,15 +224,16 @@ fn strip(axis: &TimelineAxis, work: &AssetWork) -> GridRow {
     let counts = work.counts();
     GridRow {
         label: work.name.to_string(),
-        note: done_of_total(&counts),
+        trailer_note: done_of_total(&counts),
         trailer: percent_done(&counts),
         ..axis.strip(&work.space, by_cell.into_iter().map(by_tone).collect(), &[])
     }
 }
 
 fn failures(detail: &BackfillDetail) -> Vec<FailureSummary> {
-    let failures = detail.failures.iter().take(MOST_ROWS).map(|group| FailureSummary {
-        cause: words::shorten(&group.error, 500),
+    let failures = detail.failures.iter().map(|group| FailureSummary {
+        cause: group.cause.clone(),
+        error: group.error.clone(),
         asset: group.asset.clone(),
         count: group.partitions,
         selection: group.selection.clone(),
@@ -197,28 +243,34 @@ fn failures(detail: &BackfillDetail) -> Vec<FailureSummary> {
 }
 
 fn reasons_for_waiting(detail: &BackfillDetail) -> Vec<String> {
-    let waiting = detail.waiting.iter().take(MOST_ROWS).map(|wait| {
+    let waiting = detail.waiting.iter().map(|wait| {
         let count = words::count(wait.partitions, "partition");
         format!("{count} of {}: waiting for {}.", wait.asset, wait.reason)
     });
-    let blocked = detail.blockers.iter().take(MOST_ROWS).map(|blocker| blocker.message.clone());
-    waiting.chain(blocked).collect()
+    let blocked = detail.blockers.iter().map(|blocker| full_sentence(&blocker.message));
+    cut(waiting.chain(blocked).collect())
 }
 
 fn run_table(title: &str, runs: &[Run], times: &TimeFormatter) -> Table {
-    let mut table = Table::new(title, &["Asset", "Partitions", "State", "Log"]);
-    for run in runs.iter().take(MOST_ROWS) {
+    let are_running = runs.iter().all(|run| run.seconds.is_none());
+    let mut table = Table::new(
+        title,
+        &["Asset", "Partitions", if are_running { "Started" } else { "State" }, "Log"],
+    );
+    for run in runs {
         let state = match run.seconds {
-            Some(seconds) => format!("{} after {}", run.state, words::duration(seconds)),
-            None => format!("since {}", times.format(&run.started_at)),
+            Some(seconds) => {
+                Text::plain(format!("{} after {}", run.state, words::duration(seconds)))
+                    .with_swatch(run.state.into())
+            }
+            None => times.instant(&run.started_at),
         };
-        let state = Text::plain(state).with_swatch(run.state.into());
         table.push(
             run.id,
             vec![asset_link(&run.asset), Text::code(run_keys(run)), state, run_link(run.id)],
         );
     }
-    table
+    table.cut_to(MOST_ROWS)
 }
 
 fn limits(settings: &Settings) -> LimitsForm {

@@ -4,6 +4,8 @@ mod actions;
 mod data;
 #[cfg(feature = "ssr")]
 mod loader;
+#[cfg(feature = "ssr")]
+mod story;
 mod view;
 
 use infill_wire::BackfillId;

@@ -15,7 +15,9 @@ use crate::components::forms::{
     ActionButton, CheckboxInput, FormAction, Hidden, LimitsForm, PostMenu, TextField,
 };
 use crate::components::grid::GridView;
-use crate::components::{EmptyNote, Legend, ProgressBar, Sentence, StateBadge, TableCard, Tone};
+use crate::components::{
+    Legend, ProgressBar, Sentence, StateBadge, TableCard, Text, TextView, Tone,
+};
 use crate::live::{Each, Events, LiveData, When, field};
 
 /// A hidden tab has no event stream, yet its title shows the progress, so it fetches on a timer.
@@ -47,50 +49,71 @@ fn Content(page: Memo<BackfillData>) -> AnyView {
     let is_in_progress = move || matches!(summary.read().state, Tone::Running | Tone::Cancelling);
     Events::current()
         .poll(HIDDEN_TAB_REFRESH_EVERY, move || document().hidden() && is_in_progress());
+    show_in_tab(field!(page.tab_icon));
     view! {
         <Title text=move || page.read().tab_title.clone() />
-        <div class="flex flex-wrap items-center gap-x-3 gap-y-2">
+        <div class="page-title">
             <h1>{field!(summary.title)}</h1>
-            <StateBadge state=field!(summary.state) />
-            <p class="grow text-muted"><Sentence pieces=field!(page.about) /></p>
-            <div class="flex flex-wrap gap-1.5" role="group" aria-label="Controls">
-                <BackfillControls backfill=summary />
+            <div class="grow"><StateBadge state=field!(summary.state) /></div>
+            <div class="controls" role="group" aria-label="Controls">
+                <BackfillControls backfill=summary onward_class="button primary" />
                 <When holds=move || summary.read().state != Tone::Succeeded>
                     <LimitsMenu id limits=field!(page.limits) />
                 </When>
             </div>
+            <p class="basis-full text-muted"><Sentence pieces=field!(page.about) /></p>
         </div>
         <Each items=field!(page.notes) let:pieces><p class="warning"><Sentence pieces /></p></Each>
         <section class="card flex flex-col gap-4" aria-label="Progress">
             <div class="flex flex-wrap items-end gap-x-6 sm:gap-x-12 gap-y-3">
                 <Each items=field!(page.figures) let:figure>
-                    <p><b class="block text-xl">{field!(figure.value)}</b> " " <span class="text-muted">{field!(figure.meaning)}</span></p>
+                    <p><b class="figure">{field!(figure.value)}</b> " " <span class="text-muted">{field!(figure.meaning)}</span></p>
                 </Each>
                 <ThroughputChart throughput=field!(page.throughput) />
             </div>
             <ProgressBar counts=field!(summary.counts) />
-        </section>
-        <section class="card" aria-label="Progress by asset">
-            <GridView grid=field!(page.timeline) label="Timeline" />
-            <p class="legend"><Legend tones=LEGEND /></p>
-        </section>
-        <div class="grid items-start gap-4 lg:grid-cols-2">
-            <section class="card" aria-label="Failures">
-                <h2 class="pb-1">"Failures, grouped by cause"</h2>
-                <ul>
-                    <Each items=failures key=|_, failure| format!("{} {}", failure.asset, failure.cause) let:failure>
-                        <FailureLine id failure />
-                    </Each>
-                </ul>
-                <EmptyNote is_empty=move || failures.read().is_empty() note="None." />
             </section>
-            <TableCard table=field!(page.running) if_empty="Nothing is running.">
-                <Each items=field!(page.waiting) let:reason><p class="pt-2 text-muted">{reason}</p></Each>
-            </TableCard>
+        <div class="story">
+            <div class="stack">
+                <When holds=move || !failures.read().is_empty()>
+                    <section class="card" aria-label="Failures">
+                        <h2 class="pb-2">"Failures, grouped by cause"</h2>
+                        <ul>
+                            <Each items=failures key=|_, failure| format!("{} {}", failure.asset, failure.cause) let:failure>
+                                <FailureLine id failure />
+                            </Each>
+                        </ul>
+                        <p class="text-muted">{field!(page.other_failures)}</p>
+                    </section>
+                </When>
+                <section class="card" aria-label="Progress by asset">
+                    <GridView grid=field!(page.timeline) label="Timeline" />
+                    <p class="legend"><Legend tones=LEGEND /> {field!(page.timeline_note)}</p>
+                </section>
+                <When holds=move || !page.read().running.rows.is_empty() || !page.read().waiting.is_empty()>
+                    <TableCard table=field!(page.running) if_empty="Nothing is running.">
+                        <Each items=field!(page.waiting) let:reason><p class="pt-2 text-muted">{reason}</p></Each>
+                    </TableCard>
+                </When>
+                <TableCard table=field!(page.finished) if_empty="No run has ended yet." />
+            </div>
+            <TableCard table=field!(page.options) if_empty="" />
         </div>
-        <TableCard table=field!(page.finished) if_empty="No run has ended yet." />
     }
     .into_any()
+}
+
+/// Makes `icon` the picture in the browser's tab for as long as the page is open.
+fn show_in_tab(icon: Memo<String>) {
+    let set_icon = |href: &str| {
+        if let Ok(Some(link)) = document().query_selector("link[rel=icon]") {
+            let _ = link.set_attribute("href", href);
+        }
+    };
+    Effect::new(move || {
+        set_icon(&icon.read());
+        on_cleanup(move || set_icon("/favicon.svg"));
+    });
 }
 
 /// A line across a picture of 1,000 by 100 units, whose top is the busiest slice.
@@ -120,18 +143,20 @@ fn ThroughputChart(throughput: Memo<Throughput>) -> AnyView {
 #[component]
 fn FailureLine(id: BackfillId, failure: Memo<FailureSummary>) -> AnyView {
     let selection = field!(failure.selection);
-    let href = move || paths::partitions(&failure.read().asset, &selection.read());
+    let href = move || paths::details(&failure.read().asset, &selection.read());
+    let code = |text: Memo<String>| move || view! { <TextView text=Text::code(text.get()) /> };
     let asset = move || failure.read_untracked().asset.clone();
     view! {
-        <li class="flex flex-wrap items-center gap-1.5 border-t border-line py-2">
+        <li class="flex flex-wrap items-center gap-1.5 border-t border-line py-2.5">
             <div class="min-w-0 grow basis-48">
-                <p class="code">{field!(failure.cause)}</p>
-                <p class="truncate text-muted">
-                    {move || words::count(failure.read().count, "partition")} " of " {asset()} ": "
-                    <a class="link" href=href>{selection}</a>
+                <p>{code(field!(failure.error))}</p>
+                <p class="small text-muted">
+                    <a class="link" href=href>{move || format!("{} of {}", words::count(failure.read().count, "partition"), asset())}</a>
+                    ": "
+                    {code(selection)}
                 </p>
             </div>
-            <a class="button" href=move || paths::run(failure.read().run)>"Log"</a>
+            <a class="button quiet" href=move || paths::run(failure.read().run)>"Log"</a>
             <ActionButton action={FormAction::new::<RetryFailures>()} label="Retry these">
                 <Hidden name="id" value=id.to_string() />
                 <Hidden name="asset" value=asset() />

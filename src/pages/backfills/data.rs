@@ -11,7 +11,7 @@ use crate::components::{Link, Search};
 /// The fields of the list's address.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BackfillsParams {
-    /// Matched against each backfill's name and its assets.
+    /// A backfill's number, or a part of its name, an asset, its launcher or a date.
     pub search: Search,
     pub state: Option<BackfillState>,
     /// Only backfills with a lower id than this are listed.

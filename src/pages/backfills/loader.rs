@@ -1,10 +1,11 @@
 //! Finds one page of backfills.
 
 use infill_engine::service::Service;
-use infill_wire::{BackfillFilter, BackfillState, Result};
+use infill_wire::{BackfillFilter, BackfillId, BackfillState, Result};
 
 use super::data::{BackfillsData, BackfillsParams};
-use crate::components::{Link, backfill_list, pager};
+use crate::components::wording::TimeFormatter;
+use crate::components::{Link, backfill_list, capitalised, pager};
 
 const BACKFILLS_PER_PAGE: usize = 25;
 /// The store cannot search, so one page of a search looks through this many backfills.
@@ -14,20 +15,24 @@ pub async fn load(service: &Service, params: &BackfillsParams) -> Result<Backfil
     let examined =
         if params.search.is_empty() { BACKFILLS_PER_PAGE } else { BACKFILLS_SEARCHED_PER_PAGE };
     // One more is fetched than is examined. If it is there, the next page starts with it.
+    let number =
+        params.search.as_str().trim().strip_prefix('#').and_then(|number| number.parse().ok());
     let filter = BackfillFilter {
         states: params.state.into_iter().collect(),
-        before: params.before,
+        before: number
+            .filter(|id: &BackfillId| id.0 < i64::MAX)
+            .map(BackfillId::next)
+            .or(params.before),
         limit: Some(examined as u32 + 1),
         ..BackfillFilter::default()
     };
     let mut found = service.backfills(&filter).await?;
-    let mut older = found.get(examined).and_then(|next| Some(next.id?.next()));
+    let mut older =
+        found.get(examined).filter(|_| number.is_none()).and_then(|next| Some(next.id?.next()));
     found.truncate(examined);
 
-    let matches = params.search.matcher();
-    found.retain(|backfill| {
-        backfill.assets.iter().chain(&backfill.settings.name).any(|text| matches(text))
-    });
+    let times = TimeFormatter::of(service);
+    found.retain(|backfill| backfill_list::loader::matches(backfill, &params.search, &times));
     if found.len() > BACKFILLS_PER_PAGE {
         found.truncate(BACKFILLS_PER_PAGE);
         older = found[BACKFILLS_PER_PAGE - 1].id;
@@ -41,7 +46,8 @@ pub async fn load(service: &Service, params: &BackfillsParams) -> Result<Backfil
 }
 
 fn state_links(current: Option<BackfillState>) -> Vec<Link> {
-    let link = |label: &str, value: &str| Link::new(label, &[("state", value), ("page", "")]);
+    let link =
+        |label: &str, value: &str| Link::new(capitalised(label), &[("state", value), ("page", "")]);
     let by_state = BackfillState::ALL
         .iter()
         .map(|&state| link(state.as_str(), state.as_str()).current_if(current == Some(state)));

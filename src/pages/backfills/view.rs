@@ -24,16 +24,17 @@ pub fn BackfillsPage() -> AnyView {
 #[component]
 fn Content(page: Memo<BackfillsData>) -> AnyView {
     view! {
-        <h1>"Backfills"</h1>
+        <div class="page-title"><h1>"Backfills"</h1></div>
         <div class="card">
             <div class="toolbar">
-                <SearchForm label="Filter by name or asset" />
+                <SearchForm label="Number, user, asset, name or date" />
+                <span class="grow"></span>
                 <LinkGroup label="State" links=field!(page.states) />
             </div>
             <BackfillList backfills=field!(page.backfills) />
             <EmptyNote
                 is_empty=move || page.read().backfills.is_empty()
-                note="No backfill to show. To start one, select partitions on an asset's grid."
+                note="No backfill to show. Clear the filters or, to start one, select partitions on an asset's grid."
             />
             <PagerBar pager=field!(page.pager) />
         </div>

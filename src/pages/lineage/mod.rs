@@ -2,6 +2,8 @@
 
 mod data;
 #[cfg(feature = "ssr")]
+mod layout;
+#[cfg(feature = "ssr")]
 mod loader;
 mod view;
 

@@ -1,19 +1,22 @@
-//! The components of the lineage page. Nodes are links placed over one SVG path that has every arrow.
+//! The components of the lineage page. Nodes are links placed over a picture of the arrows.
 
 use leptos::prelude::*;
 use leptos_meta::Title;
 
-use super::data::{Arrow, AssetNode, LineageData};
+use super::data::{Arrow, AssetNode, LineageData, NODE_HEIGHT, NODE_WIDTH};
 use super::load_lineage;
 use crate::address::{Query, paths};
-use crate::components::{EmptyNote, ProgressBar, Search, SearchForm};
+use crate::components::{EmptyNote, ProgressBar, Search, SearchForm, Swatch, Tone};
 use crate::live::{Each, LiveData, field};
 
-// These lengths are in pixels.
-const NODE_WIDTH: usize = 220;
-const NODE_HEIGHT: usize = 100;
-const COLUMN_GAP: usize = 56;
-const ROW_GAP: usize = 20;
+/// How a node stands to the asset in hand.
+#[derive(Clone, Copy, PartialEq)]
+enum Relation {
+    Unrelated,
+    Upstream,
+    Itself,
+    Downstream,
+}
 
 #[component]
 pub fn LineagePage() -> AnyView {
@@ -25,69 +28,118 @@ pub fn LineagePage() -> AnyView {
     .into_any()
 }
 
+/// The asset in hand is the one under the pointer or the keyboard's focus, or else the one searched for.
 #[component]
 fn Content(graph: Memo<LineageData>) -> AnyView {
-    let size = move || {
-        let nodes = &graph.read().nodes;
-        let width = nodes.iter().map(|node| left(node) + NODE_WIDTH).max().unwrap_or(0);
-        let height = nodes.iter().map(|node| top(node) + NODE_HEIGHT).max().unwrap_or(0);
-        format!("width:{width}px;height:{height}px")
+    let pointed = RwSignal::new(None::<usize>);
+    let relations = Memo::new(move |_| {
+        let graph = graph.read();
+        pointed.get().or(graph.searched).map(|node| relations_to(&graph, node)).unwrap_or_default()
+    });
+    let arrows = move |is_drawn: fn(&Arrow, &[Relation]) -> bool| {
+        move || -> String {
+            let (graph, relations) = (graph.read(), relations.read());
+            graph
+                .arrows
+                .iter()
+                .filter(|arrow| is_drawn(arrow, &relations))
+                .map(|arrow| arrow.path.as_str())
+                .collect()
+        }
     };
     view! {
-        <h1>"Lineage"</h1>
-        <div class="card">
-            <div class="toolbar">
-                <SearchForm label="Around an asset" />
-                <p class="text-muted">{field!(graph.note)}</p>
+        <div class="page-title">
+            <h1>"Lineage"</h1>
+            <p class="grow text-muted">{field!(graph.note)}</p>
+            <SearchForm label="Around an asset" />
+        </div>
+        <div class="card graph-frame">
+            <div class="graph" class:tracing=move || !relations.read().is_empty() style=move || format!("width:{}px;height:{}px", graph.read().width, graph.read().height)>
+                <svg aria-hidden="true">
+                    <path class="every" d=arrows(|_, _| true)></path>
+                    <path class="traced" d=arrows(is_on_the_path)></path>
+                    <path class="failing" d=arrows(|arrow, relations| arrow.carries_failure && (relations.is_empty() || is_on_the_path(arrow, relations)))></path>
+                </svg>
+                <Each items=field!(graph.nodes) key=|_, node| node.name.clone() let:node>
+                    <NodeLink node relations pointed />
+                </Each>
             </div>
-            <div class="overflow-auto p-1">
-                <div class="graph" style=size>
-                    <svg aria-hidden="true"><path d=move || path_of_arrows(&graph.read())></path></svg>
-                    <Each items=field!(graph.nodes) key=|_, node| node.name.clone() let:node>
-                        <NodeLink node />
-                    </Each>
-                </div>
-            </div>
-            <EmptyNote is_empty=move || graph.read().nodes.is_empty() note="No asset to show." />
+            <EmptyNote is_empty=move || graph.read().nodes.is_empty() note="No asset matches. Type a part of a name, a glob or tag:NAME." />
         </div>
     }
     .into_any()
 }
 
 #[component]
-fn NodeLink(node: Memo<AssetNode>) -> AnyView {
+fn NodeLink(
+    node: Memo<AssetNode>,
+    relations: Memo<Vec<Relation>>,
+    pointed: RwSignal<Option<usize>>,
+) -> AnyView {
     let name = node.get_untracked().name;
     let style = move || {
-        let node = node.read();
-        let (left, top) = (left(&node), top(&node));
+        let AssetNode { left, top, .. } = &*node.read();
         format!("left:{left}px;top:{top}px;width:{NODE_WIDTH}px;height:{NODE_HEIGHT}px")
     };
+    let class = move || {
+        let node = node.read();
+        let relation = match relations.read().get(node.index) {
+            Some(Relation::Itself) => "in-hand",
+            Some(Relation::Unrelated) => "unrelated",
+            _ => "",
+        };
+        format!("{relation} {}", node.trouble.map_or("", Tone::name))
+    };
+    let point = move || pointed.set(Some(node.read_untracked().index));
+    let trouble = field!(node.trouble);
     view! {
-        <a href=paths::asset(&name) style=style>
-            <b class="truncate text-link">{name.clone()}</b>
+        <a
+            href=paths::asset(&name)
+            title=name.clone()
+            class=class
+            style=style
+            on:pointerenter=move |_| point()
+            on:focus=move |_| point()
+            on:pointerleave=move |_| pointed.set(None)
+            on:blur=move |_| pointed.set(None)
+        >
+            <b class="truncate">{name.clone()}</b>
             <ProgressBar counts=field!(node.counts) />
-            <small class="text-muted">{field!(node.note)}</small>
+            <small class="truncate" title=field!(node.note)>
+                {move || trouble.get().map(|tone| view! { <Swatch tone /> " " })}
+                {field!(node.note)}
+            </small>
         </a>
     }
     .into_any()
 }
 
-fn left(node: &AssetNode) -> usize {
-    node.column * (NODE_WIDTH + COLUMN_GAP)
+/// The relation of each node to the one with the index `node`.
+fn relations_to(graph: &LineageData, node: usize) -> Vec<Relation> {
+    let mut relations = vec![Relation::Unrelated; graph.nodes.len()];
+    let Some(own) = relations.get_mut(node) else { return Vec::new() };
+    *own = Relation::Itself;
+    for relation in [Relation::Upstream, Relation::Downstream] {
+        let mut frontier = vec![node];
+        while let Some(reached) = frontier.pop() {
+            for &Arrow { from, to, .. } in &graph.arrows {
+                let (near, far) =
+                    if relation == Relation::Upstream { (to, from) } else { (from, to) };
+                if near == reached && relations[far] == Relation::Unrelated {
+                    relations[far] = relation;
+                    frontier.push(far);
+                }
+            }
+        }
+    }
+    relations
 }
 
-fn top(node: &AssetNode) -> usize {
-    node.row * (NODE_HEIGHT + ROW_GAP)
-}
-
-/// Each arrow is a curve from the right side of one node to the left side of another, and a head.
-fn path_of_arrows(graph: &LineageData) -> String {
-    let path_of = |arrow: &Arrow| {
-        let (from, to) = (&graph.nodes[arrow.from], &graph.nodes[arrow.to]);
-        let (x1, y1) = (left(from) + NODE_WIDTH, top(from) + NODE_HEIGHT / 2);
-        let (x2, y2) = (left(to), top(to) + NODE_HEIGHT / 2);
-        let (leave, arrive) = (x1 + COLUMN_GAP / 2, x2.saturating_sub(COLUMN_GAP / 2));
-        format!("M{x1} {y1}C{leave} {y1} {arrive} {y2} {x2} {y2}m-7-5l7 5l-7 5")
-    };
-    graph.arrows.iter().map(path_of).collect()
+/// An arrow that leads from upstream straight to downstream passes the asset in hand by.
+fn is_on_the_path(arrow: &Arrow, relations: &[Relation]) -> bool {
+    use Relation::{Downstream, Itself, Upstream};
+    matches!(
+        (relations.get(arrow.from), relations.get(arrow.to)),
+        (Some(Upstream), Some(Upstream | Itself)) | (Some(Itself | Downstream), Some(Downstream))
+    )
 }

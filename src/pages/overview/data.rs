@@ -3,16 +3,19 @@
 use infill_wire::Status;
 use serde::{Deserialize, Serialize};
 
+use super::attention::AttentionData;
 use crate::address::Query;
 use crate::components::backfill_list::BackfillSummary;
 use crate::components::grid::Grid;
 use crate::components::pager::Pager;
+use crate::components::scan::{DIGEST_FIELD, ScanPreview};
+use crate::components::selection::Selection;
 use crate::components::{Link, Search};
 
 /// The fields of the overview's address. A text is empty if its field is absent.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct OverviewParams {
-    /// Matched against the names of the assets.
+    /// A part of a name, or the command line's selectors of assets.
     pub search: Search,
     /// Only assets with this tag are listed.
     pub tag: String,
@@ -26,7 +29,10 @@ pub struct OverviewParams {
     /// The names and patterns of the selected assets.
     pub selected_assets: String,
     /// The partitions that are selected in each of those assets.
-    pub selection: String,
+    pub selection: Selection,
+    /// Whether to list more root causes than the first few.
+    pub shows_all_causes: bool,
+    pub scan_digest: String,
 }
 
 impl OverviewParams {
@@ -39,7 +45,9 @@ impl OverviewParams {
             from: query.text("from"),
             to: query.text("to"),
             selected_assets: query.text("assets"),
-            selection: query.text("p"),
+            selection: Selection::from_query(query),
+            shows_all_causes: query.has("causes"),
+            scan_digest: query.text(DIGEST_FIELD),
         }
     }
 }
@@ -53,6 +61,12 @@ pub struct OverviewData {
     pub statuses: Vec<Link>,
     /// The links that filter by tag.
     pub tags: Vec<Link>,
+    /// The link that previews the repair of all the assets that the filters let through.
+    pub repair_all: Link,
+    pub attention: AttentionData,
+    pub scan: ScanPreview,
+    /// The links that show the latest days, months or year.
+    pub ranges: Vec<Link>,
     /// The links that zoom and pan.
     pub zoom: Vec<Link>,
     /// The time in view, in words.

@@ -1,5 +1,6 @@
-//! `/`: every asset on one time axis, beside the launch panel.
+//! `/`: what needs attention, what is in progress, and every asset on one time axis.
 
+mod attention;
 mod data;
 #[cfg(feature = "ssr")]
 mod loader;
@@ -13,5 +14,7 @@ use crate::live::PageError;
 
 #[server(prefix = "/ui/view", endpoint = "overview", input = leptos::server_fn::codec::Json)]
 async fn load_overview(params: OverviewParams) -> Result<OverviewData, PageError> {
-    crate::host::with_service(|service| async move { loader::load(&service, &params).await }).await
+    let role = crate::host::role();
+    crate::host::with_service(|service| async move { loader::load(&service, &params, role).await })
+        .await
 }

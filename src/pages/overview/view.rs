@@ -3,30 +3,32 @@
 use leptos::prelude::*;
 use leptos_meta::Title;
 
+use super::attention::AttentionCard;
 use super::data::{OverviewData, OverviewParams};
 use super::load_overview;
 use crate::address::{Address, Query};
-use crate::components::backfill_list::BackfillListCard;
+use crate::components::backfill_list::{BackfillList, BackfillSummary};
 use crate::components::grid::{GridView, Pick, PickMode};
-use crate::components::launch_panel::LaunchPanel;
+use crate::components::inspector::Inspector;
 use crate::components::pager::PagerBar;
 use crate::components::scan::{ScanButton, ScanFindings};
-use crate::components::{EmptyNote, ForOperators, Legend, LinkGroup, SearchForm, Tone};
+use crate::components::selection::Selection;
+use crate::components::{EmptyNote, ForOperators, Legend, LinkGroup, LinkView, SearchForm, Tone};
 use crate::live::{Each, LiveData, field};
 
-const LEGEND: &[Tone] =
-    &[Tone::Materialized, Tone::Stale, Tone::Failed, Tone::Missing, Tone::Queued, Tone::Running];
+/// The statuses are not among these, since the totals at the top already show their colours.
+const LEGEND: &[Tone] = &[Tone::Queued, Tone::Running, Tone::Empty, Tone::Final];
 
 #[component]
 pub fn OverviewPage() -> AnyView {
     let load = |query: &Query| load_overview(OverviewParams::from_query(query));
     view! {
         <Title text="Assets" />
-        <div class="split">
+        <div class="split overview">
             <LiveData load let:loaded>
                 <Content page=loaded.data is_current=loaded.is_current />
             </LiveData>
-            <LaunchPanel />
+            <Inspector />
         </div>
     }
     .into_any()
@@ -34,33 +36,30 @@ pub fn OverviewPage() -> AnyView {
 
 #[component]
 fn Content(page: Memo<OverviewData>, is_current: Signal<bool>) -> AnyView {
-    let address = Address::current();
-    let (can_scan, zoom) = (field!(page.can_scan), field!(page.zoom));
+    let (address, zoom) = (Address::current(), field!(page.zoom));
     view! {
+        <div class="page-title">
+            <h1>"Assets"</h1>
+            <LinkGroup label="Show only assets with" class="counts grow" links=field!(page.statuses) />
+            <ScanButton assets="*" can_scan=field!(page.can_scan) />
+            <ForOperators><LinkView link=field!(page.repair_all) class="button primary repair-all" /></ForOperators>
+        </div>
         <div class="stack">
-            <div class="flex flex-wrap items-center gap-x-3 gap-y-2">
-                <h1>"Assets"</h1>
-                <p class="grow text-muted">"in dependency order; drag across rows to select"</p>
-                <LinkGroup label="Show only assets with" links=field!(page.statuses) />
-                <ScanButton assets="*" can_scan />
-                <ForOperators><a class="button primary" href="/?assets=*">"Repair all…"</a></ForOperators>
-            </div>
             <Each items=field!(page.warnings) let:warning><p class="warning">{warning}</p></Each>
-            <section class="card" aria-label="Partitions over time">
-                <ScanFindings assets="*" can_scan />
+            <ScanFindings preview=field!(page.scan) />
+            <AttentionCard attention=field!(page.attention) />
+            <section class="card after-progress" aria-label="Partitions over time">
                 <div class="toolbar">
-                    <SearchForm label="Filter by name" />
-                    <LinkGroup label="Tags" links=field!(page.tags) />
-                    <span class="grow text-right text-muted">{field!(page.period)}</span>
-                    <LinkGroup label="Zoom and pan" links=zoom />
+                    <SearchForm label="Name, glob or tag:" />
+                    <span class="grow"></span>
+                    <LinkGroup label="Time in view" links=field!(page.ranges) />
+                    <LinkGroup label="Zoom and pan" class="steps" links=zoom />
                 </div>
-                <GridView
-                    grid=field!(page.timeline)
-                    label="Timeline"
-                    zoom
-                    is_current
-                    on_pick=Callback::new(move |pick| select(address, pick))
-                />
+                <div class="toolbar small">
+                    <LinkGroup label="Tags" class="tags" links=field!(page.tags) />
+                    <span class="grow text-right text-muted">{field!(page.period)}</span>
+                </div>
+                <GridView grid=field!(page.timeline) label="Timeline" zoom is_current on_pick=Callback::new(move |pick| select(address, pick)) />
                 <EmptyNote
                     is_empty=move || page.read().timeline.rows.is_empty()
                     note="No asset to show. Clear the filters, or add one to infill.toml."
@@ -68,8 +67,23 @@ fn Content(page: Memo<OverviewData>, is_current: Signal<bool>) -> AnyView {
                 <p class="legend"><Legend tones=LEGEND /></p>
                 <PagerBar pager=field!(page.pager) />
             </section>
-            <BackfillListCard title="Unfinished backfills" backfills=field!(page.unfinished_backfills) />
         </div>
+        <InProgress backfills=field!(page.unfinished_backfills) />
+    }
+    .into_any()
+}
+
+#[component]
+fn InProgress(backfills: Memo<Vec<BackfillSummary>>) -> AnyView {
+    view! {
+        <section class="card in-progress" aria-label="In progress">
+            <div class="card-title">
+                <h2 class="grow">"In progress"</h2>
+                <a class="link" href="/backfills">"All backfills"</a>
+            </div>
+            <BackfillList backfills />
+            <EmptyNote is_empty=move || backfills.read().is_empty() note="No backfill is running or left unfinished." />
+        </section>
     }
     .into_any()
 }
@@ -81,15 +95,40 @@ fn select(address: Address, pick: Pick) {
     let chosen = query.get("assets").split(',').filter(|name| !name.is_empty());
     let mut assets: Vec<String> =
         chosen.map(str::to_owned).filter(|name| !pick.rows.contains(name)).collect();
-    let mut selection = query.text("p");
-    match pick.mode {
-        PickMode::Replace => (assets, selection) = (pick.rows, pick.selection),
-        PickMode::Add => {
-            assets.extend(pick.rows);
-            selection = [selection, pick.selection].join(",").trim_start_matches(',').to_owned();
+    let current = query.get("p");
+    let selection = match pick.mode {
+        PickMode::Replace => {
+            assets.clear();
+            pick.selection
         }
-        // The rows that were picked have been left out of `assets` above.
-        PickMode::Remove => {}
+        PickMode::Add => [current, &pick.selection].join(",").trim_start_matches(',').to_owned(),
+        PickMode::Extend => range_holding(current, &pick.selection),
+        PickMode::Remove => current.to_owned(),
+    };
+    // The rows that were picked have been left out of `assets` above.
+    assets.extend(pick.rows.into_iter().filter(|_| pick.mode != PickMode::Remove));
+    let assets = assets.join(",");
+    address.change(
+        &[Selection::replacing(&selection), vec![("assets", &assets)]].concat(),
+        pick.history,
+    );
+}
+
+/// The range from the earliest date of two selections to their latest. The timeline writes dates so
+/// that they sort as text, and a selection that was typed in another way is simply replaced.
+fn range_holding(current: &str, picked: &str) -> String {
+    let is_date = |term: &&str| {
+        term.len() >= "2024".len()
+            && term.chars().all(|part| part.is_ascii_digit() || "-T:+".contains(part))
+    };
+    let ends = [current, picked]
+        .into_iter()
+        .flat_map(|text| text.split(','))
+        .flat_map(|term| term.split(".."));
+    match ends.clone().min().zip(ends.clone().max()) {
+        Some((first, last)) if first != last && ends.clone().all(|end| is_date(&end)) => {
+            format!("{first}..{last}")
+        }
+        _ => picked.to_owned(),
     }
-    address.change(&[("assets", assets.join(",")), ("p", selection)], pick.history);
 }

@@ -18,7 +18,7 @@ pub async fn load(service: &Service, id: RunId, params: &RunParams) -> Result<Ru
     Ok(RunData {
         state: run.state.into(),
         about: vec![asset_link(&run.asset), Text::plain(" "), Text::code(run_keys(&run))],
-        facts: facts(&run, &TimeFormatter::of(service).await?),
+        facts: facts(&run, &TimeFormatter::of(service)),
         error: run.error,
         lines,
         pager,
@@ -33,7 +33,7 @@ fn facts(run: &Run, times: &TimeFormatter) -> Table {
     let cells = vec![
         backfill_link(run.backfill),
         Text::plain(run.attempt.to_string()),
-        Text::plain(times.format(&run.started_at)),
+        times.instant(&run.started_at),
         Text::plain(run.seconds.map(words::duration).unwrap_or_default()),
         Text::plain(run.cost.map(words::amount).unwrap_or_default()),
         Text::code(&run.version),
@@ -61,7 +61,7 @@ fn pager(shown: std::ops::Range<usize>, found: usize, params: &RunParams) -> Pag
     let noun = if params.search.is_empty() { "line" } else { "matching line" };
     let total = words::count(found as u64, noun);
     if found <= LINES_PER_PAGE {
-        return Pager { summary: total, links: Vec::new() };
+        return Pager { summary: if found > 0 { total } else { String::new() }, links: Vec::new() };
     }
     let up_to = |label: &str, last: usize| Link::new(label, &[("page", &last.to_string())]);
     Pager {

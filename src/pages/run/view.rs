@@ -37,7 +37,7 @@ fn Content(id: String, run: Memo<RunData>) -> AnyView {
     let (state, error, lines) = (field!(run.state), field!(run.error), field!(run.lines));
     Events::current().poll(REFRESH_EVERY, move || state.get() == Tone::Running);
     view! {
-        <div class="flex flex-wrap items-center gap-x-3 gap-y-2">
+        <div class="page-title">
             <h1>{format!("Run {id}")}</h1>
             <StateBadge state />
             <p class="text-muted"><Sentence pieces=field!(run.about) /></p>
@@ -48,7 +48,7 @@ fn Content(id: String, run: Memo<RunData>) -> AnyView {
             <div class="toolbar">
                 <h2 class="grow">"Log"</h2>
                 <SearchForm label="Search the log" />
-                <a class="button" href=paths::run_log(&id) download="">"Download"</a>
+                <a class="button" href=paths::run_log(&id) download=""><i class="icon icon-download"></i> "Download"</a>
             </div>
             <div class="log code" role="region" aria-label="Output" tabindex="0">
                 <div><For each=move || lines.get() key=LogLine::clone let:line><Line line /></For></div>

@@ -80,10 +80,12 @@ fn only_an_operator_is_shown_code() {
     project.edit("code/rate.py", "rate = 1", "rate = 2");
     let tokens = [project.token("ada", "operator"), project.token("bo", "viewer")];
     let server = Server::start(&project, 0);
-    for request in ["GET /api/v1/assets/b/why?key=2024-01-01", "GET /assets/b?p=2024-01-01"] {
+    for request in
+        ["GET /api/v1/assets/b/why?key=2024-01-01", "GET /assets/b?p=2024-01-01&tab=details"]
+    {
         let shows_code = |token: &String| {
             let answer = server.ask(request, &[&format!("Authorization: Bearer {token}")], "");
-            assert_says(&answer.body, "was built with code version");
+            assert_says(&answer.body, "a 2024-01-01 was built with code");
             answer.body.contains("rate = 2")
         };
         assert_eq!(tokens.each_ref().map(shows_code), [true, false], "{request}");

@@ -47,6 +47,8 @@ pub enum ModelKind {
 pub struct DbtModel {
     pub project: Arc<DbtProject>,
     pub unique_id: String,
+    /// The name of the folder that its file is in, such as `staging`.
+    pub folder: String,
     pub kind: ModelKind,
     /// For `--select`: the model, and the views that are made along with it.
     pub selectors: Vec<String>,

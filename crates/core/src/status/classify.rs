@@ -72,6 +72,9 @@ impl AssetState {
             if setbacks.doubts.left_nothing {
                 found.left_nothing.insert(span.clone());
             }
+            if fact.is_empty() {
+                found.empty.insert(span.clone());
+            }
             found.built.insert(span);
         }
         for (derived, found) in [
@@ -82,6 +85,7 @@ impl AssetState {
             (&mut self.has_open_blind_reads, found.has_open_blind_reads),
             (&mut self.vanished, found.vanished),
             (&mut self.sealed, found.sealed),
+            (&mut self.empty, found.empty),
             (&mut self.left_nothing, found.left_nothing),
         ] {
             derived.remove(set);
@@ -100,5 +104,6 @@ struct Classes {
     has_open_blind_reads: PartitionSet,
     vanished: PartitionSet,
     sealed: PartitionSet,
+    empty: PartitionSet,
     left_nothing: PartitionSet,
 }

@@ -64,6 +64,8 @@ pub struct AssetState {
     pub stale: PartitionSet,
     /// The partitions whose latest finished attempt failed.
     pub failed: PartitionSet,
+    /// The built partitions that rightly have no data.
+    pub empty: PartitionSet,
     /// The built partitions whose run left nothing at a scanned path that may be wrong.
     pub left_nothing: PartitionSet,
     /// The missing partitions that a scan found gone, and that may yet come back.
@@ -144,19 +146,7 @@ impl Statuses {
 
     /// Whether a partition is built, and rightly has no data.
     pub fn is_empty(&self, asset: AssetId, partition: Partition) -> bool {
-        let state = &self.assets[asset];
-        state.built.contains(partition) && state.facts.get(partition).is_some_and(Fact::is_empty)
-    }
-
-    /// The built partitions of `within` that rightly have no data.
-    pub fn empty_among(&self, asset: AssetId, within: &PartitionSet) -> PartitionSet {
-        let (state, built) = (&self.assets[asset], within.intersection(&self.assets[asset].built));
-        state
-            .facts
-            .within(&built)
-            .filter(|(_, fact)| fact.is_empty())
-            .map(|(span, _)| span)
-            .collect()
+        self.assets[asset].empty.contains(partition)
     }
 
     /// The definition that a partition was built under, if the store has it.

@@ -117,10 +117,10 @@ fn summary(root: &Root, spoken: &str) -> String {
         ProblemKind::Interrupted => ("was interrupted", "was interrupted on"),
         ProblemKind::Code => {
             let partitions = words::count(root.partitions.len(), "partition");
-            return format!("has other code than built {partitions}");
+            return format!("was edited after {partitions} had been built");
         }
         ProblemKind::Inputs => {
-            ("has other inputs than it was built from", "has other inputs than built")
+            ("no longer has the inputs that it read", "no longer has the inputs that it read for")
         }
         ProblemKind::Changed => ("changed after it was read", "has newer data for"),
         ProblemKind::Marked => ("was marked stale", "was marked stale for"),

@@ -210,11 +210,8 @@ fn describe_partitions(graph: &Graph, partitions: &AssetSets, selection: &str) -
         "" => String::new(),
         selection => format!(" ({selection})"),
     };
-    format!(
-        "{} of {}{selection}",
-        words::count(partitions.len(), "partition"),
-        graph.list_names(partitions)
-    )
+    let names: Vec<&str> = partitions.iter().map(|(id, _)| &*graph.asset(id).spec.name).collect();
+    format!("{} of {}{selection}", words::count(partitions.len(), "partition"), names.join(", "))
 }
 
 fn with_reason(detail: String, reason: Option<&str>) -> String {

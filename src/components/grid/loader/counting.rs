@@ -57,8 +57,8 @@ impl CellRanges {
 
 /// An empty grid whose tones are those that [`StatusCounter`] counts, in the same order.
 pub fn status_grid(shape: GridShape) -> Grid {
-    let statuses = [Tone::Materialized, Tone::Stale, Tone::Failed, Tone::Missing];
-    let overlays = [Tone::Queued, Tone::Running];
+    let statuses = [Tone::Materialized, Tone::Empty, Tone::Stale, Tone::Failed, Tone::Missing];
+    let overlays = [Tone::Final, Tone::Queued, Tone::Running];
     Grid {
         shape,
         tones: statuses.into_iter().chain(overlays).collect(),
@@ -67,19 +67,23 @@ pub fn status_grid(shape: GridShape) -> Grid {
     }
 }
 
-/// Counts the partitions of one asset by status, and those that are queued or running.
+/// Counts the partitions of one asset by status, and those that are final, queued or running.
 pub struct StatusCounter<'a> {
     mirror: &'a Mirror,
     asset: AssetId,
+    /// The empty partitions that are not stale. One that is stale must show as that.
+    empty: PartitionSet,
     queued: PartitionSet,
     running: PartitionSet,
 }
 
 impl<'a> StatusCounter<'a> {
     pub fn new(mirror: &'a Mirror, asset: AssetId) -> Self {
+        let state = mirror.scheduler.statuses.of(asset);
         Self {
             mirror,
             asset,
+            empty: state.empty.difference(&state.stale),
             queued: mirror.scheduler.queued(asset),
             running: mirror.scheduler.running(asset),
         }
@@ -88,12 +92,16 @@ impl<'a> StatusCounter<'a> {
     /// For each cell, a count for each tone of a [`status_grid`].
     pub fn count(&self, cells: &CellRanges) -> Vec<Vec<u64>> {
         let state = self.mirror.scheduler.statuses.of(self.asset);
-        let sets = [&state.built, &state.stale, &state.failed, &self.queued, &self.running];
-        let by_tone =
-            |(steps, [built, stale, failed, queued, running]): (&Range<u32>, [u64; 5])| {
-                let total = steps.len() as u64 * cells.lanes.len() as u64;
-                vec![built - stale, stale, failed, total - built - failed, queued, running]
-            };
+        let final_end = self.mirror.scheduler.graph().final_steps(self.asset).end;
+        let sets =
+            [&state.built, &self.empty, &state.stale, &state.failed, &self.queued, &self.running];
+        let by_tone = |(steps, counts): (&Range<u32>, [u64; 6])| {
+            let [built, empty, stale, failed, queued, running] = counts;
+            let in_all_lanes = |steps: Range<u32>| steps.len() as u64 * cells.lanes.len() as u64;
+            let missing = in_all_lanes(steps.clone()) - built - failed;
+            let final_count = in_all_lanes(steps.start..steps.end.min(final_end));
+            vec![built - empty - stale, empty, stale, failed, missing, final_count, queued, running]
+        };
         cells.steps.iter().zip(cells.count_each(sets)).map(by_tone).collect()
     }
 }

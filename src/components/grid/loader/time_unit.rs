@@ -18,6 +18,8 @@ pub enum TimeUnit {
     /// A number of minutes that divides a day.
     Minutes(i64),
     Days(i64),
+    /// From Monday to Sunday.
+    Week,
     /// A number of months that divides a year.
     Months(i64),
     Years(i64),
@@ -29,6 +31,7 @@ impl TimeUnit {
         match self {
             Self::Minutes(count) => count * 60,
             Self::Days(count) => count * SECONDS_PER_DAY,
+            Self::Week => 7 * SECONDS_PER_DAY,
             Self::Months(count) => count * 30 * SECONDS_PER_DAY,
             Self::Years(count) => count * 365 * SECONDS_PER_DAY,
         }
@@ -44,6 +47,10 @@ impl TimeUnit {
                 instant - minutes % count * 60 - i64::from(wall.second())
             }
             Self::Days(_) => midnight(zone, wall.date()),
+            Self::Week => {
+                let since_monday = wall.weekday().to_monday_zero_offset();
+                midnight(zone, wall.date().saturating_sub(since_monday.days()))
+            }
             Self::Months(count) => {
                 let month = round_down(i64::from(wall.month()) - 1, count) + 1;
                 midnight(zone, date(wall.year(), month as i8, 1))
@@ -60,6 +67,7 @@ impl TimeUnit {
         let length = match self {
             Self::Minutes(count) => return start + count * 60,
             Self::Days(count) => count.days(),
+            Self::Week => 7.days(),
             Self::Months(count) => count.months(),
             Self::Years(count) => count.years(),
         };
@@ -70,7 +78,7 @@ impl TimeUnit {
     pub fn selection_term(self, zone: &TimeZone, instant: UnixSeconds) -> Option<String> {
         let format = match self {
             Self::Minutes(_) => return None,
-            Self::Days(_) => "%Y-%m-%d",
+            Self::Days(_) | Self::Week => "%Y-%m-%d",
             Self::Months(_) => "%Y-%m",
             Self::Years(_) => "%Y",
         };

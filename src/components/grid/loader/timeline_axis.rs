@@ -1,19 +1,18 @@
 //! A time axis that assets of any period and time zone can share, as on the overview.
 
-use infill_core::partition::{PartitionSet, PartitionSpace, TimeAxis, Window};
+use infill_core::partition::{PartitionSet, PartitionSpace, TimeAxis, Window, spoken_window};
 use infill_core::time;
 use infill_core::time::UnixSeconds;
 use jiff::tz::TimeZone;
 
 use super::CellRanges;
-use super::time_unit::TimeUnit::{
-    Days, Minutes, Months, Years, {self},
-};
+use super::time_unit::TimeUnit::{self, Days, Minutes, Months, Week, Years};
 use super::time_unit::{format_instant, midnight};
 use crate::components::grid::{CellTerms, ColumnHeading, Grid, GridRow};
 
-/// What a column may stand for, from the finest.
-const COLUMN_UNITS: [TimeUnit; 15] = [
+/// What a column may stand for, from the finest. Each is a unit that people count in, so that a drag
+/// over a week or a month selects just that.
+const COLUMN_UNITS: [TimeUnit; 12] = [
     Minutes(1),
     Minutes(5),
     Minutes(15),
@@ -21,10 +20,7 @@ const COLUMN_UNITS: [TimeUnit; 15] = [
     Minutes(180),
     Minutes(360),
     Days(1),
-    Days(2),
-    Days(4),
-    Days(7),
-    Days(14),
+    Week,
     Months(1),
     Months(3),
     Years(1),
@@ -36,9 +32,9 @@ const HEADING_UNITS: [(TimeUnit, &str); 12] = [
     (Minutes(15), "%H:%M"),
     (Minutes(60), "%H:%M"),
     (Minutes(360), "%H:%M"),
-    (Days(1), "%b %-d"),
-    (Days(3), "%b %-d"),
-    (Days(7), "%b %-d"),
+    (Days(1), "%-d %b"),
+    (Days(3), "%-d %b"),
+    (Week, "%-d %b"),
     (Months(1), "%b"),
     (Months(3), "%b %Y"),
     (Years(1), "%Y"),
@@ -85,14 +81,13 @@ impl TimelineAxis {
         let least = ((end - start) / most_columns).max(shortest_seconds.min(time::SECONDS_PER_DAY));
         let unit = COLUMN_UNITS.into_iter().find(|unit| unit.typical_seconds() >= least);
         let unit = unit.unwrap_or(Years(100));
-        // A last column of several days is cut short at the window's last day.
-        let limit = match unit {
-            Days(_) => Days(1).period_end(zone, end - 1),
-            _ => UnixSeconds(i64::MAX),
-        };
+        // A first or last week is cut short, so that it selects no day outside the window.
+        let limit =
+            if unit == Week { Days(1).period_end(zone, end - 1) } else { UnixSeconds(i64::MAX) };
+        let first_unit = if unit == Week { Days(1) } else { unit };
         let next =
             |&bound: &UnixSeconds| (bound < end).then(|| unit.period_end(zone, bound).min(limit));
-        let first = window.map(|_| unit.period_start(zone, start));
+        let first = window.map(|_| first_unit.period_start(zone, start));
         let bounds = std::iter::successors(first, next).collect();
         Self { zone: zone.clone(), column_unit: unit, bounds }
     }
@@ -109,13 +104,13 @@ impl TimelineAxis {
         Grid { columns: terms.len(), headings: self.headings(), terms, ..grid }
     }
 
-    /// Such as "2024-05-01 to 2024-05-31 · UTC".
+    /// Such as "1–31 May 2024 · UTC".
     pub fn describe(&self) -> String {
         let (Some(&start), Some(&end)) = (self.bounds.first(), self.bounds.last()) else {
             return String::new();
         };
         let zone = self.zone.iana_name().unwrap_or("UTC");
-        format!("{} to {} · {zone}", self.term(start), self.term(end - 1))
+        format!("{} · {zone}", spoken_window(&self.zone, Window { start, end }))
     }
 
     /// The partitions that each column overlaps, of an asset that has `step_count` steps so far.

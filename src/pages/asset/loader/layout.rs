@@ -1,8 +1,8 @@
-//! Lays an asset's partitions out as a calendar, as a row for each key, or as tiles.
+//! Lays an asset's partitions out as a calendar, as a row for each key, as tiles, or as a chart.
 
 use std::collections::BTreeSet;
 
-use infill_core::partition::{PartitionSet, PartitionSpace, quote_key};
+use infill_core::partition::{PartitionSet, PartitionSpace, Span, quote_key};
 use infill_core::time::UnixSeconds;
 
 use super::viewport::Viewport;
@@ -13,6 +13,7 @@ use crate::components::grid::{CellPosition, CellTerms, ColumnHeading, Grid, Grid
 const TILES_PER_ROW: usize = 4;
 /// With more columns than this, not every one has room for a heading.
 const MOST_HEADINGS: usize = 36;
+const MOST_CHART_HEADINGS: usize = 12;
 
 /// A grid, together with the partitions that each of its cells stands for.
 pub struct GridLayout {
@@ -90,6 +91,41 @@ impl GridLayout {
             });
         }
         Self { grid, groups }
+    }
+
+    /// One row with all the time in view, for one key or for all of them together.
+    pub fn chart(viewport: &Viewport, space: &PartitionSpace, lane: Option<u32>) -> Self {
+        let (level, zone, steps) = (viewport.level, viewport.axis.zone(), viewport.cells());
+        let starts: Vec<UnixSeconds> =
+            steps.iter().map(|cell| viewport.start_of(cell.start)).collect();
+        let heading = |(column, start): (usize, &UnixSeconds)| ColumnHeading {
+            column,
+            label: format_instant(zone, level.row.period_start(zone, *start), level.row_format),
+        };
+        let mut row_starts: Vec<ColumnHeading> = starts.iter().enumerate().map(heading).collect();
+        row_starts.dedup_by(|later, earlier| later.label == earlier.label);
+        let every = row_starts.len().div_ceil(MOST_CHART_HEADINGS).max(1);
+        // A label needs room to its right, so none starts at the very end.
+        row_starts.retain(|heading| heading.column <= steps.len() * 15 / 16);
+        let key = lane.map(|lane| quote_key(space.lane_name(lane))).unwrap_or_default();
+        let grid = Grid {
+            columns: steps.len(),
+            headings: row_starts.into_iter().step_by(every).collect(),
+            terms: steps.iter().map(|cell| Some(viewport.terms_of(cell))).collect(),
+            rows: vec![GridRow { key, ..GridRow::default() }],
+            ..status_grid(GridShape::Chart)
+        };
+        let positions = (0..steps.len()).map(|column| CellPosition { row: 0, column }).collect();
+        let lanes = lane.map_or(0..space.lane_count(), |lane| lane..lane + 1);
+        Self { grid, groups: vec![CellGroup { ranges: CellRanges { lanes, steps }, positions }] }
+    }
+
+    /// All the partitions that its cells stand for.
+    pub fn spans(&self) -> impl Iterator<Item = Span> {
+        self.groups.iter().flat_map(|CellGroup { ranges, .. }| {
+            let steps = ranges.steps[0].start..ranges.steps[ranges.steps.len() - 1].end;
+            ranges.lanes.clone().map(move |lane| Span::new(lane, steps.clone()))
+        })
     }
 
     /// Each of `lanes` gets a tile, for an asset that has no time axis. An unpartitioned asset is a

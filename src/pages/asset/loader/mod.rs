@@ -1,12 +1,13 @@
 //! Fills in an asset's page.
 //!
-//! It finds the selected partitions (`selection`), decides how much a cell stands for (`zoom_level`)
-//! and which time is in view (`viewport`), places the cells (`layout`) and counts them. If the cells
-//! are coloured by a number, that is then read from the store (`measure`).
+//! It decides how much a cell stands for (`zoom_level`) and which time is in view (`viewport`), and
+//! places the cells (`layout`) and counts them. The numbers that colour the cells (`measure`) or size
+//! the bars of the chart (`chart`, `outliers`) are then read from the store.
 
+mod chart;
 mod layout;
 mod measure;
-pub mod selection;
+mod outliers;
 mod toolbar;
 mod viewport;
 mod zoom_level;
@@ -15,17 +16,18 @@ use infill_core::catalog::AssetId;
 use infill_core::partition::{PartitionSet, PartitionSpace, Span};
 use infill_engine::Mirror;
 use infill_engine::service::Service;
-use infill_wire::{Result, Role};
+use infill_wire::Result;
 
 use self::layout::GridLayout;
 use self::viewport::Viewport;
 use super::data::{AssetData, AssetParams, KeyLayout};
-use super::selection_card;
+
 use crate::components::grid::loader::{
     StatusCounter, TimelineAxis, shortest_partition_seconds, status_grid,
 };
 use crate::components::grid::{Grid, GridShape};
-use crate::components::{backfill_list, pager};
+use crate::components::wording::full_sentence;
+use crate::components::{backfill_list, pager, scan, selection};
 
 /// With more keys than this, the default is a row for each key, and the keys get no tabs.
 const MOST_KEY_TABS: u32 = 8;
@@ -33,66 +35,67 @@ const KEY_ROWS_PER_PAGE: usize = 40;
 const TILES_PER_PAGE: usize = 120;
 const MINIMAP_COLUMNS: i64 = 400;
 
-pub async fn load(
-    service: &Service,
-    name: &str,
-    params: &AssetParams,
-    role: Role,
-) -> Result<AssetData> {
+/// What the mirror alone can tell of the page. The grids are apart, still to be given their numbers.
+struct Drawing {
+    page: AssetData,
+    grid: GridLayout,
+    /// Only an asset with a time axis has a chart.
+    chart: Option<GridLayout>,
+}
+
+pub async fn load(service: &Service, name: &str, params: &AssetParams) -> Result<AssetData> {
     // The mirror is locked meanwhile, so whatever needs the store is left until afterwards.
     let drawn = service.with_mirror(|mirror| -> Result<_> {
-        let id = mirror.scheduler.graph().catalog.find(name)?;
-        // A selection that cannot be read marks nothing here. The launch panel says what is wrong.
-        let selected = selection::resolve(mirror, id, &params.selection).unwrap_or_default();
-        let (mut page, layout) = draw(mirror, id, params, &selected);
-        page.selection_card = selection_card::loader::summarise(mirror, id, &selected);
+        let (graph, statuses) = (mirror.scheduler.graph(), &mirror.scheduler.statuses);
+        let id = graph.catalog.find(name)?;
+        let drawing =
+            draw(mirror, id, params, &selection::loader::drawn(mirror, id, &params.selection));
+        let layouts = [&drawing.grid].into_iter().chain(&drawing.chart);
         let built =
-            (!params.measure.is_empty()).then(|| mirror.scheduler.statuses.of(id).built.clone());
-        Ok((
-            page,
-            layout,
-            mirror.scheduler.graph().asset(id).clone(),
-            built.unwrap_or_default(),
-            selected,
-        ))
+            statuses.of(id).built.intersection(&layouts.flat_map(GridLayout::spans).collect());
+        Ok((drawing, graph.asset(id).clone(), built))
     });
-    let (mut page, mut layout, asset, built, selected) = drawn.await??;
+    let (Drawing { mut page, mut grid, chart }, asset, built) = drawn.await??;
 
-    let colouring = measure::colour(service, &asset, &built, &params.measure, &mut layout).await?;
-    (page.measures, page.colour_scale, page.grid) = (colouring.links, colouring.scale, layout.grid);
-    if selected.len() == 1 {
-        let summary = page.selection_card;
-        page.selection_card =
-            selection_card::loader::explain(service, &asset, &selected, summary, role).await?;
+    let mut figures = measure::Figures::open(service, &asset, &built).await?;
+    page.measures =
+        figures.links("colour", &params.measure, Some("status"), grid.size().is_readable());
+    page.colour_scale = figures.colour(&params.measure, &mut grid).await?;
+    page.grid = grid.grid;
+    if let Some(layout) = chart {
+        page.chart = chart::load(&mut figures, &asset.space, &params.charted, layout).await?;
     }
-    page.selection_card.target =
-        selection_card::loader::target(&asset.space, &params.selection, &selected);
+    drop(figures);
+
+    if asset.spec.scan.is_some() {
+        let failures =
+            service.scan_failures().await?.into_iter().filter(|failure| failure.asset == name);
+        page.warnings.extend(
+            failures.map(|failure| format!("These statuses may be out of date. {}", failure.error)),
+        );
+    }
+    page.scan = scan::loader::preview(&params.scan_digest);
     page.unfinished_backfills = backfill_list::loader::unfinished(service, Some(name)).await?;
     Ok(page)
 }
 
-/// Fills in all that the mirror alone can tell. The grid is returned apart, still to be coloured.
-fn draw(
-    mirror: &Mirror,
-    id: AssetId,
-    params: &AssetParams,
-    selected: &PartitionSet,
-) -> (AssetData, GridLayout) {
+fn draw(mirror: &Mirror, id: AssetId, params: &AssetParams, selected: &PartitionSet) -> Drawing {
     let graph = mirror.scheduler.graph();
     let (asset, step_count) = (graph.asset(id), graph.step_count(id));
     let (space, counter) = (&*asset.space, StatusCounter::new(mirror, id));
     let lane = chosen_lane(space, params);
     let mut page = AssetData {
+        traits: toolbar::traits(asset),
         about: toolbar::about(graph, id),
-        description: asset.spec.description.clone().unwrap_or_default(),
-        warning: graph.warning_about(id).map(|warning| format!("{warning}.")).unwrap_or_default(),
+        warnings: graph.warning_about(id).iter().map(|warning| full_sentence(warning)).collect(),
         statuses: toolbar::status_links(mirror, id, lane),
         can_refresh_keys: asset.spec.keys_from.is_some(),
         can_scan: asset.spec.scan.is_some(),
         period: "Partitions".to_owned(),
         ..AssetData::default()
     };
-    let mut layout = match &space.time {
+    let mut chart = None;
+    let mut grid = match &space.time {
         None => GridLayout::tiles(space, &page_of_keys(space, params, TILES_PER_PAGE, &mut page)),
         Some(_) if step_count == 0 || space.lane_count() == 0 => GridLayout::tiles(space, &[]),
         Some(axis) => {
@@ -102,7 +105,10 @@ fn draw(
             page.period = viewport.title();
             page.zoom_levels = viewport.level_links();
             page.zoom = viewport.zoom_links();
-            page.minimap = minimap(&viewport, space, step_count, lane, &counter);
+            if viewport.in_view != (0..step_count) {
+                page.minimap = minimap(&viewport, space, step_count, lane, &counter);
+            }
+            chart = Some(GridLayout::chart(&viewport, space, lane));
             match key_layout {
                 KeyLayout::Together => GridLayout::calendar(&viewport, space, lane),
                 KeyLayout::RowPerKey => {
@@ -112,8 +118,12 @@ fn draw(
             }
         }
     };
-    layout.count(&counter, selected);
-    (page, layout)
+    grid.grid.hides_keys = grid.grid.shape == GridShape::Matrix && !params.search.is_empty();
+    for layout in [&mut grid].into_iter().chain(&mut chart) {
+        layout.count(&counter, selected);
+        layout.grid.rows.iter_mut().for_each(|row| row.asset.clone_from(&asset.spec.name));
+    }
+    Drawing { page, grid, chart }
 }
 
 /// The lane of the one key to show. Only an asset that has both keys and a time axis has that choice.

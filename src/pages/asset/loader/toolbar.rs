@@ -6,18 +6,18 @@ use infill_engine::Mirror;
 use infill_wire::{Status, words};
 
 use super::MOST_KEY_TABS;
-use crate::address::Query;
+use crate::address::paths;
+use crate::components::selection::Selection;
 use crate::components::wording::{asset_link, by_status};
-use crate::components::{Link, Text};
+use crate::components::{Link, Text, capitalised};
 use crate::pages::asset::data::KeyLayout;
 
 const MOST_NEIGHBOURS_NAMED: usize = 8;
 /// With more ranges than this, a link selects a status by a filter instead of listing its partitions.
 const MOST_RANGES_IN_LINK: usize = 40;
 
-/// How the asset is partitioned and built, and what it reads and feeds.
-pub fn about(graph: &Graph, id: AssetId) -> Vec<Text> {
-    let asset = graph.asset(id);
+/// How the asset is partitioned and built.
+pub fn traits(asset: &Asset) -> Vec<String> {
     let mut facts = vec![asset.space.describe()];
     facts.extend(asset.space.time.as_ref().map(|axis| axis.zone_name().to_owned()));
     facts.extend(how_it_is_built(asset).map(str::to_owned));
@@ -25,13 +25,20 @@ pub fn about(graph: &Graph, id: AssetId) -> Vec<Text> {
     facts.extend(final_after.map(|after| format!("final after {after}")));
     facts
         .extend((!asset.spec.was.is_empty()).then(|| format!("was {}", asset.spec.was.join(", "))));
+    facts.iter().map(|fact| capitalised(fact)).collect()
+}
+
+/// The asset's description, and what it reads and feeds.
+pub fn about(graph: &Graph, id: AssetId) -> Vec<Text> {
     let inputs = graph.catalog.inputs(id).map(|edge| edge.upstream);
     let readers =
         graph.catalog.outputs(id).map(|edge| edge.downstream).filter(|&other| other != id);
 
-    let mut about = vec![Text::plain(facts.join(" · "))];
-    about.extend(name_neighbours(graph, id, " · reads ", inputs.collect()));
-    about.extend(name_neighbours(graph, id, " · feeds ", readers.collect()));
+    let description =
+        graph.asset(id).spec.description.iter().map(|text| text.trim().trim_end_matches('.'));
+    let mut about: Vec<Text> = description.map(|text| Text::plain(format!("{text}. "))).collect();
+    about.extend(name_neighbours(graph, id, "Reads ", inputs.collect()));
+    about.extend(name_neighbours(graph, id, "Feeds ", readers.collect()));
     about
 }
 
@@ -61,7 +68,11 @@ fn name_neighbours(
     neighbours.dedup();
     let mut pieces = Vec::new();
     for (index, &other) in neighbours.iter().take(MOST_NEIGHBOURS_NAMED).enumerate() {
-        pieces.push(Text::plain(if index == 0 { verb } else { ", " }));
+        pieces.push(Text::plain(match index {
+            0 => verb,
+            _ if index + 1 == neighbours.len() => " and ",
+            _ => ", ",
+        }));
         pieces.push(if other == id {
             Text::plain("its own past")
         } else {
@@ -70,9 +81,9 @@ fn name_neighbours(
     }
     if neighbours.len() > MOST_NEIGHBOURS_NAMED {
         let rest = format!(" and {} more", neighbours.len() - MOST_NEIGHBOURS_NAMED);
-        let lineage = Query::default().with(&[("q", &*graph.asset(id).spec.name)]).href("/lineage");
-        pieces.push(Text::plain(rest).linked_to(lineage));
+        pieces.push(Text::plain(rest).linked_to(paths::lineage(&graph.asset(id).spec.name)));
     }
+    pieces.extend(neighbours.first().map(|_| Text::plain(". ")));
     pieces
 }
 
@@ -91,15 +102,14 @@ pub fn status_links(mirror: &Mirror, id: AssetId, lane: Option<u32>) -> Vec<Link
     let sets = [&counted, &state.built, &state.stale, &state.failed];
     let can_list = sets.map(PartitionSet::span_count).iter().sum::<usize>() <= MOST_RANGES_IN_LINK;
     let link = |(status, count): (Status, u64)| {
-        let (selection, only) = if can_list {
-            // The launch panel would otherwise leave materialized partitions out.
-            let only = if status == Status::Materialized { "all" } else { "" };
-            (space.selection(&mirror.scheduler.statuses.with_status(id, status, &counted)), only)
+        // A list goes on meaning the same partitions while a backfill changes their status.
+        let (selection, only) = if can_list && status != Status::Materialized {
+            (space.selection(&mirror.scheduler.statuses.with_status(id, status, &counted)), "")
         } else {
             (all_of_time.clone(), status.as_str())
         };
-        Link::counting(status.into(), count, &[("p", &selection), ("only", only)])
-            .enabled_if(count > 0)
+        let changes = [Selection::replacing(&selection), vec![("only", only)]].concat();
+        Link::counting(status.into(), count, &changes).enabled_if(count > 0)
     };
     by_status(&mirror.scheduler.statuses.counts(id, &counted)).map(link).into()
 }
@@ -120,7 +130,10 @@ pub fn key_links(space: &PartitionSpace, chosen: Option<u32>, layout: KeyLayout)
     let has_tab = |&lane: &u32| space.lane_count() <= MOST_KEY_TABS || chosen == Some(lane);
     for lane in (0..space.lane_count()).filter(has_tab) {
         let key = space.lane_name(lane);
-        links.push(tab(&words::shorten(key, 40), key, "").current_if(chosen == Some(lane)));
+        // A group tells its links apart by their labels, and a key may be named like one of the above.
+        let is_ambiguous = links.iter().any(|link| link.label == key);
+        let label = if is_ambiguous { format!("“{key}”") } else { key.to_owned() };
+        links.push(tab(&label, key, "").current_if(chosen == Some(lane)));
     }
     links
 }

@@ -137,16 +137,16 @@ impl<'a> Viewport<'a> {
         }
     }
 
-    /// The time in view, such as "January 2012 to December 2012".
+    /// The time in view, such as "Jan 2012 – Dec 2012".
     pub fn title(&self) -> String {
         let format = match self.level.row {
             Years(_) => "%Y",
-            Months(_) => "%B %Y",
-            _ => "%B %-d, %Y",
+            Months(_) => "%b %Y",
+            _ => "%-d %b %Y",
         };
         let name = |step: u32| format_instant(self.axis.zone(), self.start_of(step), format);
         let (first, last) = (name(self.in_view.start), name(self.in_view.end - 1));
-        if first == last { first } else { format!("{first} to {last}") }
+        if first == last { first } else { format!("{first} – {last}") }
     }
 
     /// A link to each zoom level, unless the asset has only one.

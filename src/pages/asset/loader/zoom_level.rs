@@ -72,7 +72,7 @@ const HOURS: ZoomLevel = ZoomLevel {
     row: Days(1),
     calendar_page: Months(1),
     row_per_key_page: Days(1),
-    row_format: "%a %b %-d",
+    row_format: "%a %-d %b",
     usual_columns: 0..0,
 };
 const MINUTES: ZoomLevel = ZoomLevel {
@@ -81,7 +81,7 @@ const MINUTES: ZoomLevel = ZoomLevel {
     row: Minutes(60),
     calendar_page: Days(1),
     row_per_key_page: Minutes(60),
-    row_format: "%b %-d %H:00",
+    row_format: "%-d %b %H:00",
     usual_columns: 0..0,
 };
 
@@ -115,7 +115,7 @@ impl ZoomLevel {
             Years(_) => wall.year() % 10,
             Months(_) => wall.month().into(),
             Days(1) => wall.day().into(),
-            Days(_) => (wall.day_of_year() + 6) / 7,
+            Days(_) | TimeUnit::Week => (wall.day_of_year() + 6) / 7,
             Minutes(1) => wall.minute().into(),
             Minutes(_) => wall.hour().into(),
         };

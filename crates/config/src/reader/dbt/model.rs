@@ -85,6 +85,12 @@ impl<'a> ModelReader<'a> {
         Builder::Dbt(DbtModel {
             project: self.project.clone(),
             unique_id: model.unique_id.clone(),
+            folder: model
+                .original_file_path
+                .rsplit(['/', '\\'])
+                .nth(1)
+                .unwrap_or_default()
+                .to_owned(),
             kind: model.kind(),
             selectors: vec![model.selector()],
             vars: BTreeMap::new(),
