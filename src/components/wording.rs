@@ -116,6 +116,14 @@ pub fn status_phrase(counts: &StatusCounts) -> String {
     if parts.is_empty() { "no partitions".to_owned() } else { parts.join(", ") }
 }
 
+/// What is not materialized, such as "2 failed, 5 stale", or else "Up to date".
+pub fn health_phrase(counts: &StatusCounts) -> String {
+    if counts.total > 0 && counts.materialized == counts.total {
+        return "Up to date".to_owned();
+    }
+    status_phrase(&StatusCounts { materialized: 0, ..*counts })
+}
+
 /// It is rounded down, so that 100% means all of them, and it is empty if `whole` is 0.
 pub fn percent(part: u64, whole: u64) -> String {
     (part * 100).checked_div(whole).map_or_else(String::new, |percent| format!("{percent}%"))

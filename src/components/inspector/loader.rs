@@ -70,10 +70,7 @@ fn unreadable(service: &Service, error: &Error) -> InspectorData {
 }
 
 fn describe(mirror: &Mirror, selection: &Selection, resolved: &Resolved) -> Result<InspectorData> {
-    let mut counts = StatusCounts::default();
-    for (asset, set) in resolved.named.iter() {
-        counts += mirror.scheduler.statuses.counts(asset, set);
-    }
+    let counts = mirror.scheduler.statuses.total_counts(&resolved.named);
     let (count, assets) = (resolved.selected.len(), resolved.selected.assets().len() as u64);
     let all = if selection.is_blank() && count > 1 { "All " } else { "" };
     let within =

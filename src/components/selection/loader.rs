@@ -15,7 +15,7 @@ use crate::components::grid::PickMode;
 use crate::components::wording::TimeFormatter;
 
 /// This keeps an address to a length that browsers and proxies accept.
-pub const MOST_RANGES_IN_ADDRESS: usize = 400;
+const MOST_RANGES_IN_ADDRESS: usize = 400;
 
 /// The partitions that a selection stands for.
 #[derive(Default)]

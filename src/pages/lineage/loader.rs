@@ -6,11 +6,11 @@ use infill_core::catalog::{AssetId, AssetSets, Catalog, Direction};
 use infill_core::status::{Root, Statuses};
 use infill_engine::Mirror;
 use infill_engine::service::Service;
-use infill_wire::{ProblemKind, Result, StatusCounts, words};
+use infill_wire::{ProblemKind, Result, words};
 
 use super::data::{Arrow, AssetNode, LineageData};
 use super::layout::Layout;
-use crate::components::wording::{by_status, status_phrase};
+use crate::components::wording::{by_status, health_phrase};
 use crate::components::{Search, Tone, ToneCount};
 
 const MOST_NODES: usize = 150;
@@ -106,17 +106,13 @@ fn held_up<'a>(statuses: &'a Statuses, assets: &[AssetId]) -> HeldUp<'a> {
 
 fn node(statuses: &Statuses, id: AssetId, held_up: &HeldUp) -> AssetNode {
     let counts = statuses.counts(id, &statuses.graph.all_partitions(id));
-    let problems = status_phrase(&StatusCounts { materialized: 0, ..counts });
     let (trouble, note) = match held_up.culprits.get(&id) {
-        _ if counts.failed > 0 => (Some(Tone::Failed), problems),
+        _ if counts.failed > 0 => (Some(Tone::Failed), health_phrase(&counts)),
         Some(culprits) => {
             let count = words::number(held_up.partitions.get(id).len());
             (Some(Tone::Blocked), format!("{count} held up by {}", culprits.join(", ")))
         }
-        None if counts.total > 0 && counts.materialized == counts.total => {
-            (None, "Up to date".to_owned())
-        }
-        None => (None, problems),
+        None => (None, health_phrase(&counts)),
     };
     AssetNode {
         name: statuses.graph.asset(id).spec.name.clone(),

@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use infill_wire::{
-    BackfillId, Blocker, Estimate, Fix, InputProblem, Notice, PlannedAsset, Preview, Reason,
-    StatusCounts, words,
+    BackfillId, Blocker, Estimate, Fix, InputProblem, Notice, PlannedAsset, Preview, Reason, words,
 };
 
 use super::blocked::left_stale_by;
@@ -43,8 +42,7 @@ impl Plan {
 
         let notices = self.notices(graph, &blockers, &left_stale, in_flight, &estimate);
 
-        let mut selected = StatusCounts::default();
-        self.scope.selected.iter().for_each(|(asset, set)| selected += statuses.counts(asset, set));
+        let selected = statuses.total_counts(&self.scope.selected);
         let declaring = self.batching.keys().copied().chain(self.scope.selected.assets());
         Preview {
             digest: self.digest.clone(),

@@ -121,11 +121,9 @@ impl Scoping<'_> {
         let (statuses, mut found) = (self.statuses, AssetSets::default());
         for (asset, set) in selected.iter() {
             for edge in statuses.graph.catalog.staling_outputs(asset) {
-                let stale = &statuses.of(edge.downstream).stale;
-                if !stale.is_empty() {
+                if !statuses.of(edge.downstream).stale.is_empty() {
                     let fresh = statuses.with_status(asset, Status::Materialized, set);
-                    let readers = statuses.graph.readers_among(edge, stale, &fresh);
-                    let readers = statuses.outdated_along(edge, &readers, Some(&fresh));
+                    let readers = statuses.made_stale_by(edge, &fresh);
                     found.add(edge.downstream, &self.plannable(edge.downstream, readers));
                 }
             }

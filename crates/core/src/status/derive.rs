@@ -197,9 +197,15 @@ impl Statuses {
         self.outdated_along(edge, &readers, only_inputs)
     }
 
+    /// The stale partitions at the downstream end of `edge` that one of `inputs` outdates.
+    pub fn made_stale_by(&self, edge: &Edge, inputs: &PartitionSet) -> PartitionSet {
+        let readers = self.graph.readers_among(edge, &self.assets[edge.downstream].stale, inputs);
+        self.outdated_along(edge, &readers, Some(inputs))
+    }
+
     /// Those of `readers`, which must have been built, that an input along `edge` outdates. If
     /// `only_inputs` is given, no other inputs are looked at.
-    pub fn outdated_along(
+    pub(super) fn outdated_along(
         &self,
         edge: &Edge,
         readers: &PartitionSet,

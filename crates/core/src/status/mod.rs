@@ -38,7 +38,7 @@ pub use trace::{InputsChange, RootCause, StalenessTrace};
 
 use self::definition::Definitions;
 use self::lost_inputs::CurrentLinks;
-use crate::catalog::{AssetId, Graph};
+use crate::catalog::{AssetId, AssetSets, Graph};
 use crate::partition::{Partition, PartitionMap, PartitionSet, Span};
 
 /// The facts of the loaded assets, and the statuses that follow from them.
@@ -256,6 +256,13 @@ impl Statuses {
             failed,
             missing: total - built - failed,
         }
+    }
+
+    /// The counts of several assets' partitions, added together.
+    pub fn total_counts(&self, within: &AssetSets) -> StatusCounts {
+        let mut total = StatusCounts::default();
+        within.iter().for_each(|(asset, set)| total += self.counts(asset, set));
+        total
     }
 
     /// The partitions of `within` that need no run, because they are materialized and were not

@@ -26,11 +26,9 @@ const MOST_RANGES_MARKED: usize = 10_000;
 /// All that the mirror alone can tell of `selected`, which is what `selection` stands for.
 pub fn summarise(mirror: &Mirror, selection: &Selection, selected: &AssetSets) -> DetailsData {
     let statuses = &mirror.scheduler.statuses;
-    let (mut counts, mut final_count) = (StatusCounts::default(), 0);
-    for (asset, set) in selected.iter() {
-        counts += statuses.counts(asset, set);
-        final_count += statuses.graph.final_among(asset, set).len();
-    }
+    let counts = statuses.total_counts(selected);
+    let final_count: u64 =
+        selected.iter().map(|(asset, set)| statuses.graph.final_among(asset, set).len()).sum();
     let mut details = DetailsData {
         count: counts.total,
         about: vec![Text::plain(capitalised(&status_phrase(&counts)))],
@@ -73,11 +71,8 @@ fn next_step(statuses: &Statuses, selected: &AssetSets, counts: &StatusCounts) -
     let can_be_built =
         selected.iter().any(|(asset, _)| !statuses.graph.asset(asset).spec.is_source());
     let has_stale_readers = |(asset, set): (AssetId, &PartitionSet)| {
-        statuses.graph.catalog.staling_outputs(asset).any(|edge| {
-            let readers =
-                statuses.graph.readers_among(edge, &statuses.of(edge.downstream).stale, set);
-            !statuses.outdated_along(edge, &readers, Some(set)).is_empty()
-        })
+        let mut outputs = statuses.graph.catalog.staling_outputs(asset);
+        outputs.any(|edge| !statuses.made_stale_by(edge, set).is_empty())
     };
     match counts.total - counts.materialized {
         0 if selected.iter().any(has_stale_readers) => {

@@ -7,7 +7,7 @@ use infill_core::catalog::AssetSets;
 use infill_core::partition::PartitionSet;
 use infill_engine::Mirror;
 use infill_engine::service::Service;
-use infill_wire::{Result, Role, StatusCounts};
+use infill_wire::{Result, Role};
 
 use self::listing::ListedAsset;
 use super::attention;
@@ -17,7 +17,7 @@ use crate::components::grid::loader::{
     status_grid, window_of,
 };
 use crate::components::grid::{GridRow, GridShape};
-use crate::components::wording::{by_status, full_sentence, percent, status_phrase};
+use crate::components::wording::{by_status, full_sentence, health_phrase, percent};
 use crate::components::{backfill_list, pager, scan, selection};
 
 const ASSETS_PER_PAGE: usize = 40;
@@ -116,10 +116,10 @@ fn strip(
         } else {
             percent(counts.materialized, counts.total)
         },
-        trailer_note: match counts.total - counts.materialized {
-            _ if is_untracked => "Untracked source".to_owned(),
-            0 if counts.total > 0 => "Up to date".to_owned(),
-            _ => status_phrase(&StatusCounts { materialized: 0, ..*counts }),
+        trailer_note: if is_untracked {
+            "Untracked source".to_owned()
+        } else {
+            health_phrase(counts)
         },
         ..axis.strip(
             &asset.space,
