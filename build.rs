@@ -26,6 +26,8 @@ mod dashboard {
         ["Cargo.lock", "public", "src/address", "src/lib.rs", "crates/wire/src", "style"];
     /// Colours that `style/theme.css` defines, usable in classes such as `text-muted`.
     const THEME_COLORS: [&str; 7] = ["page", "card", "line", "ink", "muted", "link", "danger"];
+    /// The width and height of each file in `public/icons`, in its own units.
+    const ICON_SIZE: usize = 24;
     const SCRIPT: &str = "infill.js";
     const WASM: &str = "infill_bg.wasm";
     const STYLES: &str = "infill.css";
@@ -142,18 +144,28 @@ mod dashboard {
     }
 
     /// A class `icon-NAME` for each file in `public/icons`. An icon is a mask in the style sheet, so
-    /// it costs a page one element and the bundle nothing.
+    /// it costs a page one element and the bundle nothing. They are all side by side in one picture,
+    /// because the browser makes a whole document for each picture before it can paint.
     fn icon_classes() -> Result<String> {
-        let mut classes = Vec::new();
-        for entry in fs::read_dir("public/icons")? {
-            let path = entry?.path();
+        let mut paths: Vec<PathBuf> =
+            fs::read_dir("public/icons")?.map(|entry| Ok(entry?.path())).collect::<Result<_>>()?;
+        paths.sort();
+        let (mut classes, mut shapes) = (String::new(), String::new());
+        for (index, path) in paths.iter().enumerate() {
             let name = path.file_stem().unwrap_or_default().to_string_lossy();
-            let file = fs::read_to_string(&path)?.replace('"', "'");
-            let picture = file.split_whitespace().collect::<Vec<_>>().join(" ");
-            classes.push(format!(".icon-{name}{{--icon:url(\"data:image/svg+xml,{picture}\")}}\n"));
+            let file = fs::read_to_string(path)?.replace('"', "'");
+            let (_, body) =
+                file.split_once("\n>").ok_or("an icon is not laid out as Lucide's are")?;
+            let body = body.replace("</svg>", "").split_whitespace().collect::<Vec<_>>().join(" ");
+            shapes += &format!("<g transform='translate({})'>{body}</g>", index * ICON_SIZE);
+            classes += &format!(".icon-{name}{{--icon:{index}}}\n");
         }
-        classes.sort();
-        Ok(classes.concat())
+        let picture = format!(
+            "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 {} {ICON_SIZE}' fill='none' stroke='black' \
+             stroke-width='2' stroke-linecap='round' stroke-linejoin='round'>{shapes}</svg>",
+            paths.len() * ICON_SIZE
+        );
+        Ok(format!(".icon{{mask-image:url(\"data:image/svg+xml,{picture}\")}}\n{classes}"))
     }
 
     /// The text of every file at or under `path`, in order of name.

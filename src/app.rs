@@ -23,6 +23,7 @@ use crate::pages::{
 /// The keys that a control may name in its `aria-keyshortcuts` attribute.
 const SHORTCUT_KEYS: &str = "/+-[]?";
 pub const ESCAPE_KEY_CODE: u32 = 27;
+const K_KEY_CODE: u32 = 75;
 
 /// The browser's entry point, which the bundle's script calls once it has loaded.
 #[cfg(feature = "hydrate")]
@@ -71,7 +72,7 @@ fn Layout() -> AnyView {
     let run = || with_path_id(|id| view! { <RunPage id /> }.into_any());
     view! {
         <Header />
-        <main id="main" >
+        <main id="main">
             <NoticeArea />
             <FlatRoutes fallback=NoSuchPage>
                 <Route ssr=whole() path=path!("/") view=OverviewPage />
@@ -127,7 +128,7 @@ fn follow_shortcut(event: KeyboardEvent) {
     if event.key_code() == ESCAPE_KEY_CODE {
         return close_menu_unless_it_holds(None);
     }
-    let is_jump = has_modifier && event.key() == "k";
+    let is_jump = has_modifier && event.key_code() == K_KEY_CODE;
     let is_typing =
         target_element(&event).is_some_and(|target| target.matches("input, select") == Ok(true));
     // Autofill sends key events that have no key, so the key is read only after the check for typing.

@@ -68,7 +68,9 @@ export class Grid {
 
   /** The cells whose middle is painted by the path of this class, such as `fill.stale`. */
   painted(layer: string): Promise<Cell[]> {
-    return this.surface.locator(`path.${layer}`).evaluate((path: SVGPathElement) => {
+    // A layer with nothing in it has no path.
+    return this.surface.locator(`path.${layer}`).evaluateAll(([path]: SVGPathElement[]) => {
+      if (!path) return [];
       const { width, height } = path.ownerSVGElement!.viewBox.baseVal;
       const cells: [number, number][] = [];
       for (let y = 50; y < height; y += 100) {

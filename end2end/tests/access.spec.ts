@@ -111,7 +111,7 @@ test("markup, quotes, shell code and paths in anyone's text stay text", async ({
   await expect(page.getByRole("region", { name: "Details" })).toContainText(`${nasty} ${nasty}`);
   project.remove("fail");
   await open("/backfills/2");
-  await press(page, "Retry these");
+  await press(page, /^Retry \d+$/);
   await expectState(page, "succeeded");
   expect(existsSync(join(project.folder, "pwned"))).toBe(false);
 });

@@ -6,7 +6,7 @@ test("pause, new limits and order, and resume take hold while it runs", async ({
   for (const key of may(range(1, 6))) project.write(`hold/${key}`);
   await project.infill("launch", "orders", "-p", "..2024-05-06", "--concurrency", "1");
   await open("/backfills/1");
-  const running = page.getByRole("table", { name: "Running now" }).locator("tbody .code");
+  const running = page.getByRole("table", { name: "Running now" }).locator("tbody td:nth-child(2)");
   await expect(running).toHaveText(["2024-05-01"]);
   await expect(page.getByText(/5 partitions of orders: waiting for/)).toBeVisible();
 
@@ -35,8 +35,8 @@ test("the time left and the throughput appear once a run has ended", async ({ pa
   await project.infill("launch", "orders", "-p", "..2024-05-03", "--concurrency", "1");
   await open("/backfills/1");
   const progress = page.getByRole("region", { name: "Progress", exact: true });
-  await expect(progress).toContainText(/0 of 3.*Not known yet time left.*nothing built yet/s);
-  await expect(progress.locator("polyline")).toHaveAttribute("points", "");
+  await expect(progress).toContainText(/0 of 3.*Not known yet time left/s);
+  await expect(progress.locator("polyline")).toBeHidden();
   project.remove("hold/2024-05-01");
   await expect(progress).toContainText(/1 of 3.*(A moment|About [\d.]+ s) time left.*[\d.]+ partitions a minute/s);
   await expect(progress.locator("polyline")).toHaveAttribute("points", /^0,0 \d+,100 /);
@@ -54,7 +54,7 @@ test("failures are grouped by cause, and one group can be retried alone", async 
   await open("/backfills/1");
   const groups = page.getByRole("region", { name: "Failures" }).getByRole("listitem");
   await expect(groups).toHaveCount(2);
-  await press(groups.filter({ hasText: "disk full" }), "Retry these");
+  await press(groups.filter({ hasText: "disk full" }), /^Retry \d+$/);
   await expect(groups).toHaveText([/bad row/]);
   await expectState(page, "failed");
   expect(project.built()).toEqual(may([1, 2]));

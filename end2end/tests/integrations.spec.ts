@@ -33,7 +33,7 @@ test("the weather goes through a real dbt project, and gives a direct query's an
   const succeeded = () => expect(page.getByTestId("state").first()).toHaveText("succeeded", { timeout: 240_000 });
 
   await open("/");
-  await expect(page.getByText("Untracked source")).toHaveCount(1);
+  await expect(page.getByTitle("Untracked source")).toHaveCount(1);
   await open("/assets/monthly_weather?p=2013-02");
   await follow(panel, "Include them");
   await press(panel, /^Backfill \d+ partitions$/);

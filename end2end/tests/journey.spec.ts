@@ -36,7 +36,7 @@ test("drag, launch, watch, cancel, read a failure and retry to the end, with no 
 
   project.remove("fail");
   project.remove("hold");
-  await press(page, "Retry");
+  await press(page, /^Retry \d+$/);
   await expectState(page, "succeeded");
   await follow(page, "orders");
   await grid.expectDays("fill.materialized", range(3, 7));
@@ -66,7 +66,7 @@ test("a drag and two clicks launch with downstream, and the overview cancels, re
   await follow(page, "Assets");
   project.remove("fail");
   project.remove("hold");
-  await press(page, "Retry");
+  await press(page, /^Retry \d+$/);
   await expect(page.getByRole("link", { name: "Materialized 10" })).toBeVisible();
 });
 
@@ -81,7 +81,7 @@ async function tabTo(page: Page, target: Locator): Promise<void> {
 }
 
 test("the same journey by keyboard alone", async ({ page, project, grid, panel, open }) => {
-  const activate = async (role: "button" | "link", name: string): Promise<void> => {
+  const activate = async (role: "button" | "link", name: string | RegExp): Promise<void> => {
     await tabTo(page, page.getByRole(role, { name, exact: true }));
     await page.keyboard.press("Enter");
   };
@@ -107,7 +107,7 @@ test("the same journey by keyboard alone", async ({ page, project, grid, panel, 
   project.remove("fail");
   project.remove("hold");
   await activate("link", "Assets");
-  await activate("button", "Retry");
+  await activate("button", /^Retry \d+$/);
   await expect(page.getByRole("link", { name: "Materialized 10" })).toBeVisible();
 });
 
@@ -121,7 +121,7 @@ test.describe("with JavaScript off", () => {
     }).toPass({ timeout: 30_000 });
 
   /** A reload would abort a post that is still on its way, so this waits for the page that follows it. */
-  const submit = async (page: Page, button: string): Promise<void> => {
+  const submit = async (page: Page, button: string | RegExp): Promise<void> => {
     await Promise.all([page.waitForEvent("load"), press(page, button)]);
   };
 
@@ -140,9 +140,21 @@ test.describe("with JavaScript off", () => {
 
     project.remove("fail");
     project.remove("hold");
-    await submit(page, "Retry");
+    await submit(page, /^Retry \d+$/);
     await reloadUntil(page, "5 of 5");
     expect(project.built()).toEqual(may(range(3, 7)));
+  });
+
+  test("a retry that is posted twice retries once", async ({ page, project, open }) => {
+    project.write("fail/2024-05-20", "no export");
+    await project.infill("run", "orders", "-p", "2024-05-20");
+    await open("/backfills/1");
+    const form = { id: "1", seen: await page.locator("input[name=seen]").first().inputValue() };
+    await submit(page, "Retry 1");
+    await project.infill("wait", "1");
+    const again = await page.request.post(`${project.url}/ui/retry`, { form });
+    expect(await again.text()).toContain("has been retried since you saw it");
+    expect(await project.infill("runs", "1")).toHaveLength(2);
   });
 
   test("a selection edited after its preview is shown again, not launched", async ({ project, panel, open }) => {

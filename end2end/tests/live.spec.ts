@@ -13,7 +13,7 @@ test("editing a script turns its asset and all downstream stale on an open page,
   await grid.expectDays("fill.materialized", [1, 2, 3]);
   project.write("build.sh", `${project.read("build.sh")}# edited\n`);
   await grid.expectDays("fill.stale", [1, 2, 3]);
-  await follow(page.locator(".causes"), "orders 2024-05-02");
+  await follow(page.locator(".causes"), "orders (2 May 2024)");
   await expect(page.getByRole("heading", { level: 1 })).toHaveText("orders");
   await grid.expectDays("fill.stale", [1, 2, 3]);
 

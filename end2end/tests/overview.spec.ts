@@ -36,7 +36,7 @@ test.describe("with sixty assets", () => {
   for (const [asset, column, cause] of [
     ["stg_fx_rates", 43, "HTTP 429"],
     ["int_orders_enriched", 70, "amount - refund"],
-    ["int_refunds_enriched", 62, "raw_refunds 2024-03-03 was marked materialized"],
+    ["int_refunds_enriched", 62, "raw_refunds (3 Mar 2024) was marked materialized"],
   ] as const) {
     test(`two clicks give the cause of a cell of ${asset}, and two more repair it`, async ({ page, panel, open }) => {
       await open("/");
@@ -173,4 +173,20 @@ test("a broken scan blocks no other, and no address can forge what a scan found"
   await press(page, "Record it");
   await expect(page.getByRole("link", { name: "Materialized 1" })).toBeVisible();
   await expect(causesOn(page)).toHaveText([/broken cannot be scanned/]);
+});
+
+test("a month is one piece on a strip of days", async ({ page, project, open }) => {
+  const asset = (every: string): string =>
+    `[assets.${every}]\npartitions = { every = "${every}", start = "2024-04-01", end = "2024-06-01" }\n`;
+  project.write("infill.toml", asset("day") + asset("month"));
+  await open("/");
+  await expect(page.locator("path.gaps")).toHaveAttribute("d", "M0 50h6100M3000 150h50m-50 0h-50");
+});
+
+test("the lineage scrolls to the asset that is searched for", async ({ page, project, open }) => {
+  const link = (index: number): string =>
+    `[assets.step${index}]\ndepends_on = [${index ? `"step${index - 1}"` : ""}]\n`;
+  project.write("infill.toml", Array.from({ length: 12 }, (_, index) => link(index)).join(""));
+  await open("/lineage?q=step11");
+  await expect(page.getByRole("link", { name: /^step11/ })).toBeInViewport({ ratio: 1 });
 });

@@ -122,3 +122,20 @@ test("a plan that changes before the page hears of it is shown again, not launch
   await expect(panel.getByRole("button", { name: "Backfill 2 partitions" })).toBeEnabled();
   expect(await project.infill("backfills")).toEqual([]);
 });
+
+test("each asset has its own time and cost, and a warning names dates as people say them", async ({
+  project,
+  panel,
+  open,
+}) => {
+  project.write("build.sh", `echo '{"cost": 1.5}' >"$INFILL_OUTPUT"`);
+  await project.infill("run", "orders", "-p", "2024-05-01");
+  await open("/assets/orders?p=2024-05-02..2024-05-04&downstream=on");
+  await expect(panel.getByRole("table", { name: "Will run" }).getByRole("row")).toHaveText([
+    "Will runPartitionsRun timeCost",
+    /^orders3[\d.]+ m?s4\.5/,
+    "report3––",
+  ]);
+  await open("/assets/report?p=2024-05-02..2024-05-04");
+  await expect(panel).toContainText("blocked by 3 missing partitions of orders (2–4 May 2024).");
+});

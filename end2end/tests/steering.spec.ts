@@ -22,7 +22,7 @@ test("errors that differ only by their date are one group, and the log is of a f
   await expect(groups).toHaveText([/no export for.*30 partitions/, /disk full.*1 partition/]);
 
   for (const key of may(range(2, 31))) project.remove(`fail/${key}`);
-  await press(groups.first(), "Retry these");
+  await press(groups.first(), /^Retry \d+$/);
   await expect(groups).toHaveCount(1);
   await follow(page, "Backfills");
   await follow(page, "Failure log");
@@ -104,7 +104,7 @@ test("after too many failures, the way on that is offered ends in success", asyn
   await expect(page.getByText(/fix the cause and retry/)).toBeVisible();
   await expect(page.getByRole("button", { name: "Resume" })).toHaveCount(0);
   project.remove("fail");
-  await press(page, "Retry");
+  await press(page, /^Retry \d+$/);
   await expectState(page, "succeeded");
 });
 

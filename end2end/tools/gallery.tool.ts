@@ -11,7 +11,7 @@ const SIZES = [
   { width: 390, height: 1400 },
 ];
 
-test.use({ allowedErrors: /status of 404/ });
+test.use({ allowedErrors: /status of 40[14]/ });
 
 async function photograph(
   page: Page,
@@ -72,4 +72,10 @@ test("every page of the demo", async ({ page, project, open }) => {
     "demo-lineage": "/lineage",
     "demo-activity": "/activity",
   });
+});
+
+test("the page that asks for a token", async ({ page, project }) => {
+  await project.infill("token", "create", "ada", "--role", "operator");
+  await project.serve();
+  await photograph(page, async (path) => void (await page.goto(project.url + path)), { "sign-in": "/" });
 });

@@ -50,19 +50,20 @@ impl Table {
 /// A table, or nothing while it has no rows.
 #[component]
 pub fn TableView(table: Memo<Table>) -> AnyView {
+    let headings = field!(table.headings);
     view! {
         <When holds=move || !table.read().rows.is_empty()>
             <table class="data" aria-label=field!(table.title)>
                 <thead>
                     <tr>
-                        <Each items=field!(table.headings) let:heading>
+                        <Each items=headings let:heading>
                             <th scope="col">{heading}</th>
                         </Each>
                     </tr>
                 </thead>
                 <tbody>
                     <Each items=field!(table.rows) key=|_, row| row.id.clone() let:row>
-                        <Row row headings=table.read_untracked().headings.clone() />
+                        <Row row headings />
                     </Each>
                 </tbody>
             </table>
@@ -73,19 +74,22 @@ pub fn TableView(table: Memo<Table>) -> AnyView {
 
 /// Each cell carries its column's heading, which a phone shows beside it.
 #[component]
-fn Row(row: Memo<TableRow>, headings: Vec<String>) -> AnyView {
-    let cell = |(column, heading): (usize, String)| {
+fn Row(row: Memo<TableRow>, headings: Memo<Vec<String>>) -> AnyView {
+    let cell = move |(column, heading): (usize, String)| {
         let content = Memo::new(move |_| row.read().cells.get(column).cloned().unwrap_or_default());
         let label = move || (!content.read().text.is_empty()).then(|| heading.clone());
         view! { <td data-heading=label>{move || view! { <TextView text=content.get() /> }}</td> }
     };
-    view! { <tr>{headings.into_iter().enumerate().map(cell).collect_view()}</tr> }.into_any()
+    view! { <tr>{move || headings.get().into_iter().enumerate().map(cell).collect_view()}</tr> }
+        .into_any()
 }
 
 /// A card that holds a table under its title. Any children go below the table.
 #[component]
 pub fn TableCard(
     table: Memo<Table>,
+    /// What to say while the table has no rows.
+    #[prop(optional)]
     if_empty: &'static str,
     #[prop(optional)] children: Option<Children>,
 ) -> AnyView {
@@ -93,7 +97,7 @@ pub fn TableCard(
         <section class="card">
             <h2>{field!(table.title)}</h2>
             <TableView table />
-            <EmptyNote is_empty=move || table.read().rows.is_empty() note=if_empty />
+            <EmptyNote is_empty=move || table.read().rows.is_empty() && !if_empty.is_empty() note=if_empty />
             {children.map(|children| children())}
         </section>
     }

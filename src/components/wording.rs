@@ -1,9 +1,14 @@
 //! The phrases and links that several loaders make of the service's values.
 
+use infill_core::partition::Span;
+use infill_core::partition::selection::{SelectionTarget, select_one};
+use infill_core::schedule::Backfill;
 use infill_core::time;
 use infill_core::time::UnixSeconds;
 use infill_engine::service::Service;
-use infill_wire::{BackfillId, Run, RunId, Status, StatusCounts, words};
+use infill_wire::{
+    BackfillId, CauseLink, PartitionExplanation, Result, Run, RunId, Status, StatusCounts, words,
+};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
@@ -76,9 +81,29 @@ impl TimeFormatter {
         }
     }
 
+    /// Why a partition has its status, with a link to the root cause if that lies in another one.
+    pub fn explanation(&self, why: &PartitionExplanation) -> Vec<Text> {
+        match &why.chain[..] {
+            [_, .., root] => [vec![Text::plain("Stale because ")], self.cause(root)].concat(),
+            _ => self.sentence(&capitalised(&why.explanation)),
+        }
+    }
+
+    /// One link of a chain of causes, such as "orders (13 Mar 2024) was rebuilt by backfill 3".
+    pub fn cause(&self, link: &CauseLink) -> Vec<Text> {
+        let mut pieces =
+            vec![partition_link(&link.asset, &link.spoken, &link.selection), Text::plain(" ")];
+        let named_backfill = link.backfill.and_then(|id| {
+            let (before, after) = link.what.split_once(&format!("backfill {id}"))?;
+            Some([Text::plain(format!("{before}backfill ")), backfill_link(id), Text::plain(after)])
+        });
+        pieces.extend(named_backfill.map_or_else(|| self.sentence(&link.what), Vec::from));
+        pieces
+    }
+
     /// The service's account of a status. The first "at" and its instant become an [`Self::instant`],
     /// and the hashes of code go, since the diff says more. What a run or a person wrote stays as it is.
-    pub fn sentence(&self, sentence: &str) -> Vec<Text> {
+    fn sentence(&self, sentence: &str) -> Vec<Text> {
         const INSTANT_LENGTH: usize = "2024-05-01T00:00:00Z".len();
         let own_words = sentence
             .split_once(": ")
@@ -133,6 +158,12 @@ pub fn asset_link(name: &str) -> Text {
     Text::plain(name).linked_to(paths::asset(name))
 }
 
+/// `spoken` names the partition, and is empty for an unpartitioned asset.
+pub fn partition_link(asset: &str, spoken: &str, selection: &str) -> Text {
+    let name = if spoken.is_empty() { asset.to_owned() } else { format!("{asset} ({spoken})") };
+    Text::plain(name).linked_to(paths::details(asset, selection))
+}
+
 pub fn backfill_link(id: BackfillId) -> Text {
     Text::plain(format!("#{id}")).linked_to(paths::backfill(id))
 }
@@ -141,10 +172,28 @@ pub fn run_link(id: RunId) -> Text {
     Text::plain(format!("Log of run {id}")).linked_to(paths::run(id))
 }
 
-/// The key of a run's only partition, or those of its first and last.
-pub fn run_keys(run: &Run) -> String {
-    match run.partitions {
-        1 => run.first.clone(),
-        _ => format!("{} to {}", run.first, run.last),
-    }
+/// The partitions of each of a backfill's runs as people say them, with their keys as the exact value.
+pub async fn run_partitions(service: &Service, id: BackfillId, runs: &[Run]) -> Result<Vec<Text>> {
+    let describe = |backfill: &Backfill, now: UnixSeconds, run: &Run| {
+        let keys = match run.partitions {
+            1 => run.first.clone(),
+            _ => format!("{} to {}", run.first, run.last),
+        };
+        let spoken = backfill.work_index_of(&run.asset).and_then(|index| {
+            let target =
+                SelectionTarget { name: &run.asset, space: &backfill.asset_work[index].space };
+            let [first, last] =
+                [&run.first, &run.last].map(|key| select_one(key, target, now).ok());
+            let span = Span::new(first?.lane, first?.step..last?.step + 1);
+            target.space.time.as_ref().map(|_| target.space.spoken(&span.into()))
+        });
+        match spoken {
+            Some(spoken) => Text { exact: Some(keys), ..Text::plain(spoken) },
+            None => Text::plain(keys),
+        }
+    };
+    let described = service.with_backfill(id, |mirror, backfill| {
+        runs.iter().map(|run| describe(backfill, mirror.scheduler.graph().now, run)).collect()
+    });
+    described.await
 }

@@ -21,10 +21,13 @@ const FONT: &[u8] = include_bytes!("../../public/fonts/inter.woff2");
 const ICON: &[u8] = include_bytes!("../../public/favicon.svg");
 
 pub const ICON_PATH: &str = "/favicon.svg";
-pub const WASM_TYPE: &str = "application/wasm";
+const WASM_TYPE: &str = "application/wasm";
+const FONT_TYPE: &str = "font/woff2";
+/// The server must not compress these by itself, since this file decides that.
+pub const UNCOMPRESSED_TYPES: [&str; 2] = [WASM_TYPE, FONT_TYPE];
 
 static FILES: [File; 5] = [
-    File::new(concat!("/pkg/", env!("INFILL_BUNDLE"), "/inter.woff2"), "font/woff2", FONT),
+    File::new(concat!("/pkg/", env!("INFILL_BUNDLE"), "/inter.woff2"), FONT_TYPE, FONT),
     File::new(concat!("/pkg/", env!("INFILL_BUNDLE"), "/infill.js"), "text/javascript", SCRIPT),
     File::new(concat!("/pkg/", env!("INFILL_BUNDLE"), "/infill_bg.wasm"), WASM_TYPE, WASM),
     File::new(
@@ -84,7 +87,9 @@ impl File {
         let accepted =
             request.get(ACCEPT_ENCODING).and_then(|value| value.to_str().ok()).unwrap_or_default();
         // A debug build's wasm is ten times the size, and quicker to send over loopback than to compress.
-        let is_worth_compressing = !cfg!(debug_assertions) || self.media_type != WASM_TYPE;
+        // The font is compressed already.
+        let is_worth_compressing = self.media_type != FONT_TYPE
+            && (!cfg!(debug_assertions) || self.media_type != WASM_TYPE);
         let is_accepted = |name: &str| accepted.split(',').any(|coding| coding.trim() == name);
         let chosen =
             CODINGS.into_iter().zip(&self.compressed).find(|((name, _), _)| is_accepted(name));

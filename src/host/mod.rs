@@ -35,7 +35,7 @@ fn pages(service: Service) -> Pages {
     Pages {
         router: router(service),
         is_public_file: files::is_file,
-        uncompressed_media_type: files::WASM_TYPE,
+        uncompressed_media_types: files::UNCOMPRESSED_TYPES,
         sign_in_form: sign_in::form,
         refusal: |error| serde_json::json!(PageError::from(error)),
     }
@@ -85,6 +85,8 @@ fn head() -> impl IntoView {
         <meta charset="utf-8" />
         <meta name="viewport" content="width=device-width, initial-scale=1" />
         <link rel="icon" href=files::ICON_PATH />
+        // Without this the page is laid out twice, first in another font.
+        <link rel="preload" href=format!("/{}/inter.woff2", files::BUNDLE_DIR) r#as="font" crossorigin="anonymous" />
         <link rel="stylesheet" href=format!("/{}/infill.css", files::BUNDLE_DIR) />
     }
 }

@@ -20,28 +20,29 @@ where
     Render: Fn(Memo<T>) -> Row + Send + Sync + 'static,
     Row: IntoView + 'static,
 {
-    let keys = move || -> Vec<String> {
+    let keys = Memo::new(move |_| -> Vec<String> {
         let items = items.read();
         items.iter().enumerate().map(|(index, item)| key(index, item)).collect()
-    };
+    });
     let row = move |wanted: String| {
         let item = Memo::new(move |previous: Option<&T>| {
+            let index = keys.read().iter().position(|key| *key == wanted);
             let items = items.read();
-            let found = items.iter().enumerate().find(|(index, item)| key(*index, item) == wanted);
             // A row can be asked for its item once more after the item has left the list.
-            found.map(|(_, item)| item).or(previous).cloned().unwrap_or_default()
+            index.and_then(|index| items.get(index)).or(previous).cloned().unwrap_or_default()
         });
         children(item).into_any()
     };
-    keyed_rows(Box::new(keys), Arc::new(row))
+    keyed_rows(keys, Arc::new(row))
 }
 
 /// This is not generic, so that the bundle holds only one copy of the code that compares lists.
 fn keyed_rows(
-    keys: Box<dyn Fn() -> Vec<String> + Send>,
+    keys: Memo<Vec<String>>,
     row: Arc<dyn Fn(String) -> AnyView + Send + Sync>,
 ) -> AnyView {
-    view! { <For each=keys key=String::clone children=move |key| row(key) /> }.into_any()
+    view! { <For each=move || keys.get() key=String::clone children=move |key| row(key) /> }
+        .into_any()
 }
 
 /// Draws its children while a condition holds, and builds them anew only when that starts to hold.

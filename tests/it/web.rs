@@ -183,7 +183,7 @@ fn metrics_count_what_is_there_and_the_log_has_a_field_for_each_fact() {
     project.set("fail-a-2024-01-02");
     let server = Server::start(&project, 2);
     server.post("/api/v1/backfills", serde_json::json!({ "assets": ["a"] })).json(201);
-    server.process.until_it_says("it ended failed");
+    server.process.until_it_says("it failed");
 
     let metrics = server.get("/metrics").body;
     let samples = [

@@ -31,7 +31,11 @@ pub async fn dispatch(context: &Context, target: Target<'_>, command: Command) -
         Command::Resume { id } => target.control(id, Control::Resume).await?,
         Command::Set { id, tuning } => target.control(id, Control::Set(tuning.tuning())).await?,
         Command::Retry { id, assets, partitions } => {
-            let request = RetryRequest { assets, partitions: partitions.join(",") };
+            let request = RetryRequest {
+                assets,
+                partitions: partitions.join(","),
+                unless_retried_since: None,
+            };
             target.control(id, Control::Retry(request)).await?
         }
     };

@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 /// The hint that ends an error about an unknown name: "did you mean `x`?" if one of `known` is
 /// close to `typed`, and otherwise a list of the choices.
 pub fn suggest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    const MAX_LISTED: usize = 20;
+    const MAX_LISTED_BYTES: usize = 200;
     let known: Vec<&str> = known.into_iter().collect();
     let typed: String = typed.to_lowercase().chars().take(100).collect();
     match closest_name(&typed, &known) {
@@ -20,8 +20,14 @@ pub fn suggest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Str
             format!("did you mean `{name}`?")
         }
         Some(_) => {
-            let more = if known.len() > MAX_LISTED { ", …" } else { "" };
-            format!("the choices are {}{more}", known[..known.len().min(MAX_LISTED)].join(", "))
+            let mut bytes = 0;
+            let fits = |name: &&&str| {
+                bytes += name.len() + ", ".len();
+                bytes <= MAX_LISTED_BYTES
+            };
+            let listed = known.iter().take_while(fits).count().max(1);
+            let more = if listed < known.len() { ", …" } else { "" };
+            format!("the choices are {}{more}", known[..listed].join(", "))
         }
         None => "there are none".to_owned(),
     }

@@ -106,8 +106,9 @@ impl Site {
             .route(&paths::run_log("{id}"), get(downloads::log))
             .route(paths::ACTIVITY_CSV, get(downloads::activity_csv))
             .route(paths::ACTIVITY_JSON, get(downloads::activity_json));
-        let compression = DefaultPredicate::new()
-            .and(NotForContentType::const_new(self.pages.uncompressed_media_type));
+        let [not_wasm, not_fonts] =
+            self.pages.uncompressed_media_types.map(NotForContentType::const_new);
+        let compression = DefaultPredicate::new().and(not_wasm).and(not_fonts);
         // A request meets the layers from the last to the first.
         own_routes
             .with_state(self.clone())

@@ -18,8 +18,8 @@ pub struct Pages {
     pub router: Router,
     /// Tells whether anyone may read this path without signing in, as the sign-in form's styles need.
     pub is_public_file: fn(path: &str) -> bool,
-    /// A media type that the server must not compress, because `router` decides that for itself.
-    pub uncompressed_media_type: &'static str,
+    /// The media types that the server must not compress, because `router` decides that for itself.
+    pub uncompressed_media_types: [&'static str; 2],
     /// Writes the sign-in page as HTML. Its form must post the fields `token` and `next`.
     pub sign_in_form: fn(next: String, error: Option<String>) -> String,
     /// Writes the JSON that the pages' script reads when a request under `/ui/` is refused.

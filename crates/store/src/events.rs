@@ -4,7 +4,7 @@ use infill_core::schedule::Event;
 use infill_core::time;
 use infill_core::time::UnixMillis;
 use infill_wire as wire;
-use infill_wire::{EventId, Result};
+use infill_wire::{BackfillId, EventId, Result};
 
 use super::{Row, Transaction, params, parse_column};
 
@@ -34,6 +34,13 @@ impl Transaction {
             .iter()
             .map(event)
             .collect()
+    }
+
+    /// Whether an event later than `since` is a retry of this backfill.
+    pub async fn was_retried_since(&mut self, id: BackfillId, since: EventId) -> Result<bool> {
+        let sql = "SELECT revision FROM events
+            WHERE revision > $1 AND backfill_id = $2 AND action = 'retry' LIMIT 1";
+        Ok(!self.fetch(sql, params![since, id]).await?.is_empty())
     }
 
     pub(super) async fn save_events(&mut self, events: &[Event]) -> Result<()> {

@@ -221,6 +221,9 @@ pub struct FailureGroup {
     pub partitions: u64,
     /// Those partitions, as a selection.
     pub selection: String,
+    /// The same as people say them, such as "1–3 Mar 2013".
+    #[serde(default)]
+    pub spoken: String,
     /// The latest run among them.
     pub run: RunId,
 }

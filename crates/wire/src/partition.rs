@@ -132,6 +132,9 @@ pub struct CodeChange {
 pub struct CauseLink {
     pub asset: String,
     pub key: String,
+    /// The key as people say it, such as "13 Feb 2013 for EWR".
+    #[serde(default)]
+    pub spoken: String,
     /// A selection of just this partition.
     pub selection: String,
     /// What is true of it, such as "was rebuilt by backfill 12".

@@ -62,6 +62,12 @@ pub struct PlannedAsset {
     pub version: String,
     /// The most partitions in one run.
     pub batch: u32,
+    /// How long its runs would take one after another. Absent if it has no earlier run to go by.
+    #[serde(default)]
+    pub seconds: Option<f64>,
+    /// What its runs would cost. Absent if that is not known.
+    #[serde(default)]
+    pub cost: Option<f64>,
 }
 
 spelled_enum! {
@@ -73,8 +79,23 @@ spelled_enum! {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Notice {
     pub message: String,
+    /// The same without advice about options, and with dates as people say them.
+    #[serde(default)]
+    pub spoken: String,
     /// The option that would answer it, if there is one.
     pub fix: Option<Fix>,
+}
+
+impl Notice {
+    /// A warning that no option answers, and that names no partition.
+    pub fn plain(message: String) -> Self {
+        Self { spoken: message.clone(), message, fix: None }
+    }
+
+    /// A warning that the option `fix` answers. `advice` says so for the command line.
+    pub fn with_fix(problem: String, advice: &str, fix: Fix) -> Self {
+        Self { message: format!("{problem}; {advice}"), spoken: problem, fix: Some(fix) }
+    }
 }
 
 spelled_enum! {
@@ -101,6 +122,9 @@ pub struct Blocker {
     pub is_final: bool,
     /// All of this in words.
     pub message: String,
+    /// The same, with dates as people say them.
+    #[serde(default)]
+    pub spoken: String,
 }
 
 spelled_enum! {

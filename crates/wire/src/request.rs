@@ -199,6 +199,10 @@ pub struct RetryRequest {
     pub assets: Vec<String>,
     /// Retries only this selection.
     pub partitions: String,
+    /// The id of an event of the audit trail. The retry is refused if the backfill has had one since,
+    /// so a request that is sent twice acts once.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unless_retried_since: Option<crate::EventId>,
 }
 
 /// serde reads flattened fields from a buffer, and so no longer knows the name of one that is wrong.

@@ -1,5 +1,6 @@
 //! The actions that control a whole backfill.
 
+use infill_wire::EventId;
 use leptos::prelude::*;
 
 use crate::components::forms::{ActionOutcome, BackfillIdField};
@@ -61,10 +62,12 @@ async fn resume_or_say_why_not(
     }
 }
 
-/// Retries everything that the backfill has not finished.
+/// Retries everything that the backfill has not finished. `seen` is the latest event that the page
+/// knew of, by which a form that is posted twice retries once.
 #[server(prefix = "/ui", endpoint = "retry")]
-pub async fn retry(id: BackfillIdField) -> Result<ActionOutcome, PageError> {
-    let (BackfillIdField(id), everything) = (id, infill_wire::RetryRequest::default());
+pub async fn retry(id: BackfillIdField, seen: Option<EventId>) -> Result<ActionOutcome, PageError> {
+    let BackfillIdField(id) = id;
+    let everything = infill_wire::RetryRequest { unless_retried_since: seen, ..Default::default() };
     crate::host::as_operator(
         |service, by| async move { service.retry(id, &everything, &by).await },
     )

@@ -1,7 +1,11 @@
 //! Sums backfills up in one line each.
 
+use infill_engine::Mirror;
 use infill_engine::service::Service;
-use infill_wire::{Backfill, BackfillFilter, BackfillState, Counts, PauseKind, Result, words};
+use infill_wire::{
+    Backfill, BackfillDetail, BackfillFilter, BackfillState, Counts, FailureGroup, PauseKind,
+    Result, words,
+};
 
 use super::{BackfillSummary, Resumption};
 use crate::components::wording::TimeFormatter;
@@ -65,21 +69,45 @@ pub async fn summaries(service: &Service, backfills: &[Backfill]) -> Result<Vec<
     Ok(summaries)
 }
 
-pub async fn summary(service: &Service, backfill: &Backfill) -> Result<BackfillSummary> {
-    let (id, counts) = (backfill.id.unwrap_or_default(), &backfill.counts);
-    let failed_run = match counts.failed {
-        0 => None,
-        _ => service.failures(id).await?.first().map(|group| group.run),
-    };
-    let mut progress = progress(counts);
+/// It asks the service for only those details that the backfill's state calls for.
+async fn summary(service: &Service, backfill: &Backfill) -> Result<BackfillSummary> {
+    let id = backfill.id.unwrap_or_default();
+    let failures =
+        if backfill.counts.failed > 0 { service.failures(id).await? } else { Vec::new() };
+    let mut seconds_left = None;
     if backfill.state == BackfillState::Running {
-        let left = service
-            .with_backfill(id, |mirror, backfill| mirror.scheduler.seconds_left(backfill))
-            .await?;
-        progress.extend(left.map(|seconds| format!(" · {} left", time_left(seconds))));
+        let estimated = service.with_backfill(id, |Mirror { scheduler, .. }, backfill| {
+            scheduler.seconds_left(backfill, &scheduler.estimate_pending(backfill))
+        });
+        seconds_left = estimated.await?;
     }
+    sum_up(service, backfill, &failures, seconds_left).await
+}
+
+pub async fn summary_of_detail(
+    service: &Service,
+    detail: &BackfillDetail,
+) -> Result<BackfillSummary> {
+    sum_up(service, &detail.backfill, &detail.failures, detail.seconds_left).await
+}
+
+async fn sum_up(
+    service: &Service,
+    backfill: &Backfill,
+    failures: &[FailureGroup],
+    seconds_left: Option<f64>,
+) -> Result<BackfillSummary> {
+    let (id, counts) = (backfill.id.unwrap_or_default(), &backfill.counts);
+    let mut progress = progress(counts);
+    let seconds_left = seconds_left.filter(|_| backfill.state == BackfillState::Running);
+    progress.extend(seconds_left.map(|seconds| format!(" · {} left", time_left(seconds))));
     let is_open = matches!(backfill.state, BackfillState::Running | BackfillState::Paused);
     let can_retry = backfill.state.has_ended() || (is_open && counts.failed > 0);
+    let retryable = if can_retry { counts.failed + counts.blocked + counts.cancelled } else { 0 };
+    let latest_events = match retryable {
+        0 => Vec::new(),
+        _ => service.store().read().await?.events(None, 1).await?,
+    };
     Ok(BackfillSummary {
         id,
         title: title(backfill),
@@ -91,7 +119,8 @@ pub async fn summary(service: &Service, backfill: &Backfill) -> Result<BackfillS
             .pause
             .as_ref()
             .map(|pause| format!("Paused because {}.", pause.message)),
-        retryable: if can_retry { counts.failed + counts.blocked + counts.cancelled } else { 0 },
+        retryable,
+        latest_event: latest_events.first().map(|event| event.id.to_string()).unwrap_or_default(),
         resumption: resumption(backfill),
         cancel_warning: is_open.then(|| {
             format!(
@@ -100,7 +129,7 @@ pub async fn summary(service: &Service, backfill: &Backfill) -> Result<BackfillS
                 words::number(counts.pending)
             )
         }),
-        failed_run,
+        failed_run: failures.first().map(|group| group.run),
     })
 }
 
@@ -112,6 +141,8 @@ pub fn title(backfill: &Backfill) -> String {
 pub fn time_left(seconds: f64) -> String {
     if seconds < 1.0 {
         "a moment".to_owned()
+    } else if seconds < 10.0 {
+        format!("about {seconds:.0} s")
     } else {
         format!("about {}", words::duration(seconds))
     }

@@ -25,6 +25,8 @@ pub struct BackfillSummary {
     pub pause_reason: Option<String>,
     /// How many partitions a retry would take up.
     pub retryable: u64,
+    /// While a retry is on offer, the id of the latest event of the audit trail.
+    pub latest_event: String,
     /// Present while it is paused, and resuming is the way to go on.
     pub resumption: Option<Resumption>,
     /// What cancelling would do, in numbers, while it can be cancelled.

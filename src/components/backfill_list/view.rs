@@ -65,13 +65,18 @@ pub fn BackfillControls(
     let (retryable, resumption) = (field!(backfill.retryable), field!(backfill.resumption));
     let cancel_warning = field!(backfill.cancel_warning);
     let retry = FormAction::new::<Retry>();
+    let retry_fields =
+        move || view! { {id_field()} <Hidden name="seen" value=field!(backfill.latest_event) /> };
+    let retry_label = move |ending: &'static str| {
+        Signal::derive(move || format!("Retry {}{ending}", words::number(retryable.get())))
+    };
     view! {
         <When holds=move || (1..=MOST_RETRIED_UNASKED).contains(&retryable.get())>
-            <ActionButton action=retry label="Retry" class=onward_class>{id_field()}</ActionButton>
+            <ActionButton action=retry label=retry_label("") class=onward_class>{retry_fields()}</ActionButton>
         </When>
         <When holds=move || { retryable.get() > MOST_RETRIED_UNASKED }>
-            <PostMenu action=retry label="Retry…" class=onward_class>
-                {id_field()}
+            <PostMenu action=retry label=retry_label("…") class=onward_class>
+                {retry_fields()}
                 <p>"This is a large retry, and may run up a cost."</p>
                 <button class="button primary">{move || format!("Yes, retry {}", words::count(retryable.get(), "partition"))}</button>
             </PostMenu>

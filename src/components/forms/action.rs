@@ -164,7 +164,7 @@ pub fn PostForm(action: FormAction, class: &'static str, children: Children) -> 
 #[component]
 pub fn PostMenu(
     action: FormAction,
-    label: &'static str,
+    #[prop(into)] label: Signal<String>,
     #[prop(default = "button")] class: &'static str,
     children: Children,
 ) -> AnyView {
@@ -183,7 +183,7 @@ pub fn PostMenu(
 #[component]
 pub fn ActionButton(
     action: FormAction,
-    label: &'static str,
+    #[prop(into)] label: Signal<String>,
     #[prop(default = "button")] class: &'static str,
     children: Children,
 ) -> AnyView {

@@ -69,6 +69,8 @@ pub struct GridRow {
     pub asset: String,
     /// Whether it is the strip of an asset that has no time axis.
     pub is_timeless: bool,
+    /// On a strip whose partitions are longer than its columns, the columns at which a new one starts.
+    pub partition_starts: Option<Vec<usize>>,
     /// The key that the row is confined to, as a selection writes it. It is empty for all keys.
     pub key: String,
     /// The cells that hold partitions.
@@ -81,6 +83,7 @@ pub struct GridRow {
 
 /// Adjacent cells that each hold the same counts. Joining them keeps a page small.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Vec<u64>", into = "Vec<u64>")]
 pub struct EqualCells {
     pub column: usize,
     pub width: usize,
@@ -90,9 +93,10 @@ pub struct EqualCells {
 
 /// A cell's value of the grid's measure.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "(usize, String, bool)", into = "(usize, String, bool)")]
 pub struct MeasuredValue {
-    /// Its shade, from 0 for the lowest value in view to [`MeasuredValue::LEVELS`] - 1. On a chart it
-    /// is the height of the bar, as a percentage.
+    /// Where it lies in the range of values in view. On a grid that is its shade, below
+    /// [`MeasuredValue::LEVELS`], and on a chart the height of its bar, as a percentage.
     pub level: usize,
     pub text: String,
     /// Whether it is far from the values around it.
@@ -104,10 +108,9 @@ impl MeasuredValue {
     pub const LEVELS: usize = 6;
 }
 
-/// The terms of the selection language that name a cell's first and last partitions. They cross as
-/// a pair, since field names would be most of what a page sends for each cell.
+/// The terms of the selection language that name a cell's first and last partitions.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(from = "(String, String)", into = "(String, String)")]
+#[serde(from = "Vec<String>", into = "Vec<String>")]
 pub struct CellTerms {
     pub first: String,
     pub last: String,
@@ -154,18 +157,6 @@ impl CellTerms {
         } else {
             format!("{}..{}", self.first, end.last)
         }
-    }
-}
-
-impl From<(String, String)> for CellTerms {
-    fn from((first, last): (String, String)) -> Self {
-        Self { first, last }
-    }
-}
-
-impl From<CellTerms> for (String, String) {
-    fn from(terms: CellTerms) -> Self {
-        (terms.first, terms.last)
     }
 }
 

@@ -4,6 +4,7 @@
 //! cells, each of which stands for any number of partitions (`data`). The browser paints them as a few
 //! SVG paths (`paint`), and turns gestures into selections (`picker`) and into zooming (`wheel`).
 
+mod compact;
 mod data;
 mod hover_card;
 #[cfg(feature = "ssr")]

@@ -58,12 +58,14 @@ struct Band {
     area: Rect,
 }
 
-/// The grid's layers, from the bottom up. Which layers there are does not depend on the cells, so an
-/// update changes only their paths.
+/// The grid's layers that have anything in them, from the bottom up. Each has a class of its own.
 pub fn paint(grid: &Grid) -> Vec<Layer> {
-    if grid.shape == GridShape::Chart {
-        return bars(grid);
-    }
+    let mut layers = if grid.shape == GridShape::Chart { bars(grid) } else { cells(grid) };
+    layers.retain(|layer| !layer.path.is_empty());
+    layers
+}
+
+fn cells(grid: &Grid) -> Vec<Layer> {
     let mut fills = vec![String::new(); grid.tones.len()];
     let mut glyphs = fills.clone();
     let mut levels = vec![String::new(); MeasuredValue::LEVELS];
@@ -244,12 +246,21 @@ fn add_glyphs(path: &mut String, grid: &Grid, tone: Tone, band: Rect) {
     }
 }
 
-/// A line along each strip, which the style sheet draws as dashes that fall between the columns.
+/// Lines along each strip, which the style sheet draws as dashes at their starts and then at every
+/// column. A long partition stays in one piece, because its strip has only short lines at its edges.
 fn gaps_in_strips(grid: &Grid) -> String {
     let mut path = String::new();
     if grid.shape == GridShape::Timeline && grid.columns <= MOST_COLUMNS_WITH_GAPS {
-        for (index, _) in grid.rows.iter().enumerate().filter(|(_, row)| !row.is_timeless) {
-            let _ = write!(path, "M0 {}h{}", index * CELL + CELL / 2, grid.columns * CELL);
+        for (index, row) in grid.rows.iter().enumerate().filter(|(_, row)| !row.is_timeless) {
+            let (y, half) = (index * CELL + CELL / 2, CELL / 2);
+            match &row.partition_starts {
+                None => path += &format!("M0 {y}h{}", grid.columns * CELL),
+                Some(columns) => path.extend(
+                    columns
+                        .iter()
+                        .map(|column| format!("M{} {y}h{half}m-{half} 0h-{half}", column * CELL)),
+                ),
+            }
         }
     }
     path

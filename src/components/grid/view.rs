@@ -85,7 +85,7 @@ pub fn GridView(
                     <Picture grid picker />
                     <When holds=move || shape.get() == GridShape::Tiles><TileLabels grid /></When>
                 </div>
-                <div class="trailers"><RowTrailers grid /></div>
+                <When holds=move || shape.get() == GridShape::Timeline><RowTrailers grid /></When>
                 <HoverCard grid cursor=picker.cursor />
             </div>
         </When>
@@ -121,8 +121,8 @@ fn Picture(grid: Memo<Grid>, picker: Picker) -> AnyView {
     // There are separate pictures, so that a drag repaints the selection and not the cells under it.
     view! {
         <svg viewBox=view_box preserveAspectRatio="none" aria-hidden="true">
-            <Each items=layers let:layer>
-                <path class=field!(layer.class) d=field!(layer.path)></path>
+            <Each items=layers key=|_, layer| layer.class.clone() let:layer>
+                <path class=layer.get_untracked().class d=field!(layer.path)></path>
             </Each>
         </svg>
         <When holds=is_framed><CellFrames grid /></When>
@@ -228,8 +228,7 @@ fn SelectingHeadings(headings: Memo<Vec<Caption>>) -> AnyView {
 fn RowTrailers(grid: Memo<Grid>) -> AnyView {
     let trailers = Memo::new(move |_| -> Vec<Caption> {
         let grid = grid.read();
-        let strips = grid.rows.iter().filter(|_| grid.shape == GridShape::Timeline);
-        let trailers = strips.map(|row| Caption {
+        let trailers = grid.rows.iter().map(|row| Caption {
             label: row.trailer.clone(),
             note: row.trailer_note.clone(),
             ..Caption::default()
@@ -237,9 +236,11 @@ fn RowTrailers(grid: Memo<Grid>) -> AnyView {
         trailers.collect()
     });
     view! {
-        <Each items=trailers let:trailer>
-            <p title=field!(trailer.note) data-brief=field!(trailer.label)><span>{field!(trailer.note)}</span></p>
-        </Each>
+        <div class="trailers">
+            <Each items=trailers let:trailer>
+                <p title=field!(trailer.note) data-brief=field!(trailer.label)></p>
+            </Each>
+        </div>
     }
     .into_any()
 }

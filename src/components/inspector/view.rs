@@ -12,7 +12,7 @@ use crate::components::forms::{
     FormAction, Hidden, RestOfAddress, TextBox, form_fields, submitted_fields,
 };
 use crate::components::selection::{REBUILD_ALL, Selection};
-use crate::components::{CountedLabel, Link, LinkGroup};
+use crate::components::{CountedLabel, EmptyNote, Link, LinkGroup};
 use crate::live::{Each, LiveData, When, field};
 
 #[component]
@@ -74,9 +74,12 @@ fn Content(
                 <Each items=field!(inspector.statuses) key=|_, status| status.label.clone() let:status><StatusToggle status /></Each>
             </div>
             <LinkGroup label="What to do" class="segmented tabs" links=field!(inspector.tabs) />
-            <div class="tab-body" hidden=move || is_idle.get() || tab.get() != Tab::Backfill>
-                <BackfillTab plan=field!(inspector.plan) is_current launch />
-            </div>
+            // On another tab it is only hidden, since its inputs carry the options that are set.
+            <When holds=move || !is_idle.get()>
+                <div class="tab-body" hidden=move || tab.get() != Tab::Backfill>
+                    <BackfillTab plan=field!(inspector.plan) is_current launch />
+                </div>
+            </When>
         </form>
         <Launched plan=field!(inspector.plan) />
         <When holds=move || tab.get() == Tab::Details><DetailsTab details /></When>
@@ -102,7 +105,7 @@ fn Heading(inspector: Memo<InspectorData>) -> AnyView {
                 </h2>
                 <p class="text-muted">{field!(inspector.selected)}</p>
                 <p class="whitespace-pre-wrap text-danger">{field!(inspector.error)}</p>
-                <p class="hint">"Drag across the timeline to see why partitions are as they are, and to backfill them. You can also type a selection here."</p>
+                <EmptyNote is_empty=move || title.read().is_empty() note="Drag across the timeline to see why partitions are as they are, and to backfill them. You can also type a selection here." />
             </div>
             <When holds=has_picked>
                 <a class="button quiet" href=cleared data-noscroll="" aria-label="Clear the selection"><i class="icon icon-x"></i></a>
@@ -137,7 +140,7 @@ fn SelectionFields(asset: Option<String>) -> AnyView {
         <div class="flex items-end gap-1.5">
             <label class="code min-w-0 grow">
                 <span class="caption">"Partitions"</span>
-                <TextBox name="p" value=in_address("p") placeholder="all, or 2013-03..2013-05" />
+                <TextBox name="p" value=in_address("p") placeholder="all, 2024-03 or last 7d" />
             </label>
             <button class="button">"Preview"</button>
         </div>

@@ -10,7 +10,6 @@ use infill_engine::service::Service;
 use infill_wire::{Error, Result, Role, words};
 
 use super::Selection;
-use crate::components::capitalised;
 use crate::components::grid::PickMode;
 use crate::components::wording::TimeFormatter;
 
@@ -119,6 +118,6 @@ pub(super) async fn explain(service: &Service, asset: &str, text: String) -> Res
     let Some(key) = worst.await?? else { return Ok(String::new()) };
     // A viewer's answer has no diff, which this has no use for.
     let why = service.why(asset, &key, Role::Viewer).await?;
-    let pieces = TimeFormatter::of(service).sentence(&capitalised(&why.explanation));
+    let pieces = TimeFormatter::of(service).explanation(&why);
     Ok(words::shorten(&pieces.into_iter().map(|piece| piece.text).collect::<String>(), 200))
 }

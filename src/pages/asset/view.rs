@@ -139,8 +139,9 @@ fn Colours(page: Memo<AssetData>) -> AnyView {
             <Legend tones=LEGEND />
             {move || scale.get().map(shades)}
             <span class="grow"></span>
-            <When holds=move || !page.read().measures.is_empty()><span>"Colour by"</span></When>
-            <LinkGroup label="Colour by" links=field!(page.measures) />
+            <When holds=move || !page.read().measures.is_empty()>
+                <div class="flex flex-wrap items-center gap-x-3 gap-y-1">"Colour by" <LinkGroup label="Colour by" links=field!(page.measures) /></div>
+            </When>
         </div>
     }
     .into_any()

@@ -1,5 +1,6 @@
 //! The actions that only a backfill's page has. Its other controls are in `components/backfill_list`.
 
+use infill_wire::EventId;
 use leptos::prelude::*;
 
 use crate::components::forms::{ActionOutcome, BackfillIdField, LimitsForm};
@@ -12,9 +13,14 @@ pub async fn retry_failures(
     id: BackfillIdField,
     asset: String,
     #[server(rename = "p")] selection: String,
+    seen: Option<EventId>,
 ) -> Result<ActionOutcome, PageError> {
     let BackfillIdField(id) = id;
-    let request = infill_wire::RetryRequest { assets: vec![asset], partitions: selection };
+    let request = infill_wire::RetryRequest {
+        assets: vec![asset],
+        partitions: selection,
+        unless_retried_since: seen,
+    };
     crate::host::as_operator(|service, by| async move { service.retry(id, &request, &by).await })
         .await?;
     Ok(ActionOutcome::message(format!("Retrying backfill #{id}.")))

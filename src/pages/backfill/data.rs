@@ -62,6 +62,8 @@ pub struct FailureSummary {
     pub asset: String,
     pub count: u64,
     pub selection: String,
+    /// The same partitions as people say them, in brackets.
+    pub spoken: String,
     /// The id of one of the runs that failed, for its log.
     pub run: RunId,
 }

@@ -11,14 +11,16 @@ use infill_wire::{BackfillDetail, BackfillId, Counts, Result, Run, RunState, Set
 use super::data::{BackfillData, FailureSummary, Figure, Throughput};
 use super::story;
 use crate::address::{Query, paths};
-use crate::components::backfill_list::loader::{by_stage, done_of_total, summary, time_left};
+use crate::components::backfill_list::loader::{
+    by_stage, done_of_total, summary_of_detail, time_left,
+};
 use crate::components::forms::{Checkbox, LimitsForm, NumberField};
 use crate::components::grid::loader::{
     TimelineAxis, enclosing_window, most_columns, shortest_partition_seconds, window_of,
 };
 use crate::components::grid::{Grid, GridRow, GridShape};
 use crate::components::wording::{
-    TimeFormatter, asset_link, full_sentence, in_page_words, percent, run_keys, run_link,
+    TimeFormatter, asset_link, full_sentence, in_page_words, percent, run_link, run_partitions,
 };
 use crate::components::{Table, Text, Tone, capitalised};
 
@@ -31,9 +33,11 @@ const THROUGHPUT_SLICES: i64 = 24;
 pub async fn load(service: &Service, id: BackfillId) -> Result<BackfillData> {
     let detail = service.backfill_detail(id).await?;
     let (backfill, times) = (&detail.backfill, TimeFormatter::of(service));
-    let summary = summary(service, backfill).await?;
+    let summary = summary_of_detail(service, &detail).await?;
     let mut finished = service.runs(id, None, (LATEST_RUNS + detail.running.len()) as u32).await?;
     finished.retain(|run| run.state != RunState::Running);
+    let mut named = run_partitions(service, id, &[&detail.running[..], &finished].concat()).await?;
+    let named_finished = named.split_off(detail.running.len());
     let successes = service.store().read().await?.latest_successes(id).await?;
     Ok(BackfillData {
         tab_title: format!(
@@ -65,15 +69,20 @@ pub async fn load(service: &Service, id: BackfillId) -> Result<BackfillData> {
                 words::count(count, "partition")
             ),
         },
-        running: run_table(
-            if backfill.state.has_ended() { "What was blocked" } else { "Running now" },
-            &detail.running,
-            &times,
-        ),
+        running: run_table(title_of_running(&detail), &detail.running, named, &times),
         waiting: reasons_for_waiting(&detail),
-        finished: run_table("Latest runs", &finished, &times),
+        finished: run_table("Latest runs", &finished, named_finished, &times),
         limits: limits(&backfill.settings),
     })
+}
+
+/// The card that lists the runs in flight also says what waits, or what was blocked in the end.
+fn title_of_running(detail: &BackfillDetail) -> &'static str {
+    match (detail.backfill.state.has_ended(), detail.running.is_empty()) {
+        (true, _) => "What was blocked",
+        (false, true) => "Waiting",
+        (false, false) => "Running now",
+    }
 }
 
 fn percent_done(counts: &Counts) -> String {
@@ -166,7 +175,7 @@ fn figures(BackfillDetail { backfill, seconds_left, .. }: &BackfillDetail) -> Ve
 fn throughput(successes: &[(UnixMillis, u64)], has_ended: bool) -> Throughput {
     let end_times = successes.iter().map(|(ended_at, _)| *ended_at);
     let (Some(first), Some(last)) = (end_times.clone().min(), end_times.max()) else {
-        return Throughput { slices: Vec::new(), caption: "nothing built yet".to_owned() };
+        return Throughput::default();
     };
     let until = if has_ended { last } else { infill_engine::clock::now_millis().max(last) };
     // Over less than a second, one quick run would give an absurd rate.
@@ -226,7 +235,7 @@ fn strip(axis: &TimelineAxis, work: &AssetWork) -> GridRow {
         label: work.name.to_string(),
         trailer_note: done_of_total(&counts),
         trailer: percent_done(&counts),
-        ..axis.strip(&work.space, by_cell.into_iter().map(by_tone).collect(), &[])
+        ..axis.strip(&work.space, &cells, by_cell.into_iter().map(by_tone).collect(), &[])
     }
 }
 
@@ -237,6 +246,7 @@ fn failures(detail: &BackfillDetail) -> Vec<FailureSummary> {
         asset: group.asset.clone(),
         count: group.partitions,
         selection: group.selection.clone(),
+        spoken: if group.spoken.is_empty() { String::new() } else { format!("({})", group.spoken) },
         run: group.run,
     });
     failures.collect()
@@ -247,17 +257,18 @@ fn reasons_for_waiting(detail: &BackfillDetail) -> Vec<String> {
         let count = words::count(wait.partitions, "partition");
         format!("{count} of {}: waiting for {}.", wait.asset, wait.reason)
     });
-    let blocked = detail.blockers.iter().map(|blocker| full_sentence(&blocker.message));
+    let blocked = detail.blockers.iter().map(|blocker| full_sentence(&blocker.spoken));
     cut(waiting.chain(blocked).collect())
 }
 
-fn run_table(title: &str, runs: &[Run], times: &TimeFormatter) -> Table {
+/// `partitions` names those of each run.
+fn run_table(title: &str, runs: &[Run], partitions: Vec<Text>, times: &TimeFormatter) -> Table {
     let are_running = runs.iter().all(|run| run.seconds.is_none());
     let mut table = Table::new(
         title,
         &["Asset", "Partitions", if are_running { "Started" } else { "State" }, "Log"],
     );
-    for run in runs {
+    for (run, partitions) in runs.iter().zip(partitions) {
         let state = match run.seconds {
             Some(seconds) => {
                 Text::plain(format!("{} after {}", run.state, words::duration(seconds)))
@@ -265,10 +276,7 @@ fn run_table(title: &str, runs: &[Run], times: &TimeFormatter) -> Table {
             }
             None => times.instant(&run.started_at),
         };
-        table.push(
-            run.id,
-            vec![asset_link(&run.asset), Text::code(run_keys(run)), state, run_link(run.id)],
-        );
+        table.push(run.id, vec![asset_link(&run.asset), partitions, state, run_link(run.id)]);
     }
     table.cut_to(MOST_ROWS)
 }

@@ -72,7 +72,7 @@ fn Content(page: Memo<BackfillData>) -> AnyView {
                 <ThroughputChart throughput=field!(page.throughput) />
             </div>
             <ProgressBar counts=field!(summary.counts) />
-            </section>
+        </section>
         <div class="story">
             <div class="stack">
                 <When holds=move || !failures.read().is_empty()>
@@ -80,7 +80,7 @@ fn Content(page: Memo<BackfillData>) -> AnyView {
                         <h2 class="pb-2">"Failures, grouped by cause"</h2>
                         <ul>
                             <Each items=failures key=|_, failure| format!("{} {}", failure.asset, failure.cause) let:failure>
-                                <FailureLine id failure />
+                                <FailureLine id failure seen=field!(summary.latest_event) />
                             </Each>
                         </ul>
                         <p class="text-muted">{field!(page.other_failures)}</p>
@@ -91,13 +91,13 @@ fn Content(page: Memo<BackfillData>) -> AnyView {
                     <p class="legend"><Legend tones=LEGEND /> {field!(page.timeline_note)}</p>
                 </section>
                 <When holds=move || !page.read().running.rows.is_empty() || !page.read().waiting.is_empty()>
-                    <TableCard table=field!(page.running) if_empty="Nothing is running.">
+                    <TableCard table=field!(page.running)>
                         <Each items=field!(page.waiting) let:reason><p class="pt-2 text-muted">{reason}</p></Each>
                     </TableCard>
                 </When>
                 <TableCard table=field!(page.finished) if_empty="No run has ended yet." />
             </div>
-            <TableCard table=field!(page.options) if_empty="" />
+            <TableCard table=field!(page.options) />
         </div>
     }
     .into_any()
@@ -129,7 +129,7 @@ fn ThroughputChart(throughput: Memo<Throughput>) -> AnyView {
         slices.iter().enumerate().map(point).collect()
     };
     view! {
-        <figure class="ml-auto w-72 max-w-full">
+        <figure class="w-full sm:ml-auto sm:w-72">
             <svg class="chart" viewBox="0 0 1000 100" preserveAspectRatio="none" aria-hidden="true">
                 <polyline points=points></polyline>
             </svg>
@@ -141,23 +141,25 @@ fn ThroughputChart(throughput: Memo<Throughput>) -> AnyView {
 
 /// One group of failures of the backfill `id`, with the button that retries just those.
 #[component]
-fn FailureLine(id: BackfillId, failure: Memo<FailureSummary>) -> AnyView {
+fn FailureLine(id: BackfillId, failure: Memo<FailureSummary>, seen: Memo<String>) -> AnyView {
     let selection = field!(failure.selection);
     let href = move || paths::details(&failure.read().asset, &selection.read());
-    let code = |text: Memo<String>| move || view! { <TextView text=Text::code(text.get()) /> };
+    let error = field!(failure.error);
+    let retry = Signal::derive(move || format!("Retry {}", words::number(failure.read().count)));
     let asset = move || failure.read_untracked().asset.clone();
     view! {
         <li class="flex flex-wrap items-center gap-1.5 border-t border-line py-2.5">
-            <div class="min-w-0 grow basis-48">
-                <p>{code(field!(failure.error))}</p>
+            <div class="min-w-0 grow basis-72">
+                <p>{move || view! { <TextView text=Text::code(error.get()) /> }}</p>
                 <p class="small text-muted">
                     <a class="link" href=href>{move || format!("{} of {}", words::count(failure.read().count, "partition"), asset())}</a>
-                    ": "
-                    {code(selection)}
+                    " "
+                    <span title=selection>{field!(failure.spoken)}</span>
                 </p>
             </div>
             <a class="button quiet" href=move || paths::run(failure.read().run)>"Log"</a>
-            <ActionButton action={FormAction::new::<RetryFailures>()} label="Retry these">
+            <ActionButton action={FormAction::new::<RetryFailures>()} label=retry>
+                <Hidden name="seen" value=seen />
                 <Hidden name="id" value=id.to_string() />
                 <Hidden name="asset" value=asset() />
                 <Hidden name="p" value=selection />

@@ -1,5 +1,6 @@
 //! The components of the lineage page. Nodes are links placed over a picture of the arrows.
 
+use leptos::html::Div;
 use leptos::prelude::*;
 use leptos_meta::Title;
 
@@ -47,13 +48,15 @@ fn Content(graph: Memo<LineageData>) -> AnyView {
                 .collect()
         }
     };
+    let frame = NodeRef::<Div>::new();
+    centre_on_searched(graph, frame);
     view! {
         <div class="page-title">
             <h1>"Lineage"</h1>
             <p class="grow text-muted">{field!(graph.note)}</p>
             <SearchForm label="Around an asset" />
         </div>
-        <div class="card graph-frame">
+        <div class="card graph-frame" node_ref=frame>
             <div class="graph" class:tracing=move || !relations.read().is_empty() style=move || format!("width:{}px;height:{}px", graph.read().width, graph.read().height)>
                 <svg aria-hidden="true">
                     <path class="every" d=arrows(|_, _| true)></path>
@@ -68,6 +71,22 @@ fn Content(graph: Memo<LineageData>) -> AnyView {
         </div>
     }
     .into_any()
+}
+
+/// Scrolls the graph to the asset that is searched for, whenever that comes to be in another place.
+fn centre_on_searched(graph: Memo<LineageData>, frame: NodeRef<Div>) {
+    let corner = Memo::new(move |_| {
+        let graph = graph.read();
+        graph.nodes.get(graph.searched?).map(|node| (node.left, node.top))
+    });
+    Effect::new(move || {
+        let (Some((left, top)), Some(frame)) = (corner.get(), frame.get()) else { return };
+        // The graph has its new size only once the page has been drawn again.
+        request_animation_frame(move || {
+            frame.set_scroll_left(left - (frame.client_width() - NODE_WIDTH) / 2);
+            frame.set_scroll_top(top - (frame.client_height() - NODE_HEIGHT) / 2);
+        });
+    });
 }
 
 #[component]

@@ -7,7 +7,7 @@ use infill_wire::{Log, Result, Run, RunId, words};
 use super::ansi::StyleReader;
 use super::data::{LogLine, RunData, RunParams};
 use crate::components::pager::Pager;
-use crate::components::wording::{TimeFormatter, asset_link, backfill_link, run_keys};
+use crate::components::wording::{TimeFormatter, asset_link, backfill_link, run_partitions};
 use crate::components::{Link, Table, Text};
 
 const LINES_PER_PAGE: usize = 500;
@@ -15,9 +15,13 @@ const LINES_PER_PAGE: usize = 500;
 pub async fn load(service: &Service, id: RunId, params: &RunParams) -> Result<RunData> {
     let Log { run, text, .. } = service.whole_log(id).await?;
     let (lines, pager) = page_of_log(&text, params);
+    let mut about = vec![asset_link(&run.asset)];
+    let partitions = run_partitions(service, run.backfill, std::slice::from_ref(&run)).await?;
+    let named = partitions.into_iter().filter(|partitions| !partitions.text.is_empty());
+    about.extend(named.flat_map(|partitions| [Text::plain(" · "), partitions]));
     Ok(RunData {
         state: run.state.into(),
-        about: vec![asset_link(&run.asset), Text::plain(" "), Text::code(run_keys(&run))],
+        about,
         facts: facts(&run, &TimeFormatter::of(service)),
         error: run.error,
         lines,
@@ -35,7 +39,7 @@ fn facts(run: &Run, times: &TimeFormatter) -> Table {
         Text::plain(run.attempt.to_string()),
         times.instant(&run.started_at),
         Text::plain(run.seconds.map(words::duration).unwrap_or_default()),
-        Text::plain(run.cost.map(words::amount).unwrap_or_default()),
+        Text::plain(run.cost.map_or("–".to_owned(), words::amount)),
         Text::code(&run.version),
         Text::plain(run.worker.to_string()),
     ];

@@ -87,37 +87,34 @@ fn blocker(
     let (reader, input) = (graph.asset(edge.downstream), graph.asset(edge.upstream));
     let selection = input.space.selection(inputs);
     let is_final = !graph.final_among(edge.upstream, inputs).is_empty();
-    let cause = match (until, &input.spec.time) {
+    let verb = if readers.len() == 1 { "is" } else { "are" };
+    let blocked_by = format!(
+        "{} of {} {verb} blocked by",
+        words::count(readers.len(), "partition"),
+        reader.spec.name
+    );
+    let name = &input.spec.name;
+    let [message, spoken] = match (until, &input.spec.time) {
         (Some(until), Some(time)) => {
-            format!(
-                "a window of {} that is open until {}",
-                input.spec.name,
-                time::format_local(time.zone(), until)
-            )
+            let spoken =
+                time::wall_clock(time.zone(), until).strftime("%-d %b %Y %H:%M").to_string();
+            [time::format_local(time.zone(), until), spoken]
+                .map(|until| format!("{blocked_by} a window of {name} that is open until {until}"))
         }
         _ => {
             let state =
                 if problem == InputProblem::LeftStale { "soon stale" } else { problem.as_str() };
             let state = if is_final { format!("final {state}") } else { state.to_owned() };
-            let which = if selection.is_empty() {
-                String::new()
-            } else {
-                format!(" ({})", words::shorten(&selection, 80))
-            };
-            format!(
-                "{} of {}{which}",
-                words::count(inputs.len(), &format!("{state} partition")),
-                input.spec.name
-            )
+            let count = words::count(inputs.len(), &format!("{state} partition"));
+            [words::shorten(&selection, 80), input.space.spoken(inputs)].map(|which| {
+                let which = if which.is_empty() { which } else { format!(" ({which})") };
+                format!("{blocked_by} {count} of {name}{which}")
+            })
         }
     };
-    let verb = if readers.len() == 1 { "is" } else { "are" };
     Blocker {
-        message: format!(
-            "{} of {} {verb} blocked by {cause}",
-            words::count(readers.len(), "partition"),
-            reader.spec.name
-        ),
+        message,
+        spoken,
         asset: reader.spec.name.clone(),
         blocked: readers.len(),
         input: input.spec.name.clone(),

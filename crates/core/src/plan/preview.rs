@@ -26,13 +26,14 @@ impl Plan {
         in_flight: &[(BackfillId, &AssetSets)],
     ) -> Preview {
         let graph = &statuses.graph;
+        let usage_of = |id: &AssetId| usage.get(id).copied().unwrap_or_default();
         let assets: Vec<PlannedAsset> =
-            self.batching.keys().map(|id| self.planned_asset(graph, *id)).collect();
+            self.batching.keys().map(|id| self.planned_asset(graph, *id, usage_of(id))).collect();
         let workload = |(id, asset): (&AssetId, &PlannedAsset)| Workload {
             asset: *id,
             partitions: asset.partitions,
             runs: asset.runs,
-            usage: usage.get(id).copied().unwrap_or_default(),
+            usage: usage_of(id),
         };
         let workloads: Vec<Workload> = self.batching.keys().zip(&assets).map(workload).collect();
         let estimate = estimate(graph, &workloads, &self.settings);
@@ -71,24 +72,23 @@ impl Plan {
         in_flight: &[(BackfillId, &AssetSets)],
         estimate: &Estimate,
     ) -> Vec<Notice> {
-        let without_fix = |message: String| Notice { message, fix: None };
         let mut notices: Vec<Notice> =
-            self.scope.warnings.iter().cloned().map(without_fix).collect();
+            self.scope.warnings.iter().cloned().map(Notice::plain).collect();
         notices.extend(blockers.iter().filter_map(|blocker| self.blocked_notice(graph, blocker)));
         notices.extend(self.final_notice(graph));
         notices.extend(self.left_stale_notice(graph, left_stale));
         let asset_warnings = self.batching.keys().filter_map(|asset| graph.warning_about(*asset));
-        notices.extend(self.refused.iter().cloned().chain(asset_warnings).map(without_fix));
-        notices.extend(self.full_refresh_warnings(graph).map(without_fix));
-        notices.extend(self.source_warnings(graph).map(without_fix));
-        notices.extend(self.no_input_warnings(graph).into_iter().map(without_fix));
-        notices.extend(self.overlap_warning(in_flight).map(without_fix));
-        notices.extend(self.guard_warnings(graph, estimate).into_iter().map(without_fix));
+        notices.extend(self.refused.iter().cloned().chain(asset_warnings).map(Notice::plain));
+        notices.extend(self.full_refresh_warnings(graph).map(Notice::plain));
+        notices.extend(self.source_warnings(graph).map(Notice::plain));
+        notices.extend(self.no_input_notices(graph));
+        notices.extend(self.overlap_warning(in_flight).map(Notice::plain));
+        notices.extend(self.guard_warnings(graph, estimate).into_iter().map(Notice::plain));
         notices
     }
 
     /// One asset's row of the preview.
-    fn planned_asset(&self, graph: &Graph, id: AssetId) -> PlannedAsset {
+    fn planned_asset(&self, graph: &Graph, id: AssetId, usage: Usage) -> PlannedAsset {
         let (asset, work) = (graph.asset(id), self.work.get(id));
         let downstream = work.intersection(self.scope.downstream.get(id));
         let selected = work.difference(&downstream).count_shared(self.scope.selected.get(id));
@@ -110,6 +110,8 @@ impl Plan {
                 .collect::<BTreeMap<_, _>>(),
             version: asset.spec.version.clone(),
             batch: self.batching[&id].size,
+            seconds: usage.seconds_for(work.len()),
+            cost: usage.cost_for(work.len(), asset.spec.cost_per_hour),
         }
     }
 
@@ -157,18 +159,16 @@ impl Plan {
             }
             _ => ("; --upstream includes them".to_owned(), Some(Fix::Upstream)),
         };
-        Some(Notice { message: format!("{}{remedy}", blocker.message), fix })
+        let spoken = blocker.spoken.clone() + if fix.is_some() { "" } else { &remedy };
+        Some(Notice { message: format!("{}{remedy}", blocker.message), spoken, fix })
     }
 
     fn final_notice(&self, graph: &Graph) -> Option<Notice> {
         let left_final = &self.scope.left_final;
         let count = words::count(left_final.len(), "final partition");
-        (!left_final.is_empty()).then(|| Notice {
-            message: format!(
-                "this leaves out {count} of {}; --reopen includes them",
-                graph.list_names(left_final)
-            ),
-            fix: Some(Fix::Reopen),
+        (!left_final.is_empty()).then(|| {
+            let problem = format!("this leaves out {count} of {}", graph.list_names(left_final));
+            Notice::with_fix(problem, "--reopen includes them", Fix::Reopen)
         })
     }
 
@@ -178,12 +178,15 @@ impl Plan {
             let is_rebuildable = self.request.reopen || graph.final_among(asset, set) != *set;
             is_rebuildable && !graph.asset(asset).spec.is_source()
         });
-        let remedy = if is_fixable { "; --downstream rebuilds them" } else { "" };
         let (count, names) =
             (words::count(left_stale.len(), "partition"), graph.list_names(left_stale));
-        (!left_stale.is_empty()).then(|| Notice {
-            message: format!("this leaves {count} of {names} stale{remedy}"),
-            fix: is_fixable.then_some(Fix::Downstream),
+        let problem = format!("this leaves {count} of {names} stale");
+        (!left_stale.is_empty()).then(|| {
+            if is_fixable {
+                Notice::with_fix(problem, "--downstream rebuilds them", Fix::Downstream)
+            } else {
+                Notice::plain(problem)
+            }
         })
     }
 
@@ -218,8 +221,8 @@ impl Plan {
     }
 
     /// Warns of work for which an input has no partition at all, as when that input starts later.
-    fn no_input_warnings(&self, graph: &Graph) -> Vec<String> {
-        let mut warnings = Vec::new();
+    fn no_input_notices(&self, graph: &Graph) -> Vec<Notice> {
+        let mut notices = Vec::new();
         for (asset, work) in self.work.iter() {
             // An asset that reads its own past has no input for its first partition, by design.
             let in_same_loop = |other: AssetId| {
@@ -235,17 +238,22 @@ impl Plan {
                     graph.downstream_of(edge, &graph.upstream_of(edge, work));
                 let without_input = work.difference(&with_input);
                 if !without_input.is_empty() {
-                    warnings.push(format!(
-                        "{} has nothing for {} of {} ({}), which would run without it",
-                        graph.asset(edge.upstream).spec.name,
-                        words::count(without_input.len(), "partition"),
-                        graph.asset(asset).spec.name,
-                        words::shorten(&graph.asset(asset).space.selection(&without_input), 80),
-                    ));
+                    let space = &graph.asset(asset).space;
+                    let selection = words::shorten(&space.selection(&without_input), 80);
+                    let [message, spoken] =
+                        [selection, space.spoken(&without_input)].map(|which| {
+                            format!(
+                                "{} has nothing for {} of {} ({which}), which would run without it",
+                                graph.asset(edge.upstream).spec.name,
+                                words::count(without_input.len(), "partition"),
+                                graph.asset(asset).spec.name,
+                            )
+                        });
+                    notices.push(Notice { message, spoken, fix: None });
                 }
             }
         }
-        warnings
+        notices
     }
 
     /// One warning, however many backfills the work overlaps.

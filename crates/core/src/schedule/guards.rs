@@ -42,7 +42,8 @@ impl SchedulerState {
         };
         backfill.set_state(state);
         backfill.progress.ended_at = Some(self.clock);
-        self.log_event(ENGINE, "end", Some(id), format!("it ended {state}"));
+        let verb = if state == BackfillState::Cancelled { "was " } else { "" };
+        self.log_event(ENGINE, "end", Some(id), format!("it {verb}{state}"));
         self.notify_webhooks(id, webhook_event);
     }
 

@@ -16,9 +16,9 @@ impl SchedulerState {
     }
 
     /// The seconds until the backfill ends, with its runs in flight counted. Returns `None` if it has
-    /// ended, or if some of what is left has no earlier run to go by.
-    pub fn seconds_left(&self, backfill: &Backfill) -> Option<f64> {
-        let pending = self.estimate_pending(backfill);
+    /// ended, or if some of what is left has no earlier run to go by. `pending` is its
+    /// [`Self::estimate_pending`].
+    pub fn seconds_left(&self, backfill: &Backfill, pending: &Estimate) -> Option<f64> {
         if backfill.state.has_ended() || !pending.unknown.is_empty() {
             return None;
         }

@@ -88,11 +88,12 @@ impl Service {
         };
         let (blocked, keep_downstream) =
             (backfill.at(Stage::Blocked), backfill.launch_record.options.keep_downstream);
+        let estimate = mirror.scheduler.estimate_pending(&backfill);
         Ok(BackfillDetail {
             backfill: backfill.summary(),
             progress: backfill.asset_work.iter().map(progress).collect(),
-            estimate: mirror.scheduler.estimate_pending(&backfill),
-            seconds_left: mirror.scheduler.seconds_left(&backfill),
+            seconds_left: mirror.scheduler.seconds_left(&backfill, &estimate),
+            estimate,
             running: mirror
                 .scheduler
                 .runs
@@ -248,6 +249,7 @@ async fn failure_groups(tx: &mut Transaction, backfill: &Backfill) -> Result<Vec
                 cause,
                 partitions: group.partitions.len(),
                 selection: space.selection(&group.partitions),
+                spoken: space.spoken(&group.partitions),
                 run: group.latest_run,
             }
         });

@@ -123,7 +123,8 @@ fn cause_chain(
         };
         let (key, selection) =
             (asset.space.key(partition), asset.space.selection(&partition.into()));
-        CauseLink { asset: asset.spec.name.clone(), key, selection, what, backfill }
+        let spoken = asset.space.spoken(&partition.into());
+        CauseLink { asset: asset.spec.name.clone(), key, spoken, selection, what, backfill }
     };
     (0..=last).filter(is_shown).map(link).collect()
 }

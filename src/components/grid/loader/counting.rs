@@ -24,6 +24,14 @@ impl CellRanges {
         Self { lanes, steps: std::iter::once(0..1).collect() }
     }
 
+    /// The cells in which a new partition starts, if some partition fills two cells or more.
+    pub fn starts_of_long_partitions(&self) -> Option<Vec<usize>> {
+        let is_repeat = |pair: &[Range<u32>]| pair[0] == pair[1] && !pair[0].is_empty();
+        let starts =
+            (1..self.steps.len()).filter(|&cell| self.steps[cell].end != self.steps[cell - 1].end);
+        self.steps.windows(2).any(is_repeat).then(|| starts.collect())
+    }
+
     /// How many partitions of `set` each cell holds.
     pub fn count(&self, set: &PartitionSet) -> Vec<u64> {
         let mut counts = vec![0; self.steps.len()];

@@ -127,15 +127,21 @@ impl TimelineAxis {
         CellRanges { lanes, steps: bounds.windows(2).map(steps_of).collect() }
     }
 
-    /// Makes a row of what was counted in [`Self::cell_ranges`]: `counts` by tone, and `selected`
-    /// partitions. The one cell of an asset without a time axis is repeated along the whole row.
+    /// Makes a row of what was counted in `cells`, which are its [`Self::cell_ranges`]: `counts` by
+    /// tone, and `selected` partitions. The one cell of an asset without a time axis is repeated along
+    /// the whole row.
     pub fn strip(
         &self,
         space: &PartitionSpace,
+        cells: &CellRanges,
         counts: Vec<Vec<u64>>,
         selected: &[u64],
     ) -> GridRow {
-        let mut row = GridRow { is_timeless: space.time.is_none(), ..GridRow::default() };
+        let mut row = GridRow {
+            is_timeless: space.time.is_none(),
+            partition_starts: cells.starts_of_long_partitions(),
+            ..GridRow::default()
+        };
         for column in 0..self.bounds.len().saturating_sub(1).max(1) {
             let cell = if row.is_timeless { 0 } else { column };
             let is_selected = selected.get(cell).is_some_and(|&count| count > 0);

@@ -7,14 +7,14 @@ use infill_core::text::StableHasher;
 use infill_engine::Mirror;
 use infill_engine::service::Service;
 use infill_wire::{
-    CauseLink, Error, HistoryEntry, Neighbours, PartitionExplanation, Result, Role, Status,
-    StatusCounts, words,
+    Error, HistoryEntry, Neighbours, PartitionExplanation, Result, Role, Status, StatusCounts,
+    words,
 };
 
-use super::{DetailsData, Selection, Target};
+use super::{DetailsData, Explained, Selection, Target};
 use crate::address::paths;
 use crate::components::selection::loader::{list_ranges, resolve_one, worst_of};
-use crate::components::wording::{TimeFormatter, backfill_link, run_link, status_phrase};
+use crate::components::wording::{TimeFormatter, partition_link, run_link, status_phrase};
 use crate::components::{Link, Table, Text, Tone, capitalised};
 
 /// With more partitions than this, they are only counted.
@@ -57,12 +57,14 @@ pub fn summarise(mirror: &Mirror, selection: &Selection, selected: &AssetSets) -
 }
 
 /// The only partition, or else the worst of the first asset that has a failed or stale one.
-fn partition_to_explain(statuses: &Statuses, selected: &AssetSets) -> Option<(String, String)> {
+fn partition_to_explain(statuses: &Statuses, selected: &AssetSets) -> Option<Explained> {
     let is_alone = selected.len() == 1;
     selected.iter().find_map(|(id, set)| {
         let partition = if is_alone { set.clone() } else { worst_of(statuses, id, set)? };
         let asset = statuses.graph.asset(id);
-        Some((asset.spec.name.clone(), asset.space.selection(&partition)))
+        let (selection, spoken) =
+            (asset.space.selection(&partition), asset.space.spoken(&partition));
+        Some(Explained { asset: asset.spec.name.clone(), selection, spoken })
     })
 }
 
@@ -99,10 +101,9 @@ fn partition_list(statuses: &Statuses, id: AssetId, selected: &PartitionSet) -> 
         state.text.extend(statuses.cause(id, partition).map(|cause| format!(" · {cause}")));
         let is_final = statuses.graph.final_steps(id).contains(&partition.step);
         state.text.extend(flags(statuses.is_empty(id, partition), is_final));
-        list.push(
-            href.clone(),
-            vec![Text::code(asset.space.key(partition)).linked_to(href), state],
-        );
+        let name = Some(asset.space.spoken(&partition.into())).filter(|name| !name.is_empty());
+        let name = Text::plain(name.unwrap_or_else(|| asset.spec.name.clone()));
+        list.push(href.clone(), vec![name.linked_to(href), state]);
     }
     list
 }
@@ -114,15 +115,17 @@ fn flags(is_empty: bool, is_final: bool) -> impl Iterator<Item = &'static str> {
 
 /// Adds what `infill why` says of the partition that [`summarise`] chose, if it chose one.
 pub async fn explain(service: &Service, details: &mut DetailsData, role: Role) -> Result<()> {
-    let Some((asset, selection)) = details.explained.take() else { return Ok(()) };
+    let Some(Explained { asset, selection, spoken, .. }) = details.explained.take() else {
+        return Ok(());
+    };
     let why = service.why(&asset, &selection, role).await?;
     let times = TimeFormatter::of(service);
-    let mut explanation = times.sentence(&capitalised(&why.explanation));
+    let mut explanation = times.explanation(&why);
     let failure = why.history.iter().find(|entry| entry.error.is_some());
     if let Some(run) =
         failure.filter(|_| why.partition.status == Status::Failed).and_then(|entry| entry.run)
     {
-        explanation.extend([Text::plain(" "), run_link(run)]);
+        explanation.extend([Text::plain(" · "), run_link(run)]);
     }
     if details.count == 1 {
         details.about = vec![Text::state(why.partition.status.into())];
@@ -130,13 +133,13 @@ pub async fn explain(service: &Service, details: &mut DetailsData, role: Role) -
         details.tables =
             vec![history(&why.history, &times), metadata(&why), neighbours(&why), window(&why)];
     } else {
-        let example = partition_link(&asset, &why.partition.key, &selection);
+        let example = partition_link(&asset, &spoken, &selection);
         explanation.splice(0..0, [Text::plain("For example, "), example, Text::plain(". ")]);
     }
     details.causes = vec![explanation];
-    // A chain of one link would only repeat the explanation.
-    if why.chain.len() > 1 {
-        details.causes.extend(why.chain.iter().skip(1).map(|link| cause(link, &times)));
+    // The explanation names the root, so a shorter chain would only repeat it.
+    if why.chain.len() > 2 {
+        details.causes.extend(why.chain.iter().skip(1).map(|link| times.cause(link)));
     }
     details.code_changes = why.code_change;
     Ok(())
@@ -189,28 +192,13 @@ fn fingerprint(space: &PartitionSpace, partitions: &PartitionSet) -> String {
     fingerprint.finish_hex(8)
 }
 
-fn partition_link(asset: &str, key: &str, selection: &str) -> Text {
-    Text::code(format!("{asset} {key}").trim_end()).linked_to(paths::details(asset, selection))
-}
-
-fn cause(link: &CauseLink, times: &TimeFormatter) -> Vec<Text> {
-    let mut pieces =
-        vec![partition_link(&link.asset, &link.key, &link.selection), Text::plain(" ")];
-    pieces.extend(times.sentence(&link.what));
-    pieces.extend(
-        link.backfill
-            .into_iter()
-            .flat_map(|id| [Text::plain(" ("), backfill_link(id), Text::plain(")")]),
-    );
-    pieces
-}
-
 fn history(history: &[HistoryEntry], times: &TimeFormatter) -> Table {
     let mut table = Table::new("History", &["History", "When", "Log"]);
     for (index, entry) in history.iter().enumerate() {
         let mut result = entry.what.clone();
         result.extend(entry.by.iter().map(|by| format!(" by {by}")));
         result.extend(entry.seconds.map(|seconds| format!(" in {}", words::duration(seconds))));
+        result.extend(entry.version.iter().map(|version| format!(", code {version}")));
         result.extend(entry.error.iter().chain(&entry.reason).map(|detail| format!(": {detail}")));
         let log = entry.run.map(|run| Text::plain(format!("Run {run}")).linked_to(paths::run(run)));
         let tone = entry.what.parse::<Status>().ok().map(Tone::from);
@@ -255,6 +243,10 @@ fn neighbours(why: &PartitionExplanation) -> Table {
 
 fn window(why: &PartitionExplanation) -> Table {
     let mut table = Table::new("Window", &["Exact window"]);
-    why.window.iter().for_each(|window| table.push("", vec![Text::code(window)]));
+    if let Some((start, end)) = why.window.as_ref().and_then(|window| window.split_once(" up to "))
+    {
+        table.push("", vec![Text::code(format!("from {start}"))]);
+        table.push("", vec![Text::code(format!("up to {end}"))]);
+    }
     table
 }

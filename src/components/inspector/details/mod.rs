@@ -22,9 +22,9 @@ pub struct DetailsData {
     /// How many partitions are selected.
     pub count: u64,
     pub about: Vec<Text>,
-    /// The asset and the selection of the partition to explain. Only the server uses them.
+    /// Only the server uses it.
     #[serde(skip)]
-    pub explained: Option<(String, String)>,
+    pub explained: Option<Explained>,
     /// Sentences that lead from that partition down to the root cause of its status.
     pub causes: Vec<Vec<Text>>,
     /// How the code at the root of those causes has changed. A viewer is sent none.
@@ -40,6 +40,15 @@ pub struct DetailsData {
     pub acceptable: u64,
     /// The code version that they would be accepted under.
     pub version: String,
+}
+
+/// The partition whose story is told.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Explained {
+    pub asset: String,
+    pub selection: String,
+    /// Its key as people say it.
+    pub spoken: String,
 }
 
 /// The partitions that the inspector counts. Its forms post this rather than the page's address,

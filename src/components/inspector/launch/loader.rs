@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use infill_core::catalog::Builder;
 use infill_engine::service::Service;
-use infill_wire::{Error, Fix, Notice, Preview, Result, Status, words};
+use infill_wire::{Error, Fix, Notice, PlannedAsset, Preview, Result, Status, words};
 
 use super::data::{LastLaunch, PlanData, PlanWarning};
 use super::form::LaunchForm;
@@ -14,6 +14,7 @@ use crate::components::{Link, Table, Text, backfill_list};
 /// An asset with more partitions than this is not planned whole just because its page is open.
 const MOST_PARTITIONS_PLANNED_UNASKED: u64 = 50_000;
 const MOST_ASSET_ROWS: usize = 100;
+const MOST_RANGES_LISTED: usize = 12;
 const MOST_WARNINGS: usize = 6;
 
 /// The plan for the form, whose selection holds `selected` partitions. Fails if it cannot be planned.
@@ -92,9 +93,11 @@ fn describe_plan(plan: &Preview, form: &LaunchForm, last_launch: LastLaunch) -> 
         .then(|| plain_warning(changed.to_owned()))
         .into_iter()
         .collect();
-    warnings.extend(plan.notices.iter().take(MOST_WARNINGS).map(warning));
-    if plan.notices.len() > MOST_WARNINGS {
-        let rest = words::count((plan.notices.len() - MOST_WARNINGS) as u64, "more warning");
+    let alike: Vec<&[Notice]> =
+        plan.notices.chunk_by(|one, next| one.fix.is_some() && one.fix == next.fix).collect();
+    warnings.extend(alike.iter().copied().take(MOST_WARNINGS).map(warning));
+    if alike.len() > MOST_WARNINGS {
+        let rest = words::count((alike.len() - MOST_WARNINGS) as u64, "more warning");
         warnings.push(plain_warning(format!("And {rest}. Select fewer assets to see them.")));
     }
     let size = format!(
@@ -128,31 +131,65 @@ fn describe_plan(plan: &Preview, form: &LaunchForm, last_launch: LastLaunch) -> 
 }
 
 fn work_and_partition_tables(plan: &Preview) -> (Table, Table) {
-    let mut work = Table::new("Will run", &["Will run", "Partitions", "Runs"]);
-    let mut partitions = Table::new("Exact partitions", &["Asset", "Partitions"]);
-    let number = |count: u64| Text::plain(words::number(count));
-    let with_work: Vec<_> =
+    let with_work: Vec<&PlannedAsset> =
         plan.assets.iter().filter(|planned| planned.partitions + planned.blocked > 0).collect();
+    // The footer has the runs in all, so their column gives way once there are costs to show.
+    let has_time = with_work.iter().any(|planned| planned.seconds.is_some());
+    let has_cost = with_work.iter().any(|planned| planned.cost.is_some());
+    let columns = [("Runs", !has_cost), ("Run time", has_time), ("Cost", has_cost)];
+    let headings = columns.iter().filter(|(_, is_shown)| *is_shown).map(|(heading, _)| *heading);
+    let headings: Vec<&str> = ["Will run", "Partitions"].into_iter().chain(headings).collect();
+    let row = |label: &str, assets: &[&PlannedAsset]| -> Vec<Text> {
+        let sum = |count: fn(&PlannedAsset) -> u64| assets.iter().copied().map(count).sum::<u64>();
+        let estimated = |figure: fn(&PlannedAsset) -> Option<f64>, write: fn(f64) -> String| {
+            let total = assets.iter().copied().map(figure).sum::<Option<f64>>();
+            total.filter(|_| sum(|planned| planned.runs) > 0).map_or("–".to_owned(), write)
+        };
+        let partitions = match (sum(|planned| planned.partitions), sum(|planned| planned.blocked)) {
+            (count, 0) => words::number(count),
+            (0, blocked) => format!("{} blocked", words::number(blocked)),
+            (count, blocked) => {
+                format!("{} + {} blocked", words::number(count), words::number(blocked))
+            }
+        };
+        let figures = [
+            words::number(sum(|planned| planned.runs)),
+            estimated(|planned| planned.seconds, words::duration),
+            estimated(|planned| planned.cost, words::amount),
+        ];
+        let shown = figures.into_iter().zip(columns).filter(|(_, (_, is_shown))| *is_shown);
+        let cells =
+            [label.to_owned(), partitions].into_iter().chain(shown.map(|(figure, _)| figure));
+        cells.map(Text::plain).collect()
+    };
+
+    let mut work = Table::new("Will run", &headings);
+    let mut partitions = Table::new("Exact partitions", &["Asset", "Partitions"]);
     let (listed, rest) = with_work.split_at(with_work.len().min(MOST_ASSET_ROWS));
     for planned in listed {
         let name = &planned.asset;
-        let mut count = number(planned.partitions);
-        if planned.blocked > 0 {
-            count.text += &format!(" + {} blocked", words::number(planned.blocked));
-        }
-        work.push(name, vec![Text::plain(name), count, number(planned.runs)]);
-        partitions.push(name, vec![Text::plain(name), Text::code(&planned.selection)]);
+        work.push(name, row(name, &[planned]));
+        partitions.push(name, vec![Text::plain(name), exact_partitions(&planned.selection)]);
     }
     if !rest.is_empty() {
-        let label = Text::plain(format!("And {}", words::count(rest.len() as u64, "more asset")));
-        let sums = [
-            rest.iter().map(|planned| planned.partitions).sum(),
-            rest.iter().map(|planned| planned.runs).sum(),
-        ];
-        work.push("", [label.clone()].into_iter().chain(sums.map(number)).collect());
-        partitions.push("", vec![label, Text::plain("The command below lists them.")]);
+        let label = format!("And {}", words::count(rest.len() as u64, "more asset"));
+        work.push("", row(&label, rest));
+        partitions.push("", vec![Text::plain(label), Text::plain("The command below lists them.")]);
     }
     (work, partitions)
+}
+
+/// A scattered plan has thousands of ranges, which would be most of the page and which nobody reads.
+fn exact_partitions(selection: &str) -> Text {
+    let ranges: Vec<&str> = selection.split(',').collect();
+    match ranges.split_at_checked(MOST_RANGES_LISTED).filter(|(_, rest)| !rest.is_empty()) {
+        Some((listed, rest)) => Text::code(format!(
+            "{}, and {}; infill plan --json lists them all",
+            listed.join(","),
+            words::count(rest.len() as u64, "more range")
+        )),
+        None => Text::code(selection),
+    }
 }
 
 /// The time that will be built of the page's asset, or else of the plan's first, on three lines.
@@ -163,14 +200,17 @@ fn describe_window(plan: &Preview, page_asset: &str) -> Option<String> {
     Some(format!("{} will be built\nfrom {window}", planned.asset))
 }
 
-fn warning(notice: &Notice) -> PlanWarning {
+/// One warning for some notices that the same option answers.
+fn warning(alike: &[Notice]) -> PlanWarning {
+    let notice = &alike[0];
     let fix = notice.fix.map(|fix| match fix {
         Fix::Upstream => Link::new("Include them", &[("upstream", "on")]),
         Fix::Downstream => Link::new("Rebuild them too", &[("downstream", "on")]),
         Fix::Reopen => Link::new("Reopen them", &[("reopen", "on")]),
     });
-    // The message ends with advice for the command line, and the link takes its place.
-    let without_advice = notice.message.rsplit_once("; ").filter(|_| fix.is_some());
-    let text = without_advice.map_or(notice.message.as_str(), |(text, _)| text);
-    PlanWarning { text: full_sentence(&in_page_words(text)), fixes: fix.into_iter().collect() }
+    let mut text = full_sentence(&in_page_words(&notice.spoken));
+    if let others @ 1.. = alike.len() as u64 - 1 {
+        text += &format!(" And {} like it.", words::count(others, "more case"));
+    }
+    PlanWarning { text, fixes: fix.into_iter().collect() }
 }

@@ -98,12 +98,14 @@ impl GridLayout {
         let (level, zone, steps) = (viewport.level, viewport.axis.zone(), viewport.cells());
         let starts: Vec<UnixSeconds> =
             steps.iter().map(|cell| viewport.start_of(cell.start)).collect();
-        let heading = |(column, start): (usize, &UnixSeconds)| ColumnHeading {
+        let mut periods: Vec<(usize, UnixSeconds)> =
+            starts.iter().map(|start| level.row.period_start(zone, *start)).enumerate().collect();
+        periods.dedup_by_key(|(_, start)| *start);
+        let heading = |(column, start)| ColumnHeading {
             column,
-            label: format_instant(zone, level.row.period_start(zone, *start), level.row_format),
+            label: format_instant(zone, start, level.row_format),
         };
-        let mut row_starts: Vec<ColumnHeading> = starts.iter().enumerate().map(heading).collect();
-        row_starts.dedup_by(|later, earlier| later.label == earlier.label);
+        let mut row_starts: Vec<ColumnHeading> = periods.into_iter().map(heading).collect();
         let every = row_starts.len().div_ceil(MOST_CHART_HEADINGS).max(1);
         // A label needs room to its right, so none starts at the very end.
         row_starts.retain(|heading| heading.column <= steps.len() * 15 / 16);

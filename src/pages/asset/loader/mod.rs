@@ -175,6 +175,6 @@ fn minimap(
         cells.lanes = lane..lane + 1;
     }
     let in_view = cells.count(&Span::new(cells.lanes.start, viewport.in_view.clone()).into());
-    let rows = vec![axis.strip(space, counter.count(&cells), &in_view)];
+    let rows = vec![axis.strip(space, &cells, counter.count(&cells), &in_view)];
     Grid { rows, ..axis.add_columns(status_grid(GridShape::Minimap)) }
 }

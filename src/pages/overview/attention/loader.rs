@@ -5,7 +5,7 @@ use infill_wire::{Problem, ProblemKind, Result, Role, words};
 
 use super::{AttentionData, CauseLine};
 use crate::address::{Query, paths};
-use crate::components::wording::{TimeFormatter, in_page_words};
+use crate::components::wording::TimeFormatter;
 use crate::components::{Link, Text, Tone, capitalised};
 
 const CAUSES_AT_FIRST: usize = 4;
@@ -81,7 +81,7 @@ fn cause_line(problem: Problem, can_scan: bool, times: &TimeFormatter) -> CauseL
 
 /// What happened, when, and how much it holds up, with dots between.
 fn detail(problem: &Problem, times: &TimeFormatter) -> Vec<Text> {
-    let what = words::shorten(&in_page_words(&problem.detail), MOST_DETAIL_CHARACTERS);
+    let what = words::shorten(&problem.detail, MOST_DETAIL_CHARACTERS);
     let is_quoted =
         matches!(problem.kind, ProblemKind::Failed | ProblemKind::Scan | ProblemKind::Code);
     let facts = [

@@ -123,6 +123,7 @@ fn strip(
         },
         ..axis.strip(
             &asset.space,
+            &cells,
             StatusCounter::new(mirror, *id).count(&cells),
             &cells.count(selected),
         )

@@ -116,7 +116,7 @@ impl Simulation {
             Control::Resume => _ = scheduler.resume(id, ENGINE),
             Control::Retry { partitions } => {
                 let request =
-                    RetryRequest { assets: Vec::new(), partitions: partitions.to_string() };
+                    RetryRequest { partitions: partitions.to_string(), ..RetryRequest::default() };
                 _ = scheduler.retry(id, &request, ENGINE);
             }
             Control::Tune(tuning) => _ = scheduler.tune(id, tuning, ENGINE),
