@@ -6,7 +6,7 @@ RELEASE := $(TARGET_DIR)/release/infill
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 DIST := $(TARGET_DIR)/dist/infill-$(VERSION)-$(shell uname -m)-$(shell uname -s | tr A-Z a-z)
 
-.PHONY: demo build release test test-rust test-postgres test-browser lint dist check-installs fuzz bench bench-engine bench-server bench-dashboard screenshot gallery
+.PHONY: demo build release test test-rust test-postgres test-pgbouncer test-browser lint dist check-installs fuzz bench bench-engine bench-server bench-dashboard screenshot gallery
 
 demo: build
 	"$(DEBUG)" demo
@@ -33,8 +33,8 @@ test-rust:
 	scripts/with-servers scripts/with-python $(CARGO) test --locked --workspace -- --include-ignored --test-threads 4
 
 # The same tests of the engine again, but for those that never open a store or that choose their own.
-test-postgres:
-	INFILL_TEST_STORE=postgres scripts/with-servers $(CARGO) test --locked --workspace --test it -- --test-threads 4 \
+test-postgres test-pgbouncer:
+	INFILL_TEST_STORE=$(subst test-,,$@) scripts/with-servers $(CARGO) test --locked --workspace --test it -- --test-threads 4 \
 		$(addprefix --skip ,bad_input:: compatibility:: faults:: input_limits:: kubernetes:: manual:: terminal:: weather::)
 
 # The tests' own build of the binary is used, since one with other features would rebuild its libraries.

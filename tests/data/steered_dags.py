@@ -5,9 +5,11 @@ Each test takes a DAG of its own, and links AIRFLOW_HOME/DAG_ID to its project's
 
 import os
 import time
+from datetime import UTC, datetime
 from pathlib import Path
 
 from airflow.sdk import DAG, task
+from airflow.sdk.exceptions import AirflowSkipException
 
 
 @task
@@ -19,11 +21,32 @@ def work(ds, dag):
         time.sleep(0.05)
     if (project / "fail").exists():
         raise ValueError("no rows came")
+    if (project / "skip").exists():
+        raise AirflowSkipException("nothing to load")
+
+
+@task(trigger_rule="all_done")
+def tidy():
+    pass
 
 
 for number in range(int(os.environ["STEERED_DAGS"])):
     with DAG(f"steered_{number}", schedule=None, is_paused_upon_creation=False):
         work()
+
+with DAG("forgiving", schedule=None, is_paused_upon_creation=False):
+    work() >> tidy()
+
+with DAG("torn_down", schedule=None, is_paused_upon_creation=False):
+    work() >> tidy().as_teardown()
+
+FEBRUARY = datetime(2024, 2, 1, tzinfo=UTC)
+
+with DAG("late_dag", schedule=None, start_date=FEBRUARY, is_paused_upon_creation=False):
+    work()
+
+with DAG("late_task", schedule=None, is_paused_upon_creation=False):
+    work.override(start_date=FEBRUARY)()
 
 with DAG("asleep", schedule=None, is_paused_upon_creation=True):
     work()

@@ -77,6 +77,38 @@ impl AirflowTest {
         Self { project, dag, relay, planned_faults }
     }
 
+    /// Like [`Self::new`], but `steered` is built by one of the DAGs that has a name of its own.
+    fn with_dag(dag: &str) -> Self {
+        let test = Self::new();
+        Airflow::shared().steer(dag, &test.project.path(""));
+        test.project.edit("infill.toml", &test.dag, dag);
+        Self { dag: dag.to_owned(), ..test }
+    }
+
+    /// Adds `settings` to the `airflow` of `steered`.
+    fn configure(&self, settings: &str) {
+        let dag = format!("'{}'", self.dag);
+        self.project.edit("infill.toml", &dag, &format!("{{ dag = {dag}, {settings} }}"));
+    }
+
+    /// Asks Airflow itself, as the user that infill last signed in as. `path` is under the DAG's.
+    fn ask(&self, method: &str, path: &str, body: &str) -> String {
+        let mut request = self.relay.received("GET /api/v2/dags/").pop().unwrap();
+        request.line = format!("{method} /api/v2/dags/{}{path}", self.dag);
+        request.body = body.to_owned();
+        request.headers.insert("content-type".to_owned(), "application/json".to_owned());
+        request.headers.insert("content-length".to_owned(), body.len().to_string());
+        let Response::Answer { body, .. } = pass_on(&request, None) else {
+            panic!("Airflow did not answer")
+        };
+        body
+    }
+
+    #[track_caller]
+    fn until_log_says(&self, run: u32, text: &str) {
+        until(text, || self.project.run(&format!("logs {run}")).stdout.contains(text));
+    }
+
     /// Plans one fault for each of the next requests whose path ends with `path_end`.
     fn plan_faults(&self, path_end: &str, faults: &[Fault]) {
         let planned =
@@ -236,19 +268,98 @@ fn a_kill_just_after_a_trigger_or_a_clear_starts_no_work_twice() {
 
 #[test]
 #[ignore = "needs Airflow"]
-fn a_cancel_fails_the_dag_run() {
-    let AirflowTest { project, dag, relay, .. } = AirflowTest::new();
-    project.set("hold");
-    let running = project.spawn(RUN_ONE_DAY);
-    project.until_started("steered", 1);
-    project.json("cancel 1");
-    assert_eq!(tally(&running.wait().json(1)), "cancelled: 1 cancelled");
-    project.unset("hold");
+fn a_cancel_fails_the_dag_run_and_waits_for_its_teardown() {
+    for test in [AirflowTest::new(), AirflowTest::with_dag("torn_down")] {
+        test.project.set("hold");
+        let running = test.project.spawn(RUN_ONE_DAY);
+        test.project.until_started("steered", 1);
+        test.project.json("cancel 1");
+        assert_eq!(tally(&running.wait().json(1)), "cancelled: 1 cancelled");
+        test.project.unset("hold");
+        assert_says(test.ask("GET", "/dagRuns", ""), r#""state":"failed""#);
+        let unfinished =
+            "/dagRuns/~/taskInstances?state=none&state=scheduled&state=queued&state=running";
+        assert_says(test.ask("GET", unfinished, ""), r#""task_instances":[]"#);
+    }
+}
 
-    // Repeating infill's last look at the DAG run saves knowing its id and signing in.
-    let look = relay.received(&format!("GET /api/v2/dags/{dag}/dagRuns/infill")).pop().unwrap();
-    let Response::Answer { body: dag_run, .. } = pass_on(&look, None) else {
-        panic!("Airflow did not answer")
-    };
-    assert_says(dag_run, r#""state":"failed""#);
+#[test]
+#[ignore = "needs Airflow"]
+fn a_date_for_which_airflow_runs_no_task_is_never_green() {
+    let test = AirflowTest::with_dag("late_dag");
+    assert_says(
+        test.project.failure_of(RUN_ONE_DAY),
+        "is before the DAG's `start_date` of 2024-02-01",
+    );
+    assert!(test.relay.received("POST /api/v2/dags").is_empty());
+    let test = AirflowTest::with_dag("late_task");
+    assert_says(test.project.failure_of(RUN_ONE_DAY), "the DAG run ran no task");
+}
+
+#[test]
+#[ignore = "needs Airflow"]
+fn a_failed_task_fails_the_partition_although_the_last_task_succeeds() {
+    let test = AirflowTest::with_dag("forgiving");
+    test.project.set("fail");
+    assert_eq!(
+        test.project.failure_of(RUN_ONE_DAY),
+        "the DAG run failed in work: ValueError: no rows came"
+    );
+    assert_says(test.ask("GET", "/dagRuns", ""), r#""state":"success""#);
+    test.configure("may_fail = ['work']");
+    test.project.json(RUN_ONE_DAY);
+}
+
+#[test]
+#[ignore = "needs Airflow"]
+fn a_dag_run_that_skips_its_work_fails_unless_that_means_empty() {
+    let test = AirflowTest::new();
+    test.project.set("skip");
+    assert_says(test.project.failure_of(RUN_ONE_DAY), "skipped all its work");
+    test.configure("when_skipped = 'empty'");
+    test.project.json(RUN_ONE_DAY);
+    assert_eq!(test.project.json("why steered 2024-01-01")["empty"], true);
+}
+
+#[test]
+#[ignore = "needs Airflow"]
+fn a_run_waits_for_the_dags_own_run_of_its_period_and_can_be_dated_by_its_end() {
+    let test = AirflowTest::new();
+    test.configure("logical_date = 'end'");
+    // Any run signs in, and this one leaves no DAG run behind.
+    test.project.failure_of("run absent");
+    test.project.set("hold");
+    test.ask(
+        "POST",
+        "/dagRuns",
+        r#"{"dag_run_id": "nightly", "logical_date": "2024-01-02T02:00:00Z"}"#,
+    );
+    let running = test.project.spawn(RUN_ONE_DAY);
+    test.until_log_says(2, "/runs/nightly, which is at work on the same period");
+    assert!(test.relay.received("POST /api/v2/dags").is_empty());
+    test.project.unset("hold");
+    running.wait().json(0);
+    assert_eq!(test.project.started("steered"), ["2024-01-02", "2024-01-02"]);
+}
+
+#[test]
+#[ignore = "needs Airflow"]
+fn a_run_in_flight_waits_out_an_import_error() {
+    let test = AirflowTest::new();
+    test.project.set("hold");
+    let running = test.project.spawn(RUN_ONE_DAY);
+    test.project.until_started("steered", 1);
+    Airflow::shared().set_import_error(&test.dag, true);
+    test.until_log_says(1, "which fails to import");
+    Airflow::shared().set_import_error(&test.dag, false);
+    test.project.unset("hold");
+    assert_eq!(tally(&running.wait().json(0)), "succeeded: 1 succeeded");
+}
+
+#[test]
+#[ignore = "needs Airflow"]
+fn a_dag_that_goes_just_before_the_trigger_is_called_missing() {
+    let test = AirflowTest::new();
+    test.plan_faults(TRIGGER, &[Fault::Answer("404 Not Found")]);
+    assert_says(test.project.failure_of(RUN_ONE_DAY), "there is no DAG");
 }

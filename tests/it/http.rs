@@ -258,3 +258,35 @@ fn a_run_is_not_started_again_under_other_settings_by_the_worker_that_adopts_it(
     assert_says(&project.exits(1, "wait 1")["failures"], "cannot be followed");
     assert_eq!(endpoint.received("POST").len(), 1);
 }
+
+#[test]
+fn a_poll_outlasts_a_52x_and_follows_a_303_on_its_own_host_alone() {
+    let cases = [
+        ("/result", r#"{"rows": 5}"#, None),
+        ("/result", r#"{"status": "failed"}"#, Some("the work ended failed")),
+        ("/result", "<html>Sign in</html>", Some("its reply was not JSON")),
+        ("http://127.0.0.1:1/result", "", Some("with no Location on the same host")),
+        ("/jobs/7", "", Some("redirected more than 5 times")),
+    ];
+    for (location, result, error) in cases {
+        let mut polls = 0;
+        let endpoint = Endpoint::start(move |request| match &*request.line {
+            "GET /jobs/7"
+                if {
+                    polls += 1;
+                    polls == 1
+                } =>
+            {
+                Response::status("522 Connection timed out")
+            }
+            "GET /jobs/7" => Response::status(&format!("303 See Other\r\nLocation: {location}")),
+            "GET /result" => Response::with("200 OK", result),
+            _ => Response::ok(json!({ "id": 7 })),
+        });
+        let project = project_calling(&endpoint.url, 1, POLLED);
+        match error {
+            Some(error) => assert_says(project.failure_of("run a"), error),
+            None => assert_eq!(tally(&project.json("run a")), "succeeded: 1 succeeded"),
+        }
+    }
+}

@@ -5,8 +5,9 @@
 
 use serde_json::{Value, json};
 
-use crate::servers::kubernetes::{NODE, Namespace, apply_deployment_manifests};
+use crate::servers::kubernetes::{NODE, Namespace, api_server_address, apply_deployment_manifests};
 use crate::servers::ports::ReservedPort;
+use crate::servers::tunnel::Tunnel;
 use crate::support::*;
 
 const CONFIG: &str = r#"
@@ -187,6 +188,128 @@ fn a_termination_message_that_was_cut_is_not_trusted() {
     let worker = test.launch();
     test.end_container(0, "Completed", &"{ }\n".repeat(1024));
     assert_says(&test.backfill_after(worker)["failures"], "cut at the 4,096 bytes");
+
+    let test = JobTest::new();
+    let helpers = ["a", "b", "c"].map(|name| format!("    - {{ name: {name}, image: helper }}\n"));
+    test.project.edit(
+        "pod.yaml",
+        "  containers:",
+        &format!("  initContainers:\n{}  containers:", helpers.concat()),
+    );
+    let worker = test.launch();
+    test.end_container(0, "Completed", &"{ }\n".repeat(768));
+    assert_says(&test.backfill_after(worker)["failures"], "cut at the 3,072 bytes");
+}
+
+#[test]
+#[ignore = "needs Kubernetes"]
+fn a_job_whose_pod_was_collected_before_its_report_was_read_is_not_green() {
+    let test = JobTest::new();
+    drop(test.launch());
+    test.end_container(0, "Completed", r#"{"partition": "2024-01-02", "status": "failed"}"#);
+    until("the Job is complete", || {
+        test.namespace.list("jobs")[0]["status"]["completionTime"].is_string()
+    });
+    test.namespace.finish_deleting_pod();
+    assert_eq!(test.project.work(1), "failed: 2 failed");
+    assert_says(
+        &test.project.json("backfills 1")["failures"],
+        "its Pod was removed before a worker read",
+    );
+}
+
+#[test]
+#[ignore = "needs Kubernetes"]
+fn a_command_that_exits_0_because_it_is_evicted_is_not_green() {
+    let test = JobTest::new();
+    let worker = test.launch();
+    let evicted =
+        json!({ "type": "DisruptionTarget", "status": "True", "message": "The node is drained." });
+    let exited = json!({ "terminated": { "exitCode": 0, "reason": "Completed" } });
+    test.namespace.report(json!({ "phase": "Succeeded", "conditions": [evicted] }), exited);
+    assert_says(
+        &test.backfill_after(worker)["failures"],
+        "was being evicted: The node is drained.",
+    );
+}
+
+#[test]
+#[ignore = "needs Kubernetes"]
+fn a_pod_that_is_refused_for_good_fails_the_run_with_the_cause() {
+    let test = JobTest::new();
+    test.project.edit("pod.yaml", "spec:", "spec:\n  hostNetwork: true");
+    assert_says(test.project.failure_of("run a -p 2024-01-01"), "violates PodSecurity");
+
+    let test = JobTest::new();
+    test.namespace.set_quota(0, 0);
+    assert_says(test.project.failure_of("run a -p 2024-01-01"), "exceeded quota");
+}
+
+#[test]
+#[ignore = "needs Kubernetes"]
+fn a_full_quota_is_waited_for_and_named_in_the_log() {
+    let test = JobTest::new();
+    test.namespace.set_quota(1, 1);
+    let running = test.project.spawn("run a -p 2024-01-01");
+    until("the log says why", || {
+        test.log().contains("FailedCreate") && test.log().contains("exceeded quota")
+    });
+    test.namespace.kubectl(&["delete", "quota", "pods"]);
+    test.end_container(0, "Completed", "");
+    assert_eq!(tally(&running.wait().json(0)), "succeeded: 1 succeeded");
+}
+
+#[test]
+#[ignore = "needs Kubernetes"]
+fn a_slow_volume_is_waited_for_and_a_missing_secret_fails_by_name() {
+    let test = JobTest::new();
+    let worker = test.launch();
+    test.namespace.warn("FailedMount", "Unable to attach or mount volumes: timed out");
+    until("the log says why", || test.log().contains("Unable to attach"));
+    test.namespace.warn(
+        "FailedMount",
+        r#"MountVolume.SetUp failed for volume "keys" : secret "api-keys" not found"#,
+    );
+    test.confirm_deletion();
+    assert_says(&test.backfill_after(worker)["failures"][0]["error"], "api-keys");
+}
+
+#[test]
+#[ignore = "needs Kubernetes"]
+fn a_throttled_pull_is_given_some_minutes() {
+    let throttled =
+        json!({ "waiting": { "reason": "ImagePullBackOff", "message": "429 Too Many Requests" } });
+    let test = JobTest::new();
+    let worker = test.launch();
+    test.namespace.report(json!({}), throttled.clone());
+    until("the log says why", || test.log().contains("being pulled again: 429"));
+    test.namespace.report(json!({ "startTime": "2024-01-01T00:00:00Z" }), throttled);
+    test.confirm_deletion();
+    assert_says(&test.backfill_after(worker)["failures"], "cannot be pulled: 429");
+}
+
+#[test]
+#[ignore = "needs Kubernetes"]
+fn a_log_goes_on_after_it_is_rotated() {
+    let test = JobTest::new();
+    let _worker = test.launch();
+    test.namespace.set_log("a long first line\nsecond\n");
+    test.start_container();
+    until("its log shows", || test.log() == "a long first line\nsecond\n");
+    test.namespace.set_rotated_log("a long first line\nsecond\nthird\n", 2);
+    until("its log goes on", || test.log() == "a long first line\nsecond\nthird\n");
+}
+
+#[test]
+#[ignore = "needs Kubernetes"]
+fn the_cluster_is_reached_through_a_proxy() {
+    let (mut test, proxy) = (JobTest::new(), Tunnel::to(api_server_address()));
+    let no_exceptions = ["NO_PROXY", "no_proxy"].map(|name| (name, String::new()));
+    test.project.env.extend(no_exceptions.into_iter().chain([("HTTPS_PROXY", proxy.url.clone())]));
+    let worker = test.launch();
+    test.end_container(0, "Completed", "");
+    assert_eq!(tally(&test.backfill_after(worker)), "succeeded: 2 succeeded");
+    assert_eq!(proxy.request_lines()[0], format!("CONNECT {}", api_server_address()));
 }
 
 #[test]

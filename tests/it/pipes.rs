@@ -103,3 +103,16 @@ fn logs_arrive_while_it_runs_and_a_cancel_stops_it() {
     assert_eq!(tally(&running.wait().json(1)), "cancelled: 1 cancelled");
     assert!(project.run_processes().is_empty());
 }
+
+#[test]
+#[ignore = "needs dagster-pipes"]
+fn named_dimensions_are_ordered_by_name() {
+    let show = "pipes.report_asset_materialization({'key': pipes.partition_key})";
+    for (name, expected) in [("country", "de|2024-01-01"), ("region", "2024-01-01|de")] {
+        let settings = format!("pipes.dimensions = {{ time = 'date', key = '{name}' }}");
+        let project =
+            project_with_script("every = 'day', start = '2024', keys = ['de']", &settings, show);
+        project.json("run a -p 2024-01-01");
+        assert_eq!(project.json("why a 2024-01-01|de")["metadata"]["key"], expected);
+    }
+}

@@ -130,20 +130,70 @@ fn tls_is_verified_and_a_password_is_never_printed() {
     server.control("restart");
 
     let project = Project::on_sqlite(daily("a", 2, ""));
-    let run = |password: &str, authority: &str| {
+    let run = |password: &str, mode: &str, authority: &str| {
         let url = server.url().replace("infill@", &format!("infill:{password}@"));
-        let url =
-            format!("{url}?sslmode=verify-full&sslrootcert={}", server.path(authority).display());
-        Finished::of(project.command("run a --json").env("INFILL_STORE", url))
+        let url = format!("{url}?sslmode={mode}&sslrootcert={authority}");
+        // The system's authorities are those in this file, which has only the impostor's.
+        let mut run = project.command("run a --all --json");
+        Finished::of(run.env("INFILL_STORE", url).env("SSL_CERT_FILE", server.path("impostor.crt")))
     };
+    let [right, impostor] =
+        ["server.crt", "impostor.crt"].map(|name| server.path(name).display().to_string());
     for (refused, expected) in [
-        (run("wrong-secret", "server.crt"), "refused the sign-in"),
-        (run("right-secret", "impostor.crt"), "sslrootcert"),
+        (run("wrong-secret", "verify-full", &right), "refused the sign-in"),
+        (run("right-secret", "verify-full", &impostor), "sslrootcert"),
+        (run("right-secret", "require", &impostor), "invalid peer certificate"),
+        (run("right-secret", "verify-full", "system"), "invalid peer certificate"),
     ] {
         assert!(refused.code == 4 && !refused.stderr.contains("secret"), "{}", refused.stderr);
         assert_says(refused.stderr, expected);
     }
-    assert_eq!(tally(&run("right-secret", "server.crt").json(0)), "succeeded: 2 succeeded");
+    for mode in ["verify-full", "require", "allow"] {
+        assert_eq!(tally(&run("right-secret", mode, &right).json(0)), "succeeded: 2 succeeded");
+    }
+    std::fs::copy(&right, &impostor).unwrap();
+    run("right-secret", "verify-full", "system").json(0);
+}
+
+#[test]
+fn a_url_with_several_hosts_is_refused_by_name() {
+    let mut project = Project::on_sqlite(daily("a", 1, ""));
+    project.env.push(("INFILL_STORE", "postgres://u:secret@127.0.0.1:1,127.0.0.1:2/d".to_owned()));
+    let refusal = project.refuses("status");
+    assert_says(&refusal, "names several hosts");
+    assert!(!refusal.contains("secret"));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_default_pgbouncer_serves_the_store_a_sql_asset_and_its_scan() {
+    let settings = "sql = 'a.sql'\ndatabase = '${INFILL_STORE}'\nscan.query = 'SELECT day, 0.1::float8 FROM days'";
+    let project = Project::on_postgres(daily_without_command("a", 2, settings)).behind_pgbouncer();
+    project.write("a.sql", "INSERT INTO days VALUES (:start_date)");
+    project.json("status");
+    project.postgres().query("CREATE TABLE days AS SELECT date '2024-01-01' AS day");
+    project.json("scan");
+    assert_eq!(tally(&project.json("run a")), "succeeded: 1 succeeded");
+    assert_eq!(project.grid("a"), "##");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn connections_that_a_failover_leaves_read_only_are_replaced() {
+    let project = Project::on_postgres(daily("a", 2, ""));
+    let worker = project.spawn("worker");
+    project.json("launch a -p 2024-01-01");
+    project.json("wait 1");
+    // The sessions that are open turn read-only, as on a demoted primary, while new ones can write.
+    let server = project.postgres();
+    server.query("ALTER ROLE infill SET default_transaction_read_only = off");
+    server.query("ALTER SYSTEM SET default_transaction_read_only = on");
+    server.query("SELECT pg_reload_conf()");
+    project.json("launch a -p 2024-01-02");
+    assert_eq!(tally(&project.json("wait 2")), "succeeded: 1 succeeded");
+    worker.signal(Signal::TERM);
+    let said = worker.wait().stderr;
+    assert!(!said.contains("read-only"), "{said}");
 }
 
 #[test]

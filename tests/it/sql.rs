@@ -147,3 +147,19 @@ fn another_warehouse_is_reached_through_a_command() {
         expected
     );
 }
+
+#[test]
+fn deleting_a_day_in_sqlite_leaves_the_rows_that_refer_to_it() {
+    let project = Project::new(daily_without_command("a", 1, "sql = 'a.sql'\ndatabase = 'shop.db'"));
+    project.write(
+        "a.sql",
+        "CREATE TABLE days (day TEXT PRIMARY KEY);
+         CREATE TABLE notes (day TEXT REFERENCES days ON DELETE CASCADE);
+         INSERT INTO days VALUES (:start_date);
+         INSERT INTO notes VALUES (:start_date);
+         DELETE FROM days WHERE day = :start_date;
+         UPDATE notes SET day = day",
+    );
+    project.json("run a");
+    assert_eq!(project.json("why a 2024-01-01")["metadata"]["rows_updated"], 1);
+}

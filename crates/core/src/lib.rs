@@ -10,6 +10,7 @@ pub mod decode;
 pub mod log;
 pub mod partition;
 pub mod plan;
+pub mod postgres_url;
 pub mod schedule;
 pub mod status;
 pub mod text;

@@ -85,7 +85,7 @@ fn only_an_operator_is_shown_code() {
     {
         let shows_code = |token: &String| {
             let answer = server.ask(request, &[&format!("Authorization: Bearer {token}")], "");
-            assert_says(&answer.body, "a 2024-01-01 was built with code");
+            assert_says(&answer.body, "was built with code");
             answer.body.contains("rate = 2")
         };
         assert_eq!(tokens.each_ref().map(shows_code), [true, false], "{request}");

@@ -18,7 +18,7 @@ use crate::support::{HANG_LIMIT, in_repository};
 pub const PASSWORD: &str = "open-sesame";
 
 /// Airflow reads its DAGs once, before it starts, so it is given enough for every test.
-const STEERED_DAGS: u32 = 12;
+const STEERED_DAGS: u32 = 20;
 
 /// A running Airflow with the DAGs of `examples/airflow` and of `tests/data/steered_dags.py`.
 pub struct Airflow {
@@ -54,8 +54,22 @@ impl Airflow {
         let number = self.steered_dags_taken.fetch_add(1, Ordering::Relaxed);
         assert!(number < STEERED_DAGS, "every DAG is taken; raise STEERED_DAGS");
         let dag = format!("steered_{number}");
-        std::os::unix::fs::symlink(folder, self.path(&dag)).unwrap();
+        self.steer(&dag, folder);
         dag
+    }
+
+    /// Makes the task of the DAG with this id obey the switches in `folder`. Only one test may.
+    pub fn steer(&self, dag: &str, folder: &Path) {
+        std::os::unix::fs::symlink(folder, self.path(dag)).unwrap();
+    }
+
+    /// Sets the two flags that Airflow's DAG processor, which does not run here, sets for a file that
+    /// fails to import.
+    pub fn set_import_error(&self, dag: &str, is_broken: bool) {
+        let script = "import sqlite3, sys; database = sqlite3.connect('airflow.db', timeout=300, isolation_level=None); \
+            database.execute('UPDATE dag SET is_stale = ?1, has_import_errors = ?1 WHERE dag_id = ?2', sys.argv[1:])";
+        let mut python = self.processes.command(python_programs("airflow").join("python"));
+        output_of(python.args(["-c", script, if is_broken { "1" } else { "0" }, dag]));
     }
 
     fn start() -> Self {

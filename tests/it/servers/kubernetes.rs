@@ -4,6 +4,7 @@
 //! kubelet and reports what became of each Pod.
 
 use std::fs;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
@@ -11,7 +12,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use serde_json::{Value, json};
 
-use super::kubelet::Kubelet;
+use super::kubelet::{ContainerLog, Kubelet};
 use super::make_certificate;
 use super::ports::ReservedPort;
 use super::programs::output_of;
@@ -95,13 +96,53 @@ impl Namespace {
 
     /// Sets the whole log of the run's Pod.
     pub fn set_log(&self, text: &str) {
-        CLUSTER.kubelet.set_log(&self.name, text);
+        self.set_rotated_log(text, 0);
     }
 
+    /// Like [`Self::set_log`], but the kubelet no longer has the first `rotated_lines`.
+    pub fn set_rotated_log(&self, text: &str, rotated_lines: usize) {
+        CLUSTER.kubelet.set_log(&self.name, ContainerLog { text: text.to_owned(), rotated_lines });
+    }
+
+    /// Records a warning about the run's Pod, as a kubelet does.
+    pub fn warn(&self, reason: &str, message: &str) {
+        let pod = &self.pod()["metadata"];
+        self.create_object(&json!({
+            "apiVersion": "v1",
+            "kind": "Event",
+            "metadata": { "generateName": "warning-" },
+            "involvedObject": { "kind": "Pod", "namespace": self.name, "name": pod["name"], "uid": pod["uid"] },
+            "type": "Warning",
+            "reason": reason,
+            "message": message,
+        }));
+    }
+
+    /// Makes a quota of `hard` Pods with `used` of them in use. No controller runs that would count them.
+    pub fn set_quota(&self, hard: u32, used: u32) {
+        let [hard, used] = [hard, used].map(|pods| json!({ "pods": pods.to_string() }));
+        self.create_object(&json!({
+            "apiVersion": "v1", "kind": "ResourceQuota", "metadata": { "name": "pods" }, "spec": { "hard": hard },
+        }));
+        let patch = format!("--patch={}", json!({ "status": { "hard": hard, "used": used } }));
+        self.kubectl(&["patch", "quota", "pods", "--subresource=status", "--type=merge", &patch]);
+    }
+
+    fn create_object(&self, object: &Value) {
+        let file = format!("{}.json", self.name);
+        CLUSTER.write(&file, &object.to_string());
+        self.kubectl(&["create", "--validate=false", "-f", &file]);
+    }
+
+    /// Runs kubectl in this namespace, with every right.
     #[track_caller]
-    fn kubectl(&self, args: &[&str]) -> String {
+    pub fn kubectl(&self, args: &[&str]) -> String {
         CLUSTER.kubectl(&[args, &["--namespace", &self.name]].concat())
     }
+}
+
+pub fn api_server_address() -> SocketAddr {
+    CLUSTER.api_port.address()
 }
 
 /// Checks every manifest in `deploy/kubernetes` against the API server's schemas, and applies it.

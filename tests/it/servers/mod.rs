@@ -10,10 +10,12 @@ mod kubelet;
 pub mod kubernetes;
 #[cfg(feature = "ssr")]
 pub mod nginx;
+pub mod pgbouncer;
 pub mod ports;
 pub mod postgres;
 pub mod programs;
 mod shared;
+pub mod tunnel;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -1,5 +1,6 @@
 //! A PostgreSQL server for one test. The benchmarks use this file too.
 
+use std::net::SocketAddr;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
@@ -40,7 +41,11 @@ impl Postgres {
     }
 
     pub fn url(&self) -> String {
-        format!("postgres://infill@{}/postgres", self.port.address())
+        format!("postgres://infill@{}/postgres", self.address())
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.port.address()
     }
 
     /// The path of a file in the server's data folder.
@@ -67,7 +72,8 @@ impl Postgres {
         output_of(self.program("psql").args(["-XAtq", &self.url(), "-c", sql]))
     }
 
-    fn program(&self, name: &str) -> Command {
+    /// Prepares a program to run in the data folder, as the server's user.
+    pub fn program(&self, name: &str) -> Command {
         let folder = self.data_folder.path();
         let mut command = Command::new(name);
         command.current_dir(folder).env("PGDATA", folder).env("HOME", folder);

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use super::assert_says;
+use crate::servers::pgbouncer::PgBouncer;
 use crate::servers::postgres::Postgres;
 use crate::servers::programs::output_of;
 use crate::servers::python_programs;
@@ -26,6 +27,7 @@ pub struct Project {
     pub env: Vec<(&'static str, String)>,
     /// The server of the store, unless the store is SQLite.
     pub(super) postgres: Option<Postgres>,
+    _pooler: Option<PgBouncer>,
 }
 
 impl Project {
@@ -34,6 +36,7 @@ impl Project {
     pub fn new(config: impl AsRef<str>) -> Self {
         match std::env::var("INFILL_TEST_STORE").as_deref() {
             Ok("postgres") => Self::on_postgres(config),
+            Ok("pgbouncer") => Self::on_postgres(config).behind_pgbouncer(),
             _ => Self::on_sqlite(config),
         }
     }
@@ -56,6 +59,13 @@ impl Project {
         }
     }
 
+    /// Puts PgBouncer between infill and a store that is on PostgreSQL.
+    pub fn behind_pgbouncer(mut self) -> Self {
+        let pooler = PgBouncer::start(self.postgres());
+        self.env.push(("INFILL_STORE", pooler.url()));
+        Self { _pooler: Some(pooler), ..self }
+    }
+
     /// A folder with no files, not even `infill.toml`.
     pub fn empty() -> Self {
         let temporary_folder = TempDir::new().unwrap();
@@ -65,6 +75,7 @@ impl Project {
             now: "2024-06-01T12:00:00Z".to_owned(),
             env: Vec::new(),
             postgres: None,
+            _pooler: None,
         }
     }
 

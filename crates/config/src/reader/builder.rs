@@ -91,7 +91,17 @@ fn command_or_pipes(command: Command, table: &Table, spec: &AssetSpec) -> Result
             .map_err(|_| value.expected("a strftime format, such as \"%Y-%m-%d\""))
     })?;
     let asset_key = options.read("asset_key", |value| value.text())?.unwrap_or(spec.name.clone());
-    Ok(Builder::Pipes(Pipes { command, asset_key, key_format }))
+    let puts_key_first = options.read("dimensions", |value| {
+        let names = value.table(schema::PIPES_DIMENSIONS)?;
+        let [time, key] = ["time", "key"].map(|axis| names.read(axis, |name| name.text()));
+        let names = time?.zip(key?).filter(|(time, key)| time != key);
+        let (time, key) = names.ok_or_else(|| {
+            value.expected("two different names, such as { time = \"date\", key = \"country\" }")
+        })?;
+        Ok(key < time)
+    })?;
+    let puts_key_first = puts_key_first.unwrap_or(false);
+    Ok(Builder::Pipes(Pipes { command, asset_key, key_format, puts_key_first }))
 }
 
 /// Reads and splits the file that `sql` names.

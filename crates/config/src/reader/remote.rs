@@ -55,7 +55,20 @@ pub fn read_airflow<'a>(
     let conf = table.read("conf", |value| {
         value.entries().and_then(|_| value.json(&|string| read_template(string, params, &[])))
     })?;
+    let is_second_choice = |key: &str, first: &str, second: &str| {
+        let is_second = table.read(key, |value| match value.text()?.to_lowercase() {
+            choice if choice == first || choice == second => Ok(choice == second),
+            _ => Err(value.expected(&format!("\"{first}\" or \"{second}\""))),
+        });
+        is_second.map(Option::unwrap_or_default)
+    };
+    let is_dated_by_end = is_second_choice("logical_date", "start", "end")?;
+    // Stating the default must not change the code version.
+    let code_keys = if is_dated_by_end { &["dag", "conf", "logical_date"][..] } else { &["dag", "conf"] };
     Ok(Airflow {
+        is_dated_by_end,
+        skipped_is_empty: is_second_choice("when_skipped", "fail", "empty")?,
+        may_fail: table.list("may_fail", |value| value.text())?,
         url: crate::parse_url(&url.private_text()?)
             .ok_or_else(|| url.expected("an http:// or https:// address"))?
             .into(),
@@ -64,7 +77,7 @@ pub fn read_airflow<'a>(
         token: secret("token")?.filter(|token| !token.is_empty()),
         conf: conf.unwrap_or(json!({})),
         poll_settings: read_poll_settings(&table, DEFAULT_REQUEST_TIMEOUT)?,
-        code_as_written: table.text_to_hash(&["dag", "conf"])?,
+        code_as_written: table.text_to_hash(code_keys)?,
     })
 }
 

@@ -211,6 +211,12 @@ pub const KUBERNETES: &[Key] = &[
 pub const PIPES: &[Key] = &[
     key("asset_key", Text, "The asset key that the script knows. The default is the asset's name."),
     key("key_format", Text, "The strftime format of its partition keys. The default is Dagster's."),
+    key("dimensions", Table(PIPES_DIMENSIONS), "Dagster's names for the two axes, by which it orders them."),
+];
+
+pub const PIPES_DIMENSIONS: &[Key] = &[
+    key("time", Text, "The name of the time dimension."),
+    key("key", Text, "The name of the other dimension."),
 ];
 
 const SCAN_TIMEOUT: Key = key("timeout", Text, "The default is \"10m\".");
@@ -262,6 +268,17 @@ pub const AIRFLOW: &[Key] = &[
     key("password", Text, "That user's password."),
     key("token", Text, "A bearer token, in place of those two."),
     key("conf", Named(&Json), "Added to each DAG run's conf. Its strings are templates."),
+    key(
+        "logical_date",
+        OneOf(&["start", "end"]),
+        "Which end of a partition is the logical date of the DAG run that builds it. The default is start.",
+    ),
+    key(
+        "when_skipped",
+        OneOf(&["fail", "empty"]),
+        "What becomes of a partition whose DAG run skipped all its work. The default is fail.",
+    ),
+    key("may_fail", List(&Text), "The tasks whose failure does not fail the partition, if the DAG run succeeds."),
     POLL_EVERY,
     REQUEST_TIMEOUT,
     TRIES,

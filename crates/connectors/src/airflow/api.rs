@@ -18,6 +18,14 @@ pub struct Api<'a> {
     token: Option<String>,
 }
 
+/// What Airflow answered to a request that was in order.
+pub enum Answer {
+    Done(Value),
+    NotFound,
+    /// What was to be created is there already.
+    Conflict,
+}
+
 /// The path of a DAG run, as [`Api::call`] takes it.
 pub fn dag_run_path(id: &str) -> String {
     format!("/dagRuns/{}", escape_for_url(id))
@@ -40,19 +48,44 @@ impl<'a> Api<'a> {
         self.link(&format!("dags/{dag}/runs/{}", escape_for_url(id)))
     }
 
+    /// Returns `None` if the thing is not there.
     pub async fn get(&mut self, path: &str, purpose: Purpose) -> Result<Option<Value>, String> {
-        self.call(Method::GET, path, None, purpose).await
+        Ok(match self.call(Method::GET, path, None, purpose).await? {
+            Answer::Done(thing) => Some(thing),
+            Answer::NotFound | Answer::Conflict => None,
+        })
     }
 
-    /// Sends a request to `path`, which is relative to the DAG's own, and returns the reply's JSON.
-    /// `None` means that the thing is not there (404) or is there already (409).
+    /// Every item of a list that Airflow gives in pages, under the name `field`.
+    pub async fn list(
+        &mut self,
+        path: &str,
+        field: &str,
+        purpose: Purpose,
+    ) -> Result<Vec<Value>, String> {
+        let mut items = Vec::new();
+        loop {
+            let page_path = format!("{path}&order_by=id&limit=100&offset={}", items.len());
+            let Some(page) = self.get(&page_path, purpose).await? else { return Ok(items) };
+            let more =
+                page[field].as_array().ok_or_else(|| format!("Airflow's list has no `{field}`"))?;
+            items.extend_from_slice(more);
+            if more.is_empty()
+                || page["total_entries"].as_u64().is_some_and(|total| items.len() as u64 >= total)
+            {
+                return Ok(items);
+            }
+        }
+    }
+
+    /// Sends a request to `path`, which is relative to the DAG's own.
     pub async fn call(
         &mut self,
         method: Method,
         path: &str,
         body: Option<Value>,
         purpose: Purpose,
-    ) -> Result<Option<Value>, String> {
+    ) -> Result<Answer, String> {
         let path = format!("api/v2/dags/{}{path}", escape_for_url(&self.airflow.dag));
         let secrets = self.context.secrets;
         let mut has_just_signed_in = false;
@@ -77,9 +110,10 @@ impl<'a> Api<'a> {
                         reply.summary(secrets)
                     ));
                 }
-                StatusCode::NOT_FOUND | StatusCode::CONFLICT => return Ok(None),
+                StatusCode::NOT_FOUND => return Ok(Answer::NotFound),
+                StatusCode::CONFLICT => return Ok(Answer::Conflict),
                 status if status.is_success() => {
-                    return json_body(&reply, secrets).map(Some).map_err(name_airflow);
+                    return json_body(&reply, secrets).map(Answer::Done).map_err(name_airflow);
                 }
                 _ => return Err(format!("Airflow answered {}", reply.summary(secrets))),
             }

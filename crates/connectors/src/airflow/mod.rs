@@ -1,12 +1,15 @@
 //! Builds with one run of an Airflow DAG.
 //!
-//! `start.rs` gets a DAG run going, this file watches and stops it, and `failure.rs` says why it failed.
+//! `start.rs` gets a DAG run going, and this file watches and stops it. `success.rs` checks that a success
+//! did the work, and `failure.rs` says why a run failed.
 
 mod api;
 mod failure;
 mod start;
+mod success;
 
 use std::io;
+use std::time::{Duration, Instant};
 
 use infill_core::catalog::Airflow;
 use infill_core::status::PartitionOutcome;
@@ -16,12 +19,16 @@ use serde_json::{Value, json};
 
 use self::api::{Api, dag_run_path};
 use self::failure::explain_failure;
+use self::success::Evidence;
 use crate::connector::{BuildResult, Connector};
 use crate::context::{RunContext, SUCCESS};
 use crate::log::StatusNotes;
 use crate::remote::web::{PollTimer, Purpose};
 use crate::remote::{self, Progress, Remote};
 use crate::stop::StopCause;
+
+/// How long a stop waits for the DAG's teardown tasks, which Airflow lets finish.
+const LONGEST_TEARDOWN: Duration = Duration::from_secs(600);
 
 impl Connector for Airflow {
     async fn build(&self, context: &RunContext<'_>) -> io::Result<BuildResult> {
@@ -72,19 +79,20 @@ impl Remote for DagRun<'_> {
         let id = self.id.clone().unwrap_or_default();
         let dag_run = self.api.get(&dag_run_path(&id), Purpose::Poll).await?;
         let dag_run = dag_run.ok_or_else(|| format!("the DAG run {id} was deleted"))?;
+        let mut result_line = json!({ "metadata": { "airflow_run": self.api.dag_run_link(&id) } });
         let outcome = match state_of(&dag_run)? {
-            "success" => SUCCESS,
+            "success" => self.judge_success(&id, &mut result_line).await?,
             "failed" => PartitionOutcome::Failed {
                 error: explain_failure(self.context, &mut self.api, &id).await,
             },
             queued_or_running => {
-                self.notes.note(format!("the DAG run is {queued_or_running}"));
-                self.check_dag_can_run(Purpose::Poll).await?;
+                if self.can_dag_run(Purpose::Poll).await? {
+                    self.notes.note(format!("the DAG run is {queued_or_running}"));
+                }
                 return Ok(Progress::Unfinished);
             }
         };
-        let link = self.api.dag_run_link(&id);
-        self.result_lines = vec![json!({ "metadata": { "airflow_run": link } })];
+        self.result_lines = vec![result_line];
         Ok(Progress::Ended(outcome))
     }
 
@@ -111,34 +119,107 @@ impl Remote for DagRun<'_> {
 }
 
 impl DagRun<'_> {
+    /// The outcome of the DAG run `id`, which Airflow calls a success. It may add to `result_line`.
+    async fn judge_success(
+        &mut self,
+        id: &str,
+        result_line: &mut Value,
+    ) -> Result<PartitionOutcome, String> {
+        let path = format!("{}/taskInstances?", dag_run_path(id));
+        let tasks = self.api.list(&path, "task_instances", Purpose::Poll).await?;
+        let error = match Evidence::of(&tasks, self.airflow) {
+            Evidence::WorkWasDone => return Ok(SUCCESS),
+            Evidence::WorkWasSkipped if self.airflow.skipped_is_empty => {
+                result_line["status"] = json!("empty");
+                return Ok(SUCCESS);
+            }
+            Evidence::WorkWasSkipped => {
+                "the DAG run skipped all its work; if that means that there is no \
+                data, set `when_skipped = \"empty\"` in the asset's `airflow`"
+                    .to_owned()
+            }
+            Evidence::NoTasks => {
+                "the DAG run ran no task, as happens outside the `start_date` and \
+                `end_date` of its tasks; widen those, or the partition cannot be built"
+                    .to_owned()
+            }
+            Evidence::SomeTaskFailed => {
+                self.context.log.note(
+                    "Airflow calls the DAG run a success, because its last tasks did not fail",
+                );
+                explain_failure(self.context, &mut self.api, id).await
+            }
+        };
+        Ok(self.context.log_failure(error))
+    }
+
     /// This is how Airflow stops a DAG run. One that has already ended keeps its state.
+    ///
+    /// If the DAG has teardown tasks, Airflow skips the others and leaves the run going. It may then end
+    /// as a success, and so is marked once more.
     async fn mark_as_failed(&mut self) -> Result<(), String> {
         let Some(path) = self.id.as_deref().map(dag_run_path) else { return Ok(()) };
-        let dag_run = self.api.get(&path, Purpose::Stop).await?;
-        if dag_run.is_some_and(|dag_run| !has_ended(&dag_run)) {
-            let body = json!({ "state": "failed" });
-            self.api.call(Method::PATCH, &path, Some(body), Purpose::Stop).await?;
-            self.notes.note("marked the DAG run as failed, which stops its tasks".to_owned());
+        if self.api.get(&path, Purpose::Stop).await?.is_none_or(|dag_run| has_ended(&dag_run)) {
+            return Ok(());
+        }
+        let failed = || Some(json!({ "state": "failed" }));
+        self.api.call(Method::PATCH, &path, failed(), Purpose::Stop).await?;
+        self.notes.note("marked the DAG run as failed, which stops its tasks".to_owned());
+        let began = Instant::now();
+        while let Some(dag_run) = self.api.get(&path, Purpose::Stop).await? {
+            match state_of(&dag_run)? {
+                "failed" => break,
+                "success" => {
+                    return self
+                        .api
+                        .call(Method::PATCH, &path, failed(), Purpose::Stop)
+                        .await
+                        .map(drop);
+                }
+                _ if began.elapsed() > LONGEST_TEARDOWN => {
+                    return Err("the DAG run's teardown tasks have not ended".to_owned());
+                }
+                _ => {}
+            }
+            // The teardown tasks of a paused DAG never start.
+            self.can_dag_run(Purpose::Stop).await?;
+            self.notes.note("waiting for the DAG run's teardown tasks".to_owned());
+            self.poll_timer.wait().await;
         }
         Ok(())
     }
 
-    /// Fails if the DAG is missing, broken or paused, since its runs would then stay queued for ever.
-    async fn check_dag_can_run(&mut self, purpose: Purpose) -> Result<(), String> {
+    /// Fails if the DAG is missing or paused, since its runs would then stay queued for ever. Returns
+    /// false, and says so in the log, while its file does not import. That is often mended by the next
+    /// deploy, and Airflow's own runs wait for it too.
+    async fn can_dag_run(&mut self, purpose: Purpose) -> Result<bool, String> {
         let name = &self.airflow.dag;
-        let dag = self.api.get("", purpose).await?.ok_or_else(|| {
-            format!("there is no DAG `{name}` at {}; check `dag` and `url`", self.api.link(""))
-        })?;
+        let dag = self.api.get("", purpose).await?.ok_or_else(|| self.no_such_dag())?;
+        let is_broken = dag["has_import_errors"] == true;
         match dag["is_paused"].as_bool() {
-            Some(false) if dag["is_stale"] == true => {
-                Err(format!("the DAG `{name}` is no longer in Airflow's files, or fails to import"))
+            Some(false) if is_broken || (dag["is_stale"] == true && self.is_attached) => {
+                let problem =
+                    if is_broken { "fails to import" } else { "is not in Airflow's files" };
+                self.notes.note(format!("waiting for the DAG `{name}`, which {problem}"));
+                Ok(false)
             }
-            Some(false) => Ok(()),
+            Some(false) if dag["is_stale"] == true => {
+                Err(format!("the DAG `{name}` is no longer in Airflow's files"))
+            }
+            Some(false) => Ok(true),
             Some(true) => {
                 Err(format!("the DAG `{name}` is paused; unpause it in Airflow, then retry"))
             }
             None => Err("Airflow's reply about the DAG has no `is_paused`".to_owned()),
         }
+    }
+
+    fn no_such_dag(&self) -> String {
+        format!(
+            "there is no DAG `{}` at {}; check `dag` and `url`",
+            self.airflow.dag,
+            self.api.link("")
+        )
     }
 }
 

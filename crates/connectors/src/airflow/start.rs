@@ -7,7 +7,10 @@
 //! - If it has another interval or conf, a new one is triggered at a date a few microseconds later.
 //! - If it did the same work and has ended, it is cleared, which makes it run again. A line in its
 //!   note records that, to find it again by.
-//! - If it is still doing the same work, infill waits for it to end.
+//!
+//! Before any of these, infill waits for the DAG's own runs that are at work on the same period.
+
+use std::cmp::Ordering;
 
 use infill_core::partition::Window;
 use infill_core::text::escape_for_url;
@@ -16,7 +19,7 @@ use infill_wire::words;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::api::dag_run_path;
+use super::api::{Answer, dag_run_path};
 use super::{DagRun, has_ended};
 use crate::Job;
 use crate::remote::web::Purpose;
@@ -25,6 +28,27 @@ use crate::remote::web::Purpose;
 const CLEARED_BY: &str = "Cleared by ";
 /// How much of a note's other text is kept, since Airflow limits the length of a note.
 const MAX_KEPT_NOTE_CHARS: usize = 800;
+
+/// The dates of the DAG run that builds one partition.
+#[derive(Clone, Copy)]
+struct RunDates {
+    /// Its logical date is the start of this.
+    interval: Window,
+    /// The logical dates of the runs that do the same work. A schedule such as `0 2 * * *` dates its runs
+    /// later than infill does.
+    period: Window,
+}
+
+impl RunDates {
+    /// A DAG that is dated by the end of its partitions has Airflow's default timetable, whose intervals
+    /// have no length. It gets the same from infill, in case it reads them.
+    fn of(job: &Job, is_dated_by_end: bool) -> Option<Self> {
+        let step = i64::from(job.span.steps.start) + i64::from(is_dated_by_end);
+        let period = job.space.time.as_ref()?.window(step..step + 1);
+        let end = if is_dated_by_end { period.start } else { period.end };
+        Some(Self { interval: Window { end, ..period }, period })
+    }
+}
 
 impl DagRun<'_> {
     /// Looks at what Airflow has, and takes the next step. `is_attached` says whether that was the last.
@@ -38,13 +62,13 @@ impl DagRun<'_> {
             return Ok(());
         }
         let conf = conf_for(job, &self.airflow.conf)?;
-        if job.space.time.is_none() {
+        let Some(dates) = RunDates::of(job, self.airflow.is_dated_by_end) else {
             return self.trigger(None, conf, 0).await;
-        }
-        let window = job.space.span_window(&job.span);
-        match self.dag_run_with_date(window.start, purpose).await? {
-            Some(existing) => self.start_despite(&existing, window, conf).await,
-            None => self.trigger(Some(window), conf, 0).await,
+        };
+        match self.dag_run_with_date(dates.interval.start, purpose).await? {
+            Some(existing) => self.start_despite(&existing, dates, conf, purpose).await,
+            None if self.is_period_busy(dates.period, purpose).await? => Ok(()),
+            None => self.trigger(Some(dates.interval), conf, 0).await,
         }
     }
 
@@ -52,8 +76,9 @@ impl DagRun<'_> {
     async fn start_despite(
         &mut self,
         existing: &Value,
-        window: Window,
+        RunDates { interval, period }: RunDates,
         conf: Value,
+        purpose: Purpose,
     ) -> Result<(), String> {
         let claim = &self.context.job.claim;
         let run_name = claim.remote_name();
@@ -68,19 +93,61 @@ impl DagRun<'_> {
         if note.contains(&run_name) && !note.contains(&clearing_line) {
             self.attach(id);
             Ok(())
-        } else if !does_same_work(existing, window, &conf) {
+        } else if self.is_period_busy(period, purpose).await? {
+            Ok(())
+        } else if !does_same_work(existing, interval, &conf) {
             // Clearing would not help, because a cleared DAG run keeps its conf and interval.
-            self.trigger(Some(window), conf, claim.id.0 % 999_999 + 1).await
+            self.trigger(Some(interval), conf, claim.id.0 % 999_999 + 1).await
         } else if has_ended(existing) {
             let others: Vec<_> =
                 note.lines().filter(|line| !line.starts_with(CLEARED_BY)).collect();
             let others = words::shorten(&others.join("\n"), MAX_KEPT_NOTE_CHARS);
             self.clear(id, format!("{clearing_line}\n{others}")).await
         } else {
-            let link = self.api.dag_run_link(id);
-            self.notes.note(format!("waiting for {link}, which is at work on the same interval"));
-            self.check_dag_can_run(Purpose::Poll).await
+            self.wait_for(id).await
         }
+    }
+
+    /// Whether a run that infill did not trigger is at work on `period`. infill keeps its own apart.
+    async fn is_period_busy(&mut self, period: Window, purpose: Purpose) -> Result<bool, String> {
+        let [first, last] =
+            [period.start, period.end - 1].map(|date| escape_for_url(&time::format_utc(date)));
+        let query = format!(
+            "/dagRuns?state=queued&state=running&logical_date_gte={first}&logical_date_lte={last}"
+        );
+        let at_work = self.api.list(&query, "dag_runs", purpose).await?;
+        let mut ids = at_work.iter().filter_map(|dag_run| dag_run["dag_run_id"].as_str());
+        let Some(id) = ids.find(|id| !id.starts_with("infill-")) else { return Ok(false) };
+        self.wait_for(id).await.map(|()| true)
+    }
+
+    /// Says that the DAG run `id` has to end first. Fails if it never would.
+    async fn wait_for(&mut self, id: &str) -> Result<(), String> {
+        if self.can_dag_run(Purpose::Poll).await? {
+            let link = self.api.dag_run_link(id);
+            self.notes.note(format!("waiting for {link}, which is at work on the same period"));
+        }
+        Ok(())
+    }
+
+    /// Fails for a date at which Airflow would make a DAG run without tasks, and call that a success.
+    async fn check_dag_has_date(&mut self, logical_date: &str) -> Result<(), String> {
+        let details = self.api.get("/details", Purpose::Start).await?.unwrap_or_default();
+        let instant = |text: &str| text.parse::<jiff::Timestamp>().ok();
+        for (field, side, outside) in
+            [("start_date", "before", Ordering::Less), ("end_date", "after", Ordering::Greater)]
+        {
+            if let Some((date, limit)) =
+                instant(logical_date).zip(details[field].as_str().and_then(instant))
+                && date.cmp(&limit) == outside
+            {
+                return Err(format!(
+                    "the logical date {date} is {side} the DAG's `{field}` of {limit}, so Airflow would run \
+                     no task; change that, or the asset's `partitions`"
+                ));
+            }
+        }
+        Ok(())
     }
 
     async fn dag_run_with_date(
@@ -103,7 +170,9 @@ impl DagRun<'_> {
         conf: Value,
         offset_micros: i64,
     ) -> Result<(), String> {
-        self.check_dag_can_run(Purpose::Start).await?;
+        if !self.can_dag_run(Purpose::Start).await? {
+            return Ok(());
+        }
         let claim = &self.context.job.claim;
         let id = claim.remote_name();
         let note = format!("Run {} of infill's backfill {}", claim.id, claim.backfill);
@@ -111,7 +180,9 @@ impl DagRun<'_> {
             json!({ "dag_run_id": id, "logical_date": null, "conf": conf, "note": note });
         if let Some(Window { start, end }) = window {
             let fraction = format!(".{offset_micros:06}Z");
-            body["logical_date"] = json!(time::format_utc(start).replace('Z', &fraction));
+            let logical_date = time::format_utc(start).replace('Z', &fraction);
+            self.check_dag_has_date(&logical_date).await?;
+            body["logical_date"] = json!(logical_date);
             body["data_interval_start"] = json!(time::format_utc(start));
             body["data_interval_end"] = json!(time::format_utc(end));
         }
@@ -119,18 +190,22 @@ impl DagRun<'_> {
             return Ok(());
         }
         self.id = Some(id.clone());
-        if self.api.call(Method::POST, "/dagRuns", Some(body), Purpose::Start).await?.is_none() {
+        match self.api.call(Method::POST, "/dagRuns", Some(body), Purpose::Start).await? {
+            Answer::Done(_) => self.attach(&id),
+            Answer::NotFound => return Err(self.no_such_dag()),
             // An earlier try got through, or another DAG run has only just taken the date.
-            return self
-                .count_failed_start("Airflow refused the DAG run as a duplicate".to_owned());
+            Answer::Conflict => {
+                self.count_failed_start("Airflow refused the DAG run as a duplicate".to_owned())?
+            }
         }
-        self.attach(&id);
         Ok(())
     }
 
     /// Gives the DAG run `id` a new `note`, and then makes it run again.
     async fn clear(&mut self, id: &str, note: String) -> Result<(), String> {
-        self.check_dag_can_run(Purpose::Start).await?;
+        if !self.can_dag_run(Purpose::Start).await? {
+            return Ok(());
+        }
         if self.context.stop.is_due() {
             return Ok(());
         }
@@ -141,11 +216,11 @@ impl DagRun<'_> {
         let (path, purpose) = (format!("{path}/clear"), Purpose::SingleTry);
         let body = json!({ "dry_run": false, "run_on_latest_version": true });
         match self.api.call(Method::POST, &path, Some(body), purpose).await {
-            Ok(Some(_)) => {
+            Ok(Answer::Done(_)) => {
                 self.attach(id);
                 Ok(())
             }
-            Ok(None) => self.count_failed_start(format!("the DAG run {id} cannot be cleared")),
+            Ok(_) => self.count_failed_start(format!("the DAG run {id} cannot be cleared")),
             Err(cause) => self.count_failed_start(cause),
         }
     }

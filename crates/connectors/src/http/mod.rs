@@ -10,11 +10,11 @@ use std::sync::atomic::Ordering;
 
 use infill_core::catalog::{Http, HttpRequest};
 use infill_core::status::PartitionOutcome;
-use reqwest::StatusCode;
+use reqwest::{StatusCode, Url};
 use tokio::time::{sleep, timeout};
 
 use self::reply::{WorkEnd, read_end, require_success};
-use self::request::Requests;
+use self::request::{Requests, location_on_same_origin};
 use crate::connector::{BuildResult, Connector};
 use crate::context::RunContext;
 use crate::net::HttpReply;
@@ -26,6 +26,7 @@ use crate::stop::StopCause;
 
 /// How often a repeated trigger may be told, with a 409, that its first copy is still being served.
 const MAX_CONFLICTS: u32 = 720;
+const MAX_POLL_REDIRECTS: usize = 5;
 
 impl Connector for Http {
     async fn build(&self, context: &RunContext<'_>) -> io::Result<BuildResult> {
@@ -136,7 +137,7 @@ impl HttpWork<'_> {
         if self.http.status.is_none() && reply.status == StatusCode::ACCEPTED {
             return Err("it answered 202, so the work is not done yet; add `poll`".to_owned());
         }
-        let end = read_end(self.http, reply, self.context.secrets)?;
+        let end = read_end(self.http, reply, false, self.context.secrets)?;
         Ok(self.record(end.ok_or("it answered that the work is not done yet; add `poll`")?))
     }
 
@@ -150,13 +151,38 @@ impl HttpWork<'_> {
         let poll = self.http.poll.as_ref().ok_or("`http` has no `poll`")?;
         let secrets = self.context.secrets;
         let poll_failed = |cause| format!("the poll failed: {cause}");
-        let reply = self.send(poll, Purpose::Poll).await.map_err(poll_failed)?.reply;
+        let (reply, is_result) = self.poll_through_redirects(poll).await.map_err(poll_failed)?;
         require_success(&reply, secrets).map_err(poll_failed)?;
-        let end = read_end(self.http, &reply, secrets)?;
+        let end = read_end(self.http, &reply, is_result, secrets)?;
         if end.is_some() {
             self.context.log.line(&reply.summary(secrets));
         }
         Ok(end)
+    }
+
+    /// Returns the last reply, and whether a 303 led to it. That is how a service says that the work is
+    /// done and its result is elsewhere.
+    async fn poll_through_redirects(
+        &self,
+        poll: &HttpRequest,
+    ) -> Result<(HttpReply, bool), String> {
+        let get_result = HttpRequest { method: "GET".to_owned(), url: None, json: None };
+        let (mut url, mut is_result, mut redirects) = (self.requests.url(poll)?, false, 0);
+        loop {
+            let request = if is_result { &get_result } else { poll };
+            let reply = self.send_to(url.clone(), request, Purpose::Poll).await?.reply;
+            if !reply.status.is_redirection() {
+                return Ok((reply, is_result));
+            }
+            url = location_on_same_origin(&url, &reply).ok_or_else(|| {
+                format!("it answered {}, with no Location on the same host", reply.status)
+            })?;
+            is_result |= reply.status == StatusCode::SEE_OTHER;
+            redirects += 1;
+            if redirects > MAX_POLL_REDIRECTS {
+                return Err(format!("it was redirected more than {MAX_POLL_REDIRECTS} times"));
+            }
+        }
     }
 
     /// An error means that the work may still be going on.
@@ -199,7 +225,15 @@ impl HttpWork<'_> {
     }
 
     async fn send(&self, request: &HttpRequest, purpose: Purpose) -> Result<FinalReply, String> {
-        let url = self.requests.url(request)?;
+        self.send_to(self.requests.url(request)?, request, purpose).await
+    }
+
+    async fn send_to(
+        &self,
+        url: Url,
+        request: &HttpRequest,
+        purpose: Purpose,
+    ) -> Result<FinalReply, String> {
         // Polls and repeated triggers would flood the log. A URL's query may hold a secret.
         if purpose != Purpose::Poll && self.conflicts == 0 {
             let origin = url.origin().ascii_serialization();

@@ -32,10 +32,12 @@ pub fn require_success(reply: &HttpReply, secrets: &Secrets) -> Result<(), Strin
 }
 
 /// How the work ended, or `None` if it is still running. An asset with no `status` pointer takes any
-/// successful reply to mean that the work succeeded.
+/// successful reply to mean that the work succeeded. So does any asset if the reply `is_result`, which is
+/// what a poll was sent on to with a 303, and is JSON that has no status.
 pub fn read_end(
     http: &Http,
     reply: &HttpReply,
+    is_result: bool,
     secrets: &Secrets,
 ) -> Result<Option<WorkEnd>, String> {
     let needs_body = http.status.is_some() || http.results.is_some();
@@ -46,7 +48,9 @@ pub fn read_end(
             format!("its reply has nothing at {pointer} ({})", reply.summary(secrets))
         })
     };
-    let status = http.status.as_ref().map(required).transpose()?.map(as_text);
+    let status_pointer =
+        http.status.as_ref().filter(|pointer| !is_result || optional(pointer).is_some());
+    let status = status_pointer.map(required).transpose()?.map(as_text);
     let state = match &status {
         Some(status) => state_named(http, status)?,
         None => RemoteState::Succeeded,

@@ -20,6 +20,13 @@ pub struct Requests<'a> {
     location: Option<Url>,
 }
 
+/// Where `reply`, which came from `url`, points to. The asset's headers may hold a token, which must not
+/// follow a link to another host.
+pub fn location_on_same_origin(url: &Url, reply: &HttpReply) -> Option<Url> {
+    let location = url.join(reply.header(LOCATION)?).ok()?;
+    (location.origin() == url.origin()).then_some(location)
+}
+
 impl<'a> Requests<'a> {
     pub fn new(job: &'a Job, http: &'a Http) -> Self {
         Self { job, http, variables: json!(job.variables_without_files()), location: None }
@@ -31,12 +38,7 @@ impl<'a> Requests<'a> {
         reply: &HttpReply,
         secrets: &Secrets,
     ) -> Result<(), String> {
-        let trigger_url = self.url(&self.http.trigger)?;
-        // The asset's headers may hold a token, which must not follow a link to another host.
-        self.location = reply
-            .header(LOCATION)
-            .and_then(|location| trigger_url.join(location).ok())
-            .filter(|location| location.origin() == trigger_url.origin());
+        self.location = location_on_same_origin(&self.url(&self.http.trigger)?, reply);
         self.variables["reply"] = json_body(reply, secrets).unwrap_or_default();
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::{AsyncReadExt, StreamExt};
 use k8s_openapi::api::batch::v1::Job;
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{Event, Pod};
 use kube::api::{
     ApiResource, DeleteParams, DynamicObject, ListParams, LogParams, PostParams, WatchEvent,
     WatchParams,
@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 use tokio::time::timeout;
 
+use super::pod_log::{LogPosition, LogReader};
 use super::status::LogSource;
 use crate::LogBuffer;
 use crate::net::root_cause;
@@ -32,6 +33,7 @@ pub struct Cluster {
     job_name: String,
     jobs: Api<DynamicObject>,
     pods: Api<DynamicObject>,
+    events: Api<DynamicObject>,
     /// The library reads logs only through its typed Pod.
     logs: Api<Pod>,
 }
@@ -84,6 +86,7 @@ impl Cluster {
             job_name,
             jobs: api(ApiResource::erase::<Job>(&())),
             pods: api(ApiResource::erase::<Pod>(&())),
+            events: api(ApiResource::erase::<Event>(&())),
             logs: Api::namespaced(client.clone(), namespace),
         })
     }
@@ -110,6 +113,15 @@ impl Cluster {
             jobs_version: jobs.metadata.resource_version.unwrap_or_default(),
             pods_version: pods.metadata.resource_version.unwrap_or_default(),
         })
+    }
+
+    /// The events that warn of something about `object`, which is the Job or its Pod.
+    pub async fn warnings_about(&self, object: &Value) -> Result<Vec<Value>, ApiError> {
+        let uid = object["metadata"]["uid"].as_str().unwrap_or_default();
+        let warnings =
+            ListParams::default().fields(&format!("type=Warning,involvedObject.uid={uid}"));
+        let events = with_timeout(self.events.list(&warnings)).await?;
+        Ok(events.items.iter().map(|event| json!(event)).collect())
     }
 
     /// Returns when the Job or a Pod may differ from `snapshot`.
@@ -148,25 +160,26 @@ impl Cluster {
         with_timeout(deleted).await
     }
 
-    /// Adds to `log` what the container has printed beyond `bytes_copied`, and advances that count.
-    /// The server sends the log from its start each time. With `follow`, it goes on sending for as
-    /// long as the container runs.
+    /// Adds to `log` what the container has printed beyond `position`, and advances that. With `follow`,
+    /// the server goes on sending for as long as the container runs.
     pub async fn copy_log(
         &self,
         source: &LogSource,
         follow: bool,
-        bytes_copied: &mut u64,
+        position: &mut LogPosition,
         log: &LogBuffer,
     ) -> Result<(), ApiError> {
-        let container = Some(source.container.clone());
-        let params = LogParams { follow, container, ..LogParams::default() };
+        let params = LogParams {
+            follow,
+            container: Some(source.container.clone()),
+            timestamps: true,
+            since_time: position.time,
+            ..LogParams::default()
+        };
         let mut stream = Box::pin(with_timeout(self.logs.log_stream(&source.pod, &params)).await?);
-        let (mut buffer, mut position) = (vec![0; 16 * 1024], 0);
+        let (mut buffer, mut reader) = (vec![0; 16 * 1024], LogReader::resuming(position));
         while let Ok(count @ 1..) = stream.read(&mut buffer).await {
-            let already_copied = bytes_copied.saturating_sub(position).min(count as u64) as usize;
-            log.push(&buffer[already_copied..count]);
-            position += count as u64;
-            *bytes_copied = position.max(*bytes_copied);
+            log.push(&reader.read(&buffer[..count]));
         }
         Ok(())
     }

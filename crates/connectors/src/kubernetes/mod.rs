@@ -4,18 +4,25 @@
 //! deleted only once its result is in the store, or to stop it.
 
 mod cluster;
+mod events;
 mod manifest;
+mod pod_log;
 mod status;
 
+use std::collections::HashSet;
 use std::io;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use infill_core::catalog::{Builder, Placement};
 use infill_core::schedule::Claim;
 use infill_core::status::PartitionOutcome;
+use infill_wire::words;
 use serde_json::Value;
+use tokio::time::sleep;
 
 use self::cluster::{ApiError, Cluster, RETRY_PAUSE, Snapshot};
+use self::events::Warning;
+use self::pod_log::LogPosition;
 use self::status::Verdict;
 use crate::connector::{BuildResult, Connector};
 use crate::context::{RunContext, SUCCESS};
@@ -23,8 +30,11 @@ use crate::log::StatusNotes;
 use crate::remote::{self, Progress, Remote};
 use crate::stop::StopCause;
 
-/// How much of a termination message Kubernetes keeps.
-const MAX_TERMINATION_MESSAGE_BYTES: usize = 4096;
+/// A new event changes no status, so until the container starts they are looked for. The pause is a
+/// quarter of the time waited so far, within these bounds.
+const PAUSE_BETWEEN_EVENTS: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(30)];
+/// After this long without the container running, the log says what is being waited for.
+const QUIET_WAIT: Duration = Duration::from_secs(60);
 
 /// Deletes the Job of a run whose success is recorded. If this fails, the Job expires by itself.
 pub async fn clean_up_kubernetes_job(claim: Claim) {
@@ -61,7 +71,10 @@ impl Connector for KubernetesConnector<'_> {
             has_existed: false,
             last_snapshot: None,
             last_pod: Value::Null,
-            log_bytes_copied: 0,
+            was_deleted_early: false,
+            log_position: LogPosition::default(),
+            logged_warnings: HashSet::new(),
+            waiting_since: Instant::now(),
         };
         Ok(remote::drive(context, job).await)
     }
@@ -100,8 +113,13 @@ struct KubernetesJob<'a> {
     last_snapshot: Option<Snapshot>,
     /// The Pod as it was last seen, or null. It is kept because an evicted or deleted Pod soon vanishes.
     last_pod: Value,
+    /// The Pod was seen being deleted before its command had ended.
+    was_deleted_early: bool,
     /// How much of the Pod's log is in the run's log already.
-    log_bytes_copied: u64,
+    log_position: LogPosition,
+    logged_warnings: HashSet<String>,
+    /// When the main container was last seen running, or else when this worker began to watch.
+    waiting_since: Instant,
 }
 
 impl Remote for KubernetesJob<'_> {
@@ -129,17 +147,23 @@ impl Remote for KubernetesJob<'_> {
     async fn wait_for_change(&mut self) {
         // After an attempt to create the Job there is no state to watch from, so look again at once.
         let Some(snapshot) = self.last_snapshot.take() else { return };
-        let stream_log = async {
-            if let Some(source) = status::log_source(&self.last_pod) {
-                // Whatever a broken stream misses is read when the Job ends.
-                let copied = &mut self.log_bytes_copied;
-                self.cluster.copy_log(&source, true, copied, self.context.log).await.ok();
+        let stream_log_or_pause = async {
+            let Some(source) = status::log_source(&self.last_pod) else {
+                let [shortest, longest] = PAUSE_BETWEEN_EVENTS;
+                return sleep((self.waiting_since.elapsed() / 4).clamp(shortest, longest)).await;
+            };
+            // A stream ends when it breaks, and on some nodes when the log is rotated.
+            loop {
+                self.cluster
+                    .copy_log(&source, true, &mut self.log_position, self.context.log)
+                    .await
+                    .ok();
+                sleep(RETRY_PAUSE).await;
             }
-            std::future::pending().await
         };
         tokio::select! {
             () = self.cluster.wait_for_change(&snapshot) => {}
-            () = stream_log => {}
+            () = stream_log_or_pause => {}
         }
     }
 
@@ -153,6 +177,11 @@ impl Remote for KubernetesJob<'_> {
             if snapshot.job.is_none() && snapshot.pods.is_empty() {
                 return self.context.log_stop(cause);
             }
+            if !snapshot.pods.is_empty() {
+                self.notes.note(
+                    "waiting for its Pod to be gone, since it may still be writing".to_owned(),
+                );
+            }
             self.cluster.wait_for_change(&snapshot).await;
         }
     }
@@ -161,10 +190,13 @@ impl Remote for KubernetesJob<'_> {
     /// may have reported some partitions first.
     fn final_result(self, outcome: &PartitionOutcome) -> BuildResult {
         let context = self.context;
-        let message = status::termination_message(&self.last_pod);
-        if message.len() >= MAX_TERMINATION_MESSAGE_BYTES {
-            let error = "$INFILL_OUTPUT was cut at the 4,096 bytes that Kubernetes keeps; report less, or use a smaller `batch`";
-            return context.fail_all(error.to_owned());
+        let message = status::termination_message(&self.last_pod).unwrap_or_default();
+        let max_bytes = status::max_message_bytes(&self.last_pod);
+        if message.len() >= max_bytes {
+            return context.fail_all(format!(
+                "$INFILL_OUTPUT was cut at the {} bytes that Kubernetes keeps for this Pod; report less, or use a smaller `batch`",
+                words::number(max_bytes as u64)
+            ));
         }
         let was_cut_short = !matches!(outcome, PartitionOutcome::Materialized { .. });
         let reader = context.output_reader(&context.job.span);
@@ -207,9 +239,9 @@ impl KubernetesJob<'_> {
             let error = "its Job was deleted by someone else".to_owned();
             return Progress::MustStop(StopCause::Failed(error));
         };
-        let Some(verdict) = status::verdict(job, &self.last_pod) else {
-            if let Some(reason) = status::reason_for_waiting(&self.last_pod) {
-                self.notes.note(reason);
+        let Some(verdict) = status::verdict(job, &self.last_pod, self.was_deleted_early) else {
+            if let Some(error) = self.explain_wait(job).await {
+                return Progress::MustStop(StopCause::Failed(error));
             }
             self.last_snapshot = Some(snapshot);
             return Progress::Unfinished;
@@ -226,10 +258,45 @@ impl KubernetesJob<'_> {
         }
     }
 
+    /// Says in the log what the Job is waiting for. Returns the cause if it would wait for ever.
+    async fn explain_wait(&mut self, job: &Value) -> Option<String> {
+        let stage = status::describe_stage(&self.last_pod);
+        if stage.is_none() {
+            self.waiting_since = Instant::now();
+        }
+        let is_slow = self.waiting_since.elapsed() > QUIET_WAIT;
+        if let Some(reason) =
+            status::reason_for_waiting(job, &self.last_pod).or(stage.filter(|_| is_slow))
+        {
+            self.notes.note(reason);
+        }
+        if status::log_source(&self.last_pod).is_some() {
+            return None;
+        }
+        let subject = if self.last_pod.is_null() { job } else { &self.last_pod };
+        let warnings = match self.cluster.warnings_about(subject).await {
+            Ok(events) => events.iter().map(Warning::of).collect(),
+            Err(error) if is_slow => vec![Warning {
+                text: format!("its events, which may say why, cannot be read: {}", error.message),
+                is_permanent: false,
+            }],
+            Err(_) => Vec::new(),
+        };
+        for Warning { text, is_permanent } in warnings {
+            if is_permanent {
+                return Some(format!("its Pod cannot start: {text}"));
+            }
+            if self.logged_warnings.insert(text.clone()) {
+                self.context.log.note(&format!("waiting for its Pod to start; {text}"));
+            }
+        }
+        None
+    }
+
     async fn copy_rest_of_log(&mut self) {
         let Some(source) = status::log_source(&self.last_pod) else { return };
         let log = self.context.log;
-        let copied = self.cluster.copy_log(&source, false, &mut self.log_bytes_copied, log).await;
+        let copied = self.cluster.copy_log(&source, false, &mut self.log_position, log).await;
         if let Err(error) = copied {
             log.note(&format!("cannot read the Pod's log: {}", error.message));
         }
@@ -242,6 +309,7 @@ impl KubernetesJob<'_> {
                 Ok(snapshot) => {
                     if let Some(pod) = snapshot.pods.last() {
                         self.last_pod = pod.clone();
+                        self.was_deleted_early |= status::is_being_deleted_while_running(pod);
                     }
                     return snapshot;
                 }
@@ -254,5 +322,5 @@ impl KubernetesJob<'_> {
 /// Says in the log why a request failed, and pauses before it is tried again.
 async fn pause_after(error: &ApiError, notes: &mut StatusNotes<'_>) {
     notes.note(format!("waiting for Kubernetes: {}", error.message));
-    tokio::time::sleep(RETRY_PAUSE).await;
+    sleep(RETRY_PAUSE).await;
 }

@@ -36,7 +36,8 @@ fn dagster_key(job: &Job, pipes: &Pipes, partition: Partition) -> String {
         format_start(time_axis, space.window(partition).start, pipes.key_format.as_deref())
     });
     let key = space.keys.as_ref().map(|_| space.lane_name(partition.lane).to_owned());
-    time.into_iter().chain(key).collect::<Vec<_>>().join("|")
+    let parts = if pipes.puts_key_first { [key, time] } else { [time, key] };
+    parts.into_iter().flatten().collect::<Vec<_>>().join("|")
 }
 
 /// Spells a partition's `start` by the asset's `key_format`, or else by Dagster's default.

@@ -123,7 +123,7 @@ async fn send_start(
     let sent = net::send(request, settings.request_timeout, MAX_REPLY_BYTES).await;
     let is_unanswered = match &sent {
         // A gateway has given up waiting, and the service behind it may well work on.
-        Ok(reply) if reply.status == StatusCode::GATEWAY_TIMEOUT => true,
+        Ok(reply) if matches!(reply.status.as_u16(), 504 | 520 | 524) => true,
         Ok(reply) => had_unanswered_copy && !reply.status.is_success(),
         Err(no_reply) => had_unanswered_copy || no_reply.may_have_arrived,
     };
@@ -131,9 +131,10 @@ async fn send_start(
     sent
 }
 
-/// Whether the same request may well succeed later.
+/// Whether the same request may well succeed later. Cloudflare answers with the codes from 520 when it
+/// cannot get through to the service behind it.
 fn is_transient(status: StatusCode) -> bool {
-    matches!(status.as_u16(), 408 | 425 | 429 | 500 | 502..=504)
+    matches!(status.as_u16(), 408 | 425 | 429 | 500 | 502..=504 | 520..=530)
 }
 
 /// The body of `reply` as JSON. The error says what came instead.

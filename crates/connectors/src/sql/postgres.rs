@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use infill_core::postgres_url;
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{ConnectOptions, Connection, PgConnection};
 
@@ -27,10 +28,16 @@ pub struct PostgresSession {
 
 /// The error does not quote `url`, which may hold a password.
 pub fn connect_options(url: &str) -> Result<PgConnectOptions, String> {
-    let options: PgConnectOptions = url.parse().map_err(
+    let url = postgres_url::for_driver(url, |name| std::env::var(name).ok())
+        .map_err(|problem| format!("`database` {problem}"))?;
+    let mut options: PgConnectOptions = url.url.parse().map_err(
         |_| "`database` cannot be read; percent-encode any special character in its password",
     )?;
-    Ok(options.application_name("infill sql").disable_statement_logging())
+    if url.trusts_only_system_roots {
+        options = options.ssl_root_cert_from_pem(Vec::new());
+    }
+    // A pooler refuses a connection that starts with settings which it does not keep track of.
+    Ok(options.application_name("infill sql").extra_float_digits(None).disable_statement_logging())
 }
 
 impl PostgresSession {

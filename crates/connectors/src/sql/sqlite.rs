@@ -30,8 +30,11 @@ pub struct SqliteSession {
 impl SqliteSession {
     /// Returns once the transaction holds the lock that `access` needs.
     pub async fn begin(path: &Path, access: Access) -> sqlx::Result<Self> {
+        // The driver turns foreign keys on, unlike SQLite itself. Deleting a partition's rows in order
+        // to insert them again would then fail, or silently delete the rows that refer to them.
         let options = SqliteConnectOptions::new()
             .filename(path)
+            .foreign_keys(false)
             .busy_timeout(BUSY_TIMEOUT)
             .disable_statement_logging()
             .create_if_missing(access == Access::Write)

@@ -27,6 +27,9 @@ pub struct Pipes {
     /// The `strftime` format of the partition keys that the script is given, in place of Dagster's
     /// default for the period.
     pub key_format: Option<String>,
+    /// Whether the key comes before the time in a partition's key. Dagster orders the two by the names
+    /// of their dimensions.
+    pub puts_key_first: bool,
 }
 
 /// A Kubernetes Job for each run.

@@ -15,6 +15,12 @@ pub struct Airflow {
     pub token: Option<String>,
     /// The `conf` that each DAG run is given. Its strings are templates.
     pub conf: Value,
+    /// A partition is built by the DAG run whose logical date is its end, and not its start.
+    pub is_dated_by_end: bool,
+    /// A DAG run that skips all its work leaves an empty partition, and not a failed one.
+    pub skipped_is_empty: bool,
+    /// The ids of the tasks that may fail in a DAG run that counts as a success.
+    pub may_fail: Vec<String>,
     pub poll_settings: PollSettings,
     /// The settings that the code version is a hash of, before any `${VAR}` in them was read.
     pub code_as_written: String,

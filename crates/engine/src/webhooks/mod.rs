@@ -17,7 +17,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use infill_config::{Config, Webhook};
+use infill_config::{Config, Webhook, WebhookFormat};
 use infill_connectors::net;
 use infill_core::schedule::ENGINE;
 use infill_store::Delivery;
@@ -38,6 +38,21 @@ const POLL_INTERVAL: Duration = Duration::from_secs(1);
 const LONGEST_RETRY_WAIT: Duration = Duration::from_secs(3600);
 /// With waits that double from a second up to an hour, this many attempts take about a day.
 const MAX_ATTEMPTS: u32 = 36;
+
+/// Why an attempt to deliver failed.
+struct Failure {
+    cause: String,
+    /// The wait that the receiver asked for, if it did.
+    retry_after: Option<Duration>,
+    /// No later attempt would do better.
+    is_permanent: bool,
+}
+
+/// Slack answers with these codes for a webhook that was revoked or a channel that is gone. From any other
+/// receiver a 404 may only mean that it is being deployed.
+fn is_gone_for_good(webhook: &Webhook, status: u16) -> bool {
+    status == 410 || (webhook.format == WebhookFormat::Slack && matches!(status, 400 | 403 | 404))
+}
 
 impl Project {
     /// Delivers notifications as they fall due. Once `is_ending` is true, it tries what is due one
@@ -67,19 +82,21 @@ impl Project {
                 )
                 .await
             };
-            let (cause, retry_after) = match sent.await {
+            let failure = match sent.await {
                 Ok(reply) if reply.status.is_success() => {
                     let mut tx = self.store.write().await?;
                     tx.remove_delivery(&delivery).await?;
                     tx.commit().await?;
                     continue;
                 }
-                Ok(reply) => {
-                    (format!("it answered {}", reply.summary(&self.secrets)), reply.retry_after())
-                }
-                Err(no_answer) => (no_answer.cause, None),
+                Ok(reply) => Failure {
+                    cause: format!("it answered {}", reply.summary(&self.secrets)),
+                    retry_after: reply.retry_after(),
+                    is_permanent: is_gone_for_good(webhook, reply.status.as_u16()),
+                },
+                Err(no_answer) => Failure { cause: no_answer.cause, retry_after: None, is_permanent: false },
             };
-            return self.record_failure(&delivery, &cause, retry_after).await;
+            return self.record_failure(&delivery, failure).await;
         }
         Ok(())
     }
@@ -98,20 +115,19 @@ impl Project {
         Ok(Some(delivery))
     }
 
-    /// Schedules the next attempt, or gives up after the last. `retry_after` is the wait that the
-    /// receiver asked for, if it did.
+    /// Schedules the next attempt, or gives up if this was the last or no other would help.
     async fn record_failure(
         self: &Arc<Self>,
         delivery: &Delivery,
-        cause: &str,
-        retry_after: Option<Duration>,
+        Failure { cause, retry_after, is_permanent }: Failure,
     ) -> Result<()> {
         let (name, backfill) = (&delivery.webhook, delivery.notification.backfill.id);
         let mut locked = self.write(&no_assets).await?;
-        if delivery.attempts >= MAX_ATTEMPTS {
+        if is_permanent || delivery.attempts >= MAX_ATTEMPTS {
             locked.tx.remove_delivery(delivery).await?;
-            let detail =
-                format!("gave up on the webhook `{name}` after {MAX_ATTEMPTS} attempts: {cause}");
+            let attempts = words::count(delivery.attempts.into(), "attempt");
+            let detail = format!("gave up on the webhook `{name}` after {attempts}: {cause}");
+            tracing::warn!("{detail}");
             locked.mirror.scheduler.log_event(ENGINE, "notify", backfill, detail);
         } else {
             let doubled = Duration::from_secs(1 << (delivery.attempts - 1).min(12));

@@ -1,10 +1,12 @@
 //! The store in PostgreSQL: its connections, its write lock, its notifications and its errors.
 
-use std::time::Duration;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
+use infill_core::postgres_url;
 use infill_wire::{Error, Result};
 use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
-use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgPool};
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Executor, PgPool};
 use tokio::sync::watch;
 use tokio::time::timeout;
 
@@ -23,9 +25,12 @@ pub const DIALECT: Dialect = Dialect {
 };
 
 /// The write lock is an advisory lock, because that is granted in order of asking, leaves no dead
-/// rows behind, and can be separate for each schema.
-const TAKE_WRITE_LOCK: &str =
-    "SELECT pg_advisory_xact_lock(hashtext('infill'), hashtext(current_schema()))";
+/// rows behind, and can be separate for each schema. The query gives whether the session is read-only.
+const TAKE_WRITE_LOCK: &str = "SELECT current_setting('transaction_read_only') = 'on'
+    FROM pg_advisory_xact_lock(hashtext('infill'), hashtext(current_schema()))";
+
+/// After a failover, a process that only reads has no other way to leave the old primary.
+const CONNECTION_LIFETIME: Duration = Duration::from_secs(60);
 
 /// A holder of the write lock that is silent for this long has frozen or lost its connection.
 const SILENT_HOLDER_TIMEOUT: Duration = Duration::from_secs(8);
@@ -42,33 +47,50 @@ pub(super) const CONNECT_WAIT: Duration = Duration::from_secs(3);
 pub struct Postgres {
     pub(super) options: PgConnectOptions,
     pub(super) pool: PgPool,
+    /// When a connection was last found read-only. The pool drops all that are older.
+    found_read_only_at: Arc<Mutex<Option<Instant>>>,
 }
 
 impl Postgres {
     pub fn open(url: &str) -> Result<Self> {
-        let options: PgConnectOptions = url.parse().map_err(|_| {
+        let url = postgres_url::for_driver(url, |name| std::env::var(name).ok())
+            .map_err(|problem| Error::invalid(format!("the store's URL {problem}")))?;
+        let mut options: PgConnectOptions = url.url.parse().map_err(|_| {
             Error::invalid(
                 "the store's URL cannot be read; write postgres://USER:PASSWORD@HOST:5432/DATABASE?sslmode=verify-full, \
                  with any special character in the password percent-encoded",
             )
         })?;
-        let millis = |duration: Duration| duration.as_millis().to_string();
+        if url.trusts_only_system_roots {
+            options = options.ssl_root_cert_from_pem(Vec::new());
+        }
+        // A pooler refuses a connection that starts with settings which it does not keep track of.
         let options = options
             .application_name(&format!("infill {}", std::process::id()))
-            .options([("lock_timeout", millis(LOCK_WAIT))])
+            .extra_float_digits(None)
             .disable_statement_logging();
         let pool = PgPoolOptions::new()
             .max_connections(6)
+            .max_lifetime(CONNECTION_LIFETIME)
             .test_before_acquire(false)
-            .acquire_timeout(CONNECT_WAIT);
-        // A connection that has lain idle may have been dropped. It is tested here, so that a
-        // user's request does not fail on it.
-        let pool = pool.before_acquire(|connection, state| {
+            .acquire_timeout(CONNECT_WAIT)
+            .after_connect(|connection, _| {
+                let sql = format!("SET lock_timeout = {}", LOCK_WAIT.as_millis());
+                Box::pin(async move { connection.execute(AssertSqlSafe(sql)).await.map(drop) })
+            });
+        let found_read_only_at = Arc::<Mutex<Option<Instant>>>::default();
+        let found_at = found_read_only_at.clone();
+        let pool = pool.before_acquire(move |connection, state| {
+            let found_at = *found_at.lock().unwrap_or_else(PoisonError::into_inner);
+            let may_be_read_only = found_at.is_some_and(|found_at| state.age >= found_at.elapsed());
+            // A connection that has lain idle may have been dropped. It is tested here, so that a
+            // user's request does not fail on it.
             Box::pin(async move {
-                Ok(state.idle_for < Duration::from_secs(1) || connection.ping().await.is_ok())
+                Ok(!may_be_read_only
+                    && (state.idle_for < Duration::from_secs(1) || connection.ping().await.is_ok()))
             })
         });
-        Ok(Self { pool: pool.connect_lazy_with(options.clone()), options })
+        Ok(Self { pool: pool.connect_lazy_with(options.clone()), options, found_read_only_at })
     }
 
     pub fn name(&self) -> String {
@@ -94,33 +116,51 @@ impl Postgres {
         .map(DriverTransaction::Postgres)
     }
 
-    /// Begins a transaction and takes the write lock. If the wait is so long that the holder may
+    /// Begins a transaction that holds the write lock.
+    ///
+    /// A failover can leave the old primary up and read-only, with the pool's connections to it intact.
+    /// They are then dropped, since a new one reaches whichever server has the address now.
+    pub async fn write(&self) -> sqlx::Result<DriverTransaction> {
+        let (mut tx, is_read_only) = self.lock().await?;
+        if is_read_only {
+            tx.rollback().await.ok();
+            *self.found_read_only_at.lock().unwrap_or_else(PoisonError::into_inner) =
+                Some(Instant::now());
+            (tx, _) = self.lock().await?;
+        }
+        Ok(DriverTransaction::Postgres(tx))
+    }
+
+    /// Begins a transaction, takes the write lock, and says whether the session is read-only. If the wait is so long that the holder may
     /// have frozen, this disconnects a silent holder and goes on waiting.
     ///
     /// The isolation is `READ COMMITTED`, so that statements after the lock see the commits that
     /// were made while waiting for it.
-    pub async fn write(&self) -> sqlx::Result<DriverTransaction> {
+    async fn lock(&self) -> sqlx::Result<(sqlx::Transaction<'static, sqlx::Postgres>, bool)> {
         let silence = SILENT_HOLDER_TIMEOUT.as_millis() as i64;
         let begin = format!(
             "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = {silence}"
         );
         let mut tx = with_timeout(LOCK_WAIT, self.pool.begin_with(AssertSqlSafe(begin))).await?;
-        let mut locked =
-            Box::pin(with_timeout(LOCK_WAIT * 2, sqlx::query(TAKE_WRITE_LOCK).execute(&mut *tx)));
-        match timeout(SILENT_HOLDER_TIMEOUT + Duration::from_secs(1), &mut locked).await {
-            Ok(locked) => locked?,
-            Err(_) => {
-                with_timeout(
-                    CONNECT_WAIT,
-                    sqlx::query(END_SILENT_HOLDER).bind(silence).execute(&self.pool),
-                )
-                .await
-                .ok();
-                (&mut locked).await?
-            }
-        };
+        let mut locked = Box::pin(with_timeout(
+            LOCK_WAIT * 2,
+            sqlx::query_scalar(TAKE_WRITE_LOCK).fetch_one(&mut *tx),
+        ));
+        let is_read_only =
+            match timeout(SILENT_HOLDER_TIMEOUT + Duration::from_secs(1), &mut locked).await {
+                Ok(locked) => locked?,
+                Err(_) => {
+                    with_timeout(
+                        CONNECT_WAIT,
+                        sqlx::query(END_SILENT_HOLDER).bind(silence).execute(&self.pool),
+                    )
+                    .await
+                    .ok();
+                    (&mut locked).await?
+                }
+            };
         drop(locked);
-        Ok(DriverTransaction::Postgres(tx))
+        Ok((tx, is_read_only))
     }
 
     /// Starts a task that listens for the notification which each save sends.
@@ -196,6 +236,7 @@ pub fn describe_problem(error: &sqlx::Error) -> &'static str {
         (sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut, _) => unreachable,
         (_, Some("57P01" | "57P02" | "57P03" | "25P03")) => "has dropped the connection",
         (_, Some("55P03")) => LOCKED_PROBLEM,
+        (_, Some("25006")) => "is read-only; give the address of the primary",
         (_, Some("53100")) => DISK_FULL_PROBLEM,
         (_, Some("28P01" | "28000")) => "refused the sign-in; check the user and password",
         (_, Some("3D000" | "3F000")) => "is not there; create the database and its schema first",
