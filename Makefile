@@ -6,7 +6,7 @@ RELEASE := $(TARGET_DIR)/release/infill
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 DIST := $(TARGET_DIR)/dist/infill-$(VERSION)-$(shell uname -m)-$(shell uname -s | tr A-Z a-z)
 
-.PHONY: demo build release test test-rust test-postgres test-pgbouncer test-browser lint dist check-installs fuzz bench bench-engine bench-server bench-dashboard screenshot gallery
+.PHONY: demo build release test test-rust test-postgres test-pgbouncer test-browser lint dist check-installs fuzz bench bench-engine bench-dbt bench-server bench-dashboard screenshot gallery
 
 demo: build
 	"$(DEBUG)" demo
@@ -62,7 +62,10 @@ bench:
 	scripts/with-servers scripts/with-dagster $(CARGO) bench --locked --bench engine -- throughput dagster growth
 
 bench-engine:
-	scripts/with-servers $(CARGO) bench --locked --no-default-features --features engine --bench engine
+	scripts/with-servers $(CARGO) bench --locked --no-default-features --features engine --bench engine -- planning cancel recovery fleet
+
+bench-dbt:
+	scripts/with-servers scripts/with-python $(CARGO) bench --locked --bench engine -- dbt
 
 bench-server:
 	$(CARGO) bench --locked --bench engine -- streams limits

@@ -5,6 +5,7 @@
 
 #[cfg(feature = "ssr")]
 mod dagster;
+mod dbt;
 mod fleet;
 #[cfg(feature = "ssr")]
 mod growth;
@@ -36,6 +37,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("cancel", stopping::cancel),
     ("recovery", stopping::recovery),
     ("fleet", fleet::four_workers),
+    ("dbt", dbt::beside_plain_dbt),
     #[cfg(feature = "ssr")]
     ("streams", server_load::streams),
     #[cfg(feature = "ssr")]

@@ -32,7 +32,7 @@ impl Search {
         catalog: &infill_core::catalog::Catalog,
     ) -> Vec<infill_core::catalog::AssetId> {
         let (text, matches) = (self.0.trim(), self.matcher());
-        if text.contains(['*', '?', '[', '+', ':', ',', ' ']) {
+        if text.contains(['*', '?', '[', '+', ':', ',', ' ', infill_wire::EXCLUSION_PREFIX]) {
             return catalog.choose_whole_assets(&[text.to_owned()]).unwrap_or_default();
         }
         (0..catalog.assets.len()).filter(|&id| matches(&catalog.assets[id].spec.name)).collect()

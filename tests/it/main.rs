@@ -45,6 +45,7 @@ mod recovery;
 mod scan_rules;
 mod scans;
 mod secrets;
+mod selecting;
 mod servers;
 mod sql;
 mod statuses;

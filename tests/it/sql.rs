@@ -150,7 +150,8 @@ fn another_warehouse_is_reached_through_a_command() {
 
 #[test]
 fn deleting_a_day_in_sqlite_leaves_the_rows_that_refer_to_it() {
-    let project = Project::new(daily_without_command("a", 1, "sql = 'a.sql'\ndatabase = 'shop.db'"));
+    let project =
+        Project::new(daily_without_command("a", 1, "sql = 'a.sql'\ndatabase = 'shop.db'"));
     project.write(
         "a.sql",
         "CREATE TABLE days (day TEXT PRIMARY KEY);

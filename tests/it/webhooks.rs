@@ -112,13 +112,18 @@ fn a_receiver_that_never_answers_holds_up_no_backfill() {
 
 #[test]
 fn a_webhook_that_is_gone_is_given_up_at_once() {
-    for (format, status, is_given_up) in
-        [("slack", "404 Not Found", true), ("json", "410 Gone", true), ("json", "404 Not Found", false)]
-    {
+    for (format, status, is_given_up) in [
+        ("slack", "404 Not Found", true),
+        ("json", "410 Gone", true),
+        ("json", "404 Not Found", false),
+    ] {
         let receiver = Endpoint::start(move |_| Response::status(status));
         let webhook = format!("webhooks.w = {{ url = '${{HOOK}}', format = '{format}' }}");
         let project = project_with_webhooks(&receiver, &webhook);
         let said = project.run("run a").stderr;
-        assert_says(said, if is_given_up { "gave up on the webhook `w` after 1 attempt" } else { "tries again" });
+        assert_says(
+            said,
+            if is_given_up { "gave up on the webhook `w` after 1 attempt" } else { "tries again" },
+        );
     }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use infill_wire::{BackfillId, BackfillState, Mark, Role, RunId, Status};
 
-use super::options::{PlanArgs, TuningArgs, selection};
+use super::options::{ExcludeArgs, PlanArgs, TuningArgs, selection};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -117,11 +117,15 @@ pub enum InspectCommand {
     Status {
         /// Names, globs or tag:NAME [default: all]
         assets: Vec<String>,
+        #[command(flatten)]
+        excluded: ExcludeArgs,
     },
     /// List the root causes of what is failed, stale or held up, each with its repair
     Attention {
         /// Names, globs or tag:NAME [default: all]
         assets: Vec<String>,
+        #[command(flatten)]
+        excluded: ExcludeArgs,
         /// List at most this many
         #[arg(long, value_name = "N", default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..=10_000))]
         limit: u32,
@@ -202,6 +206,8 @@ pub enum BackfillCommand {
         id: BackfillId,
         /// Only those of these assets
         assets: Vec<String>,
+        #[command(flatten)]
+        excluded: ExcludeArgs,
         /// Only these, and what they block
         #[arg(short, long, value_name = "SEL", value_parser = selection)]
         partitions: Vec<String>,
@@ -230,6 +236,8 @@ pub enum RecordCommand {
         /// Names, globs or tag:NAME
         #[arg(required = true)]
         assets: Vec<String>,
+        #[command(flatten)]
+        excluded: ExcludeArgs,
         /// A selection, such as 2013-03, A..B, 'last 7d' or '|EWR' [default: all]
         #[arg(short, long, value_name = "SEL", value_parser = selection)]
         partitions: Vec<String>,
@@ -256,6 +264,8 @@ pub enum RecordCommand {
         /// Names, globs or tag:NAME
         #[arg(required = true)]
         assets: Vec<String>,
+        #[command(flatten)]
+        excluded: ExcludeArgs,
         /// A selection, such as 2013-03, A..B, 'last 7d' or '|EWR' [default: all]
         #[arg(short, long, value_name = "SEL", value_parser = selection)]
         partitions: Vec<String>,
@@ -270,6 +280,11 @@ pub enum RecordCommand {
     Scan {
         /// Names, globs or tag:NAME [default: all that have a `scan`]
         assets: Vec<String>,
+        #[command(flatten)]
+        excluded: ExcludeArgs,
+        /// Look only at this selection, such as 2013-03 or 'last 7d' [default: all]
+        #[arg(short, long, value_name = "SEL", value_parser = selection)]
+        partitions: Vec<String>,
         /// Only show what it would record
         #[arg(long)]
         dry_run: bool,
@@ -287,6 +302,8 @@ pub enum RecordCommand {
     Keys {
         /// Names, globs or tag:NAME [default: all]
         assets: Vec<String>,
+        #[command(flatten)]
+        excluded: ExcludeArgs,
         /// Run each `keys_from` again first
         #[arg(long)]
         refresh: bool,
@@ -359,6 +376,8 @@ pub struct WorkerArgs {
     /// Take only these assets: names, globs or tag:NAME
     #[arg(long, value_delimiter = ',', num_args = 1.., value_name = "ASSETS")]
     pub assets: Vec<String>,
+    #[command(flatten)]
+    pub excluded: ExcludeArgs,
     /// Take only the assets in these pools
     #[arg(long, value_delimiter = ',', num_args = 1.., value_name = "POOLS")]
     pub pools: Vec<String>,

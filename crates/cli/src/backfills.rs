@@ -30,9 +30,10 @@ pub async fn dispatch(context: &Context, target: Target<'_>, command: Command) -
         Command::Pause { id } => target.control(id, Control::Pause).await?,
         Command::Resume { id } => target.control(id, Control::Resume).await?,
         Command::Set { id, tuning } => target.control(id, Control::Set(tuning.tuning())).await?,
-        Command::Retry { id, assets, partitions } => {
+        Command::Retry { id, assets, excluded, partitions } => {
             let request = RetryRequest {
                 assets,
+                exclude: excluded.exclude,
                 partitions: partitions.join(","),
                 unless_retried_since: None,
             };

@@ -15,14 +15,15 @@ pub async fn dispatch(
 ) -> Result<Exit> {
     let console = &context.console;
     match command {
-        InspectCommand::Status { assets } => {
-            let statuses = target.status(&assets, !console.json).await?;
+        InspectCommand::Status { assets, excluded } => {
+            let statuses = target.status(&excluded.taken_from(&assets), !console.json).await?;
             console.warn(
                 &statuses.iter().filter_map(|asset| asset.warning.clone()).collect::<Vec<_>>(),
             );
             console.result(&statuses, |statuses| show::status(statuses, console.colour));
         }
-        InspectCommand::Attention { assets, limit } => {
+        InspectCommand::Attention { assets, excluded, limit } => {
+            let assets = excluded.taken_from(&assets);
             console.result(&target.attention(&assets, limit).await?, show::attention);
         }
         InspectCommand::Why { asset, key } => {

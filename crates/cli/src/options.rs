@@ -2,12 +2,29 @@
 
 use clap::Args;
 use infill_core::partition::selection::EMPTY_KEY;
-use infill_wire::{Request, Status, Tuning};
+use infill_wire::{Request, Status, Tuning, asset_patterns};
+
+/// The option that every command has which takes assets.
+#[derive(Args)]
+pub struct ExcludeArgs {
+    /// Leave out these assets, with commas between
+    #[arg(long, value_name = "ASSETS")]
+    pub exclude: Vec<String>,
+}
+
+impl ExcludeArgs {
+    /// The patterns that choose `assets` without the excluded ones.
+    pub fn taken_from(&self, assets: &[String]) -> Vec<String> {
+        asset_patterns(assets, &self.exclude)
+    }
+}
 
 #[derive(Args)]
 pub struct PlanArgs {
     /// Names, globs or tag:NAME; +name adds --upstream, and name+ adds --downstream
     assets: Vec<String>,
+    #[command(flatten)]
+    excluded: ExcludeArgs,
     /// A selection, such as 2013-03, A..B, 'last 7d' or '|EWR' [default: all]
     #[arg(short, long, value_name = "SEL", value_parser = selection)]
     partitions: Vec<String>,
@@ -84,8 +101,9 @@ pub struct TuningArgs {
 
 impl PlanArgs {
     /// The arguments that cannot change after a launch, and that `run --backfill` therefore refuses.
-    pub const FIXED_AT_LAUNCH: [&str; 14] = [
+    pub const FIXED_AT_LAUNCH: [&str; 15] = [
         "assets",
+        "exclude",
         "partitions",
         "only",
         "all",
@@ -104,6 +122,7 @@ impl PlanArgs {
     pub fn request(&self) -> Request {
         Request {
             assets: self.assets.clone(),
+            exclude: self.excluded.exclude.clone(),
             partitions: self.partitions.join(","),
             only: self.only.clone(),
             all: self.all,

@@ -6,6 +6,7 @@ use infill_wire::{
 
 use super::args::RecordCommand;
 use super::console::Console;
+use super::options::ExcludeArgs;
 use super::target::Target;
 use super::{Context, Exit, console, show};
 
@@ -18,6 +19,7 @@ pub async fn dispatch(
     match command {
         RecordCommand::Mark {
             assets,
+            excluded: ExcludeArgs { exclude },
             partitions,
             mark,
             keep_downstream,
@@ -26,22 +28,42 @@ pub async fn dispatch(
             dry_run,
         } => {
             let partitions = partitions.join(",");
-            let request =
-                MarkRequest { assets, partitions, mark, keep_downstream, only, reason, dry_run };
+            let request = MarkRequest {
+                assets,
+                exclude,
+                partitions,
+                mark,
+                keep_downstream,
+                only,
+                reason,
+                dry_run,
+            };
             let marked = target.mark(&request).await?;
             console.warn(&marked.warnings);
             console.result(&marked, |marked| marked.summary(mark));
         }
-        RecordCommand::Accept { assets, partitions, reason, dry_run } => {
-            let request =
-                AcceptRequest { assets, partitions: partitions.join(","), reason, dry_run };
+        RecordCommand::Accept {
+            assets,
+            excluded: ExcludeArgs { exclude },
+            partitions,
+            reason,
+            dry_run,
+        } => {
+            let request = AcceptRequest {
+                assets,
+                exclude,
+                partitions: partitions.join(","),
+                reason,
+                dry_run,
+            };
             let accepted = target.accept(&request).await?;
             console.warn(&accepted.warnings);
             console.result(&accepted, AcceptResult::summary);
         }
-        RecordCommand::Scan { assets, dry_run, expect, keep_going, yes } => {
+        RecordCommand::Scan { assets, excluded, partitions, dry_run, expect, keep_going, yes } => {
             let should_ask = !(dry_run || yes || expect.is_some()) && console::is_interactive();
-            let request = ScanRequest { assets, dry_run, expect, keep_going };
+            let (exclude, partitions) = (excluded.exclude, partitions.join(","));
+            let request = ScanRequest { assets, exclude, partitions, dry_run, expect, keep_going };
             let scanned = if should_ask {
                 scan_after_asking(console, target, request).await?
             } else {
@@ -55,8 +77,8 @@ pub async fn dispatch(
                 return Ok(Exit::Fault);
             }
         }
-        RecordCommand::Keys { assets, refresh } => {
-            let lists = target.keys(&assets, refresh).await?;
+        RecordCommand::Keys { assets, excluded, refresh } => {
+            let lists = target.keys(&excluded.taken_from(&assets), refresh).await?;
             let lines = |list: &KeyList| {
                 list.keys.iter().map(|key| format!("{}\t{key}\n", list.asset)).collect::<String>()
             };

@@ -158,7 +158,7 @@ pub async fn worker(context: &Context, service: &Service, args: WorkerArgs) -> R
     let orders = signals::listen(&context.console)?;
     let options = WorkerOptions {
         slots: args.slots,
-        assets: args.assets,
+        assets: args.excluded.taken_from(&args.assets),
         pools: args.pools,
         only_backfill: None,
         until_idle: args.until_idle,

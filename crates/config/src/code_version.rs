@@ -79,6 +79,9 @@ impl<'a> CodeReader<'a> {
             code.parts.push(CodePart { path, section, meaning: file.meaning, text: file.text });
         }
         let mut settings = StableHasher::default();
+        if !code.legacy.settings.is_empty() {
+            settings.add(&code.legacy.settings);
+        }
         for setting in &spec.code_settings {
             meaning.add(&setting.path).add(&setting.meaning);
             settings.add(&setting.path).add(&setting.meaning);

@@ -31,6 +31,8 @@ pub struct RunContext<'a> {
     pub has_unanswered_start: AtomicBool,
     /// Set by [`RunContext::log_work_may_go_on`].
     pub may_still_be_running: AtomicBool,
+    /// Set by [`RunContext::note_views_are_restored`].
+    pub has_restored_views: AtomicBool,
 }
 
 impl RunContext<'_> {
@@ -40,6 +42,12 @@ impl RunContext<'_> {
         self.log.note(&format!("the work may still be going on: {cause}"));
         self.may_still_be_running.store(true, Ordering::Relaxed);
     }
+
+    /// Notes that each of the job's `views_to_restore` is there again.
+    pub fn note_views_are_restored(&self) {
+        self.has_restored_views.store(true, Ordering::Relaxed);
+    }
+
     /// Makes a failure and writes it to the log, where the work's own output would not explain it.
     pub fn log_failure(&self, error: String) -> PartitionOutcome {
         self.log.note(&error);

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use infill_core::catalog::dbt::DroppedView;
 use infill_core::catalog::template::partition_variables;
 use infill_core::catalog::{AssetSpec, Escape, ParamType, Template, param_variable, render};
 use infill_core::partition::{PartitionSpace, Span};
@@ -24,6 +25,10 @@ pub struct Job {
     pub params: BTreeMap<String, String>,
     /// The backfill asked dbt to rebuild its tables from nothing.
     pub full_refresh: bool,
+    /// No partition of the asset has been built by the code that this run has.
+    pub has_new_code: bool,
+    /// The views that exist, and that its call of dbt drops as a side effect.
+    pub views_to_restore: Vec<DroppedView>,
     /// Another worker held the run first, so its remote work may have started already.
     pub is_adopted: bool,
     /// How long ago the run was first claimed, by any worker. That time counts towards its timeout.

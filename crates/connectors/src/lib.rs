@@ -27,14 +27,17 @@ mod output;
 mod remote;
 mod run;
 mod scan;
+mod shared_call;
 mod stop;
 mod supervisor;
 
 pub use command::{check_programs, list_keys};
+pub use dbt::MAX_HASHED_ROWS;
 pub use job::Job;
 pub use kubernetes::clean_up_kubernetes_job;
 pub use log::LogBuffer;
 pub use output::RunOutput;
 pub use run::execute_run;
-pub use scan::{FoundPartitions, scan_assets};
+pub use scan::{FoundPartitions, ScanTarget, scan_assets};
+pub use shared_call::execute_shared_call;
 pub use stop::StopReason;

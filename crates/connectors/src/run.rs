@@ -2,7 +2,8 @@
 //! and last a look at the files that it left.
 
 use std::io;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use infill_config::Secrets;
 use infill_core::catalog::Command;
@@ -33,34 +34,55 @@ pub async fn execute_run(
 ) -> RunReport {
     let started = Instant::now();
     let deadline = job.spec.timeout.map(|timeout| started + timeout.saturating_sub(job.age));
-    let stop = StopSignal::new(stop_request, deadline, lease);
-    let context = RunContext {
-        job,
-        log,
-        stop,
-        secrets,
-        supervisor: Supervisor::new(lease),
-        has_unanswered_start: AtomicBool::new(false),
-        may_still_be_running: AtomicBool::new(false),
-    };
-    let mut report = match build_and_check(&context).await {
-        Ok(result) => report_of(result),
-        Err(error) => RunReport::without_results(
-            RunEnding::NotStarted,
-            format!("the machine could not start it: {error}"),
-        ),
-    };
-    // The reaper kills the processes of a lease that is ending, so their exits say nothing of the work.
-    if context.stop.is_lease_lost() || context.stop.is_released() {
-        report = RunReport::without_results(RunEnding::Lost, "its worker lost its lease");
+    let context =
+        RunContext::new(job, log, StopSignal::new(stop_request, deadline, lease), lease, secrets);
+    let report =
+        build_and_check(&context).await.map_or_else(|error| not_started(&error), report_of);
+    context.complete(report, job.age + started.elapsed())
+}
+
+impl<'a> RunContext<'a> {
+    pub(crate) fn new(
+        job: &'a Job,
+        log: &'a LogBuffer,
+        stop: StopSignal<'a>,
+        lease: &'a Lease,
+        secrets: &'a Secrets,
+    ) -> Self {
+        Self {
+            job,
+            log,
+            stop,
+            secrets,
+            supervisor: Supervisor::new(lease),
+            has_unanswered_start: AtomicBool::new(false),
+            may_still_be_running: AtomicBool::new(false),
+            has_restored_views: AtomicBool::new(false),
+        }
     }
-    log.flush();
-    mask_secrets(&mut report, secrets);
-    RunReport {
-        millis: (job.age + started.elapsed()).as_millis() as u64,
-        may_still_be_running: context.may_still_be_running.into_inner(),
-        ..report
+
+    /// Makes `report` ready for the store, with every secret masked.
+    pub(crate) fn complete(&self, mut report: RunReport, duration: Duration) -> RunReport {
+        // The reaper kills the processes of a lease that is ending, so their exits say nothing of the work.
+        if self.stop.is_lease_lost() || self.stop.is_released() {
+            report = RunReport::without_results(RunEnding::Lost, "its worker lost its lease");
+        }
+        self.log.flush();
+        mask_secrets(&mut report, self.secrets);
+        RunReport {
+            millis: duration.as_millis() as u64,
+            may_still_be_running: self.may_still_be_running.load(Ordering::Relaxed),
+            has_restored_views: self.has_restored_views.load(Ordering::Relaxed),
+            ..report
+        }
     }
+}
+
+pub(crate) fn not_started(error: &io::Error) -> RunReport {
+    RunReport::without_results(
+        RunEnding::NotStarted,
+        format!("the machine could not start it: {error}"),
+    )
 }
 
 /// An error means that nothing ran.
@@ -114,7 +136,7 @@ async fn check_partition(
 }
 
 /// The report of a run that started. Its duration is left for the caller to fill in.
-fn report_of(BuildResult { partitions, cost }: BuildResult) -> RunReport {
+pub(crate) fn report_of(BuildResult { partitions, cost }: BuildResult) -> RunReport {
     let was_stopped =
         partitions.iter().any(|report| report.outcome == PartitionOutcome::Interrupted);
     let error = was_stopped.then(|| "it was stopped".to_owned());
@@ -124,6 +146,7 @@ fn report_of(BuildResult { partitions, cost }: BuildResult) -> RunReport {
         cost,
         error,
         may_still_be_running: false,
+        has_restored_views: false,
         partitions,
     }
 }

@@ -21,6 +21,15 @@ const READ_BYTES: usize = 64 * 1024;
 /// printing.
 const MAX_READS_AFTER_EXIT: usize = 32;
 
+/// The signal that asks a process group to end, before it is killed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum StopRequest {
+    /// SIGTERM.
+    Terminate,
+    /// SIGINT, for a program that cleans up only after a Ctrl-C.
+    Interrupt,
+}
+
 /// How a process group came to its end.
 pub enum GroupExit {
     /// The command exited, or was killed by something other than infill.
@@ -37,8 +46,8 @@ pub enum GroupExit {
 
 /// Runs `program` under `lease`, and returns once its whole process group is gone.
 ///
-/// The group is ended at `deadline`, or when `stop` resolves, with `grace` between SIGTERM and
-/// SIGKILL. All that it prints goes to `print`. An error means that the machine, rather than the
+/// The group is ended at `deadline`, or when `stop` resolves, with `grace` between the request to
+/// end and SIGKILL. All that it prints goes to `print`. An error means that the machine, rather than the
 /// command, is at fault for not starting it, so that it is worth trying again.
 pub async fn run(
     program: Program,
@@ -51,7 +60,8 @@ pub async fn run(
     // Standard output and standard error share one pipe, which keeps their lines in order.
     let (reader, writer) = io::pipe()?;
     let mut output = pipe::Receiver::from_owned_fd(reader.into())?;
-    let (watched, registration) = lease.watch_new_group(grace);
+    let request = program.stop_request;
+    let (watched, registration) = lease.watch_new_group(request, grace);
     let mut child = match Child::start(program, writer.into(), registration).await {
         Ok(child) => child,
         Err(error) if is_machine_at_fault(&error) => return Err(error),
@@ -68,7 +78,9 @@ pub async fn run(
         };
         // Even after a normal exit the group is ended, or a process that the command left behind
         // could go on writing after its partition was recorded.
-        let (_, ()) = tokio::join!(child.wait(), end_group(group, grace));
+        let request =
+            if matches!(exit, GroupExit::Ended(_)) { StopRequest::Terminate } else { request };
+        let (_, ()) = tokio::join!(child.wait(), end_group(group, request, grace));
         child.note_group_has_ended();
         exit
     };
@@ -117,13 +129,16 @@ fn is_machine_at_fault(error: &io::Error) -> bool {
     Errno::from_io_error(error).is_some_and(|errno| machine_faults.contains(&errno))
 }
 
-/// Sends SIGTERM to the group, and SIGKILL after `grace`. Returns when none of its processes is
-/// left.
-pub async fn end_group(group: Pid, grace: Duration) {
-    if kill_process_group(group, Signal::TERM).is_err() {
+/// Asks the group to end, and sends SIGKILL after `grace`. Returns when none of its processes is left.
+pub async fn end_group(group: Pid, request: StopRequest, grace: Duration) {
+    let signal = match request {
+        StopRequest::Terminate => Signal::TERM,
+        StopRequest::Interrupt => Signal::INT,
+    };
+    if kill_process_group(group, signal).is_err() {
         return;
     }
-    // A stopped process acts on SIGTERM only once it runs again.
+    // A stopped process acts on that signal only once it runs again.
     kill_process_group(group, Signal::CONT).ok();
     let deadline = Instant::now() + grace;
     let mut pause = Duration::from_millis(1);

@@ -31,6 +31,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
+use crate::group::StopRequest;
 use crate::lease_folder::{LEASE_FILE, LeaseFolder, make_private};
 use crate::reaper::{self, LEASE_LIVE, Message, RENEWAL_INTERVAL};
 
@@ -84,6 +85,7 @@ pub(crate) struct WatchedGroup<'a> {
 pub(crate) struct ReaperRegistration {
     pub(crate) socket: Arc<UnixStream>,
     pub(crate) ticket: u32,
+    pub(crate) request: StopRequest,
     pub(crate) grace: Duration,
 }
 
@@ -93,7 +95,8 @@ impl ReaperRegistration {
     /// lock.
     pub fn register_this_process(&self) -> io::Result<()> {
         let group = rustix::process::setsid()?;
-        send(&self.socket, Message::Watch { ticket: self.ticket, group, grace: self.grace })
+        let Self { ticket, request, grace, .. } = *self;
+        send(&self.socket, Message::Watch { ticket, group, request, grace })
     }
 }
 
@@ -159,7 +162,7 @@ impl Lease {
             || !matches!(reaper.try_wait(), Ok(None))
     }
 
-    /// Prepares for a process group that is about to start, and which gets `grace` between SIGTERM
+    /// Prepares for a process group that is about to start, and which gets `grace` between `request`
     /// and SIGKILL if the reaper has to end it.
     ///
     /// The child registers itself before it executes anything. So there is no instant at which the
@@ -167,12 +170,14 @@ impl Lease {
     /// has ended cannot start it at all.
     pub(crate) fn watch_new_group(
         &self,
+        request: StopRequest,
         grace: Duration,
     ) -> (WatchedGroup<'_>, ReaperRegistration) {
         let ticket = self.next_ticket.fetch_add(1, Ordering::Relaxed);
         let registration = ReaperRegistration {
             socket: self.socket.clone(),
             ticket,
+            request,
             grace: grace.min(self.longest_grace),
         };
         (WatchedGroup { lease: self, ticket }, registration)

@@ -9,6 +9,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
+use crate::group::StopRequest;
+
 /// A program to start with an empty standard input.
 pub struct Program {
     /// A path, or a name to look for on the `PATH`.
@@ -17,6 +19,8 @@ pub struct Program {
     pub(crate) dir: PathBuf,
     /// How its environment differs from this process's. `None` removes a variable.
     pub(crate) variables: BTreeMap<OsString, Option<OsString>>,
+    /// How it is asked to end.
+    pub stop_request: StopRequest,
 }
 
 impl Program {
@@ -36,6 +40,7 @@ impl Program {
             arguments: words.iter().skip(1).cloned().collect(),
             dir: dir.to_owned(),
             variables: INHERITED_PARAMS.iter().map(|name| (name.clone(), None)).collect(),
+            stop_request: StopRequest::Terminate,
         }
     }
 
@@ -53,7 +58,7 @@ impl Program {
 }
 
 impl From<Program> for Command {
-    fn from(Program { executable, arguments, dir, variables }: Program) -> Self {
+    fn from(Program { executable, arguments, dir, variables, .. }: Program) -> Self {
         let mut command = Self::new(executable);
         command.args(arguments).current_dir(dir).stdin(Stdio::null());
         for (name, value) in variables {

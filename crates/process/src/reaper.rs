@@ -15,7 +15,7 @@ use std::time::Duration;
 use rustix::process::Pid;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::group::end_group;
+use crate::group::{StopRequest, end_group};
 
 /// The name under which the reaper is started, and by which `main` knows to act as one. It does not
 /// contain "infill", so that `pkill infill` leaves the reaper to do its work.
@@ -40,7 +40,7 @@ pub(crate) enum Message {
     /// The worker is alive.
     Renew,
     /// A process group has started, and must be ended if the worker is lost.
-    Watch { ticket: u32, group: Pid, grace: Duration },
+    Watch { ticket: u32, group: Pid, request: StopRequest, grace: Duration },
     /// The group that has this ticket is gone.
     Forget { ticket: u32 },
 }
@@ -49,8 +49,8 @@ impl Message {
     pub fn to_bytes(self) -> [u8; MESSAGE_BYTES] {
         let fields: [u32; 4] = match self {
             Self::Renew => [0; 4],
-            Self::Watch { ticket, group, grace } => [
-                1,
+            Self::Watch { ticket, group, request, grace } => [
+                if request == StopRequest::Interrupt { 3 } else { 1 },
                 ticket,
                 group.as_raw_pid() as u32,
                 grace.as_millis().try_into().unwrap_or(u32::MAX),
@@ -66,7 +66,12 @@ impl Message {
         let field = |index: usize| u32::from_le_bytes(bytes.as_chunks().0[index]);
         let (ticket, grace) = (field(1), Duration::from_millis(field(3).into()));
         Ok(match (field(0), Pid::from_raw(field(2).try_into().unwrap_or(0))) {
-            (1, Some(group)) => Self::Watch { ticket, group, grace },
+            (1, Some(group)) => {
+                Self::Watch { ticket, group, request: StopRequest::Terminate, grace }
+            }
+            (3, Some(group)) => {
+                Self::Watch { ticket, group, request: StopRequest::Interrupt, grace }
+            }
             (2, _) => Self::Forget { ticket },
             _ => Self::Renew,
         })
@@ -76,7 +81,8 @@ impl Message {
 /// A process group that the reaper must end if its worker is lost.
 struct RegisteredGroup {
     id: Pid,
-    /// How long it gets between SIGTERM and SIGKILL.
+    request: StopRequest,
+    /// How long it gets between that request and SIGKILL.
     grace: Duration,
 }
 
@@ -105,7 +111,7 @@ pub fn main() -> io::Result<()> {
     // them.
     socket.shutdown(std::net::Shutdown::Read).ok();
     listen(&socket, max_missed_renewals, &mut groups);
-    let endings = groups.into_values().map(|group| end_group(group.id, group.grace));
+    let endings = groups.into_values().map(|group| end_group(group.id, group.request, group.grace));
     runtime.block_on(futures_util::future::join_all(endings));
     marked_as_ending.and(lease_file.set_len(LEASE_ENDED))
 }
@@ -120,8 +126,8 @@ fn listen(
     while missed < max_missed_renewals {
         match Message::read(socket) {
             Ok(Message::Renew) => missed = 0,
-            Ok(Message::Watch { ticket, group, grace }) => {
-                groups.insert(ticket, RegisteredGroup { id: group, grace });
+            Ok(Message::Watch { ticket, group, request, grace }) => {
+                groups.insert(ticket, RegisteredGroup { id: group, request, grace });
             }
             Ok(Message::Forget { ticket }) => _ = groups.remove(&ticket),
             Err(error)

@@ -100,7 +100,7 @@ impl Notice {
 
 spelled_enum! {
     /// The option that answers a warning.
-    Fix { Upstream = "upstream", Downstream = "downstream", Reopen = "reopen" }
+    Fix { Upstream = "upstream", Downstream = "downstream", Reopen = "reopen", FullRefresh = "full_refresh" }
 }
 
 /// Inputs that keep partitions of one asset from being built.
@@ -138,6 +138,8 @@ spelled_enum! {
         Blocked = "blocked",
         /// Its window has not closed.
         NotYet = "not_yet",
+        /// No input is at fault: it is a dbt model that a run would not restate. `input` is itself.
+        NotRestatable = "not_restatable",
     }
 }
 

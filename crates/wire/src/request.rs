@@ -10,12 +10,26 @@ use super::{Mark, Metadata, Status, Tuning, lenient};
 /// The most items that one page of a list may hold.
 pub const MAX_PAGE_ITEMS: u32 = 10_000;
 
+/// Before an asset's name, a glob or a tag, this leaves out what that matches.
+pub const EXCLUSION_PREFIX: char = '!';
+
+/// One list of patterns that chooses `assets` and leaves out `exclude`.
+pub fn asset_patterns(assets: &[String], exclude: &[String]) -> Vec<String> {
+    let excluded = exclude.iter().flat_map(|list| list.split([',', ' ']));
+    let excluded = excluded.filter(|pattern| !pattern.is_empty());
+    let excluded = excluded.map(|pattern| format!("{EXCLUSION_PREFIX}{pattern}"));
+    assets.iter().cloned().chain(excluded).collect()
+}
+
 /// What to preview or launch.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct Request {
     /// Names, globs or `tag:NAME`, each with an optional `+` before or after.
     pub assets: Vec<String>,
+    /// Assets to leave out, written in the same way. What depends on them is blocked or left stale.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub exclude: Vec<String>,
     /// A selection; empty is everything.
     pub partitions: String,
     /// Plans only the selected partitions with these statuses. The default is missing, failed and
@@ -55,6 +69,11 @@ pub struct Request {
 }
 
 impl Request {
+    /// The assets and the exclusions as one list.
+    pub fn patterns(&self) -> Vec<String> {
+        asset_patterns(&self.assets, &self.exclude)
+    }
+
     /// The command line's options that make the same request, each quoted for a shell. The assets
     /// are left out.
     pub fn command_line_options(&self) -> Vec<String> {
@@ -87,10 +106,13 @@ impl Request {
         ];
         let params =
             self.params.iter().map(|(name, value)| ("--param", Some(format!("{name}={value}"))));
-        let mut options: Vec<String> = [("-p", Some(self.partitions.clone())), ("--only", only)]
-            .into_iter()
-            .filter_map(option_with_value)
-            .collect();
+        let selecting = [
+            ("--exclude", Some(self.exclude.join(","))),
+            ("-p", Some(self.partitions.clone())),
+            ("--only", only),
+        ];
+        let mut options: Vec<String> =
+            selecting.into_iter().filter_map(option_with_value).collect();
         options.extend(
             switches.iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| (*flag).to_owned()),
         );
@@ -112,6 +134,9 @@ fn option_with_value((flag, value): (&str, Option<String>)) -> Option<String> {
 pub struct MarkRequest {
     /// Names, globs or `tag:NAME`.
     pub assets: Vec<String>,
+    /// Assets to leave out, written in the same way.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exclude: Vec<String>,
     /// A selection.
     pub partitions: String,
     #[serde(rename = "as")]
@@ -135,6 +160,7 @@ impl MarkRequest {
     pub fn plain(assets: Vec<String>, partitions: String, mark: Mark) -> Self {
         Self {
             assets,
+            exclude: Vec::new(),
             partitions,
             mark,
             keep_downstream: false,
@@ -151,6 +177,9 @@ impl MarkRequest {
 pub struct AcceptRequest {
     /// Names, globs or `tag:NAME`.
     pub assets: Vec<String>,
+    /// Assets to leave out, written in the same way.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exclude: Vec<String>,
     /// A selection; empty is everything.
     #[serde(default)]
     pub partitions: String,
@@ -182,6 +211,12 @@ pub struct Materialization {
 pub struct ScanRequest {
     /// Names, globs or `tag:NAME`. The default is all that have a `scan`.
     pub assets: Vec<String>,
+    /// Assets to leave out, written in the same way.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub exclude: Vec<String>,
+    /// A selection, outside which nothing is recorded. Empty is everything.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub partitions: String,
     /// Only says what the scan would record.
     pub dry_run: bool,
     /// A dry run's digest. Nothing is recorded if the findings now differ.
@@ -197,6 +232,9 @@ pub struct ScanRequest {
 pub struct RetryRequest {
     /// Retries only these assets.
     pub assets: Vec<String>,
+    /// Leaves out these assets.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub exclude: Vec<String>,
     /// Retries only this selection.
     pub partitions: String,
     /// The id of an event of the audit trail. The retry is refused if the backfill has had one since,

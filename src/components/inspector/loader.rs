@@ -25,9 +25,11 @@ pub(super) async fn load(
     }
     let selection = form.selection();
     let described = service.with_mirror(|mirror| -> Result<_> {
-        let chosen = mirror.scheduler.graph().catalog.choose(&[form.chosen_assets().to_owned()])?;
-        let resolved = resolve(mirror, &chosen.assets, &selection)?;
-        let can_mark = role == Role::Operator && chosen.assets.len() == 1;
+        let graph = mirror.scheduler.graph();
+        let chosen = graph.catalog.choose(&[form.chosen_assets().to_owned()])?;
+        let assets = infill_core::plan::assets_selected_from(graph, &chosen, &selection.text);
+        let resolved = resolve(mirror, &assets, &selection)?;
+        let can_mark = role == Role::Operator && assets.len() == 1;
         let tab = if tab == Tab::Mark && !can_mark { Tab::Details } else { tab };
         let mut inspector = InspectorData {
             tab,

@@ -20,6 +20,7 @@ pub async fn scan(asset: String, digest: Option<String>) -> Result<ActionOutcome
         dry_run: digest.is_none(),
         expect: digest,
         keep_going: true,
+        ..ScanRequest::default()
     };
     let scanned = crate::host::as_operator(|service, by| async move {
         let scanned = service.scan(&request, &by).await?;

@@ -20,6 +20,7 @@ pub async fn retry_failures(
         assets: vec![asset],
         partitions: selection,
         unless_retried_since: seen,
+        ..Default::default()
     };
     crate::host::as_operator(|service, by| async move { service.retry(id, &request, &by).await })
         .await?;

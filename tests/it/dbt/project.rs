@@ -1,7 +1,7 @@
 //! The small dbt projects that these tests run, on a DuckDB file.
 
 use crate::servers::programs::output_of;
-use crate::support::Project;
+use crate::support::{Project, in_repository};
 
 /// The `config()` of a model that dbt builds one day at a time, from 2024-05-01.
 pub const MICROBATCH: &str = "materialized='incremental', incremental_strategy='microbatch', event_time='day', batch_size='day', begin='2024-05-01'";
@@ -19,7 +19,7 @@ pub const FROM_STAGED: &str = "select * from {{ ref('stg') }} s";
 /// A query for the days of the month that the table `daily` holds, such as `1,2,3`.
 pub const DAYS_IN_DAILY: &str = "select string_agg(day(day)::text order by day) from daily";
 
-/// A project that `infill init --dbt` has made from a dbt project in the folder `shop`. That has the
+/// A project with what `infill init --dbt` writes for a dbt project in the folder `shop`. That has the
 /// source `raw.orders`, the seed `regions`, two macros and the given models. Each model is given as
 /// its path without `.sql`, the arguments of its `config()`, and its SQL.
 pub fn dbt_project(models: &[(&str, &str, &str)]) -> Project {
@@ -36,8 +36,15 @@ pub fn dbt_project(models: &[(&str, &str, &str)]) -> Project {
             format!("{{{{ config({config}) }}}}\n{sql}"),
         );
     }
-    project.json("init --dbt shop");
+    write_starter_configuration(&project);
     project
+}
+
+/// `init` itself would have dbt parse the project, which takes seconds, before a test has finished it.
+pub fn write_starter_configuration(project: &Project) {
+    let starter =
+        std::fs::read_to_string(in_repository("crates/cli/src/starter-dbt.toml")).unwrap();
+    project.write("infill.toml", starter.replace("DIR", "'shop'"));
 }
 
 /// Staging models over the source, two layers of microbatch models with a view between them, and 32

@@ -33,6 +33,10 @@ fn an_ordinary_incremental_model_is_restated_only_by_partitions_or_a_full_refres
         project.refuses("plan appended"),
         "so a run would restate nothing; pass --full-refresh",
     );
+    let beside_another = project.exits(1, "run appended regions");
+    assert_eq!(tally(&beside_another), "failed: 1 blocked, 1 succeeded");
+    assert_eq!(column(&beside_another["blockers"], "problem"), ["not_restatable"]);
+    assert_eq!(tally(&project.exits(1, "run --backfill 2")), "failed: 1 blocked, 1 succeeded");
     project.json("run appended --full-refresh");
     assert_eq!(query(&project, "select sum(amount) from appended"), "155");
 

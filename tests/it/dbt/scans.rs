@@ -44,3 +44,37 @@ fn a_scan_adopts_what_the_warehouse_has_and_notices_what_changes_there() {
     assert_says(project.run("scan").stderr, "dbt exited 0 without an answer");
     assert_eq!(grids(), ["##.#.", "#uu..", ".", "."]);
 }
+
+#[test]
+#[ignore = "needs dbt"]
+fn a_scan_of_sources_sees_updated_and_deleted_rows_and_can_be_kept_to_a_range() {
+    let daily = MICROBATCH.replace("event_time='day'", "event_time='\"Order Day\"'");
+    let mut project = dbt_project(&[
+        ("daily", &daily, "from {{ source('main', 'sales') }}"),
+        ("folder/whole", "materialized='table'", "from {{ source('main', 'rates') }}"),
+    ]);
+    project.now = "2024-05-05T00:00:00Z".to_owned();
+    let tables =
+        "{ name: sales, config: { event_time: Order Day } }, { name: rates }, { name: absent }";
+    project
+        .write("shop/models/main.yml", format!("sources: [{{ name: main, tables: [{tables}] }}]"));
+    let strategy = "models: { shop: { folder: { +incremental_strategy: microbatch } } }\nvars:";
+    project.edit("shop/dbt_project.yml", "vars:", strategy);
+    let change = |sql: &str| query(&project, &format!("{sql}; select 1"));
+    change(
+        "create table sales as select timestamp '2024-05-01' + to_days(n::int) as \"Order Day\", n from range(4) t (n); \
+        create table rates as select 1 as rate; create table daily as from sales; create table whole as from rates",
+    );
+    project.json("scan");
+    assert_eq!(project.grids("main.sales main.rates main.absent daily whole"), "#### # . #### #");
+
+    change(
+        "update sales set n = 9 where n in (0, 1); delete from sales where n = 2; update rates set rate = 2",
+    );
+    let scanned = project.json("scan -p 2024-05-02..");
+    assert_eq!(project.grids("main.sales daily whole"), "##.# #uu# u");
+    assert_eq!(scanned["leaves_stale"], 3);
+    let plan = project.json("plan main.sales+");
+    assert_eq!(column(&plan["assets"], "selection"), ["2024-05-02..2024-05-03"]);
+    assert_eq!(plan["blocked"], 0);
+}

@@ -25,12 +25,16 @@ pub struct ContainerLog {
 impl ContainerLog {
     /// What the kubelet serves for a request, which may ask for `timestamps` and for a `sinceTime`.
     fn served_for(&self, request_line: &str) -> String {
-        let since = request_line.split(['?', '&']).find_map(|field| field.strip_prefix("sinceTime="));
+        let since =
+            request_line.split(['?', '&']).find_map(|field| field.strip_prefix("sinceTime="));
         let since = since.map(|time| time.replace("%3A", ":").parse::<Timestamp>().unwrap());
         let lines = self.text.split_inclusive('\n').zip(0..).skip(self.rotated_lines);
-        let timed = lines.map(|(line, index)| (FIRST_LINE_AT + SignedDuration::from_secs(index), line));
+        let timed =
+            lines.map(|(line, index)| (FIRST_LINE_AT + SignedDuration::from_secs(index), line));
         let has_times = request_line.contains("timestamps=true");
-        let served = |(time, line): (Timestamp, &str)| if has_times { format!("{time} {line}") } else { line.to_owned() };
+        let served = |(time, line): (Timestamp, &str)| {
+            if has_times { format!("{time} {line}") } else { line.to_owned() }
+        };
         timed.filter(|(time, _)| Some(*time) >= since).map(served).collect()
     }
 }

@@ -4,6 +4,7 @@
 mod command_line;
 mod configuration;
 mod ledger;
+mod manual;
 pub mod oversized;
 mod process;
 mod process_table;

@@ -15,6 +15,7 @@ use regex::Regex;
 
 use super::manifest::{DependsOn, Macro};
 use super::project::project_var;
+use super::surroundings::var_names_in;
 use super::{DbtNode, Manifest};
 
 /// The settings that change no row of a model, so that editing them makes nothing stale.
@@ -60,7 +61,7 @@ impl ModelCode {
                 manifest
                     .inputs_through_views(node)
                     .into_iter()
-                    .filter(|input| input.holds_no_data()),
+                    .filter(|input| is_view_or_ephemeral(input)),
             )
             .collect();
         let mut parts = Vec::new();
@@ -73,7 +74,7 @@ impl ModelCode {
         parts.extend(
             macros.into_values().map(|definition| definition.macro_sql.replace("\r\n", "\n")),
         );
-        let vars: BTreeSet<String> = parts
+        let mut vars: BTreeSet<String> = parts
             .iter()
             .flat_map(|text| VAR_CALL.captures_iter(text))
             .map(|captures| captures[1].to_owned())
@@ -81,8 +82,15 @@ impl ModelCode {
         parts.extend(
             vars.iter().map(|name| canonical_json(project_var(project, &node.package_name, name))),
         );
+        vars.extend(parts.iter().flat_map(|text| var_names_in(text)));
         Self { parts, vars }
     }
+}
+
+/// Release 0.1.0 knew no functions, and took another project's model for what its settings say.
+fn is_view_or_ephemeral(node: &DbtNode) -> bool {
+    node.resource_type == "model"
+        && matches!(node.config.materialized.as_str(), Some("view" | "ephemeral"))
 }
 
 /// A model's SQL, or a hash of a seed's rows. dbt's checksum is not used for a model, because it

@@ -7,24 +7,17 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
-use std::sync::LazyLock;
 
 use infill_core::catalog::dbt::{DbtProject, ModelKind};
-use infill_core::catalog::{Code, CodePart, canonical_json};
+use infill_core::catalog::{Code, CodePart};
 use infill_core::text::StableHasher;
-use regex::Regex;
 use serde_json::Value;
 
 use super::code::{COSMETIC_SETTINGS, own_text, reachable_macros};
 use super::manifest::macro_name;
-use super::project::project_var;
+use super::surroundings::Reads;
 use super::{DbtNode, Manifest};
 use crate::meaning::{Mention, SqlDialect, TemplateMeaning};
-
-/// Captures the name in `var('name')`, also where that stands inside a string, as in a hook.
-static VAR_CALL: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?-u)\bvar\s*\(\s*\\*['"](\w+)\\*['"]"#).expect("the pattern is a constant")
-});
 
 /// Reads each model and macro of one project only once, however many models depend on it.
 pub struct MeaningReader<'a> {
@@ -48,7 +41,7 @@ struct ReadTemplate {
 struct Draft {
     code: Code,
     hasher: StableHasher,
-    var_names: BTreeSet<String>,
+    reads: Reads,
     names_in_strings: BTreeSet<String>,
 }
 
@@ -58,8 +51,7 @@ impl<'a> MeaningReader<'a> {
         project: &'a DbtProject,
         asset_names: BTreeMap<&'a str, String>,
     ) -> Self {
-        let dialect =
-            SqlDialect::of_adapter(manifest.metadata.adapter_type.as_deref().unwrap_or_default());
+        let dialect = SqlDialect::of_adapter(manifest.adapter());
         Self { manifest, project, asset_names, dialect, templates: RefCell::default() }
     }
 
@@ -80,10 +72,17 @@ impl<'a> MeaningReader<'a> {
             }
         }
         self.add_macros(&nodes, &mut draft);
-        for name in std::mem::take(&mut draft.var_names) {
-            let value = canonical_json(project_var(self.project, &model.package_name, &name));
-            draft.add_verbatim(CodePart::verbatim("vars", &value).in_section(&name));
+        // The version of release 0.1.0 misses most of these, so they are noted beside it.
+        let mut surroundings = StableHasher::default();
+        for part in std::mem::take(&mut draft.reads).into_parts(&nodes, self.manifest, self.project)
+        {
+            surroundings.add(&part.section).add(&part.meaning);
+            draft.add_verbatim(part);
         }
+        for function in nodes.iter().filter(|node| node.kind() == ModelKind::Function) {
+            surroundings.add(own_text(function, self.project));
+        }
+        draft.code.legacy.settings = surroundings.finish_hex(16);
         Code { meaning: draft.hasher.finish_hex(16), ..draft.code }
     }
 
@@ -118,7 +117,7 @@ impl<'a> MeaningReader<'a> {
         let mut settings = Value::from(settings);
         settings.sort_all_objects();
         let settings = format!("{settings:#}");
-        draft.note_vars(&settings);
+        draft.reads.note(&settings);
         draft.add_verbatim(CodePart::verbatim(&path, &settings).in_section("settings"));
     }
 
@@ -141,7 +140,7 @@ impl<'a> MeaningReader<'a> {
             // What a macro writes inside a string is no SQL, and so its layout counts.
             if draft.names_in_strings.contains(macro_name(id)) {
                 let hash = template.part.text.as_ref().map(|text| text.hash.clone());
-                draft.note_vars(&template.meaning.jinja);
+                draft.reads.note(&template.meaning.jinja);
                 draft.add_verbatim(CodePart {
                     meaning: hash.unwrap_or_default(),
                     ..template.part.clone()
@@ -200,7 +199,7 @@ impl<'a> MeaningReader<'a> {
 impl Draft {
     fn add_template(&mut self, ReadTemplate { part, meaning }: &ReadTemplate) {
         self.hasher.add(&meaning.hash);
-        self.note_vars(&meaning.jinja);
+        self.reads.note(&meaning.jinja);
         self.names_in_strings.extend(meaning.names_in_strings.iter().cloned());
         self.code.parts.push(part.clone());
     }
@@ -213,12 +212,6 @@ impl Draft {
     fn add_mention_by_name(&mut self, mention: &Mention) {
         self.hasher.add("asset");
         self.code.mentions.push(mention.to_string());
-    }
-
-    fn note_vars(&mut self, jinja: &str) {
-        if jinja.contains("var") {
-            self.var_names.extend(VAR_CALL.captures_iter(jinja).map(|call| call[1].to_owned()));
-        }
     }
 }
 

@@ -54,6 +54,12 @@ pub(super) fn spellings(variable: &str) -> Vec<String> {
     }
 }
 
+/// What dbt finds in `variable`, under the spelling that it prefers.
+pub(super) fn value_of(variable: &str) -> Option<String> {
+    let mut values = spellings(variable).into_iter().flat_map(std::env::var);
+    values.find(|value| !value.is_empty())
+}
+
 fn with_each_prefix(option: &str) -> [String; 2] {
     PREFIXES.map(|prefix| format!("{prefix}{option}"))
 }

@@ -11,10 +11,15 @@ use serde_json::{Map, Value};
 #[derive(Serialize, Deserialize)]
 pub struct Manifest {
     pub metadata: Metadata,
-    /// By unique id. After [`Self::trimmed`], it holds the sources too.
+    /// By unique id. After [`Self::trimmed`], it holds the sources and functions too.
     pub nodes: BTreeMap<String, DbtNode>,
     #[serde(default)]
     pub sources: BTreeMap<String, DbtNode>,
+    #[serde(default)]
+    pub functions: BTreeMap<String, DbtNode>,
+    /// What each data test reads, by its unique id. [`Self::trimmed`] fills it in.
+    #[serde(default)]
+    pub test_inputs: BTreeMap<String, Vec<String>>,
     #[serde(default)]
     pub macros: BTreeMap<String, Macro>,
     /// The ids of macros by name, without the `adapter__` that a name may start with.
@@ -29,7 +34,7 @@ pub struct Metadata {
     pub project_name: Option<String>,
 }
 
-/// A model, seed, snapshot or source.
+/// A model, seed, snapshot, source or function.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct DbtNode {
@@ -41,7 +46,17 @@ pub struct DbtNode {
     pub source_name: Option<String>,
     pub version: Value,
     pub latest_version: Value,
+    /// It is empty for a model of another project.
     pub original_file_path: String,
+    pub database: Option<String>,
+    pub schema: Option<String>,
+    /// What stands for it in SQL.
+    pub relation_name: Option<String>,
+    /// For a source, the column that says when a row was loaded.
+    pub loaded_at_field: Option<String>,
+    /// For a function, its signature.
+    pub arguments: Value,
+    pub returns: Value,
     pub description: Option<String>,
     pub tags: Vec<String>,
     pub raw_code: Option<String>,
@@ -61,6 +76,9 @@ pub struct NodeConfig {
     pub incremental_strategy: Value,
     pub batch_size: Value,
     pub begin: Value,
+    pub event_time: Value,
+    pub on_schema_change: Value,
+    pub meta: Value,
     pub full_refresh: Value,
     pub partition_by: Value,
     pub liquid_clustered_by: Value,
@@ -84,12 +102,16 @@ pub struct Macro {
 }
 
 impl Manifest {
-    /// Moves the sources in with the other nodes, and drops tests. It also drops the macros of dbt
-    /// and its adapters, so that upgrading those makes nothing stale.
+    /// Moves the sources and functions in with the other nodes, and keeps of tests only what they
+    /// read. It drops the macros of dbt and its adapters, so that upgrading those makes nothing stale.
     pub fn trimmed(mut self) -> Self {
         self.nodes.append(&mut self.sources);
+        self.nodes.append(&mut self.functions);
+        let tests = self.nodes.values().filter(|node| node.resource_type == "test");
+        self.test_inputs =
+            tests.map(|test| (test.unique_id.clone(), test.depends_on.nodes.clone())).collect();
         self.nodes.retain(|_, node| {
-            matches!(&*node.resource_type, "model" | "seed" | "snapshot" | "source")
+            matches!(&*node.resource_type, "model" | "seed" | "snapshot" | "source" | "function")
         });
         let adapter = format!("dbt_{}", self.metadata.adapter_type.as_deref().unwrap_or_default());
         let built_in = ["dbt", "dbt_postgres", "dbt_spark", &adapter];
@@ -123,6 +145,10 @@ impl Manifest {
         by_name
     }
 
+    pub fn adapter(&self) -> &str {
+        self.metadata.adapter_type.as_deref().unwrap_or_default()
+    }
+
     /// The nodes that `node` reads directly.
     pub fn inputs<'a>(&'a self, node: &'a DbtNode) -> impl Iterator<Item = &'a DbtNode> {
         node.depends_on.nodes.iter().filter_map(|id| self.nodes.get(id))
@@ -146,9 +172,12 @@ pub fn macro_name(id: &str) -> &str {
 }
 
 impl DbtNode {
-    /// A snapshot counts as a source, because infill never builds one.
+    /// A snapshot counts as a source, because infill never builds one. So does a model of another
+    /// project, which has no file here.
     pub fn kind(&self) -> ModelKind {
         match (&*self.resource_type, self.config.materialized.as_str()) {
+            _ if self.original_file_path.is_empty() => ModelKind::Source,
+            ("function", _) => ModelKind::Function,
             ("seed", _) => ModelKind::Seed,
             ("model", Some("incremental")) if self.config.incremental_strategy == "microbatch" => {
                 ModelKind::Microbatch
@@ -161,9 +190,21 @@ impl DbtNode {
         }
     }
 
-    /// Whether it is only a query over its inputs, as a view or an ephemeral model is.
+    /// Whether it is only a query over its inputs, as a view, an ephemeral model or a function is.
     pub fn holds_no_data(&self) -> bool {
-        matches!(self.kind(), ModelKind::View | ModelKind::Ephemeral)
+        matches!(self.kind(), ModelKind::View | ModelKind::Ephemeral | ModelKind::Function)
+    }
+
+    /// Whether the warehouse keeps its query, which an ordinary run then only evaluates again.
+    pub fn is_only_refreshed(&self) -> bool {
+        let materialized = self.config.materialized.as_str().unwrap_or_default();
+        ["materialized_view", "dynamic_table", "streaming_table"].contains(&materialized)
+    }
+
+    /// The model's name with its version, as in `orders.v2`, if it has versions.
+    pub fn versioned_name(&self) -> Option<String> {
+        let version = self.version.to_string();
+        (!self.version.is_null()).then(|| format!("{}.v{}", self.name, version.trim_matches('"')))
     }
 
     /// The name of its asset: `model`, `source.table`, or `model.v1` for a version that is not the
@@ -172,7 +213,7 @@ impl DbtNode {
         let name = match &self.source_name {
             Some(source) => format!("{source}.{}", self.name),
             None if self.version == self.latest_version => self.name.clone(),
-            None => format!("{}.v{}", self.name, self.version.to_string().trim_matches('"')),
+            None => self.versioned_name().unwrap_or_default(),
         };
         name.replace(
             |character: char| !character.is_alphanumeric() && !"_-.".contains(character),

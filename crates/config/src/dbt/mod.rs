@@ -5,16 +5,20 @@
 
 mod code;
 mod code_meaning;
+mod columns;
 mod command_line;
 mod environment;
 mod manifest;
 mod overwrite;
 mod parse;
+mod profile;
 mod project;
 mod stamp;
+mod surroundings;
 
 pub(crate) use self::code::ModelCode;
 pub(crate) use self::code_meaning::MeaningReader;
+pub use self::columns::inserts_every_column;
 pub use self::command_line::prepare_command_line;
 pub use self::environment::env_vars_to_remove;
 pub(crate) use self::manifest::{DbtNode, Manifest};

@@ -5,6 +5,7 @@
 //! same, the cached manifest is still good.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use infill_core::catalog::dbt::DbtProject;
 use infill_core::text::StableHasher;
@@ -12,14 +13,16 @@ use regex::bytes::Regex;
 use serde_json::Value;
 
 use super::environment::{CONNECTION_VARIABLES, spellings};
-use super::project::MAX_FILE_BYTES;
+use super::project::{MAX_FILE_BYTES, packages_folder};
 use crate::FileWatch;
 
 /// Rises whenever infill starts to read another field of the manifest, which a cached copy lacks.
-const CACHE_FORMAT: u32 = 2;
+const CACHE_FORMAT: u32 = 3;
 
 /// Each setting of `dbt_project.yml` that names folders of code, with its default.
-const CODE_FOLDERS: [(&str, &str); 4] = [
+const CODE_FOLDERS: [(&str, &str); 6] = [
+    ("test-paths", "tests"),
+    ("function-paths", "functions"),
     ("model-paths", "models"),
     ("macro-paths", "macros"),
     ("seed-paths", "seeds"),
@@ -43,14 +46,15 @@ pub(super) fn compute_stamp(project: &DbtProject, watch: &mut FileWatch) -> Stri
     let env_var_call =
         Regex::new(r#"(?-u)env_var\(\s*['"](\w+)"#).expect("the pattern is a constant");
     let mut variables = BTreeSet::from(CONNECTION_VARIABLES.map(str::to_owned));
-    for pattern in file_patterns(project) {
-        for path in watch.expand(&project.dir, &pattern) {
-            let bytes = watch.read(&path, MAX_FILE_BYTES).unwrap_or_default();
-            for captures in env_var_call.captures_iter(&bytes) {
-                variables.insert(String::from_utf8_lossy(&captures[1]).into_owned());
-            }
-            stamp.add(path.as_os_str().as_encoded_bytes()).add(bytes);
+    let mut paths: Vec<PathBuf> =
+        file_patterns(project).flat_map(|pattern| watch.expand(&project.dir, &pattern)).collect();
+    paths.push(project.profiles_file.clone());
+    for path in paths {
+        let bytes = watch.read(&path, MAX_FILE_BYTES).unwrap_or_default();
+        for captures in env_var_call.captures_iter(&bytes) {
+            variables.insert(String::from_utf8_lossy(&captures[1]).into_owned());
         }
+        stamp.add(path.as_os_str().as_encoded_bytes()).add(bytes);
     }
     for name in variables.iter().flat_map(|variable| spellings(variable)) {
         stamp.add(std::env::var(name).unwrap_or_default());
@@ -65,9 +69,11 @@ fn file_patterns(project: &DbtProject) -> impl Iterator<Item = String> {
             Some(given) => given.iter().filter_map(Value::as_str).collect(),
             None => vec![*default],
         });
-    let packages = project.settings["packages-install-path"].as_str().unwrap_or("dbt_packages");
+    let packages = packages_folder(&project.settings);
     folders.map(|folder| format!("{folder}/**/*")).chain([
         "*.yml".to_owned(),
+        format!("{packages}/*/dbt_project.yml"),
+        format!("{packages}/*/seeds/**/*"),
         format!("{packages}/*/macros/**/*"),
         format!("{packages}/*/models/**/*"),
     ])

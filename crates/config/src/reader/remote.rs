@@ -64,7 +64,8 @@ pub fn read_airflow<'a>(
     };
     let is_dated_by_end = is_second_choice("logical_date", "start", "end")?;
     // Stating the default must not change the code version.
-    let code_keys = if is_dated_by_end { &["dag", "conf", "logical_date"][..] } else { &["dag", "conf"] };
+    let code_keys =
+        if is_dated_by_end { &["dag", "conf", "logical_date"][..] } else { &["dag", "conf"] };
     Ok(Airflow {
         is_dated_by_end,
         skipped_is_empty: is_second_choice("when_skipped", "fail", "empty")?,

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use infill_core::catalog::dbt::DbtTable;
 use infill_core::catalog::{AssetSpec, Scan, ScanMethod};
 use infill_core::text::StableHasher;
 use infill_wire::Result;
@@ -41,22 +42,40 @@ pub fn read(
     })
 }
 
-/// Reads `scan` under `[dbt]`, which is a table or a flag. It is `None` for `false`.
-pub fn read_dbt_scan(setting: Setting) -> Result<Option<Scan>> {
-    let table = if setting.is_table() {
-        setting.table(schema::DBT_SCAN)?
-    } else if setting.flag()? {
-        Table::default()
-    } else {
-        return Ok(None);
-    };
-    Ok(Some(Scan {
-        method: ScanMethod::Dbt,
-        every: None,
-        timeout: read_timeout(&table)?,
-        identity: "dbt".to_owned(),
-        place: setting.place(),
-    }))
+/// What `scan` under `[dbt]` asks for.
+pub struct DbtScan {
+    pub includes_sources: bool,
+    timeout: Duration,
+    place: String,
+}
+
+impl DbtScan {
+    /// Reads the setting, which is a table or a flag. It is `None` for `false`.
+    pub fn read(setting: Setting) -> Result<Option<Self>> {
+        let table = if setting.is_table() {
+            setting.table(schema::DBT_SCAN)?
+        } else if setting.flag()? {
+            Table::default()
+        } else {
+            return Ok(None);
+        };
+        Ok(Some(Self {
+            includes_sources: table.read("sources", |value| value.flag())?.unwrap_or(false),
+            timeout: read_timeout(&table)?,
+            place: setting.place(),
+        }))
+    }
+
+    pub fn of_table(&self, table: DbtTable) -> Scan {
+        // The identity of a model's scan must stay that of release 0.1.0, whose fingerprints it keeps.
+        let identity = match (&table.source_relation, &table.loaded_at_field) {
+            (None, _) => "dbt".to_owned(),
+            (Some(_), None) => "dbt rows".to_owned(),
+            (Some(_), Some(field)) => StableHasher::default().add(field).finish_hex(8),
+        };
+        let (timeout, place) = (self.timeout, self.place.clone());
+        Scan { method: ScanMethod::Dbt(table), every: None, timeout, identity, place }
+    }
 }
 
 fn read_timeout(table: &Table) -> Result<Duration> {

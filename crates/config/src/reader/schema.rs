@@ -211,7 +211,11 @@ pub const KUBERNETES: &[Key] = &[
 pub const PIPES: &[Key] = &[
     key("asset_key", Text, "The asset key that the script knows. The default is the asset's name."),
     key("key_format", Text, "The strftime format of its partition keys. The default is Dagster's."),
-    key("dimensions", Table(PIPES_DIMENSIONS), "Dagster's names for the two axes, by which it orders them."),
+    key(
+        "dimensions",
+        Table(PIPES_DIMENSIONS),
+        "Dagster's names for the two axes, by which it orders them.",
+    ),
 ];
 
 pub const PIPES_DIMENSIONS: &[Key] = &[
@@ -231,16 +235,15 @@ pub const SCAN: &[Key] = &[
     SCAN_TIMEOUT,
 ];
 
-pub const DBT_SCAN: &[Key] = &[SCAN_TIMEOUT];
+pub const DBT_SCAN: &[Key] = &[
+    key("sources", Flag, "Also scans the sources, and notices when their rows change."),
+    SCAN_TIMEOUT,
+];
 
 pub const DBT: &[Key] = &[
     key("dir", Text, "The folder that holds dbt_project.yml."),
     key("command", Command, "The dbt program, or an array that ends with it. The default is dbt."),
-    key(
-        "profiles_dir",
-        Text,
-        "The default is `dir` if that has a profiles.yml, and otherwise dbt's own.",
-    ),
+    key("profiles_dir", Text, "The default is dbt's own: DBT_PROFILES_DIR, `dir`, then ~/.dbt."),
     key("target", Text, "The profile's target."),
     key("vars", Named(&Json), "Passed to every call with --vars."),
     key(
@@ -248,11 +251,14 @@ pub const DBT: &[Key] = &[
         OrTable(&Flag, DBT_SCAN),
         "`infill scan` asks the warehouse what there is of each model.",
     ),
+    key("tests", Flag, "Runs each model's tests after it is built. An error fails its partitions."),
+    key("share_calls", Flag, "Builds several models in one call of dbt. The default is true."),
 ];
 
 pub const DBT_MODEL: &[Key] = &[
     key("model", Text, "The model's name. The default is the asset's."),
     key("vars", Named(&Scalar), "Templates that each run passes with --vars."),
+    key("tests", Flag, "Runs its tests after it is built. The default is that of [dbt]."),
 ];
 
 const POLL_EVERY: Key =
@@ -278,7 +284,11 @@ pub const AIRFLOW: &[Key] = &[
         OneOf(&["fail", "empty"]),
         "What becomes of a partition whose DAG run skipped all its work. The default is fail.",
     ),
-    key("may_fail", List(&Text), "The tasks whose failure does not fail the partition, if the DAG run succeeds."),
+    key(
+        "may_fail",
+        List(&Text),
+        "The tasks whose failure does not fail the partition, if the DAG run succeeds.",
+    ),
     POLL_EVERY,
     REQUEST_TIMEOUT,
     TRIES,

@@ -23,6 +23,8 @@ pub struct Capture<'a> {
     /// The names of environment variables that the command must not see.
     pub withheld_variables: &'a [String],
     pub timeout: Duration,
+    /// If it times out, it gets SIGINT and this long before it is killed.
+    pub grace: Duration,
     pub max_bytes: u64,
     /// Follows "the limit is" in the error for output of over `max_bytes`.
     pub limit_in_words: &'a str,
@@ -35,6 +37,7 @@ impl<'a> Capture<'a> {
             command,
             withheld_variables: &[],
             timeout: scan.timeout,
+            grace: Duration::ZERO,
             max_bytes: MAX_SCAN_BYTES,
             limit_in_words: "that much for a scan",
         }
@@ -50,12 +53,12 @@ impl<'a> Capture<'a> {
         let exit = async {
             let status = child.wait().await;
             // A process that the command left behind would hold the pipes open.
-            kill_group(process_group).await;
+            end_group(process_group, Duration::ZERO).await;
             status
         };
         let finish = async { tokio::join!(exit, self.read(stdout), self.read(stderr)) };
         let Ok((status, stdout, stderr)) = tokio::time::timeout(self.timeout, finish).await else {
-            kill_group(process_group).await;
+            end_group(process_group, self.grace).await;
             let timeout = words::duration(self.timeout.as_secs_f64());
             return Err(Error::invalid(format!("it took over {timeout}")));
         };
@@ -104,8 +107,8 @@ impl<'a> Capture<'a> {
     }
 }
 
-async fn kill_group(process_group: Option<Pid>) {
+async fn end_group(process_group: Option<Pid>, grace: Duration) {
     if let Some(process_group) = process_group {
-        group::end_group(process_group, Duration::ZERO).await;
+        group::end_group(process_group, group::StopRequest::Interrupt, grace).await;
     }
 }

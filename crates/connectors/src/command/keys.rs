@@ -22,6 +22,7 @@ pub async fn list_keys(
     secrets: &Secrets,
 ) -> Result<KeyAxis> {
     let capture = Capture {
+        grace: std::time::Duration::ZERO,
         spec,
         command,
         withheld_variables: &[],

@@ -13,10 +13,25 @@ pub const LOG_OPTIONS: [&str; 4] = ["--log-format-file", "json", "--log-level-fi
 
 /// The first message in the log in `scratch` that gives a cause, masked and on one line.
 pub fn first_logged_error(scratch: &Path, secrets: &Secrets) -> Option<String> {
+    first_error_where(scratch, secrets, |_| true)
+}
+
+/// Like [`first_logged_error`], but only among the messages about the node with this unique id.
+pub fn first_error_about(scratch: &Path, unique_id: &str, secrets: &Secrets) -> Option<String> {
+    first_error_where(scratch, secrets, |event| {
+        event["data"]["node_info"]["unique_id"] == unique_id
+    })
+}
+
+fn first_error_where(
+    scratch: &Path,
+    secrets: &Secrets,
+    is_wanted: impl Fn(&Value) -> bool,
+) -> Option<String> {
     let log = std::fs::read_to_string(scratch.join("dbt.log")).ok()?;
     log.lines()
         .filter_map(|line| serde_json::from_str::<Value>(line).ok())
-        .filter(|event| !is_progress_report(event))
+        .filter(|event| !is_progress_report(event) && is_wanted(event))
         .filter_map(|event| Some(one_line(event["info"]["msg"].as_str()?, secrets)))
         .find(|message| !message.is_empty())
 }

@@ -1,123 +1,157 @@
-//! Builds a dbt model or seed, with one call of dbt for the whole run.
+//! Builds dbt's models and seeds, with one call of dbt for a run or for several that share it.
 //!
-//! dbt's `run_results.json` decides the outcome, because dbt can exit 0 although a batch failed.
+//! dbt's `run_results.json` decides the outcome, because dbt can exit 0 although a batch failed. What
+//! it reports as built then has to pass the model's tests, and to have all the columns of its query.
 
+mod call;
+mod columns;
+mod data_tests;
 mod errors;
 mod results;
 mod scan;
 
 use std::io;
-use std::path::Path;
 
-use infill_config::dbt::env_vars_to_remove;
 use infill_core::catalog::dbt::{DbtModel, ModelKind};
-use infill_core::partition::Window;
 use infill_core::status::PartitionOutcome;
-use infill_core::time;
-use infill_process::Program;
-use infill_wire::{Error, Result};
-use serde::Serialize;
-use serde_json::{Map, Value};
 
-use self::errors::{LOG_OPTIONS, first_logged_error, one_line};
+use self::call::EndedCall;
+pub use self::call::ModelRun;
+use self::errors::{first_error_about, one_line};
 use self::results::NodeResult;
-pub use self::scan::{MAX_MODELS_PER_SCAN, ScannedModel, scan_models};
-use crate::Job;
-use crate::command::{ProcessEnd, run_process};
+pub use self::scan::{MAX_HASHED_ROWS, MAX_TABLES_PER_SCAN, ScannedTable, scan_tables};
 use crate::connector::{BuildResult, Connector};
 use crate::context::{RunContext, SUCCESS};
 
+/// What a call of dbt did for one of its models.
+pub struct ModelResult {
+    pub build: BuildResult,
+    /// dbt passed it over in a shared call. It goes back in the queue, to be blocked or run alone.
+    pub is_held_back: bool,
+    /// How long dbt spent on it.
+    pub seconds: f64,
+}
+
 impl Connector for DbtModel {
     async fn build(&self, context: &RunContext<'_>) -> io::Result<BuildResult> {
-        if self.is_outdated {
-            let error = "the dbt project has changed, and cannot be read as it is; fix what `infill check` says, then retry";
-            return Ok(context.fail_all(error.to_owned()));
-        }
-        // The plan checked this too, but a setting that makes runs overwrite each other may have been
-        // added since, and need not change the model's version.
-        if let Some(refusal) = context.job.spec.overwrite_refusal() {
+        let run = ModelRun { context, model: self };
+        if let Some(refusal) = run.refusal() {
             return Ok(context.fail_all(refusal));
         }
-        let scratch = tempfile::tempdir_in(context.supervisor.scratch_dir())?;
-        let process = dbt_process(context.job, self, scratch.path());
-        let ended = run_process(context, &self.project.command, process).await?;
-        Ok(read_build_result(context, self, scratch.path(), ended))
+        Ok(build_together(&[run], None).await?.remove(0).build)
     }
 }
 
-/// Works out each partition's outcome from the files that dbt left in `scratch`.
-fn read_build_result(
-    context: &RunContext<'_>,
-    model: &DbtModel,
-    scratch: &Path,
-    ended: ProcessEnd,
-) -> BuildResult {
-    let logged_error = first_logged_error(scratch, context.secrets);
-    let failure_or =
-        |fallback: String| PartitionOutcome::Failed { error: logged_error.unwrap_or(fallback) };
-    let result = match (NodeResult::read(scratch, model), ended.outcome) {
-        (Ok(result), _) => result,
-        (Err(_), outcome) if ended.was_cut_short => return context.result_for_all(&outcome),
-        (Err(_), PartitionOutcome::Failed { error }) => {
-            return context.result_for_all(&failure_or(error));
+/// Returns a result for each of `runs`, which must not be empty. dbt's output goes to the log of the
+/// first. An error means that nothing ran.
+pub async fn build_together(
+    runs: &[ModelRun<'_>],
+    threads: Option<u32>,
+) -> io::Result<Vec<ModelResult>> {
+    let call = call::build_models(runs, threads).await?;
+    let is_shared = runs.len() > 1;
+    let mut results: Vec<ModelResult> =
+        runs.iter().map(|run| run.read_result(&call, is_shared)).collect();
+    data_tests::apply_tests(runs, &call, &mut results).await;
+    columns::check_columns(runs, call.scratch.path(), &mut results).await;
+    Ok(results)
+}
+
+impl ModelRun<'_> {
+    /// Why dbt must not be called for it, if there is a reason.
+    pub fn refusal(&self) -> Option<String> {
+        let outdated = "the dbt project has changed, and cannot be read as it is; fix what `infill check` says, then retry";
+        // The plan checked for overwriting too, but a setting that makes runs overwrite each other may
+        // have been added since, and need not change the model's version.
+        (self.model.is_outdated.then(|| outdated.to_owned()))
+            .or_else(|| self.context.job.spec.overwrite_refusal())
+    }
+
+    /// Works out each partition's outcome from the files that dbt left.
+    fn read_result(&self, call: &EndedCall, is_shared: bool) -> ModelResult {
+        let Self { context, model } = self;
+        let result_of = |id: &str| call.results.as_ref().ok()?.of(id);
+        let is_restored = |id: &str| result_of(id).is_some_and(NodeResult::has_succeeded);
+        if context.job.views_to_restore.iter().all(|view| is_restored(&view.unique_id)) {
+            context.note_views_are_restored();
         }
-        (Err(cause), _) => return context.fail_all(format!("dbt exited 0, but {cause}")),
-    };
-    let outcome_if_unbuilt = if ended.was_cut_short && context.stop.is_requested() {
-        PartitionOutcome::Interrupted
-    } else {
-        let message = one_line(result.message.as_deref().unwrap_or_default(), context.secrets);
-        failure_or(format!("dbt reported {}: {message}", result.status))
-    };
-    if model.kind == ModelKind::Microbatch {
-        let lines = result.built_partition_lines(context.job);
-        return context.result_from_lines(&lines, &outcome_if_unbuilt);
-    }
-    let outcome = if result.status == "success" { SUCCESS } else { outcome_if_unbuilt };
-    context.result_from_lines(result.row_count_line().as_slice(), &outcome)
-}
-
-/// The call of dbt that builds `model`, and writes its results and log to `scratch`.
-fn dbt_process(job: &Job, model: &DbtModel, scratch: &Path) -> Result<Program> {
-    let variables = job.variables_without_files();
-    let subcommand = if model.kind == ModelKind::Seed { "seed" } else { "run" };
-    let vars = dbt_vars(job, model, &variables)?;
-    let mut words =
-        infill_config::dbt::prepare_command_line(&model.project, subcommand, vars, scratch);
-    words.extend(LOG_OPTIONS.into_iter().chain(["--select"]).map(str::to_owned));
-    words.extend(model.selectors.iter().cloned());
-    if model.kind == ModelKind::Microbatch {
-        // dbt takes these times as UTC, and refuses one that ends in `Z`.
-        let Window { start, end } = job.space.span_window(&job.span);
-        let [start, end] =
-            [start, end].map(|instant| time::format_utc(instant).trim_end_matches('Z').to_owned());
-        words.extend(["--event-time-start".to_owned(), start, "--event-time-end".to_owned(), end]);
-    }
-    // A model with partitions never gets this flag, which would drop all of them but this run's.
-    if job.full_refresh
-        && (model.kind == ModelKind::Seed || job.spec.needs_full_refresh().is_some())
-    {
-        words.push("--full-refresh".to_owned());
-    }
-    let mut process = Program::new(&words, &model.project.dir);
-    process.set_variables(job.environment(&variables)?);
-    process.remove_variables(env_vars_to_remove());
-    Ok(process)
-}
-
-/// The model's `vars`, with their templates filled in from the run's `variables`.
-fn dbt_vars(job: &Job, model: &DbtModel, variables: &impl Serialize) -> Result<Map<String, Value>> {
-    let mut vars = Map::new();
-    for (name, template) in &model.vars {
-        let value = job.render_json(&template.as_str().into(), variables)?;
-        // dbt renders a var's value as Jinja, with which it could read the environment or call a macro.
-        let is_jinja = |text: &str| ["{{", "{%", "{#"].iter().any(|opening| text.contains(opening));
-        if value.as_str().is_some_and(is_jinja) {
-            return Err(Error::invalid(format!(
-                "dbt would run the value of `{name}` as a template; choose one without braces"
-            )));
+        let result = result_of(&model.unique_id);
+        // Where a shared call as a whole went wrong, nobody knows which model is at fault. Each is then
+        // run again alone, which gives it a result of its own.
+        let is_unclear = is_shared && (result.is_none() || call.process.was_cut_short);
+        let outcome_if_unbuilt = match result {
+            _ if is_unclear => PartitionOutcome::Interrupted,
+            _ if call.process.was_cut_short => call.process.outcome.clone(),
+            None => outcome_of_failed_call(call, &format!("did not run {}", model.unique_id)),
+            Some(result) => self.failure(call, result),
+        };
+        let build = match result {
+            Some(result) if model.kind == ModelKind::Microbatch => context
+                .result_from_lines(&result.built_partition_lines(context.job), &outcome_if_unbuilt),
+            Some(result) if result.has_succeeded() => {
+                context.result_from_lines(result.row_count_line().as_slice(), &SUCCESS)
+            }
+            _ => context.result_for_all(&outcome_if_unbuilt),
+        };
+        let is_held_back = is_shared && !is_unclear && result.is_some_and(NodeResult::was_skipped);
+        ModelResult {
+            build,
+            is_held_back,
+            seconds: result.map_or(0.0, |result| result.execution_time),
         }
-        vars.insert(name.clone(), value);
     }
-    Ok(vars)
+
+    /// The outcome of the partitions that `result` does not show to be built.
+    fn failure(&self, call: &EndedCall, result: &NodeResult) -> PartitionOutcome {
+        let secrets = self.context.secrets;
+        let error = if result.has_succeeded() && !result.has_batches() {
+            format!(
+                "dbt ran {} without batches, and so not for the window that was asked for; use an \
+                 adapter with microbatch, and set require_batched_execution_for_custom_microbatch_strategy \
+                 if the project has its own",
+                self.context.job.spec.name
+            )
+        } else {
+            // A model that was skipped has no error of its own, but a view or a test before it has.
+            let own = first_error_about(call.scratch.path(), &result.unique_id, secrets);
+            own.filter(|_| !result.was_skipped()).or(call.logged_error.clone()).unwrap_or_else(
+                || {
+                    let message = one_line(result.message.as_deref().unwrap_or_default(), secrets);
+                    format!("dbt reported {}: {message}", result.status)
+                },
+            )
+        };
+        PartitionOutcome::Failed { error }
+    }
+}
+
+/// The outcome of a call that did not give what was wanted of it. `lack` says what, in words that
+/// follow "dbt exited 0, but".
+fn outcome_of_failed_call(call: &EndedCall, lack: &str) -> PartitionOutcome {
+    let error = match &call.process.outcome {
+        outcome if call.process.was_cut_short => return outcome.clone(),
+        PartitionOutcome::Failed { error } => call.logged_error.as_ref().unwrap_or(error).clone(),
+        _ => format!(
+            "dbt exited 0, but {}",
+            call.results.as_ref().err().map_or(lack, String::as_str)
+        ),
+    };
+    PartitionOutcome::Failed { error }
+}
+
+impl ModelResult {
+    fn has_built_any(&self) -> bool {
+        self.build.partitions.iter().any(|report| is_built(&report.outcome))
+    }
+
+    /// Gives `outcome` to the partitions that dbt reported as built.
+    fn overrule(&mut self, outcome: &PartitionOutcome) {
+        for report in self.build.partitions.iter_mut().filter(|report| is_built(&report.outcome)) {
+            report.outcome = outcome.clone();
+        }
+    }
+}
+
+fn is_built(outcome: &PartitionOutcome) -> bool {
+    matches!(outcome, PartitionOutcome::Materialized { .. })
 }

@@ -1,8 +1,8 @@
-//! Reads what dbt's `run_results.json` says of one model, as lines like those of `$INFILL_OUTPUT`.
+//! Reads dbt's `run_results.json`, and what it says of one model as lines like those of
+//! `$INFILL_OUTPUT`.
 
 use std::path::Path;
 
-use infill_core::catalog::dbt::DbtModel;
 use infill_core::partition::Window;
 use infill_core::time::UnixSeconds;
 use rangemap::RangeSet;
@@ -13,17 +13,22 @@ use crate::Job;
 
 /// The whole file.
 #[derive(Deserialize)]
-struct RunResults {
+pub struct RunResults {
     results: Vec<NodeResult>,
 }
 
-/// The file's entry for one node, which is dbt's word for a model or a seed.
+/// The file's entry for one node, which is dbt's word for a model, a seed or a test.
 #[derive(Deserialize)]
 pub struct NodeResult {
-    unique_id: String,
+    pub unique_id: String,
     pub status: String,
     #[serde(default)]
     pub message: Option<String>,
+    /// In seconds.
+    #[serde(default)]
+    pub execution_time: f64,
+    #[serde(default)]
+    pub compiled_code: Option<String>,
     #[serde(default)]
     adapter_response: Value,
     /// Only a microbatch model has these.
@@ -37,15 +42,36 @@ struct Batches {
     successful: Vec<[String; 2]>,
 }
 
-impl NodeResult {
+impl RunResults {
     /// The error is worded to follow "dbt exited 0, but".
-    pub fn read(scratch: &Path, model: &DbtModel) -> Result<Self, String> {
+    pub fn read(scratch: &Path) -> Result<Self, String> {
         let bytes = std::fs::read(scratch.join("run_results.json"))
             .map_err(|_| "wrote no run_results.json".to_owned())?;
-        let RunResults { results } = serde_json::from_slice(&bytes)
-            .map_err(|error| format!("its run_results.json is in an unknown shape ({error})"))?;
-        let result = results.into_iter().find(|result| result.unique_id == model.unique_id);
-        result.ok_or_else(|| format!("did not run {}", model.unique_id))
+        serde_json::from_slice(&bytes)
+            .map_err(|error| format!("its run_results.json is in an unknown shape ({error})"))
+    }
+
+    pub fn of(&self, unique_id: &str) -> Option<&NodeResult> {
+        self.results.iter().find(|result| result.unique_id == unique_id)
+    }
+
+    pub fn all(&self) -> &[NodeResult] {
+        &self.results
+    }
+}
+
+impl NodeResult {
+    pub fn has_succeeded(&self) -> bool {
+        self.status == "success"
+    }
+
+    /// Whether dbt passed it over, because something before it failed.
+    pub fn was_skipped(&self) -> bool {
+        self.status == "skipped"
+    }
+
+    pub fn has_batches(&self) -> bool {
+        self.batch_results.is_some()
     }
 
     /// A line with the number of rows affected, if the warehouse's adapter gave one.

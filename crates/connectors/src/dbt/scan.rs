@@ -1,4 +1,4 @@
-//! Asks the warehouse, in one call of dbt, which models exist and which of their batches have rows.
+//! Asks the warehouse, in one call of dbt, which tables exist and what rows each of their windows has.
 //!
 //! dbt compiles `scan.jinja`, which runs the queries and prints the answers.
 
@@ -6,68 +6,77 @@ use std::collections::HashMap;
 
 use infill_config::Secrets;
 use infill_config::dbt::env_vars_to_remove;
-use infill_core::catalog::dbt::DbtModel;
-use infill_core::catalog::{Asset, AssetSpec, Command, Scan};
+use infill_core::catalog::dbt::DbtTable;
+use infill_core::catalog::{AssetSpec, Command};
 use infill_core::partition::{Partition, TypedTime};
 use infill_core::status::ScanFingerprint;
-use infill_core::time::{self, UnixSeconds};
+use infill_core::time::{self, SECONDS_PER_DAY, UnixSeconds};
 use jiff::tz::TimeZone;
 use serde::Deserialize;
+use serde_json::{Value, json};
 
 use super::errors::{LOG_OPTIONS, first_logged_error};
-use crate::FoundPartitions;
 use crate::command::Capture;
+use crate::{FoundPartitions, ScanTarget};
 
 const SCRIPT: &str = include_str!("scan.jinja");
 /// Starts each of the script's answers, to tell them from whatever else dbt prints.
 const ANSWER_PREFIX: &str = "infill ";
-/// The script prints this once it has answered for every model.
+/// After that prefix, this starts a line that names a source whose rows were only counted.
+const COUNTED_PREFIX: &str = "counted ";
+/// The script prints this once it has answered for every table.
 const LAST_LINE: &str = "infill: done";
-/// The models' ids go in one argument, and an argument may hold 128 KB.
-pub const MAX_MODELS_PER_SCAN: usize = 400;
+/// The tables are described in one argument, and an argument may hold 128 KB.
+pub const MAX_TABLES_PER_SCAN: usize = 200;
+/// A source without time is fingerprinted by its content only up to this many rows.
+pub const MAX_HASHED_ROWS: u64 = 1_000_000;
 
-/// An asset, with the dbt model that builds it.
-pub struct ScannedModel<'a> {
-    pub asset: &'a Asset,
-    pub model: &'a DbtModel,
+/// An asset, with the table that dbt knows it by.
+pub struct ScannedTable<'a> {
+    pub target: &'a ScanTarget,
+    pub table: &'a DbtTable,
 }
 
 /// One line from the script, which prints the fields of this and of [`Batch`] as JSON arrays.
 #[derive(Deserialize)]
 struct Answer {
-    model_id: String,
-    /// Without a batch, the line says that the model's table or view exists.
+    table_id: String,
+    /// Without a batch, the line says that the table or view exists.
     batch: Option<Batch>,
 }
 
-/// A batch of a microbatch model that has rows.
+/// The rows of one unit of time, or those that have no time.
 #[derive(Deserialize)]
 struct Batch {
-    /// The model's `batch_size`, such as "hour" or "day".
-    size: String,
-    start: String,
-    row_count: String,
+    start: Option<String>,
+    /// Their count and, for a source, the sums of their hashes or the last time that one was loaded.
+    summary: String,
 }
 
-/// Returns what was found, by the asset's name. `models` must not be empty.
-pub async fn scan_models(
-    models: &[ScannedModel<'_>],
-    scan: &Scan,
+/// Returns what was found, by the asset's name. `tables` must not be empty.
+pub async fn scan_tables(
+    tables: &[ScannedTable<'_>],
     now: UnixSeconds,
     secrets: &Secrets,
 ) -> Result<HashMap<String, FoundPartitions>, String> {
-    let printed = run_script(models, scan, secrets).await?;
-    let assets_by_id: HashMap<&str, &Asset> =
-        models.iter().map(|scanned| (&*scanned.model.unique_id, scanned.asset)).collect();
+    let printed = run_script(tables, secrets).await?;
+    let by_id: HashMap<&str, &ScannedTable> =
+        tables.iter().map(|scanned| (&*scanned.table.unique_id, scanned)).collect();
     let mut found_by_name = HashMap::<String, FoundPartitions>::new();
     for line in printed.lines().filter_map(|line| line.strip_prefix(ANSWER_PREFIX)) {
-        let Answer { model_id, batch } = serde_json::from_str(line)
-            .map_err(|error| format!("dbt's answer cannot be read ({error})"))?;
-        let Some(asset) = assets_by_id.get(&*model_id) else { continue };
-        let found = found_by_name.entry(asset.spec.name.clone()).or_default();
+        let counted = line.strip_prefix(COUNTED_PREFIX);
+        let Answer { table_id, batch } = match counted {
+            Some(id) => Answer { table_id: id.to_owned(), batch: None },
+            None => serde_json::from_str(line)
+                .map_err(|error| format!("dbt's answer cannot be read ({error})"))?,
+        };
+        let Some(scanned) = by_id.get(&*table_id) else { continue };
+        let spec = &scanned.target.asset.spec;
+        let found = found_by_name.entry(spec.name.clone()).or_default();
+        found.was_only_counted |= counted.is_some();
         match batch {
-            Some(batch) => add_batch(found, asset, &batch, now)?,
-            None if asset.spec.is_partitioned() => found.data.omits_empty_partitions = true,
+            Some(batch) => scanned.add_batch(found, &batch, now)?,
+            None if spec.is_partitioned() => found.data.omits_empty_partitions = true,
             None => {
                 let only_partition = Partition { lane: 0, step: 0 };
                 found.data.fingerprints.insert(only_partition, ScanFingerprint::default());
@@ -78,15 +87,11 @@ pub async fn scan_models(
 }
 
 /// Returns all that dbt printed.
-async fn run_script(
-    models: &[ScannedModel<'_>],
-    scan: &Scan,
-    secrets: &Secrets,
-) -> Result<String, String> {
-    let (asset, project) = (models[0].asset, &models[0].model.project);
+async fn run_script(tables: &[ScannedTable<'_>], secrets: &Secrets) -> Result<String, String> {
+    let (ScanTarget { asset, scan, .. }, project) = (tables[0].target, &tables[0].table.project);
     let scratch =
         tempfile::tempdir().map_err(|error| format!("cannot make a temporary folder: {error}"))?;
-    let ids: serde_json::Value = models.iter().map(|scanned| &*scanned.model.unique_id).collect();
+    let questions: Value = tables.iter().map(ScannedTable::question).collect();
     let mut words = infill_config::dbt::prepare_command_line(
         project,
         "compile",
@@ -96,15 +101,20 @@ async fn run_script(
     words.extend(
         LOG_OPTIONS.into_iter().chain(["--quiet", "--print", "--inline"]).map(str::to_owned),
     );
-    words.push(format!("{{% set ids = {ids} %}}{SCRIPT}"));
+    words.push(format!(
+        "{{% set tables = {questions} %}}{{% set most_hashed_rows = {MAX_HASHED_ROWS} %}}{SCRIPT}"
+    ));
 
     // dbt gets the first asset's `env`, but runs in the dbt project's folder.
     let mut spec = AssetSpec::clone(&asset.spec);
     spec.dir.clone_from(&project.dir);
     let command = Command { words, ..project.command.clone() };
     let withheld = env_vars_to_remove();
-    let capture =
-        Capture { withheld_variables: &withheld, ..Capture::for_scan(&spec, &command, scan) };
+    let capture = Capture {
+        withheld_variables: &withheld,
+        grace: spec.grace,
+        ..Capture::for_scan(&spec, &command, scan)
+    };
     let printed = capture.run(secrets).await;
     let printed = printed
         .map_err(|error| first_logged_error(scratch.path(), secrets).unwrap_or(error.message))?;
@@ -116,29 +126,84 @@ async fn run_script(
     Ok(printed)
 }
 
-/// Adds `batch` to the fingerprint of the partition that it falls in.
-fn add_batch(
-    found: &mut FoundPartitions,
-    asset: &Asset,
-    batch: &Batch,
-    now: UnixSeconds,
-) -> Result<(), String> {
-    let Some(time_axis) = &asset.space.time else { return Ok(()) };
-    let start =
-        TypedTime::parse(&batch.start).map_err(|error| error.message)?.instant(&TimeZone::UTC);
-    let alignment_seconds = if batch.size == "hour" { 3600 } else { time::SECONDS_PER_DAY };
-    if start.0 % alignment_seconds != 0 {
-        return Err(format!(
-            "the warehouse starts a batch of {} at {}, and dbt's are in UTC; set the profile's time zone to UTC",
-            asset.spec.name, batch.start
-        ));
+impl ScannedTable<'_> {
+    /// What the script needs to know of the table. An empty string stands for what it lacks.
+    fn question(&self) -> Value {
+        let DbtTable {
+            unique_id, source_relation, loaded_at_field, time_column, time_unit, ..
+        } = self.table;
+        let [from_date, until_date] = self.dates_to_read().unwrap_or_default();
+        json!({
+            "id": unique_id,
+            "relation": source_relation.as_deref().unwrap_or_default(),
+            "loaded_at_field": loaded_at_field.as_deref().unwrap_or_default(),
+            "time_column": time_column.as_deref().unwrap_or_default(),
+            "time_unit": time_unit,
+            "from_date": from_date,
+            "until_date": until_date,
+        })
     }
-    // The asset may well start later than its model does, so rows outside it are nothing to warn of.
-    if let Ok(step) = u32::try_from(time_axis.step_at(start))
-        && step < time_axis.step_count(now)
-    {
-        let fingerprint = found.data.fingerprints.entry(Partition { lane: 0, step }).or_default();
-        fingerprint.add_row(&format!("{} {}", start.0, batch.row_count));
+
+    /// The whole days that cover the partitions to look at, the last excluded. They are dates because
+    /// every warehouse can compare a date's text with a date and with a time.
+    fn dates_to_read(&self) -> Option<[String; 2]> {
+        let ScanTarget { asset, within, .. } = self.target;
+        asset.space.time.as_ref()?;
+        let (first, last) = (within.as_ref()?.oldest()?, within.as_ref()?.newest()?);
+        let date =
+            |instant: UnixSeconds| time::wall_clock(&TimeZone::UTC, instant).date().to_string();
+        let has_earlier_rows = first.step == 0 && self.table.source_relation.is_some();
+        let from =
+            if has_earlier_rows { String::new() } else { date(asset.space.window(first).start) };
+        Some([from, date(asset.space.window(last).end + (SECONDS_PER_DAY - 1))])
     }
-    Ok(())
+
+    /// Adds `batch` to the fingerprint of the partition that it falls in.
+    fn add_batch(
+        &self,
+        found: &mut FoundPartitions,
+        batch: &Batch,
+        now: UnixSeconds,
+    ) -> Result<(), String> {
+        let space = &self.target.asset.space;
+        let start = batch.start.as_deref().map(|start| self.read_start(start)).transpose()?;
+        let step = start.zip(space.time.as_ref()).map_or(-1, |(start, axis)| axis.step_at(start));
+        // A source's rows from before its first partition, or without a time, are read by the tables
+        // over it, and so count towards that partition. A model may well start later than its table.
+        let step = if self.table.source_relation.is_some() { step.max(0) } else { step };
+        if let Ok(step) = u32::try_from(step)
+            && step < space.step_count(now)
+        {
+            let fingerprint =
+                found.data.fingerprints.entry(Partition { lane: 0, step }).or_default();
+            fingerprint.add_row(&format!("{} {}", start.map_or(0, |start| start.0), batch.summary));
+        }
+        Ok(())
+    }
+
+    fn read_start(&self, text: &str) -> Result<UnixSeconds, String> {
+        let start = match TypedTime::parse(text) {
+            Ok(typed) => typed.instant(&TimeZone::UTC),
+            // Sources hold such dates as 0001-01-01 and 9999-12-31 in place of none.
+            Err(_)
+                if self.table.source_relation.is_some()
+                    && text.parse::<jiff::civil::Date>().is_ok() =>
+            {
+                return Ok(UnixSeconds(0));
+            }
+            Err(error) => return Err(error.message),
+        };
+        let unit_seconds = match &*self.table.time_unit {
+            "minute" => 60,
+            "hour" => 3600,
+            _ => SECONDS_PER_DAY,
+        };
+        if start.0 % unit_seconds != 0 {
+            return Err(format!(
+                "the warehouse starts a batch of {} at {text}, and dbt's are in UTC; set the profile's time zone to UTC",
+                self.target.asset.spec.name
+            ));
+        }
+        Ok(start)
+    }
 }

@@ -8,14 +8,15 @@ mod rows;
 use std::collections::HashMap;
 
 use infill_config::Secrets;
-use infill_core::catalog::{Asset, Builder, Scan, ScanMethod};
+use infill_core::catalog::{Asset, Scan, ScanMethod};
+use infill_core::partition::PartitionSet;
 use infill_core::status::FoundData;
 use infill_core::time::UnixSeconds;
 use infill_wire::{Error, Result, words};
 
 pub use self::rows::RowReader;
 use crate::command::scan_with_command;
-use crate::dbt::{MAX_MODELS_PER_SCAN, ScannedModel, scan_models};
+use crate::dbt::{MAX_TABLES_PER_SCAN, ScannedTable, scan_tables};
 use crate::files::{PathTemplate, scan_files};
 use crate::sql::scan_with_query;
 
@@ -27,43 +28,55 @@ pub struct FoundPartitions {
     pub unmatched_rows: u64,
     /// The folder that all the asset's files are under, if it is missing, as when a disk is not mounted.
     pub missing_root_folder: Option<String>,
+    /// It has too many rows to be fingerprinted by their content, so they were only counted.
+    pub was_only_counted: bool,
+}
+
+/// An asset to scan.
+pub struct ScanTarget {
+    pub asset: Asset,
+    pub scan: Scan,
+    /// The partitions to look at, if not all. Only a scan through dbt can leave the others unread.
+    pub within: Option<PartitionSet>,
 }
 
 /// Returns what was found of each asset, or why its scan failed, in their order.
 pub async fn scan_assets(
-    assets: &[(Asset, Scan)],
+    targets: &[ScanTarget],
     now: UnixSeconds,
     secrets: &Secrets,
 ) -> Vec<Result<FoundPartitions>> {
     let mut found_by_name = HashMap::new();
-    // dbt is slow to start, so its models are set aside and scanned together. They share one setting.
-    let (mut dbt_models, mut dbt_scan) = (Vec::new(), None);
-    for (asset, scan) in assets {
-        if let (ScanMethod::Dbt, Some(Builder::Dbt(model))) = (&scan.method, &asset.spec.builder) {
-            dbt_models.push(ScannedModel { asset, model });
-            dbt_scan = Some(scan);
+    // dbt is slow to start, so its tables are set aside and scanned together. They share one setting.
+    let mut dbt_tables = Vec::new();
+    for target @ ScanTarget { asset, scan, .. } in targets {
+        if let ScanMethod::Dbt(table) = &scan.method {
+            dbt_tables.push(ScannedTable { target, table });
         } else {
             let name = &asset.spec.name;
             let found = scan_one_asset(asset, scan, now, secrets).await;
             found_by_name.insert(name.clone(), found.map_err(|cause| failure(scan, name, &cause)));
         }
     }
-    if let Some(scan) = dbt_scan {
-        for models in dbt_models.chunks(MAX_MODELS_PER_SCAN) {
-            match scan_models(models, scan, now, secrets).await {
-                Ok(found) => {
-                    found_by_name.extend(found.into_iter().map(|(name, found)| (name, Ok(found))))
-                }
-                Err(cause) => {
-                    let error = failure(scan, "the dbt project", &cause);
-                    let names = models.iter().map(|model| model.asset.spec.name.clone());
-                    found_by_name.extend(names.map(|name| (name, Err(error.clone()))));
-                }
+    for tables in dbt_tables.chunks(MAX_TABLES_PER_SCAN) {
+        match scan_tables(tables, now, secrets).await {
+            Ok(found) => {
+                found_by_name.extend(found.into_iter().map(|(name, found)| (name, Ok(found))))
+            }
+            Err(cause) => {
+                let error = failure(&tables[0].target.scan, "the dbt project", &cause);
+                let names = tables.iter().map(|table| table.target.asset.spec.name.clone());
+                found_by_name.extend(names.map(|name| (name, Err(error.clone()))));
             }
         }
     }
-    let names = assets.iter().map(|(asset, _)| &asset.spec.name);
-    names.map(|name| found_by_name.remove(name).unwrap_or(Ok(FoundPartitions::default()))).collect()
+    let result_of = |ScanTarget { asset, within, .. }: &ScanTarget| {
+        let mut found =
+            found_by_name.remove(&asset.spec.name).unwrap_or(Ok(FoundPartitions::default()))?;
+        found.data.within.clone_from(within);
+        Ok(found)
+    };
+    targets.iter().map(result_of).collect()
 }
 
 async fn scan_one_asset(
@@ -82,7 +95,7 @@ async fn scan_one_asset(
             scan_with_query(asset, database, query, scan, now, secrets).await
         }
         ScanMethod::Command(command) => scan_with_command(asset, command, scan, now, secrets).await,
-        ScanMethod::Dbt => Err("it is not a dbt model".to_owned()),
+        ScanMethod::Dbt(_) => Err("it is scanned with the rest of its dbt project".to_owned()),
     }
 }
 

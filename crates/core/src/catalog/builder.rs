@@ -13,7 +13,7 @@ pub enum Builder {
     Pipes(Pipes),
     Kubernetes(Kubernetes),
     Sql(Sql),
-    Dbt(DbtModel),
+    Dbt(Box<DbtModel>),
     Airflow(Box<Airflow>),
     Http(Box<Http>),
 }

@@ -114,6 +114,13 @@ impl Graph {
         Ok(SelectedPartitions { sets: assets.iter().copied().zip(sets).collect(), warnings })
     }
 
+    /// Whether every term of the selection `text` names a time, and none a key of one of `assets`.
+    pub fn is_by_time(&self, assets: &[AssetId], text: &str) -> bool {
+        let targets: Vec<SelectionTarget> =
+            assets.iter().map(|asset| self.target(*asset)).collect();
+        selection::is_by_time(text, &targets)
+    }
+
     /// The one partition of `asset` that `text` names; it is an error if it names more or none.
     pub fn select_one(&self, asset: AssetId, text: &str) -> Result<Partition> {
         selection::select_one(text, self.target(asset), self.now)

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::dbt::DbtTable;
 use super::{Command, Database};
 
 /// An asset's `scan` setting.
@@ -37,6 +38,6 @@ pub enum ScanMethod {
     Sql { database: Database, query: String },
     /// At what a command prints.
     Command(Command),
-    /// At a dbt model's table, through its project's connection.
-    Dbt,
+    /// At the table of a dbt model or source, through its project's connection.
+    Dbt(DbtTable),
 }

@@ -5,23 +5,55 @@
 
 use infill_wire::{Error, Result, words};
 use jiff::ToSpan;
-use jiff::civil::DateTime;
+use jiff::civil::Weekday::Monday;
+use jiff::civil::{DateTime, ISOWeekDate};
 use jiff::tz::{AmbiguousOffset, TimeZone};
 
 use super::Window;
 use super::ticks::YEARS;
 use crate::time::{UnixSeconds, offset_text, wall_seconds};
 
-/// A year, month, day, hour, minute or second on the wall clock. It becomes a window once a time
+/// A year, quarter, month, week, day, hour, minute or second on the wall clock. It becomes a window once a time
 /// zone is known.
 #[derive(Clone, Debug, PartialEq)]
 pub struct TypedTime {
     /// Its first second.
     start: DateTime,
-    /// How many of year, month, day, hour, minute and second were given, which decides its length.
-    field_count: usize,
+    length: Length,
     /// The offset from UTC in seconds, if one was typed. It takes the place of the zone's.
     offset: Option<i64>,
+}
+
+/// How long a typed time lasts, which follows from the last field that was given.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+enum Length {
+    Year,
+    Quarter,
+    Month,
+    Week,
+    Day,
+    Hour,
+    Minute,
+    Second,
+}
+
+impl Length {
+    /// The lengths that one to six fields give, from the year on.
+    const BY_FIELD_COUNT: [Self; 6] =
+        [Self::Year, Self::Month, Self::Day, Self::Hour, Self::Minute, Self::Second];
+
+    fn span(self) -> jiff::Span {
+        match self {
+            Self::Year => 1.year(),
+            Self::Quarter => 3.months(),
+            Self::Month => 1.month(),
+            Self::Week => 1.week(),
+            Self::Day => 1.day(),
+            Self::Hour => 1.hour(),
+            Self::Minute => 1.minute(),
+            Self::Second => 1.second(),
+        }
+    }
 }
 
 impl TypedTime {
@@ -37,6 +69,9 @@ impl TypedTime {
         let text =
             typed.trim().to_ascii_uppercase().replace(['\u{2010}', '\u{2011}', '\u{2013}'], "-");
         let text = strip_wildcards(&text).ok_or_else(unreadable)?;
+        if let Some(parsed) = Self::parse_quarter_or_week(text, &shown) {
+            return parsed;
+        }
         let (date, time) = split_date_and_time(text);
         let mut fields = date_fields(date).ok_or_else(unreadable)?;
         if fields.len() == 3 && fields[0] <= 31 && fields[2] > 31 {
@@ -55,7 +90,32 @@ impl TypedTime {
             }
         }
         let start = first_wall_time(&fields, &shown)?;
-        Ok(Self { start, field_count: fields.len(), offset })
+        Ok(Self { start, length: Length::BY_FIELD_COUNT[fields.len() - 1], offset })
+    }
+
+    /// Reads `2024-Q2` or `2024-W05`, with or without the dash. Returns `None` for any other shape.
+    fn parse_quarter_or_week(text: &str, shown: &str) -> Option<Result<Self>> {
+        let (year, count) = text.split_once(['Q', 'W'])?;
+        let (year, count) = (number(year.trim_end_matches(['-', ' ', '/']))?, number(count)?);
+        let read = || {
+            let new_year = first_wall_time(&[year], shown)?;
+            let (length, start, choices) = if text.contains('Q') {
+                let start = (1..=4).contains(&count).then(|| new_year + (3 * count - 3).months());
+                (Length::Quarter, start, "quarters are Q1 to Q4".to_owned())
+            } else {
+                let monday = |week: i64| {
+                    let week = ISOWeekDate::new(new_year.year(), week.try_into().ok()?, Monday);
+                    Some(DateTime::from(week.ok()?.date()))
+                };
+                let last_week = if monday(53).is_some() { 53 } else { 52 };
+                (Length::Week, monday(count), format!("{year} has the weeks W01 to W{last_week}"))
+            };
+            let start = start.ok_or_else(|| {
+                Error::invalid(format!("`{shown}` is not on the calendar; {choices}"))
+            })?;
+            Ok(Self { start, length, offset: None })
+        };
+        Some(read())
     }
 
     /// The instant at which it starts. A time that the clock skipped falls at the end of the gap,
@@ -70,20 +130,12 @@ impl TypedTime {
     /// Every window that this can mean: one, or two for a time of day that the clock repeats. Fails
     /// for a time of day that the clock skipped.
     pub(super) fn windows(&self, zone: &TimeZone) -> Result<Vec<Window>> {
-        let length = match self.field_count {
-            1 => 1.year(),
-            2 => 1.month(),
-            3 => 1.day(),
-            4 => 1.hour(),
-            5 => 1.minute(),
-            _ => 1.second(),
-        };
-        let end = self.start.saturating_add(length);
+        let end = self.start.saturating_add(self.length.span());
         let at_offset = |offset: i64| Window {
             start: UnixSeconds(wall_seconds(self.start) - offset),
             end: UnixSeconds(wall_seconds(end) - offset),
         };
-        if self.field_count <= 3 {
+        if self.length <= Length::Day {
             return Ok(vec![Window {
                 start: instant_of_wall_time(self.start, zone),
                 end: instant_of_wall_time(end, zone),

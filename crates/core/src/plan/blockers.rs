@@ -2,6 +2,7 @@
 
 use infill_wire::{Blocker, InputProblem, Status, words};
 
+use super::RestatementRefusal;
 use super::blocked::left_stale_by;
 use crate::catalog::{AssetSets, Edge, Graph};
 use crate::partition::PartitionSet;
@@ -15,6 +16,7 @@ pub fn describe_blockers(
     blocked: &AssetSets,
     will_build: &AssetSets,
     keep_downstream: bool,
+    full_refresh: bool,
 ) -> Vec<Blocker> {
     if blocked.is_empty() {
         return Vec::new();
@@ -26,6 +28,8 @@ pub fn describe_blockers(
 
     let mut blockers = Vec::new();
     for (asset, set) in blocked.iter() {
+        let refusal = RestatementRefusal::of(statuses, asset, full_refresh);
+        blockers.extend(refusal.map(|it| it.into_blocker(&graph.asset(asset).spec.name, set)));
         for edge in graph.catalog.needed_inputs(asset) {
             let inputs = graph.upstream_of(edge, set);
             let outside = inputs.difference(planned.get(edge.upstream));

@@ -2,7 +2,8 @@
 
 use infill_wire::{Error, Request, Result};
 
-use crate::catalog::{AssetId, AssetSets, Graph, LoopFlow};
+use super::RestatementRefusal;
+use crate::catalog::{AssetId, AssetSets, Graph, LoopFlow, split_patterns};
 use crate::status::Statuses;
 
 /// Refuses options that make no sense, whatever the assets.
@@ -30,8 +31,7 @@ pub fn leave_out_unusable(
     patterns: &[String],
 ) -> Result<Vec<String>> {
     let is_named = |asset: AssetId| {
-        let mut names = patterns.iter().flat_map(|list| list.split([',', ' ']));
-        names.any(|name| name.trim_matches('+') == graph.asset(asset).spec.name)
+        split_patterns(patterns).any(|name| name.trim_matches('+') == graph.asset(asset).spec.name)
     };
     let mut refusals = Vec::new();
     for asset in std::mem::take(assets) {
@@ -47,37 +47,22 @@ pub fn leave_out_unusable(
     Ok(refusals.into_iter().map(|refusal| refusal.message).collect())
 }
 
-/// Refuses a dbt model whose run for some partitions would drop all the others.
-pub(super) fn check_overwrites(graph: &Graph, planned: &AssetSets) -> Result<()> {
-    let refusal = planned.iter().find_map(|(asset, _)| graph.asset(asset).spec.overwrite_refusal());
-    refusal.map_or(Ok(()), |refusal| Err(Error::invalid(refusal)))
-}
-
-/// Refuses to rebuild an ordinary incremental dbt model without a full refresh. dbt would leave its
-/// old rows as they are and still exit 0, which would be recorded as a rebuild.
-pub(super) fn check_restatements(
+/// The planned partitions of the dbt models that a run would not restate. It fails if the request
+/// chose no other asset, since then it asks for nothing that can be done.
+pub(super) fn find_unrestatable(
     statuses: &Statuses,
+    chosen: &[AssetId],
     planned: &AssetSets,
     request: &Request,
-) -> Result<()> {
-    for (id, set) in planned.iter() {
-        let asset = statuses.graph.asset(id);
-        let Some(model) = asset.spec.needs_full_refresh() else { continue };
-        let was_built =
-            set.partitions().any(|partition| statuses.fact(id, partition).built.is_some());
-        let remedy = match (request.full_refresh, model.allows_full_refresh) {
-            (true, true) => continue,
-            (false, _) if !was_built => continue,
-            (_, true) => "pass --full-refresh to rebuild it from scratch",
-            (_, false) => "drop the full_refresh=false that makes dbt ignore a full refresh",
-        };
-        return Err(Error::invalid(format!(
-            "{} is an ordinary incremental dbt model, so a run would restate nothing; {remedy}, give it \
-             `partitions`, or leave it out",
-            asset.spec.name
-        )));
+) -> Result<AssetSets> {
+    let refusal = |asset: AssetId| RestatementRefusal::of(statuses, asset, request.full_refresh);
+    let refused = planned.map(|asset, set| refusal(asset).map(|_| set.clone()).unwrap_or_default());
+    if chosen.iter().all(|asset| !refused.get(*asset).is_empty())
+        && let Some(refusal) = chosen.first().and_then(|asset| refusal(*asset))
+    {
+        return Err(Error::invalid(refusal.notice.message));
     }
-    Ok(())
+    Ok(refused)
 }
 
 /// Refuses newest-first where the work builds on its own past.

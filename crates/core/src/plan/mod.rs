@@ -1,6 +1,6 @@
 //! Turns a request and the present statuses into a plan: which partitions to build, in which runs.
 //!
-//! `scope` decides what the request covers, `blocked` which of that lacks an input, `batches` how
+//! `reach` reads the selection, `scope` decides what the request covers, `blocked` which of that lacks an input, `batches` how
 //! it is cut into runs, and `trial` which runs go first on trial. `preview` describes the result.
 //! Planning changes nothing; the scheduler launches a plan.
 
@@ -8,9 +8,12 @@ mod batches;
 mod blocked;
 mod blockers;
 mod checks;
+mod dbt_warnings;
 mod estimate;
 mod params;
 mod preview;
+mod reach;
+mod restatement;
 mod scope;
 mod trial;
 
@@ -21,8 +24,10 @@ pub use blocked::{blocked_in, reading_holes};
 pub use blockers::describe_blockers;
 pub use checks::{check_newest_first, leave_out_unusable};
 pub use estimate::{Usage, Workload, estimate};
-use infill_wire::{Request, Result, Settings};
+use infill_wire::{Error, Request, Result, Settings};
 
+pub use self::reach::assets_selected_from;
+pub use self::restatement::RestatementRefusal;
 use self::scope::Scope;
 use self::trial::Trial;
 use crate::catalog::{AssetId, AssetSets, Catalog, ChosenAssets, Direction, Graph, ParamSpec};
@@ -53,7 +58,7 @@ pub struct Plan {
 
 /// The assets whose facts a plan for `request` needs.
 pub fn assets_involved(catalog: &Catalog, request: &Request) -> Result<Vec<AssetId>> {
-    Ok(catalog.lineage(&catalog.choose(&request.assets)?.assets, Direction::Down))
+    Ok(catalog.lineage(&catalog.choose(&request.patterns())?.assets, Direction::Down))
 }
 
 impl Plan {
@@ -69,10 +74,9 @@ impl Plan {
         let scope = Scope::new(statuses, &chosen, request)?;
         scope.planned.iter().try_for_each(|(asset, _)| graph.check_usable(asset))?;
         params::check(graph, &chosen, &scope.planned, request)?;
-        checks::check_overwrites(graph, &scope.planned)?;
-        checks::check_restatements(statuses, &scope.planned, request)?;
-
-        let blocked = find_blocked(statuses, &scope.planned, request);
+        let unrestatable =
+            checks::find_unrestatable(statuses, &chosen.assets, &scope.planned, request)?;
+        let blocked = find_blocked(statuses, &scope.planned, unrestatable, request);
         let work = scope.planned.difference(&blocked);
         if settings.newest_first {
             check_newest_first(graph, &work)?;
@@ -145,16 +149,32 @@ impl Plan {
 
 /// The assets that the request names. `+name` and `name+` mean the same as the two options.
 fn choose_assets(catalog: &Catalog, request: &Request) -> Result<ChosenAssets> {
-    let mut chosen = catalog.choose(&request.assets)?;
+    let mut chosen = catalog.choose(&request.patterns())?;
     chosen.upstream |= request.upstream;
     chosen.downstream |= request.downstream;
+    // An excluded asset matters only as the place from which its dependants or inputs are reached.
+    if !chosen.downstream && !chosen.upstream {
+        chosen.assets = chosen.without_excluded();
+    }
+    if chosen.assets.is_empty() {
+        return Err(Error::invalid("--exclude leaves no asset; choose more, or exclude less"));
+    }
     Ok(chosen)
 }
 
-fn find_blocked(statuses: &Statuses, planned: &AssetSets, request: &Request) -> AssetSets {
+/// `unrestatable`, and the rest of `planned` that cannot be built.
+fn find_blocked(
+    statuses: &Statuses,
+    planned: &AssetSets,
+    unrestatable: AssetSets,
+    request: &Request,
+) -> AssetSets {
     if request.ignore_upstream {
-        AssetSets::default()
-    } else {
-        blocked_in(statuses, planned, request.keep_downstream)
+        return unrestatable;
     }
+    let mut blocked = statuses.graph.spread(unrestatable, Direction::Down, |edge, set| {
+        set.intersection(planned.get(edge.downstream))
+    });
+    blocked.add_all(&blocked_in(statuses, planned, request.keep_downstream));
+    blocked
 }

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, HashMap};
 
 use infill_wire::{
-    BackfillId, Blocker, Estimate, Fix, InputProblem, Notice, PlannedAsset, Preview, Reason, words,
+    BackfillId, Blocker, Estimate, Fix, InputProblem, Notice, PlannedAsset, Preview, Reason,
+    Request, words,
 };
 
 use super::blocked::left_stale_by;
 use super::trial::MAX_INPUT_RUNS;
-use super::{Plan, Usage, Workload, describe_blockers, estimate};
+use super::{Plan, RestatementRefusal, Usage, Workload, describe_blockers, estimate};
 use crate::catalog::{AssetId, AssetSets, Graph};
 use crate::partition::PartitionSet;
 use crate::status::Statuses;
@@ -37,11 +38,12 @@ impl Plan {
         };
         let workloads: Vec<Workload> = self.batching.keys().zip(&assets).map(workload).collect();
         let estimate = estimate(graph, &workloads, &self.settings);
+        let Request { keep_downstream, full_refresh, .. } = self.request;
         let blockers =
-            describe_blockers(statuses, &self.blocked, &self.work, self.request.keep_downstream);
+            describe_blockers(statuses, &self.blocked, &self.work, keep_downstream, full_refresh);
         let left_stale = self.left_stale(statuses);
 
-        let notices = self.notices(graph, &blockers, &left_stale, in_flight, &estimate);
+        let notices = self.notices(statuses, &blockers, &left_stale, in_flight, &estimate);
 
         let selected = statuses.total_counts(&self.scope.selected);
         let declaring = self.batching.keys().copied().chain(self.scope.selected.assets());
@@ -66,20 +68,23 @@ impl Plan {
     /// Every warning, in the order shown, each with the option that would fix it if there is one.
     fn notices(
         &self,
-        graph: &Graph,
+        statuses: &Statuses,
         blockers: &[Blocker],
         left_stale: &AssetSets,
         in_flight: &[(BackfillId, &AssetSets)],
         estimate: &Estimate,
     ) -> Vec<Notice> {
+        let graph = &statuses.graph;
         let mut notices: Vec<Notice> =
             self.scope.warnings.iter().cloned().map(Notice::plain).collect();
-        notices.extend(blockers.iter().filter_map(|blocker| self.blocked_notice(graph, blocker)));
+        notices
+            .extend(blockers.iter().filter_map(|blocker| self.blocked_notice(statuses, blocker)));
+        notices.extend(self.past_range_notice(graph));
         notices.extend(self.final_notice(graph));
         notices.extend(self.left_stale_notice(graph, left_stale));
         let asset_warnings = self.batching.keys().filter_map(|asset| graph.warning_about(*asset));
         notices.extend(self.refused.iter().cloned().chain(asset_warnings).map(Notice::plain));
-        notices.extend(self.full_refresh_warnings(graph).map(Notice::plain));
+        notices.extend(self.dbt_warnings(statuses).into_iter().map(Notice::plain));
         notices.extend(self.source_warnings(graph).map(Notice::plain));
         notices.extend(self.no_input_notices(graph));
         notices.extend(self.overlap_warning(in_flight).map(Notice::plain));
@@ -127,19 +132,22 @@ impl Plan {
             outdating.add_all(&self.work);
         }
         left_stale.add_all(&statuses.sealed_readers_of(&outdating).difference(&self.work));
+        self.scope.stale_beyond_range.iter().for_each(|stale| left_stale.add_all(stale));
         left_stale
     }
 
     /// Returns `None` where the input is itself blocked, since that input has a notice of its own.
-    fn blocked_notice(&self, graph: &Graph, blocker: &Blocker) -> Option<Notice> {
-        let source = graph
-            .catalog
-            .id_of(&blocker.input)
-            .map(|id| graph.asset(id))
-            .filter(|input| input.spec.is_source());
+    fn blocked_notice(&self, statuses: &Statuses, blocker: &Blocker) -> Option<Notice> {
+        let input = statuses.graph.catalog.id_of(&blocker.input)?;
+        let source = Some(statuses.graph.asset(input)).filter(|input| input.spec.is_source());
         let (remedy, fix) = match blocker.problem {
             InputProblem::Blocked => return None,
             InputProblem::NotYet => (String::new(), None),
+            InputProblem::NotRestatable => {
+                let refusal = RestatementRefusal::of(statuses, input, self.request.full_refresh);
+                return refusal.map(|refusal| refusal.notice);
+            }
+            _ if self.chosen.excluded.contains(&input) => (", which is excluded".to_owned(), None),
             _ if let Some(source) = source => {
                 let verb = if source.spec.scan.is_some() { "scan" } else { "mark" };
                 (
@@ -163,6 +171,25 @@ impl Plan {
         Some(Notice { message: format!("{}{remedy}", blocker.message), spoken, fix })
     }
 
+    /// Warns of work outside the selection's range, which a `+` can add to any amount.
+    fn past_range_notice(&self, graph: &Graph) -> Option<Notice> {
+        let text = &self.request.partitions;
+        let may_go_past = self.chosen.upstream || self.chosen.downstream;
+        if !may_go_past || !graph.is_by_time(&self.chosen.assets, text) {
+            return None;
+        }
+        let assets = [self.work.assets(), self.scope.selected.assets()].concat();
+        let in_range: AssetSets = graph.select(&assets, text).ok()?.sets.into_iter().collect();
+        let beyond = self.work.difference(&in_range);
+        let what =
+            format!("{} of {}", words::count(beyond.len(), "partition"), graph.list_names(&beyond));
+        (!beyond.is_empty()).then(|| Notice {
+            message: format!("this goes past -p, to {what}"),
+            spoken: format!("this goes past the selection, to {what}"),
+            fix: None,
+        })
+    }
+
     fn final_notice(&self, graph: &Graph) -> Option<Notice> {
         let left_final = &self.scope.left_final;
         let count = words::count(left_final.len(), "final partition");
@@ -176,28 +203,21 @@ impl Plan {
         let unplanned = left_stale.difference(&self.scope.planned);
         let is_fixable = unplanned.iter().any(|(asset, set)| {
             let is_rebuildable = self.request.reopen || graph.final_among(asset, set) != *set;
-            is_rebuildable && !graph.asset(asset).spec.is_source()
+            let is_excluded = self.chosen.excluded.contains(&asset);
+            is_rebuildable && !is_excluded && !graph.asset(asset).spec.is_source()
         });
         let (count, names) =
             (words::count(left_stale.len(), "partition"), graph.list_names(left_stale));
         let problem = format!("this leaves {count} of {names} stale");
         (!left_stale.is_empty()).then(|| {
-            if is_fixable {
+            if is_fixable && self.scope.stale_beyond_range.is_some() {
+                let spoken = format!("{problem}, since the range bounds it");
+                let message = format!("{spoken}; without -p it rebuilds them too");
+                Notice { message, spoken, fix: None }
+            } else if is_fixable && !self.chosen.downstream {
                 Notice::with_fix(problem, "--downstream rebuilds them", Fix::Downstream)
             } else {
                 Notice::plain(problem)
-            }
-        })
-    }
-
-    fn full_refresh_warnings(&self, graph: &Graph) -> impl Iterator<Item = String> {
-        let assets = self.work.iter().map(|(id, _)| graph.asset(id));
-        assets.filter(|asset| asset.spec.needs_full_refresh().is_some()).map(|asset| {
-            let name = &asset.spec.name;
-            if self.request.full_refresh {
-                format!("the full refresh drops {name}, and builds it from what its inputs hold now")
-            } else {
-                format!("{name} is incremental, so if its table is there already this only adds what is new")
             }
         })
     }
@@ -211,7 +231,7 @@ impl Plan {
             .iter()
             .filter_map(|name| graph.catalog.id_of(name.trim_matches('+')));
         // A source is also named in order to rebuild its dependants, and then that is no mistake.
-        let named = named.filter(|_| self.scope.downstream.is_empty());
+        let named = named.filter(|_| !self.chosen.downstream);
         named.map(|id| graph.asset(id)).filter(|asset| asset.spec.is_source()).map(|asset| {
             format!(
                 "{} is a source, which is never run; mark it, or choose the assets that read it",

@@ -7,7 +7,8 @@
 
 use infill_wire::{Request, Result, Status};
 
-use super::blocked::left_stale_by;
+use super::blocked::{blocked_in, left_stale_by};
+use super::reach::{Reach, has_time};
 use crate::catalog::{AssetId, AssetSets, ChosenAssets, Direction};
 use crate::partition::PartitionSet;
 use crate::status::Statuses;
@@ -24,6 +25,9 @@ pub struct Scope {
     pub downstream: AssetSets,
     /// The selected partitions and direct dependants that only being final keeps out of the plan.
     pub left_final: AssetSets,
+    /// Where the range bounds the dependants of an asset without time, those that are stale already
+    /// and are not planned. It is `None` where the range bounds nothing.
+    pub stale_beyond_range: Option<AssetSets>,
     /// What the user should know about the selection, such as that a range was cut.
     pub warnings: Vec<String>,
 }
@@ -32,14 +36,17 @@ pub struct Scope {
 struct Scoping<'a> {
     statuses: &'a Statuses,
     request: &'a Request,
+    chosen: &'a ChosenAssets,
+    reach: &'a Reach,
 }
 
 impl Scope {
     pub fn new(statuses: &Statuses, chosen: &ChosenAssets, request: &Request) -> Result<Self> {
-        let scoping = Scoping { statuses, request };
-        let selection = statuses.graph.select(&chosen.assets, &request.partitions)?;
-        let selected: AssetSets = selection.sets.into_iter().collect();
-        let candidates = selected.map(|asset, set| scoping.plannable(asset, set.clone()));
+        let reach = Reach::new(statuses, chosen, request)?;
+        let scoping = Scoping { statuses, request, chosen, reach: &reach };
+        let mut asked_for = reach.selected.clone();
+        asked_for.add_all(&reach.readers);
+        let candidates = asked_for.map(|asset, set| scoping.plannable(asset, set.clone()));
         let only = scoping.wanted_statuses();
         let forced = if request.all {
             candidates.clone()
@@ -50,7 +57,7 @@ impl Scope {
         };
         let mut wanted = scoping.having_wanted_status(&candidates);
         let stale_dependants = if chosen.downstream && only.contains(&Status::Stale) {
-            scoping.stale_dependants_of(&selected)
+            scoping.stale_dependants_of(&asked_for)
         } else {
             AssetSets::default()
         };
@@ -61,7 +68,7 @@ impl Scope {
                 planned.add_all(&stale_dependants);
                 planned = scoping.with_dependants(planned);
             }
-            let downstream = planned.difference(&wanted);
+            let downstream = planned.difference(&wanted.intersection(&reach.selected));
             let left_stale = if chosen.upstream {
                 scoping.add_needed_inputs(&mut planned)
             } else {
@@ -69,9 +76,16 @@ impl Scope {
             };
             let turning_stale = candidates.intersection(&left_stale);
             if turning_stale.is_empty() || !only.contains(&Status::Stale) {
-                let left_final = scoping.left_final(&selected, &planned, chosen.downstream);
-                let warnings = selection.warnings;
-                return Ok(Self { selected, forced, planned, downstream, left_final, warnings });
+                let planned = planned.difference(&scoping.needing_more_than_the_range(&planned));
+                return Ok(Self {
+                    forced: forced.intersection(&planned),
+                    downstream: downstream.intersection(&planned),
+                    left_final: scoping.left_final(&asked_for, &planned),
+                    stale_beyond_range: scoping.stale_beyond_range(&planned),
+                    planned,
+                    selected: reach.selected,
+                    warnings: reach.warnings,
+                });
             }
             wanted.add_all(&turning_stale);
         }
@@ -90,11 +104,15 @@ impl Scoping<'_> {
         sets.map(|asset, set| self.statuses.with_any_status(asset, self.wanted_statuses(), set))
     }
 
-    /// A source is never planned, since there is no way to build it, and a final partition only
-    /// with `--reopen`.
+    /// Whether it has a way to be built, and is not excluded.
+    fn may_build(&self, asset: AssetId) -> bool {
+        !self.statuses.graph.asset(asset).spec.is_source() && !self.chosen.excluded.contains(&asset)
+    }
+
+    /// A final partition is planned only with `--reopen`.
     fn plannable(&self, asset: AssetId, mut set: PartitionSet) -> PartitionSet {
         let graph = &self.statuses.graph;
-        if graph.asset(asset).spec.is_source() {
+        if !self.may_build(asset) {
             return PartitionSet::default();
         }
         if !self.request.reopen {
@@ -105,7 +123,7 @@ impl Scoping<'_> {
 
     /// What building `planned` may make stale outside it, and could be planned for that reason.
     fn turning_stale(&self, planned: &AssetSets) -> AssetSets {
-        let Self { statuses, request } = self;
+        let Self { statuses, request, .. } = self;
         if !request.reopen || request.keep_downstream {
             return left_stale_by(statuses, planned, request.keep_downstream);
         }
@@ -124,6 +142,7 @@ impl Scoping<'_> {
                 if !statuses.of(edge.downstream).stale.is_empty() {
                     let fresh = statuses.with_status(asset, Status::Materialized, set);
                     let readers = statuses.made_stale_by(edge, &fresh);
+                    let readers = self.reach.limit(&statuses.graph, edge, readers);
                     found.add(edge.downstream, &self.plannable(edge.downstream, readers));
                 }
             }
@@ -135,6 +154,7 @@ impl Scoping<'_> {
     /// the dependants that are not materialized.
     fn with_dependants(&self, planned: AssetSets) -> AssetSets {
         self.statuses.graph.spread(planned, Direction::Down, |edge, set| {
+            let set = self.reach.limit(&self.statuses.graph, edge, set);
             let needed = if edge.stales {
                 set
             } else {
@@ -161,20 +181,49 @@ impl Scoping<'_> {
         }
     }
 
-    fn left_final(&self, selected: &AssetSets, planned: &AssetSets, downstream: bool) -> AssetSets {
+    /// Where the range bounds the plan, the dependants without time that cannot be built, and what
+    /// reads them. A table over all of history has to wait for all of it, and that is no reason for
+    /// the restatement of one week to fail.
+    fn needing_more_than_the_range(&self, planned: &AssetSets) -> AssetSets {
+        if self.reach.passing_the_range.is_empty() || self.request.ignore_upstream {
+            return AssetSets::default();
+        }
+        let graph = &self.statuses.graph;
+        let blocked = blocked_in(self.statuses, planned, self.request.keep_downstream);
+        let dependants = blocked.difference(&self.reach.selected);
+        let timeless = dependants.iter().filter(|(asset, _)| !has_time(graph, *asset));
+        let seeds = timeless.map(|(asset, set)| (asset, set.clone())).collect();
+        graph.spread(seeds, Direction::Down, |edge, set| {
+            set.intersection(dependants.get(edge.downstream))
+        })
+    }
+
+    fn stale_beyond_range(&self, planned: &AssetSets) -> Option<AssetSets> {
+        let passing = Vec::from_iter(self.reach.passing_the_range.iter().copied());
+        let dependants = self.statuses.graph.catalog.lineage(&passing, Direction::Down);
+        let stale = dependants.into_iter().filter(|asset| self.may_build(*asset));
+        let stale: AssetSets =
+            stale.map(|asset| (asset, self.statuses.of(asset).stale.clone())).collect();
+        (!passing.is_empty()).then(|| stale.difference(planned))
+    }
+
+    fn left_final(&self, selected: &AssetSets, planned: &AssetSets) -> AssetSets {
         if self.request.reopen {
             return AssetSets::default();
         }
         let graph = &self.statuses.graph;
         let final_part = |asset: AssetId, set: &PartitionSet| {
-            let is_source = graph.asset(asset).spec.is_source();
-            if is_source { PartitionSet::default() } else { graph.final_among(asset, set) }
+            if self.may_build(asset) {
+                graph.final_among(asset, set)
+            } else {
+                PartitionSet::default()
+            }
         };
         let mut left_out = self.having_wanted_status(&selected.map(final_part));
-        for (asset, set) in planned.iter().filter(|_| downstream) {
+        for (asset, set) in planned.iter().filter(|_| self.chosen.downstream) {
             for edge in graph.catalog.outputs(asset) {
                 if edge.stales && !graph.final_steps(edge.downstream).is_empty() {
-                    let readers = graph.downstream_of(edge, set);
+                    let readers = self.reach.limit(graph, edge, graph.downstream_of(edge, set));
                     left_out.add(edge.downstream, &final_part(edge.downstream, &readers));
                 }
             }

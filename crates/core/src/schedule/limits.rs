@@ -1,6 +1,6 @@
 //! Adds up what the runs in flight hold, and says which limit, if any, keeps another from starting.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use infill_wire::{BackfillId, WorkerId, words};
 
@@ -20,6 +20,8 @@ pub struct Occupancy {
     runs_by_pool: HashMap<String, u32>,
     runs_by_worker: HashMap<WorkerId, u32>,
     by_backfill: HashMap<BackfillId, BackfillLoad>,
+    /// The `locks` of the dbt models that are being built.
+    locked_views: HashSet<String>,
 }
 
 /// One backfill's runs in flight.
@@ -49,6 +51,8 @@ pub enum Limit {
     AssetConcurrency(u32),
     /// The asset has `first_run_alone`, and its current code has built nothing yet.
     FirstRun,
+    /// Another call of dbt is replacing a view that this model's call would replace too.
+    SharedView,
 }
 
 impl Occupancy {
@@ -97,6 +101,9 @@ impl Occupancy {
         if let Some(pool) = &graph.asset(id).spec.pool {
             *self.runs_by_pool.entry(pool.clone()).or_default() += 1;
         }
+        if let Some(model) = graph.asset(id).spec.dbt_model() {
+            self.locked_views.extend(model.locks.iter().cloned());
+        }
         let written = written_by(graph, id, run.window);
         for direction in [Direction::Up, Direction::Down] {
             for edge in graph.catalog.edges(id, direction) {
@@ -108,6 +115,10 @@ impl Occupancy {
 
     pub fn runs_of_worker(&self, worker: WorkerId) -> u32 {
         self.runs_by_worker.get(&worker).copied().unwrap_or(0)
+    }
+
+    pub fn runs_in_pool(&self, pool: &str) -> u32 {
+        self.runs_by_pool.get(pool).copied().unwrap_or(0)
     }
 
     pub fn runs_of_backfill(&self, backfill: BackfillId) -> u32 {
@@ -146,9 +157,13 @@ impl Occupancy {
         if let Some(limit) = asset.spec.concurrency.filter(|limit| running >= *limit) {
             return Some(Limit::AssetConcurrency(limit));
         }
+        let mut locks = asset.spec.dbt_model().into_iter().flat_map(|model| &model.locks);
+        if locks.any(|view| self.locked_views.contains(view)) {
+            return Some(Limit::SharedView);
+        }
         if let Some(name) = &asset.spec.pool {
             let size = statuses.graph.catalog.project.pools[name];
-            if self.runs_by_pool.get(name).is_some_and(|used| *used >= size) {
+            if self.runs_in_pool(name) >= size {
                 return Some(Limit::Pool { name: name.clone(), size });
             }
         }
@@ -205,6 +220,9 @@ impl std::fmt::Display for Limit {
             Self::Pool { name, size } => write!(f, "the pool `{name}` ({size} of {size} in use)"),
             Self::AssetConcurrency(limit) => {
                 write!(f, "room under the asset's limit of {} at once", runs(limit))
+            }
+            Self::SharedView => {
+                write!(f, "another call of dbt, which replaces a view that both use")
             }
             Self::FirstRun => write!(f, "the asset's first run, which goes alone"),
         }

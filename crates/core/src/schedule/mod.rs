@@ -35,6 +35,7 @@ mod readiness;
 mod report;
 mod retry;
 mod search;
+mod shared_calls;
 mod start;
 mod time_left;
 mod waiting;
@@ -51,6 +52,7 @@ pub use events::{Actor, ENGINE, Event, Notification};
 pub use failure_cause::failure_cause;
 use infill_wire::{BackfillId, RunId};
 pub use report::{FilesLeft, PartitionReport, RunEnding, RunReport};
+pub use shared_calls::SharedCall;
 pub use worker::Worker;
 
 use crate::catalog::{AssetId, Graph};

@@ -13,6 +13,14 @@ pub enum RunEnding {
     Lost,
     /// The machine could not start it, so no data was touched.
     NotStarted,
+    /// It shared a call of dbt, which passed it over after a failure. No data was touched.
+    HeldBack,
+}
+
+impl RunEnding {
+    pub fn may_have_touched_data(self) -> bool {
+        matches!(self, Self::Exited | Self::Lost)
+    }
 }
 
 /// The result of one run.
@@ -27,6 +35,8 @@ pub struct RunReport {
     /// Its work on another system could not be stopped, or is not known to have ended. Another
     /// attempt could then run beside it, so none starts until a person asks.
     pub may_still_be_running: bool,
+    /// Its call of dbt is known to have made again every view that it dropped.
+    pub has_restored_views: bool,
     /// A result for each partition, in order of time. Any that are left off the end count as
     /// interrupted.
     pub partitions: Vec<PartitionReport>,
@@ -69,6 +79,7 @@ impl RunReport {
             cost: None,
             error: Some(error.into()),
             may_still_be_running: false,
+            has_restored_views: false,
             partitions: Vec::new(),
         }
     }
@@ -78,7 +89,7 @@ impl RunReport {
         let outcomes = || self.partitions.iter().map(|result| &result.outcome);
         match self.ending {
             RunEnding::Lost => RunState::Lost,
-            RunEnding::NotStarted => RunState::Cancelled,
+            RunEnding::NotStarted | RunEnding::HeldBack => RunState::Cancelled,
             RunEnding::Exited => {
                 if outcomes().any(|outcome| *outcome == PartitionOutcome::Interrupted) {
                     RunState::Cancelled

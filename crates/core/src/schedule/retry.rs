@@ -6,7 +6,7 @@ use infill_wire::{BackfillId, BackfillState, Result, RetryRequest, Status, words
 
 use super::asset_work::AttemptHistory;
 use super::{Actor, AssetWork, Backfill, SchedulerState, Stage, unknown_backfill};
-use crate::catalog::{AssetId, Direction, Graph, match_names};
+use crate::catalog::{AssetId, Direction, Graph, match_names, split_patterns};
 use crate::partition::PartitionSet;
 use crate::partition::selection::{self, SelectionTarget};
 use crate::plan;
@@ -32,6 +32,7 @@ impl SchedulerState {
         if requeued == 0 && !is_held {
             return Ok(());
         }
+        backfill.block_what_cannot_be_restated(&self.statuses);
         if !backfill.launch_record.options.ignore_upstream {
             backfill.block_what_still_lacks_inputs(&self.statuses);
         }
@@ -48,10 +49,16 @@ impl Backfill {
         let names: Vec<&str> = self.asset_work.iter().map(|work| &*work.name).collect();
         let mut indices: Vec<usize> =
             if request.assets.is_empty() { (0..names.len()).collect() } else { Vec::new() };
+        let matching = |pattern: &str| {
+            match_names(pattern, &names)
+                .map_err(|error| error.at(format!("in backfill {}", self.id)))
+        };
         for pattern in &request.assets {
-            let matching = match_names(pattern, &names)
-                .map_err(|error| error.at(format!("in backfill {}", self.id)))?;
-            indices.extend(matching);
+            indices.extend(matching(pattern)?);
+        }
+        for pattern in split_patterns(&request.exclude) {
+            let excluded = matching(pattern)?;
+            indices.retain(|index| !excluded.contains(index));
         }
         let targets: Vec<SelectionTarget> = indices
             .iter()
@@ -91,6 +98,24 @@ impl Backfill {
         }
         self.assign_all(&unblocked, Stage::Pending);
         self.counts().pending - pending_before
+    }
+
+    /// Blocks the queued dbt models that a run would not restate, by the same rule as a plan. One
+    /// that has been rebuilt by other means is left to be skipped.
+    fn block_what_cannot_be_restated(&mut self, statuses: &Statuses) {
+        let pending = self.at(Stage::Pending);
+        let full_refresh = self.launch_record.options.full_refresh;
+        let changing = statuses.spread_staleness(
+            pending.map(|asset, set| statuses.not_materialized(asset, set)),
+            |asset, set| set.intersection(pending.get(asset)),
+        );
+        let blocked = pending.map(|asset, set| {
+            let is_forced = self.work_on(asset).is_some_and(|work| work.forced.intersects(set));
+            let will_run = is_forced || !changing.get(asset).is_empty();
+            let is_refused = plan::RestatementRefusal::of(statuses, asset, full_refresh).is_some();
+            if will_run && is_refused { set.clone() } else { PartitionSet::default() }
+        });
+        self.assign_all(&blocked, Stage::Blocked);
     }
 
     /// Blocks the queued partitions whose inputs are still not there, by the same rule as a plan.

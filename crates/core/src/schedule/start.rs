@@ -17,6 +17,7 @@ use infill_wire::{BackfillId, BackfillState, WorkerId};
 use super::finish::LOSSES_BEFORE_ISOLATION;
 use super::limits::{Occupancy, RunInFlight};
 use super::search::{Frontiers, NextRun, Search};
+use super::shared_calls::{Gathering, SharedCall};
 use super::{AssetWork, Backfill, Claim, SchedulerState, Stage, Worker};
 use crate::catalog::{AssetSets, Builder, Placement};
 use crate::partition::{PartitionSet, Span};
@@ -28,6 +29,8 @@ use crate::time::UnixMillis;
 pub struct Started {
     /// New runs.
     pub claims: Vec<Claim>,
+    /// Which of the new runs are to be executed together.
+    pub shared_calls: Vec<SharedCall>,
     /// Remote runs that another worker started, and that this one is to attach to.
     pub adopted: Vec<Claim>,
     /// When to ask again even if nothing happens, because a retry's delay or a rate's interval
@@ -136,18 +139,34 @@ impl SchedulerState {
             // Starting nothing more lets the worker drain, until this run can have it to itself.
             return if is_for_this_worker { AfterTurn::EndRound } else { AfterTurn::LeaveQueue };
         }
-        let window = work.space.to_stored(&run.span);
-        let in_flight = RunInFlight {
-            worker: Some(worker.id),
-            window: &window,
-            partitions: run.span.len(),
-            age_millis: 0,
-        };
-        round.occupancy.add_run(&self.statuses.graph, backfill, work, in_flight);
+        let gathering =
+            Gathering { statuses: &self.statuses, occupancy: &round.occupancy, backfill, worker };
+        let sharing = if is_for_this_worker { gathering.runs_to_share(&run) } else { Vec::new() };
+        let threads = (!sharing.is_empty()).then(|| gathering.threads(&run));
+        let runs: Vec<NextRun> = std::iter::once(run).chain(sharing).collect();
+        for NextRun { work_index, span } in &runs {
+            let work = &backfill.asset_work[*work_index];
+            let in_flight = RunInFlight {
+                worker: Some(worker.id),
+                window: &work.space.to_stored(span),
+                partitions: span.len(),
+                age_millis: 0,
+            };
+            round.occupancy.add_run(&self.statuses.graph, backfill, work, in_flight);
+        }
         let place = round.place_in_queue(backfill, self.revision.next());
 
         if is_for_this_worker {
-            started.claims.extend(self.claim(id, run, worker.id));
+            let first_new = started.claims.len();
+            started
+                .claims
+                .extend(runs.into_iter().filter_map(|run| self.claim(id, run, worker.id)));
+            if let Some(threads) = threads {
+                let runs = started.claims[first_new..].iter().map(|claim| claim.id).collect();
+                started.shared_calls.push(SharedCall { runs, threads });
+                // The frontiers may point at the runs that have just been taken from under them.
+                round.frontiers.remove(&id);
+            }
             if must_run_alone { AfterTurn::EndRound } else { AfterTurn::Rejoin(place) }
         } else if backfill.progress.settings.rate.is_some() {
             // A pretended start is not recorded, so the rate limit would not hold back the next.

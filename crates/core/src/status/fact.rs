@@ -190,6 +190,14 @@ impl Fact {
             .max(blind_reads.and_then(|reads| reads.latest_event()))
     }
 
+    /// Whether no build, mark, failure or edit has been noted here since a run `began`.
+    pub fn is_quiet_since(&self, began: Revision) -> bool {
+        let Setbacks { failed, wiped, marked_stale, doubts, .. } = self.setbacks();
+        let events = [self.built, self.changed, *failed, *wiped, *marked_stale];
+        events.iter().all(|event| *event <= Some(began))
+            && doubts.lost_inputs.iter().all(|note| note.outlives_run != Some(began))
+    }
+
     /// If this input makes `reader` stale, returns the revision of the event that does so.
     ///
     /// That is a change after the reader began, a failure or a vanishing since then that still

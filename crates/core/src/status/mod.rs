@@ -19,6 +19,7 @@ mod record;
 mod revision;
 mod roots;
 mod scan;
+mod scan_hints;
 mod scan_marks;
 mod trace;
 
@@ -33,6 +34,7 @@ pub use record::{Content, FactChange, PartitionOutcome};
 pub use revision::Revision;
 pub use roots::Root;
 pub use scan::{FoundData, ScanFindings, ScanRecord, ScanRecords};
+pub use scan_hints::UnheededChange;
 pub use scan_marks::{AssetScan, OlderReaders, ScanMark};
 pub use trace::{InputsChange, RootCause, StalenessTrace};
 
@@ -69,7 +71,7 @@ pub struct AssetState {
     /// The built partitions whose run left nothing at a scanned path that may be wrong.
     pub left_nothing: PartitionSet,
     /// The missing partitions that a scan found gone, and that may yet come back.
-    vanished: PartitionSet,
+    pub vanished: PartitionSet,
     /// The built partitions that are stale by their own facts, whatever their inputs say.
     stale_by_itself: PartitionSet,
     /// The built partitions that would read other keys today; see `changed_keys`.

@@ -38,6 +38,14 @@ pub struct FoundData {
     pub written_at: HashMap<Partition, i64>,
     /// This scan cannot tell a partition that was built with no rows from one that is gone.
     pub omits_empty_partitions: bool,
+    /// The partitions that were looked at, if not all were. Nothing is concluded about the others.
+    pub within: Option<PartitionSet>,
+}
+
+impl FoundData {
+    pub fn was_looked_at(&self, partition: Partition) -> bool {
+        self.within.as_ref().is_none_or(|within| within.contains(partition))
+    }
 }
 
 /// How a scan of one asset differs from what infill knew.
@@ -114,15 +122,16 @@ impl Comparison<'_> {
         self.statuses.fact(self.asset, partition)
     }
 
-    /// Whether the partition is not running, and nothing was recorded of it since the scan began.
-    /// Otherwise what the scan saw may be half written, or out of date already.
+    /// Whether the partition was looked at, is not running, and has had nothing recorded since the
+    /// scan began. Otherwise what the scan saw may be half written, or out of date already.
     fn was_undisturbed(&self, partition: Partition) -> bool {
         let fact = self.fact(partition);
         let setbacks = fact.setbacks();
         let last_seen = self.earlier.get(&partition).map(|record| record.recorded_at);
         let events =
             [fact.built, setbacks.failed, setbacks.wiped, setbacks.marked_stale, last_seen];
-        !self.running.contains(partition)
+        self.found.was_looked_at(partition)
+            && !self.running.contains(partition)
             && events.iter().all(|event| *event <= Some(self.scan_began))
     }
 

@@ -86,8 +86,7 @@ impl Service {
             let (partitions, selection) = (set.len(), work.space.selection(&set));
             (partitions > 0).then(|| Outdated { asset: work.name.clone(), partitions, selection })
         };
-        let (blocked, keep_downstream) =
-            (backfill.at(Stage::Blocked), backfill.launch_record.options.keep_downstream);
+        let (blocked, options) = (backfill.at(Stage::Blocked), &backfill.launch_record.options);
         let estimate = mirror.scheduler.estimate_pending(&backfill);
         Ok(BackfillDetail {
             backfill: backfill.summary(),
@@ -107,7 +106,8 @@ impl Service {
                 &mirror.scheduler.statuses,
                 &blocked,
                 backfill.unfinished(),
-                keep_downstream,
+                options.keep_downstream,
+                options.full_refresh,
             ),
             outdated: backfill.asset_work.iter().filter_map(outdated).collect(),
             warnings: (backfill.asset_work.iter())

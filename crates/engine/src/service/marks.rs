@@ -36,7 +36,8 @@ impl Service {
         }
         let reason = self.read_reason(request.reason.as_deref())?;
         let marking = Marking { reason, ..Marking::plain(request.mark, request.keep_downstream) };
-        let mut picked = self.pick(&request.assets, &request.partitions, request.dry_run).await?;
+        let patterns = infill_wire::asset_patterns(&request.assets, &request.exclude);
+        let mut picked = self.pick(&patterns, &request.partitions, request.dry_run).await?;
         if let Some(only) = &request.only {
             picked.partitions = picked.having(only);
         }
@@ -80,7 +81,8 @@ impl Service {
     /// Records that the selected partitions hold what today's definition would build.
     pub async fn accept(&self, request: &AcceptRequest, actor: &Actor) -> Result<AcceptResult> {
         let reason = self.read_reason(request.reason.as_deref())?;
-        let mut picked = self.pick(&request.assets, &request.partitions, request.dry_run).await?;
+        let patterns = infill_wire::asset_patterns(&request.assets, &request.exclude);
+        let mut picked = self.pick(&patterns, &request.partitions, request.dry_run).await?;
         let accepted = picked.partitions.map(|asset, set| picked.statuses().acceptable(asset, set));
         if !accepted.is_empty() {
             let what =

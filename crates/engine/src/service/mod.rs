@@ -19,6 +19,7 @@ mod partitions;
 mod refuse_secrets;
 mod repeating_scans;
 mod scan_failures;
+mod scan_warnings;
 mod scans;
 mod upkeep;
 mod why;

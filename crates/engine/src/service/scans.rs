@@ -4,16 +4,17 @@
 //! are compared with the fingerprints that were last taken, and the differences are recorded as marks,
 //! so that statuses have only one set of rules.
 
-use infill_connectors::FoundPartitions;
-use infill_core::catalog::{Asset, AssetId, Direction, Graph, Scan};
+use infill_connectors::{FoundPartitions, MAX_HASHED_ROWS, ScanTarget};
+use infill_core::catalog::{Asset, AssetId, AssetSets, Direction, Scan};
 use infill_core::plan::leave_out_unusable;
 use infill_core::schedule::{Actor, ENGINE, SchedulerState};
-use infill_core::status::{AssetScan, OlderReaders, Revision, ScanFindings, ScanMark};
+use infill_core::status::{AssetScan, Revision, ScanFindings, ScanMark};
 use infill_core::text::StableHasher;
 use infill_wire::{Error, ErrorKind, Result, ScanRequest, ScanResult, ScannedAsset, words};
 
 use super::Service;
 use super::scan_failures::FailedScan;
+use super::scan_warnings::warnings_across_assets;
 use crate::mirror::no_assets;
 use crate::project::LockedMirror;
 
@@ -42,7 +43,8 @@ impl Service {
     /// scan fails, nothing is recorded of the others unless the request has `keep_going`.
     pub async fn scan(&self, request: &ScanRequest, actor: &Actor) -> Result<ScanResult> {
         let graph = self.project.read(&no_assets).await?.mirror.scheduler.graph().clone();
-        let mut assets = graph.catalog.choose_whole_assets(&request.assets)?;
+        let patterns = infill_wire::asset_patterns(&request.assets, &request.exclude);
+        let mut assets = graph.catalog.choose_whole_assets(&patterns)?;
         assets.retain(|asset| graph.asset(*asset).spec.scan.is_some());
         if assets.is_empty() {
             return Err(Error::invalid(
@@ -64,7 +66,7 @@ impl Service {
         actor: &Actor,
     ) -> Result<ScanResult> {
         let mut failed = Vec::new();
-        let observations = self.observe(names, &mut failed).await?;
+        let observations = self.observe(names, &request.partitions, &mut failed).await?;
         let scanned = self.record_observations(&observations, &mut failed, request, actor).await;
         if !request.dry_run {
             let assets = scanned.iter().flat_map(|scanned| &scanned.assets);
@@ -79,22 +81,34 @@ impl Service {
     async fn observe(
         &self,
         names: &[&str],
+        selection: &str,
         failed: &mut Vec<FailedScan>,
     ) -> Result<Vec<Observation>> {
         let mirror = self.project.read(&no_assets).await?.mirror;
         let (graph, began) = (mirror.scheduler.graph().clone(), mirror.scheduler.revision);
         drop(mirror);
-        let mut chosen = Vec::new();
+        let mut usable = Vec::new();
         for id in names.iter().filter_map(|name| graph.catalog.id_of(name)) {
-            let asset = graph.asset(id);
             match graph.check_usable(id) {
-                Ok(()) => chosen.extend(asset.spec.scan.clone().map(|scan| (asset.clone(), scan))),
-                Err(refusal) => failed.push((asset.spec.name.clone(), refusal)),
+                Ok(()) => usable.push(id),
+                Err(refusal) => failed.push((graph.asset(id).spec.name.clone(), refusal)),
             }
         }
-        let results = infill_connectors::scan_assets(&chosen, graph.now, self.secrets()).await;
+        let selected: Option<AssetSets> = match selection.trim() {
+            "" => None,
+            _ => Some(graph.select(&usable, selection)?.sets.into_iter().collect()),
+        };
+        let target = |id: AssetId| {
+            let (asset, within) =
+                (graph.asset(id), selected.as_ref().map(|sets| sets.get(id).clone()));
+            let is_left_out = within.as_ref().is_some_and(|within| within.is_empty());
+            let scan = asset.spec.scan.clone().filter(|_| !is_left_out)?;
+            Some(ScanTarget { asset: asset.clone(), scan, within })
+        };
+        let targets: Vec<ScanTarget> = usable.into_iter().filter_map(target).collect();
+        let results = infill_connectors::scan_assets(&targets, graph.now, self.secrets()).await;
         let mut observations = Vec::new();
-        for ((asset, scan), result) in chosen.into_iter().zip(results) {
+        for (ScanTarget { asset, scan, .. }, result) in targets.into_iter().zip(results) {
             match result {
                 Ok(found) => observations.push(Observation { asset, scan, found, began }),
                 Err(error) => failed.push((asset.spec.name.clone(), error)),
@@ -251,7 +265,12 @@ fn summarise(scheduler: &SchedulerState, comparisons: &[Comparison]) -> ScanResu
         digest.add(&asset.spec.name).add(serde_json::json!(spans).to_string());
         assets.push(ScannedAsset {
             asset: asset.spec.name.clone(),
-            found: found.data.fingerprints.len() as u64,
+            found: found
+                .data
+                .fingerprints
+                .keys()
+                .filter(|it| found.data.was_looked_at(**it))
+                .count() as u64,
             new: new.len(),
             changed: changed.len(),
             vanished: vanished.len(),
@@ -262,7 +281,7 @@ fn summarise(scheduler: &SchedulerState, comparisons: &[Comparison]) -> ScanResu
     }
     let scans = asset_scans(comparisons);
     let older = scheduler.statuses.older_readers(&scans);
-    warnings.extend(older.iter().map(|older| older_readers_warning(scheduler.graph(), older)));
+    warnings.extend(warnings_across_assets(&scheduler.statuses, &scans, &older));
     let has_marks = !ScanMark::all(&scans, &older).is_empty();
     ScanResult {
         digest: digest.finish_hex(8),
@@ -279,6 +298,13 @@ fn warnings_about(scheduler: &SchedulerState, comparison: &Comparison) -> Vec<St
     let (name, mut warnings) = (&asset.spec.name, Vec::new());
     if let Some(root) = &found.missing_root_folder {
         warnings.push(format!("the folder {root} of {name} is not there"));
+    }
+    if found.was_only_counted && comparison.is_first_scan {
+        warnings.push(format!(
+            "{name} has over {} rows, so they are only counted, and an update goes unseen; give the \
+             source a loaded_at_field or an event_time",
+            words::number(MAX_HASHED_ROWS)
+        ));
     }
     if found.unmatched_rows > 0 {
         let rows = words::count(found.unmatched_rows, "row");
@@ -300,21 +326,6 @@ fn warnings_about(scheduler: &SchedulerState, comparison: &Comparison) -> Vec<St
         ));
     }
     warnings
-}
-
-fn older_readers_warning(graph: &Graph, older: &OlderReaders) -> String {
-    let (reader, input) = (graph.asset(older.asset), &graph.asset(older.input).spec.name);
-    let consequence = if older.is_doubtful {
-        "a copy can scramble file times, so this makes nothing stale; mark them as stale if they are"
-    } else {
-        "that makes them stale"
-    };
-    format!(
-        "the files of {} of {} ({}) are older than those of their input {input}; {consequence}",
-        words::count(older.partitions.len(), "partition"),
-        reader.spec.name,
-        words::shorten(&reader.space.selection(&older.partitions), 80)
-    )
 }
 
 /// How many built partitions the scan would make stale, found by recording it on a copy of the statuses.

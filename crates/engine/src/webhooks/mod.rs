@@ -94,7 +94,9 @@ impl Project {
                     retry_after: reply.retry_after(),
                     is_permanent: is_gone_for_good(webhook, reply.status.as_u16()),
                 },
-                Err(no_answer) => Failure { cause: no_answer.cause, retry_after: None, is_permanent: false },
+                Err(no_answer) => {
+                    Failure { cause: no_answer.cause, retry_after: None, is_permanent: false }
+                }
             };
             return self.record_failure(&delivery, failure).await;
         }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use infill_config::Secrets;
-use infill_connectors::{Job, LogBuffer, StopReason};
+use infill_connectors::{Job, LogBuffer, StopReason, execute_run, execute_shared_call};
 use infill_core::catalog::Placement;
-use infill_core::schedule::{Claim, RunEnding, RunReport};
+use infill_core::schedule::{Claim, RunEnding, RunReport, SharedCall};
 use infill_core::status::PartitionOutcome;
 use infill_process::Lease;
 use infill_store::Transaction;
@@ -27,8 +27,9 @@ const OVERFLOWING_LOG_SAVE_INTERVAL: Duration = Duration::from_secs(3);
 #[derive(Default)]
 pub(super) struct HeldRuns {
     held: BTreeMap<RunId, HeldRun>,
-    /// One task for each run that is still executing.
-    tasks: JoinSet<RunReport>,
+    /// One task for each run that is still executing, or for several that share a call of dbt. It
+    /// returns their reports in the order of their ids.
+    tasks: JoinSet<Vec<RunReport>>,
     /// The tasks that remove what recorded runs have left behind in Kubernetes.
     clean_ups: JoinSet<()>,
 }
@@ -50,33 +51,58 @@ struct HeldRun {
 }
 
 impl HeldRuns {
-    /// Executes `job` in a task of its own. Its claim must be committed already.
-    pub fn start(&mut self, job: Job, lease: Arc<Lease>, secrets: Secrets) {
-        let (claim, is_adopted) = (job.claim.clone(), job.is_adopted);
+    /// Executes `jobs`, whose claims must be committed already. Each has a task of its own, unless it
+    /// is in one of `shared_calls`.
+    pub fn start(
+        &mut self,
+        mut jobs: Vec<Job>,
+        shared_calls: &[SharedCall],
+        lease: &Arc<Lease>,
+        secrets: &Secrets,
+    ) {
+        for call in shared_calls {
+            let together = jobs.extract_if(.., |job| call.runs.contains(&job.claim.id)).collect();
+            self.start_task(together, call.threads, lease.clone(), secrets.clone());
+        }
+        for job in jobs {
+            self.start_task(vec![job], 1, lease.clone(), secrets.clone());
+        }
+    }
+
+    fn start_task(&mut self, jobs: Vec<Job>, threads: u32, lease: Arc<Lease>, secrets: Secrets) {
         let (stop, stop_receiver) = watch::channel(None);
-        let log = Arc::new(LogBuffer::new(&secrets));
-        let task_log = log.clone();
+        let jobs: Vec<(Job, Arc<LogBuffer>)> =
+            jobs.into_iter().map(|job| (job, Arc::new(LogBuffer::new(&secrets)))).collect();
+        let held: Vec<(Claim, bool, Arc<LogBuffer>)> = jobs
+            .iter()
+            .map(|(job, log)| (job.claim.clone(), job.is_adopted, log.clone()))
+            .collect();
         // The future is boxed to keep the task small. Tokio aligns a task more strictly than usual,
         // and glibc does not reuse the hole that one task leaves for the next. With this large
         // future inside each task, those holes would take nearly as much memory as the facts do.
         let run = Box::pin(async move {
-            infill_connectors::execute_run(&job, &lease, &task_log, stop_receiver, &secrets).await
+            match &jobs[..] {
+                [(job, log)] => vec![execute_run(job, &lease, log, stop_receiver, &secrets).await],
+                jobs => {
+                    Box::pin(execute_shared_call(jobs, threads, &lease, stop_receiver, &secrets))
+                        .await
+                }
+            }
         });
         let task = self.tasks.spawn(run).id();
-        let log_saved_at = Instant::now();
-        self.held.insert(
-            claim.id,
-            HeldRun {
+        for (claim, is_adopted, log) in held {
+            let run = HeldRun {
                 claim,
                 is_adopted,
                 task,
-                stop,
+                stop: stop.clone(),
                 log,
-                log_saved_at,
+                log_saved_at: Instant::now(),
                 log_is_being_saved: false,
                 report: None,
-            },
-        );
+            };
+            self.held.insert(run.claim.id, run);
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -101,9 +127,12 @@ impl HeldRuns {
         }
         while let Some(ended) = next {
             let task = ended.as_ref().map_or_else(JoinError::id, |(task, _)| *task);
-            if let Some(run) = self.held.values_mut().find(|run| run.task == task) {
-                run.report =
-                    Some(ended.map_or_else(|error| run.report_panic(&error), |(_, report)| report));
+            let mut reports = ended.map(|(_, reports)| reports.into_iter());
+            for run in self.held.values_mut().filter(|run| run.task == task) {
+                run.report = match &mut reports {
+                    Ok(reports) => reports.next(),
+                    Err(panic) => Some(run.report_panic(panic)),
+                };
             }
             next = self.tasks.try_join_next_with_id();
         }
@@ -128,6 +157,18 @@ impl HeldRuns {
     /// The runs that have ended and are not yet recorded in the store.
     pub fn reports(&self) -> impl Iterator<Item = (&Claim, &RunReport)> {
         self.held.values().filter_map(|run| Some((&run.claim, run.report.as_ref()?)))
+    }
+
+    /// The same as [`HeldRuns::reports`], with those together that were executed together.
+    pub fn reports_by_task(&self) -> Vec<Vec<(&Claim, &RunReport)>> {
+        let ended: Vec<&HeldRun> = self.held.values().filter(|run| run.report.is_some()).collect();
+        // The runs of one task were claimed one after another, and so are neighbours.
+        let tasks = ended.chunk_by(|one, next| one.task == next.task);
+        tasks
+            .map(|runs| {
+                runs.iter().filter_map(|run| Some((&run.claim, run.report.as_ref()?))).collect()
+            })
+            .collect()
     }
 
     /// The Kubernetes runs that have succeeded and are recorded, whose Jobs can be deleted. The Job

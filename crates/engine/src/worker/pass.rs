@@ -7,8 +7,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use infill_connectors::{Job, StopReason};
-use infill_core::catalog::AssetId;
-use infill_core::schedule::{Backfill, Claim, FilesLeft, RunEnding, RunReport, SchedulerState};
+use infill_core::catalog::dbt::DroppedView;
+use infill_core::catalog::{AssetId, AssetSpec};
+use infill_core::schedule::{
+    Backfill, Claim, FilesLeft, RunEnding, RunReport, SchedulerState, SharedCall,
+};
 use infill_store::Transaction;
 use infill_wire::{BackfillId, BackfillState, Result, RunId, WorkerId};
 use tokio::time::Instant;
@@ -38,6 +41,7 @@ pub(super) struct PassOutcome {
 #[derive(Default)]
 struct ClaimedRuns {
     jobs: Vec<Job>,
+    shared_calls: Vec<SharedCall>,
     /// When time alone will give the worker something more to do.
     wake_at: Option<Instant>,
 }
@@ -94,10 +98,8 @@ impl WorkerLoop {
 
         self.has_registered = true;
         self.runs.confirm_commit(to_clean_up);
-        let ClaimedRuns { jobs, mut wake_at } = claimed;
-        for job in jobs {
-            self.runs.start(job, self.lease.clone(), self.project.secrets.clone());
-        }
+        let ClaimedRuns { jobs, shared_calls, mut wake_at } = claimed;
+        self.runs.start(jobs, &shared_calls, &self.lease, &self.project.secrets);
         if next_step == NextStep::ReplaceLease {
             self.replace_lease().await?;
             wake_at = Some(Instant::now());
@@ -137,15 +139,19 @@ impl WorkerLoop {
         scheduler: &mut SchedulerState,
         worker_id: WorkerId,
     ) -> Result<()> {
-        for (claim, report) in self.runs.reports() {
-            if report.ending == RunEnding::NotStarted && !is_cancelled(scheduler, claim) {
-                let error = report.error.as_deref().unwrap_or_default();
-                tracing::error!("run {}: {error}; it will be tried again", claim.id);
-                self.no_claims_before = Instant::now() + PAUSE_AFTER_FAILED_START;
+        for ended_together in self.runs.reports_by_task() {
+            let mut reports = Vec::new();
+            for (claim, report) in ended_together {
+                if report.ending == RunEnding::NotStarted && !is_cancelled(scheduler, claim) {
+                    let error = report.error.as_deref().unwrap_or_default();
+                    tracing::error!("run {}: {error}; it will be tried again", claim.id);
+                    self.no_claims_before = Instant::now() + PAUSE_AFTER_FAILED_START;
+                }
+                let mut report = report.clone();
+                look_up_earlier_files(tx, scheduler, claim.id, &mut report).await?;
+                reports.push((claim.id, report));
             }
-            let mut report = report.clone();
-            look_up_earlier_files(tx, scheduler, claim.id, &mut report).await?;
-            scheduler.finish(worker_id, claim.id, report);
+            scheduler.finish_together(worker_id, reports);
         }
         Ok(())
     }
@@ -173,7 +179,10 @@ impl WorkerLoop {
         worker_id: WorkerId,
     ) -> Result<ClaimedRuns> {
         if self.no_claims_before > Instant::now() {
-            return Ok(ClaimedRuns { jobs: Vec::new(), wake_at: Some(self.no_claims_before) });
+            return Ok(ClaimedRuns {
+                wake_at: Some(self.no_claims_before),
+                ..ClaimedRuns::default()
+            });
         }
         // A run that started during a reload would execute new code under the old version.
         if self.project.is_reloading() {
@@ -197,7 +206,7 @@ impl WorkerLoop {
                 Instant::now() + Duration::from_millis(millis as u64)
             })
         };
-        Ok(ClaimedRuns { jobs, wake_at })
+        Ok(ClaimedRuns { jobs, shared_calls: started.shared_calls, wake_at })
     }
 
     /// Signals each run that was cancelled, or that the store no longer has under this worker's name.
@@ -287,6 +296,12 @@ fn assets_being_built(
                 || (backfill.is_paused_by_an_edit() && backfill.has_planned_code(scheduler.graph()))
         })
         .flat_map(|backfill| backfill.assets())
+        .flat_map(|asset| {
+            // Their facts say whether the views that a call of dbt drops are there to be dropped.
+            let catalog = &scheduler.graph().catalog;
+            let makers = dropped_views(&catalog.assets[asset].spec).flat_map(|view| &view.made_by);
+            makers.filter_map(|name| catalog.id_of(name)).chain([asset])
+        })
         .collect()
 }
 
@@ -307,7 +322,14 @@ fn new_job(scheduler: &SchedulerState, claim: Claim) -> Option<Job> {
     // An adopted run's asset may be gone from the configuration, and the run must still be followed
     // to its end.
     let spec = work.asset.map(|id| scheduler.graph().asset(id).spec.clone()).unwrap_or_default();
+    let statuses = &scheduler.statuses;
+    let is_built = |name: &String| {
+        statuses.graph.catalog.id_of(name).is_some_and(|id| !statuses.of(id).built.is_empty())
+    };
+    let existing_views = dropped_views(&spec).filter(|view| view.made_by.iter().any(is_built));
     Some(Job {
+        views_to_restore: existing_views.cloned().collect(),
+        has_new_code: work.asset.is_some_and(|id| !statuses.has_build_by_current_code(id)),
         spec,
         space: work.space.clone(),
         span,
@@ -317,6 +339,10 @@ fn new_job(scheduler: &SchedulerState, claim: Claim) -> Option<Job> {
         age: Duration::from_millis((scheduler.clock - claim.started_at).max(0) as u64),
         claim,
     })
+}
+
+fn dropped_views(spec: &AssetSpec) -> impl Iterator<Item = &DroppedView> {
+    spec.dbt_model().into_iter().flat_map(|model| &model.dropped_views)
 }
 
 /// Like [`new_job`], for a remote run that another worker started.

@@ -1,12 +1,12 @@
 //! A worker's row in the store, which tells other processes what work it takes and what code it
 //! has.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use infill_core::catalog::{AssetId, Catalog};
+use infill_core::catalog::{AssetId, Catalog, split_patterns};
 use infill_core::schedule::{SchedulerState, Worker};
 use infill_core::text::suggest;
-use infill_wire::{Error, Result, WorkerId};
+use infill_wire::{EXCLUSION_PREFIX, Error, Result, WorkerId};
 
 use super::{WorkerOptions, WorkerOrder};
 
@@ -27,12 +27,19 @@ impl WorkerOptions {
     /// The assets that this worker builds. Each pattern is matched by itself, so that one which an
     /// edit has left with no match is skipped and the others still apply.
     fn assets_taken(&self, catalog: &Catalog) -> Vec<AssetId> {
-        let mut assets: Vec<AssetId> = if self.assets.is_empty() {
-            (0..catalog.assets.len()).collect()
-        } else {
-            let matching = |pattern| catalog.choose_whole_assets(pattern).unwrap_or_default();
-            self.assets.chunks(1).flat_map(matching).collect()
+        let matching = |patterns: &[&str]| -> BTreeSet<AssetId> {
+            let chosen = |pattern: &&str| catalog.choose_whole_assets(&[(*pattern).to_owned()]);
+            patterns.iter().flat_map(chosen).flatten().collect()
         };
+        let (mut included, mut excluded) = (Vec::new(), Vec::new());
+        for pattern in split_patterns(&self.assets) {
+            match pattern.strip_prefix(EXCLUSION_PREFIX) {
+                Some(pattern) => excluded.push(pattern),
+                None => included.push(pattern),
+            }
+        }
+        let included = matching(if included.is_empty() { &["*"] } else { &included });
+        let mut assets: Vec<AssetId> = included.difference(&matching(&excluded)).copied().collect();
         let is_in_pools = |pool: &Option<String>| {
             self.pools.is_empty() || pool.as_ref().is_some_and(|pool| self.pools.contains(pool))
         };

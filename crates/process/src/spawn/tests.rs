@@ -14,8 +14,12 @@ async fn start(script: &str, change: impl FnOnce(&mut Program)) -> (Child, std::
     let mut program = Program::new(&["sh", "-c", script].map(str::to_owned), Path::new("/"));
     change(&mut program);
     let (socket, _reaper) = UnixStream::pair().unwrap();
-    let registration =
-        ReaperRegistration { socket: Arc::new(socket), ticket: 1, grace: Default::default() };
+    let registration = ReaperRegistration {
+        socket: Arc::new(socket),
+        ticket: 1,
+        request: crate::group::StopRequest::Terminate,
+        grace: Default::default(),
+    };
     let (reader, writer) = std::io::pipe().unwrap();
     (Child::start(program, writer.into(), registration).await.unwrap(), reader)
 }

@@ -49,6 +49,8 @@ pub fn add(routes: &mut Routes) {
 struct StatusQuery {
     /// Names, globs or `tag:NAME`, with commas between. The default is all.
     assets: Option<String>,
+    /// Assets to leave out, written in the same way.
+    exclude: Option<String>,
     /// Adds each asset's worst status in 48 equal steps.
     strips: Option<bool>,
     cursor: Option<u32>,
@@ -59,6 +61,8 @@ struct StatusQuery {
 struct AssetsQuery {
     /// Names, globs or `tag:NAME`, with commas between. The default is all.
     assets: Option<String>,
+    /// Assets to leave out, written in the same way.
+    exclude: Option<String>,
     cursor: Option<u32>,
     limit: Option<Limit>,
 }
@@ -67,6 +71,8 @@ struct AssetsQuery {
 struct AttentionQuery {
     /// Names, globs or `tag:NAME`, with commas between. The default is all.
     assets: Option<String>,
+    /// Assets to leave out, written in the same way.
+    exclude: Option<String>,
     limit: Option<Limit>,
 }
 
@@ -98,15 +104,22 @@ struct Assets {
     /// Names, globs or `tag:NAME`. The default is all.
     #[serde(default)]
     assets: Vec<String>,
+    /// Assets to leave out, written in the same way.
+    #[serde(default)]
+    exclude: Vec<String>,
 }
 
-fn patterns(assets: Option<String>) -> Vec<String> {
-    comma_separated(&assets.unwrap_or_default()).map(str::to_owned).collect()
+fn patterns(assets: Option<String>, exclude: Option<String>) -> Vec<String> {
+    let assets: Vec<String> =
+        comma_separated(&assets.unwrap_or_default()).map(str::to_owned).collect();
+    infill_wire::asset_patterns(&assets, exclude.as_slice())
 }
 
 async fn list_assets(call: Call, query: StatusQuery, _: Nothing) -> Answer<Vec<AssetStatus>> {
-    let statuses =
-        call.service.asset_statuses(&patterns(query.assets), query.strips.unwrap_or(false)).await?;
+    let statuses = call
+        .service
+        .asset_statuses(&patterns(query.assets, query.exclude), query.strips.unwrap_or(false))
+        .await?;
     Ok(page_by_position(statuses, query.cursor, query.limit))
 }
 
@@ -143,12 +156,16 @@ async fn explain_partition(
 
 async fn list_root_causes(call: Call, query: AttentionQuery, _: Nothing) -> Answer<Attention> {
     let limit = query.limit.unwrap_or_default().0 as usize;
-    Ok(call.service.attention(&patterns(query.assets), limit, call.caller.role).await?.into())
+    Ok(call
+        .service
+        .attention(&patterns(query.assets, query.exclude), limit, call.caller.role)
+        .await?
+        .into())
 }
 
 async fn list_lineage(call: Call, query: AssetsQuery, _: Nothing) -> Answer<Vec<AssetDefinition>> {
     Ok(page_by_position(
-        call.service.definitions(&patterns(query.assets)).await?,
+        call.service.definitions(&patterns(query.assets, query.exclude)).await?,
         query.cursor,
         query.limit,
     ))
@@ -156,14 +173,15 @@ async fn list_lineage(call: Call, query: AssetsQuery, _: Nothing) -> Answer<Vec<
 
 async fn list_keys(call: Call, query: AssetsQuery, _: Nothing) -> Answer<Vec<KeyList>> {
     Ok(page_by_position(
-        call.service.key_lists(&patterns(query.assets), None).await?,
+        call.service.key_lists(&patterns(query.assets, query.exclude), None).await?,
         query.cursor,
         query.limit,
     ))
 }
 
 async fn refresh_keys(call: Call, _: Nothing, body: Assets) -> Answer<Vec<KeyList>> {
-    Ok(call.service.key_lists(&body.assets, Some(&call.by)).await?.into())
+    let patterns = infill_wire::asset_patterns(&body.assets, &body.exclude);
+    Ok(call.service.key_lists(&patterns, Some(&call.by)).await?.into())
 }
 
 async fn scan(call: Call, _: Nothing, request: ScanRequest) -> Answer<ScanResult> {

@@ -76,8 +76,8 @@ pub async fn accept_partitions(
             confirm_target(mirror, &target, "accepted")
         });
         let partitions = confirmed.await??;
-        let request =
-            AcceptRequest { assets: vec![target.asset], partitions, reason, dry_run: false };
+        let (assets, exclude) = (vec![target.asset], Vec::new());
+        let request = AcceptRequest { assets, exclude, partitions, reason, dry_run: false };
         service.accept(&request, &by).await
     })
     .await?;

@@ -207,6 +207,7 @@ fn warning(alike: &[Notice]) -> PlanWarning {
         Fix::Upstream => Link::new("Include them", &[("upstream", "on")]),
         Fix::Downstream => Link::new("Rebuild them too", &[("downstream", "on")]),
         Fix::Reopen => Link::new("Reopen them", &[("reopen", "on")]),
+        Fix::FullRefresh => Link::new("Rebuild it from scratch", &[("full_refresh", "on")]),
     });
     let mut text = full_sentence(&in_page_words(&notice.spoken));
     if let others @ 1.. = alike.len() as u64 - 1 {

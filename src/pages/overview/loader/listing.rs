@@ -95,7 +95,8 @@ pub fn repair_link(catalog: &Catalog, listed: &[ListedAsset], params: &OverviewP
     let patterns =
         ["*".to_owned(), typed.clone(), format!("*{typed}*"), format!("tag:{}", params.tag)];
     let names_them = |pattern: &String| {
-        catalog.choose(std::slice::from_ref(pattern)).is_ok_and(|chosen| chosen.assets == ids)
+        let chosen = catalog.choose(std::slice::from_ref(pattern));
+        chosen.is_ok_and(|chosen| chosen.without_excluded() == ids)
     };
     let assets = patterns.into_iter().find(names_them).unwrap_or_else(|| {
         ids.iter().map(|id| catalog.assets[*id].spec.name.as_str()).collect::<Vec<_>>().join(",")

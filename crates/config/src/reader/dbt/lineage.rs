@@ -4,7 +4,7 @@
 //! are where its rows come from.
 //!
 //! Some models are folded into their readers, and are not assets. An ephemeral model always is,
-//! because dbt inlines it. A view is folded if some model reads it and it reads a table that infill
+//! because dbt inlines it, and so is a function. A view is folded if some model reads it and it reads a table that infill
 //! builds in partitions. As an asset it could be built only when all of those partitions were
 //! there, and would hold up its readers until then. Instead, each call for a reader creates the
 //! view too.
@@ -14,6 +14,7 @@ use std::collections::{BTreeMap, HashSet};
 use infill_core::catalog::dbt::ModelKind;
 use infill_core::catalog::{AssetSpec, Builder, Dependency, Offsets};
 
+use super::dropped_views::ViewGraph;
 use crate::dbt::{DbtNode, Manifest};
 
 /// A project's models as assets that have yet to be connected. Every id is dbt's unique id.
@@ -34,7 +35,7 @@ impl<'a> Lineage<'a> {
             spec.is_partitioned() && !spec.is_source()
         };
         let is_folded = |model: &&DbtNode| match model.kind() {
-            ModelKind::Ephemeral => true,
+            ModelKind::Ephemeral | ModelKind::Function => true,
             ModelKind::View => {
                 has_reader.contains(&model.unique_id)
                     && manifest.inputs_through_views(model).iter().any(is_built_in_partitions)
@@ -51,12 +52,33 @@ impl<'a> Lineage<'a> {
     }
 
     /// The assets of the models that are not folded, each with its dependencies.
-    pub fn connected_assets(&self) -> Vec<AssetSpec> {
-        self.specs
-            .iter()
-            .filter(|(id, _)| !self.is_folded(id))
-            .map(|(id, spec)| self.connect(&self.manifest.nodes[*id], spec.clone()))
-            .collect()
+    /// `tests_of_view` gives the tests that run after a folded view is made.
+    pub fn connected_assets(
+        &self,
+        tests_of_view: impl Fn(&DbtNode) -> Vec<String>,
+    ) -> Vec<AssetSpec> {
+        let assets = || self.specs.iter().filter(|(id, _)| !self.is_folded(id));
+        let names = assets().map(|(id, spec)| (*id, &*spec.name));
+        let views = ViewGraph::new(self.manifest, names.collect());
+        let connected = |(id, spec): (&&str, &AssetSpec)| {
+            let model = &self.manifest.nodes[*id];
+            let mut spec = self.connect(model, spec.clone());
+            if let Some(Builder::Dbt(builder)) = &mut spec.builder {
+                let mut written = vec![model];
+                let inputs = self.manifest.inputs_through_views(model);
+                for input in inputs.into_iter().filter(|input| self.is_folded(&input.unique_id)) {
+                    builder.folded_names.push(self.specs[&*input.unique_id].name.clone());
+                    if input.kind() != ModelKind::Ephemeral {
+                        builder.selectors.push(input.selector());
+                        builder.tests.extend(tests_of_view(input));
+                        written.push(input);
+                    }
+                }
+                views.note_side_effects(builder, &written);
+            }
+            spec
+        };
+        assets().map(connected).collect()
     }
 
     fn connect(&self, model: &DbtNode, mut spec: AssetSpec) -> AssetSpec {
@@ -66,11 +88,6 @@ impl<'a> Lineage<'a> {
         }
         for input in self.manifest.inputs_through_views(model) {
             if self.is_folded(&input.unique_id) {
-                if let (Some(Builder::Dbt(builder)), ModelKind::View) =
-                    (&mut spec.builder, input.kind())
-                {
-                    builder.selectors.push(input.selector());
-                }
                 continue;
             }
             let input_spec = &self.specs[&*input.unique_id];

@@ -1,27 +1,34 @@
 //! Reads the `[dbt]` table, and makes assets of a dbt project's models.
 //!
 //! First each table under `[assets]` that is about a model is matched with it, in `overrides`. Then
-//! every model, seed and source becomes an asset with that table applied, in `model`. Last,
-//! `lineage` folds some views into the models that read them, and gives the rest their
+//! every model, seed and source becomes an asset with that table applied, in `model`, and
+//! `sources` gives the sources their scans. Last, `lineage` folds some views into the models that read them, and gives the rest their
 //! dependencies.
 
+mod dropped_views;
 mod lineage;
 mod model;
 mod overrides;
 mod partitions;
+mod sources;
+mod tests_of_models;
+mod unbounded_reads;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use infill_core::catalog::dbt::DbtProject;
-use infill_core::catalog::{AssetSpec, Command, Scan};
+use infill_core::catalog::{AssetSpec, Builder, Command};
 use infill_wire::{Error, Result};
 
 use self::lineage::Lineage;
+use self::tests_of_models::TestsOfModels;
+use self::unbounded_reads::find_unbounded_reads;
 use super::command::read_command;
 use super::context::ProjectContext;
 use super::document::Setting;
-use super::{AssetDeclaration, scan, schema};
+use super::scan::DbtScan;
+use super::{AssetDeclaration, schema};
 use crate::dbt::{self, DbtNode, Manifest, MeaningReader};
 
 /// Models run in the pool of this name, if there is one.
@@ -36,7 +43,11 @@ struct ModelReader<'a> {
     project: Arc<DbtProject>,
     manifest: Manifest,
     /// The scan for models that have none of their own.
-    default_scan: Option<Scan>,
+    scan: Option<DbtScan>,
+    tests: TestsOfModels,
+    /// Whether a model's tests are run, unless its own table says otherwise.
+    runs_tests: bool,
+    shares_calls: bool,
 }
 
 /// Returns the project's assets, and removes from `declarations` the tables that were about them.
@@ -48,13 +59,19 @@ pub fn read<'a>(
     let project = Arc::new(open_project(setting, context)?);
     let manifest = dbt::load_manifest(&project, &setting.file.secrets);
     let manifest = setting.locate_error(manifest.map_err(Error::invalid))?;
-    let adapter = manifest.metadata.adapter_type.as_deref().unwrap_or_default();
-    if SINGLE_WRITER_ADAPTERS.contains(&adapter) {
+    if SINGLE_WRITER_ADAPTERS.contains(&manifest.adapter()) {
         context.pools.entry(DBT_POOL.to_owned()).or_insert(1);
     }
     let table = setting.table_or_shorthand("dir", schema::DBT)?;
-    let default_scan = table.read("scan", scan::read_dbt_scan)?.flatten();
-    let reader = ModelReader { setting, project, manifest, default_scan };
+    let reader = ModelReader {
+        scan: table.read("scan", DbtScan::read)?.flatten(),
+        tests: TestsOfModels::new(&manifest),
+        runs_tests: table.read("tests", |value| value.flag())?.unwrap_or(false),
+        shares_calls: table.read("share_calls", |value| value.flag())?.unwrap_or(true),
+        setting,
+        project,
+        manifest,
+    };
 
     let overrides = overrides::take_overrides(&reader.manifest, declarations)?;
     let asset_name = |model: &DbtNode| match overrides.get(&*model.unique_id) {
@@ -69,6 +86,22 @@ pub fn read<'a>(
         let code = meanings.code_of(model);
         specs.insert(&*model.unique_id, reader.read_model(model, code, declaration, context)?);
     }
+    reader.scan_sources(&mut specs);
+    for model in reader.manifest.nodes.values() {
+        let with_offsets = overrides.get(&*model.unique_id).map(inputs_with_offsets).transpose()?;
+        let warnings = find_unbounded_reads(
+            &reader.manifest,
+            model,
+            &specs,
+            &with_offsets.unwrap_or_default(),
+        );
+        if let Some(AssetSpec { builder: Some(Builder::Dbt(builder)), .. }) =
+            specs.get_mut(&*model.unique_id)
+        {
+            context.warnings.extend(warnings.iter().cloned());
+            builder.unbounded_reads = warnings;
+        }
+    }
 
     let lineage = Lineage::new(&reader.manifest, specs, setting.place());
     for (_, AssetDeclaration { setting, .. }) in
@@ -81,7 +114,21 @@ pub fn read<'a>(
             ));
         }
     }
-    Ok(lineage.connected_assets())
+    let tests_of_view =
+        |view: &DbtNode| if reader.runs_tests { reader.tests.of(view) } else { Vec::new() };
+    Ok(lineage.connected_assets(tests_of_view))
+}
+
+/// The assets for which a model's own `depends_on` gives `offsets`, even if those are the default.
+fn inputs_with_offsets(declaration: &AssetDeclaration) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for entry in declaration.setting.table(schema::ASSET)?.list("depends_on", Ok)? {
+        let table = entry.table_or_shorthand("asset", schema::DEPENDENCY)?;
+        if table.get("offsets").is_some() {
+            names.extend(table.read("asset", |value| Ok(value.text()?.trim().to_owned()))?);
+        }
+    }
+    Ok(names)
 }
 
 /// Reads the settings that say where the dbt project is and how to call dbt on it.
@@ -98,9 +145,8 @@ fn open_project(setting: Setting, context: &mut ProjectContext) -> Result<DbtPro
     };
     let command =
         Command { words_as_written: words.clone(), words, is_shell: false, place: setting.place() };
-    let profiles = path("profiles_dir")?.or(dir.join("profiles.yml").exists().then(|| dir.clone()));
     let options = [
-        ("--profiles-dir", profiles.map(|path| path.display().to_string())),
+        ("--profiles-dir", path("profiles_dir")?.map(|path| path.display().to_string())),
         ("--target", table.read("target", |value| value.text())?),
     ];
     let options = options

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use infill_core::catalog::dbt::{DbtModel, ModelKind};
+use infill_core::catalog::dbt::{DbtModel, DbtTable, ModelKind};
 use infill_core::catalog::template::PARTITION_VARIABLES;
 use infill_core::catalog::{AssetSpec, Builder, Code, CodePart, Params, param_variable};
 use infill_core::partition::{Period, TimeAxis, TypedTime};
 use infill_wire::{Error, Result};
 use jiff::tz::TimeZone;
+use serde_json::Value;
 
 use super::overrides::default_asset_name;
 use super::partitions::{check_partitions, default_batch_size};
@@ -55,7 +56,8 @@ impl<'a> ModelReader<'a> {
         spec.tags = model.tags.clone();
         let written = ModelCode::of(model, &self.manifest, &self.project);
         if model.kind() != ModelKind::Source {
-            spec.builder = Some(self.builder_of(model, written.parts, code));
+            spec.builder =
+                Some(Builder::Dbt(Box::new(self.builder_of(model, written.parts, code))));
             // Calls for one model share its temporary table, so they run one at a time. The first
             // call also creates the model's table, so nothing may run beside it.
             (spec.concurrency, spec.first_run_alone) = (Some(1), true);
@@ -70,19 +72,39 @@ impl<'a> ModelReader<'a> {
 
         // Only a microbatch model says which column its partitions are in.
         let can_be_scanned = is_microbatch || !spec.is_partitioned();
+        let has_keys = spec.keys.is_some() || spec.keys_from.is_some();
         let Some(Builder::Dbt(builder)) = &mut spec.builder else { return Ok(spec) };
-        spec.scan = spec.scan.or(self.default_scan.clone().filter(|_| can_be_scanned));
+        let scan = self.scan.as_ref().filter(|_| can_be_scanned);
+        spec.scan = spec.scan.or(scan.map(|scan| scan.of_table(self.table_of_model(model))));
+        let settings = own
+            .read("dbt", |value| value.table_or_shorthand("model", schema::DBT_MODEL))?
+            .unwrap_or_default();
         builder.vars = automatic_vars(model, &own, &spec.params, &written.vars);
-        add_declared_vars(builder, &own, &spec.params, &written.vars)?;
+        add_declared_vars(builder, &settings, &spec.params, &written.vars)?;
+        let runs_tests = settings.read("tests", |value| value.flag())?.unwrap_or(self.runs_tests);
+        if runs_tests {
+            builder.tests = self.tests.of(model);
+        }
+        // A call has one command line, one environment and one choice of tests for all its models.
+        builder.shares_calls &= runs_tests == self.runs_tests
+            && !has_keys
+            && spec.check.is_none()
+            && !reads_its_own_run(builder, &spec.env);
         let run_variables = builder.vars.keys().chain(spec.env.keys());
         builder.overwriting_setting =
             dbt::find_overwriting_setting(model, &self.manifest, run_variables);
+        builder.shares_calls &= model.kind() != ModelKind::Incremental || spec.time.is_some();
         own.read("partitions", |value| check_partitions(value, &spec, microbatches.as_ref()))?;
         Ok(spec)
     }
 
-    fn builder_of(&self, model: &DbtNode, written_code: Vec<String>, code: Code) -> Builder {
-        Builder::Dbt(DbtModel {
+    fn builder_of(&self, model: &DbtNode, written_code: Vec<String>, code: Code) -> DbtModel {
+        let (kind, config) = (model.kind(), &model.config);
+        let inputs = self.manifest.inputs_through_views(model);
+        let is_sql = !model.original_file_path.ends_with(".py");
+        let has_own_strategy =
+            !self.manifest.macros_called_by("get_incremental_microbatch_sql").is_empty();
+        DbtModel {
             project: self.project.clone(),
             unique_id: model.unique_id.clone(),
             folder: model
@@ -91,15 +113,47 @@ impl<'a> ModelReader<'a> {
                 .nth(1)
                 .unwrap_or_default()
                 .to_owned(),
-            kind: model.kind(),
+            compiled_path: [&model.package_name, &model.original_file_path].iter().collect(),
+            kind,
             selectors: vec![model.selector()],
+            folded_names: Vec::new(),
+            input_ids: inputs.iter().map(|input| input.unique_id.clone()).collect(),
+            calls_functions: inputs.iter().any(|input| input.kind() == ModelKind::Function),
+            tests: Vec::new(),
+            locks: BTreeSet::new(),
+            dropped_views: Vec::new(),
+            // A seed has a command of its own, and a full refresh would apply to every model in a call.
+            shares_calls: self.shares_calls
+                && kind != ModelKind::Seed
+                && !model.is_only_refreshed(),
+            is_only_refreshed: model.is_only_refreshed(),
+            ignores_new_columns: matches!(kind, ModelKind::Microbatch | ModelKind::Incremental)
+                && is_sql
+                && config.on_schema_change.as_str().is_none_or(|setting| setting == "ignore"),
+            keeps_deleted_rows: kind == ModelKind::Microbatch
+                && self.manifest.adapter() == "postgres"
+                && !has_own_strategy,
+            unbounded_reads: Vec::new(),
             vars: BTreeMap::new(),
             allows_full_refresh: model.config.full_refresh != false,
             overwriting_setting: None,
             written_code,
             code,
             is_outdated: false,
-        })
+        }
+    }
+
+    fn table_of_model(&self, model: &DbtNode) -> DbtTable {
+        let text = |setting: &Value| setting.as_str().map(str::to_owned);
+        DbtTable {
+            project: self.project.clone(),
+            unique_id: model.unique_id.clone(),
+            source_relation: None,
+            loaded_at_field: None,
+            time_column: text(&model.config.event_time)
+                .filter(|_| model.kind() == ModelKind::Microbatch),
+            time_unit: text(&model.config.batch_size).unwrap_or_default(),
+        }
     }
 
     /// The time axis of a microbatch model's own batches, which dbt always cuts in UTC.
@@ -141,16 +195,23 @@ fn automatic_vars(
         .collect()
 }
 
-/// Adds the asset's own `dbt.vars`, which also count as part of its code.
+/// Whether the model is told anything that differs between two runs with the same window.
+fn reads_its_own_run(model: &DbtModel, env: &BTreeMap<String, String>) -> bool {
+    let names_the_run = |template: &String| {
+        ["asset", "run_id", "attempt"].iter().any(|name| template.contains(name))
+    };
+    model.vars.values().any(names_the_run)
+        || env.values().any(|value| value.contains("{{"))
+        || model.written_code.iter().any(|text| text.contains("INFILL_"))
+}
+
+/// Adds the `vars` of the asset's own `dbt` table, which also count as part of its code.
 fn add_declared_vars(
     builder: &mut DbtModel,
-    own: &Table,
+    table: &Table,
     params: &Params,
     vars_read: &BTreeSet<String>,
 ) -> Result<()> {
-    let table = own
-        .read("dbt", |value| value.table_or_shorthand("model", schema::DBT_MODEL))?
-        .unwrap_or_default();
     for (name, setting) in table.read("vars", |value| value.entries())?.unwrap_or_default() {
         if !vars_read.contains(name) {
             let hint = infill_core::text::suggest(name, vars_read.iter().map(String::as_str));

@@ -29,11 +29,13 @@ pub fn take_overrides<'a, 'm>(
     manifest: &'m Manifest,
     declarations: &mut Vec<AssetDeclaration<'a>>,
 ) -> Result<BTreeMap<&'m str, AssetDeclaration<'a>>> {
-    let ids_by_name: BTreeMap<String, &str> = manifest
-        .nodes
-        .values()
-        .map(|model| (default_asset_name(manifest, model), &*model.unique_id))
-        .collect();
+    // The latest version of a model has two names. With the longer, its asset stays with its table
+    // when a later version comes.
+    let versioned =
+        manifest.nodes.values().filter_map(|model| Some((model.versioned_name()?, model)));
+    let named = manifest.nodes.values().map(|model| (default_asset_name(manifest, model), model));
+    let ids_by_name: BTreeMap<String, &str> =
+        versioned.chain(named).map(|(name, model)| (name, &*model.unique_id)).collect();
     let mut overrides = BTreeMap::new();
     for declaration in std::mem::take(declarations) {
         let AssetDeclaration { name, setting } = declaration;

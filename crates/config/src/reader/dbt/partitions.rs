@@ -9,7 +9,7 @@ use infill_wire::Result;
 use crate::reader::document::Setting;
 
 /// This many hours are more than a year, and so include both changes of the clocks.
-const MAX_BOUNDARIES_CHECKED: i64 = 9000;
+pub(super) const MAX_BOUNDARIES_CHECKED: i64 = 9000;
 
 /// How many partitions go into one call. dbt takes seconds to start, so a call should cover a good
 /// stretch: a day of hours, a month of days, or a year of months.

@@ -7,6 +7,7 @@
 //! | Term | Picks |
 //! |---|---|
 //! | `2013-03` | All that overlaps that month |
+//! | `2013-Q2`, `2013-W05` | All that overlaps that quarter, or that ISO week |
 //! | `2013-03-01..2013-03-10` | Both ends and all between; either end may be left out |
 //! | `last 7d` | All that overlaps the last seven days |
 //! | `2013-03\|EWR`, `\|E*` | One key in that month; the keys that match a glob, at any time |
@@ -59,6 +60,16 @@ pub fn select(
         apply_term(term, targets, now, &mut sets, &mut warnings)?;
     }
     Ok((sets, warnings))
+}
+
+/// Whether `text` has terms, and each of them names a time. A term that is also the name of a
+/// target's key, as `2024` may be, counts as that key.
+pub fn is_by_time(text: &str, targets: &[SelectionTarget]) -> bool {
+    let names_a_time = |term: &Term| {
+        TimeRange::parse(&term.head).is_ok_and(|range| range != TimeRange::ALL)
+            && targets.iter().all(|target| lanes_of_bare_key(term, target.space).is_empty())
+    };
+    syntax::parse(text).is_ok_and(|terms| !terms.is_empty() && terms.iter().all(names_a_time))
 }
 
 /// The one partition that `text` names; it is an error if it names more or none. A key that the
@@ -183,7 +194,8 @@ fn read_time(
     let error = match TimeRange::parse(&term.head) {
         Ok(range) if any_timed || range == TimeRange::ALL => return Ok(Some(range)),
         Ok(_) => Error::invalid(format!(
-            "`{}` selects by time, but no chosen asset has a time axis; leave it out",
+            "`{}` selects by time, but no chosen asset has a time axis; leave it out, or add + \
+             after an asset's name to apply it to the dependants that have one",
             term.head
         )),
         Err(error) => error,

@@ -12,6 +12,7 @@
 //!
 //! The store saves all of it in one transaction.
 
+mod dropped_views;
 mod no_files;
 mod retries;
 mod spend;
@@ -45,10 +46,13 @@ impl SchedulerState {
         self.complete_report(&claim, work_index, &span, &mut report);
         let mut windows = Vec::new();
         // A run that never started touched no data, and so changes no fact.
-        if report.ending != RunEnding::NotStarted {
+        if report.ending.may_have_touched_data() {
             let space = &self.backfills[&claim.backfill].asset_work[work_index].space;
             windows = span.partitions().map(|partition| space.window(partition)).collect();
             self.record_facts(&claim, work_index, &span, &report, revision);
+        }
+        if report.ending != RunEnding::NotStarted && !report.has_restored_views {
+            self.doubt_dropped_views(&claim, revision);
         }
         self.record_progress(&claim, work_index, &span, &report);
         self.confirm_empty_partitions(&claim, &report);

@@ -91,7 +91,7 @@ struct EndedAttempt<'a> {
 impl EndedAttempt<'_> {
     /// Adds this attempt to a partition's `history`, and returns the stage that it goes to.
     fn next_stage(&self, outcome: &PartitionOutcome, history: &mut AttemptHistory) -> Stage {
-        if self.ending != RunEnding::NotStarted {
+        if self.ending.may_have_touched_data() {
             history.attempts = self.claim.attempt;
         }
         match outcome {
@@ -168,7 +168,7 @@ pub(super) fn fail_endless_requeues(work: &AssetWork, span: &Span, report: &mut 
         }
     }
     // Nothing is recorded of a run that never started, and this failure has to be.
-    if report.ending == RunEnding::NotStarted {
+    if !report.ending.may_have_touched_data() {
         report.ending = RunEnding::Exited;
     }
 }

@@ -27,7 +27,7 @@ impl SchedulerState {
         let has_budget = backfill.progress.settings.budget.is_some();
         // A run that dies has no chance to report, yet it may have cost as much as any other. So
         // under a budget it is charged the estimate.
-        let ended_early = state != RunState::Succeeded && report.ending != RunEnding::NotStarted;
+        let ended_early = state != RunState::Succeeded && report.ending.may_have_touched_data();
         let charge = match report.cost {
             None if has_budget && ended_early => {
                 work.usage_for_estimates().cost_for(claim.partitions, cost_per_hour)

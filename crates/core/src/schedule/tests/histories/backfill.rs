@@ -10,7 +10,7 @@ use super::{Data, History};
 use crate::catalog::AssetSets;
 use crate::catalog::testing::{Cell, cells_of};
 use crate::plan::Plan;
-use crate::schedule::tests::model::{Cells, ModelPlan, Start};
+use crate::schedule::tests::model::{AskedFor, Cells, ModelPlan, Start};
 use crate::schedule::tests::scenario::RequestChoice;
 use crate::schedule::tests::{cells_of_run, launch, put_worker, try_plan};
 use crate::schedule::{ENGINE, RunEnding, RunReport, Stage};
@@ -50,7 +50,7 @@ impl History {
         let request = self.allowed_request(choice);
         let Some(plan) = try_plan(&self.scheduler, &request) else { return };
         let preview = plan.preview(&self.scheduler.statuses, &HashMap::new(), &[]);
-        let expected = self.model.plan(&cell_set(&plan.scope.selected), &request);
+        let expected = self.model.plan(&self.asked_for(&plan), &request);
         check_plan(&plan, &preview, &expected);
         if plan.is_empty() {
             return;
@@ -77,6 +77,21 @@ impl History {
         if has_succeeded && !request.all && !request.ignore_upstream {
             let again = try_plan(&self.scheduler, &request).unwrap();
             assert!(again.is_empty(), "the same request finds more work after it has succeeded");
+        }
+    }
+
+    /// What the request's assets and selection say, before any rule of planning is applied.
+    fn asked_for(&self, plan: &Plan) -> AskedFor {
+        let graph = self.scheduler.graph();
+        let every_asset: Vec<usize> = (0..graph.catalog.assets.len()).collect();
+        let selected = graph.select(&every_asset, &plan.request.partitions).unwrap().sets;
+        AskedFor {
+            assets: plan.chosen.assets.clone(),
+            in_selection: cell_set(&selected.into_iter().collect()),
+            has_time: graph.catalog.assets.iter().map(|asset| asset.spec.time.is_some()).collect(),
+            reads: (every_asset.iter().flat_map(|asset| graph.catalog.inputs(*asset)))
+                .map(|edge| (edge.upstream, edge.downstream))
+                .collect(),
         }
     }
 

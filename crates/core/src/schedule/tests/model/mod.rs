@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use infill_wire::{Cause, Mark, Status};
 
-pub use self::plans::ModelPlan;
+pub use self::plans::{AskedFor, ModelPlan};
 use crate::catalog::Graph;
 use crate::catalog::testing::{Cell, Input, all_cells, naive_inputs};
 use crate::status::PartitionOutcome;

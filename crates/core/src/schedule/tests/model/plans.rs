@@ -1,5 +1,7 @@
 //! The model's answer to a request: each rule of docs/plans.md is applied until it adds nothing more.
 
+use std::collections::BTreeSet;
+
 use infill_wire::{Request, Status};
 
 use super::{Cells, Model, ModelStatuses};
@@ -15,25 +17,65 @@ pub struct ModelPlan {
     pub leaves_stale: usize,
 }
 
+/// What a request names, with what has to be known of the assets to read it.
+pub struct AskedFor {
+    pub assets: Vec<usize>,
+    /// What the selection picks of every asset, named or not.
+    pub in_selection: Cells,
+    /// By asset id.
+    pub has_time: Vec<bool>,
+    /// Each dependency, as the ids of the input and of its reader.
+    pub reads: Vec<(usize, usize)>,
+}
+
 /// One request, and the statuses at the time that it is made.
 struct Planner<'a> {
     model: &'a Model,
     request: &'a Request,
-    selected: &'a Cells,
+    asked: &'a AskedFor,
+    /// The assets without time whose readers the range bounds.
+    passing_the_range: BTreeSet<usize>,
+    selected: Cells,
     statuses: ModelStatuses,
 }
 
+impl AskedFor {
+    /// The named assets without time, and those without time that read them.
+    fn timeless_lineage(&self) -> BTreeSet<usize> {
+        let mut found: BTreeSet<usize> = self.assets.iter().copied().collect();
+        for _ in &self.has_time {
+            found.retain(|asset| !self.has_time[*asset]);
+            let readers = self.reads.iter().filter(|(input, _)| found.contains(input));
+            found.extend(readers.map(|(_, reader)| *reader).collect::<Vec<_>>());
+        }
+        found.into_iter().filter(|asset| !self.has_time[*asset]).collect()
+    }
+}
+
 impl Model {
-    /// Plans `request`, whose assets and selection pick the `selected` partitions.
-    pub fn plan(&self, selected: &Cells, request: &Request) -> ModelPlan {
-        let planner = Planner { model: self, request, selected, statuses: self.statuses() };
-        let planned = planner.with_upstream_and_downstream(&planner.wanted(selected));
+    pub fn plan(&self, asked: &AskedFor, request: &Request) -> ModelPlan {
+        let is_bounded = request.downstream && !request.partitions.is_empty();
+        let named = asked.in_selection.iter().filter(|cell| asked.assets.contains(&cell.asset));
+        let mut planner = Planner {
+            model: self,
+            request,
+            asked,
+            passing_the_range: if is_bounded { asked.timeless_lineage() } else { BTreeSet::new() },
+            selected: named.copied().collect(),
+            statuses: self.statuses(),
+        };
+        let readers_of_sources = planner.readers_of_sources();
+        let selected = &planner.selected | &planner.range_of_dependants();
+        planner.selected = &selected | &readers_of_sources;
+        let planned = planner.with_upstream_and_downstream(&planner.wanted(&planner.selected));
+        let planned = &planned - &planner.needing_more_than_the_range(&planned, &selected);
         let blocked = planner.blocked(&planned);
         let work = &planned - &blocked;
         // Work that reads something which it leaves stale ends up stale itself.
         let left_stale = self.with_readers(planner.turned_stale_by(&work), |reader, input| {
             input.stales && work.contains(&reader)
         });
+        let left_stale = &left_stale | &(&planner.stale_below_timeless_assets() - &planned);
         ModelPlan { work, blocked, leaves_stale: left_stale.len() }
     }
 
@@ -61,6 +103,61 @@ impl Planner<'_> {
 
     fn can_run(&self, cell: Cell) -> bool {
         !self.model.is_source[cell.asset]
+    }
+
+    /// Whether the range lets a plan go from `input` to `reader`.
+    fn is_within_range(&self, reader: Cell, input: &Input) -> bool {
+        !(self.passing_the_range.contains(&input.cell.asset) && self.asked.has_time[reader.asset])
+            || self.asked.in_selection.contains(&reader)
+    }
+
+    /// The readers that the selected, materialized partitions of sources stand for.
+    fn readers_of_sources(&self) -> Cells {
+        let stands_for = |reader: Cell, input: &Input| {
+            input.stales
+                && self.selected.contains(&input.cell)
+                && !self.can_run(input.cell)
+                && self.is_materialized(input.cell)
+                && self.is_within_range(reader, input)
+        };
+        let unnamed =
+            self.model.inputs.iter().filter(|(cell, _)| !self.asked.assets.contains(&cell.asset));
+        unnamed
+            .filter(|(reader, inputs)| {
+                self.request.downstream && inputs.iter().any(|input| stands_for(**reader, input))
+            })
+            .map(|(reader, _)| *reader)
+            .collect()
+    }
+
+    /// The partitions with time, within the range, that the selected ones without time lead to.
+    fn range_of_dependants(&self) -> Cells {
+        let reached = self.model.with_readers(self.selected.clone(), |reader, input| {
+            self.passing_the_range.contains(&input.cell.asset)
+                && self.is_within_range(reader, input)
+        });
+        reached.into_iter().filter(|cell| self.asked.has_time[cell.asset]).collect()
+    }
+
+    /// The blocked dependants without time that a bounded plan leaves out, and their readers.
+    fn needing_more_than_the_range(&self, planned: &Cells, selected: &Cells) -> Cells {
+        let blocked = &self.blocked(planned) - selected;
+        let is_left_out =
+            |cell: &Cell| !self.passing_the_range.is_empty() && !self.asked.has_time[cell.asset];
+        let timeless = blocked.iter().copied().filter(is_left_out);
+        self.model.with_readers(timeless.collect(), |reader, _| blocked.contains(&reader))
+    }
+
+    fn stale_below_timeless_assets(&self) -> Cells {
+        let mut assets = self.passing_the_range.clone();
+        for _ in &self.asked.has_time {
+            let readers = self.asked.reads.iter().filter(|(input, _)| assets.contains(input));
+            assets.extend(readers.map(|(_, reader)| *reader).collect::<Vec<_>>());
+        }
+        let cells = self.model.inputs.keys().copied().filter(|cell| assets.contains(&cell.asset));
+        cells
+            .filter(|cell| self.can_run(*cell) && self.has_status(*cell, &[Status::Stale]))
+            .collect()
     }
 
     /// The selected partitions that have a status which the request asks for. If it asks for stale
@@ -100,7 +197,7 @@ impl Planner<'_> {
                 self.model.inputs[cell]
                     .iter()
                     .filter(is_fresh_and_selected)
-                    .any(|input| outdates(input, cell))
+                    .any(|input| outdates(input, cell) && self.is_within_range(*cell, input))
             })
             .collect()
     }
@@ -111,6 +208,7 @@ impl Planner<'_> {
         let with_downstream = self.model.with_readers(seeds, |reader, input| {
             self.request.downstream
                 && self.can_run(reader)
+                && self.is_within_range(reader, input)
                 && (input.stales || !self.is_materialized(reader))
         });
         if !self.request.upstream {

@@ -165,6 +165,7 @@ impl Simulation {
             cost: (!run_end.omits_cost).then_some(1.0),
             error: None,
             may_still_be_running: false,
+            has_restored_views: false,
             partitions: (0..claim.partitions as usize).map(|index| outcome(index).into()).collect(),
         };
         assert!(self.scheduler.finish(claim.worker.unwrap(), claim.id, report));

@@ -1,0 +1,3 @@
+{{ config(materialized='table') }}
+
+select id, name, price from {{ source('raw', 'products') }}

@@ -1,0 +1,3 @@
+{{ config(materialized='table') }}
+
+select sum(revenue) as revenue from {{ ref('revenue') }}

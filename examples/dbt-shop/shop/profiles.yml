@@ -1,0 +1,15 @@
+shop:
+  target: prod
+  outputs:
+    prod: &prod
+      type: postgres
+      host: "{{ env_var('PGHOST', 'localhost') }}"
+      port: "{{ env_var('PGPORT', '5432') | int }}"
+      user: "{{ env_var('PGUSER') }}"
+      password: "{{ env_var('PGPASSWORD', '') }}"
+      dbname: "{{ env_var('PGDATABASE') }}"
+      schema: prod
+      threads: 4
+    dev:
+      <<: *prod
+      schema: dev
