@@ -53,6 +53,7 @@ fn an_excluded_asset_is_never_planned_and_blocks_what_reads_it() {
     assert_eq!(project.json("retry 1 --exclude next")["counts"]["cancelled"], 14);
 }
 
+#[cfg(feature = "ssr")]
 #[test]
 fn the_api_takes_exclude_wherever_it_takes_assets() {
     let project = project();

@@ -19,14 +19,15 @@ impl Postgres {
         let sql = "WITH old AS (DELETE FROM leases WHERE expires_at < now() - interval '1 hour')
             INSERT INTO leases VALUES ($1, clock_timestamp() + $2 * interval '1 s')";
         let insert = sqlx::query(sql).bind(name).bind(LeaseRenewer::TERM.as_secs() as i64);
-        with_timeout(LeaseRenewer::RENEWAL_TIMEOUT * 2, insert.execute(&self.pool)).await?;
+        with_timeout(LeaseRenewer::RENEWAL_TIMEOUT * 2, insert.execute(&self.spare)).await?;
         Ok(LeaseRenewer { name: name.to_owned(), options: self.options.clone(), connection: None })
     }
 
     pub async fn expired_leases(&self) -> sqlx::Result<Vec<String>> {
         let sql = "SELECT lease FROM workers
             WHERE NOT EXISTS (SELECT 1 FROM leases WHERE name = lease AND expires_at > clock_timestamp())";
-        with_timeout(LOCK_WAIT, sqlx::query_scalar(sql).fetch_all(&self.pool)).await
+        let (mut tx, _permit) = self.begin("BEGIN READ ONLY").await?;
+        with_timeout(LOCK_WAIT, sqlx::query_scalar(sql).fetch_all(&mut *tx)).await
     }
 }
 

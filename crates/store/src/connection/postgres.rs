@@ -7,7 +7,7 @@ use infill_core::postgres_url;
 use infill_wire::{Error, Result};
 use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Executor, PgPool};
-use tokio::sync::watch;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::timeout;
 
 use super::transaction::{Dialect, DriverTransaction};
@@ -32,6 +32,11 @@ const TAKE_WRITE_LOCK: &str = "SELECT current_setting('transaction_read_only') =
 /// After a failover, a process that only reads has no other way to leave the old primary.
 const CONNECTION_LIFETIME: Duration = Duration::from_secs(60);
 
+/// A spare connection is closed once it has been idle for this long.
+const SPARE_IDLE_TIME: Duration = Duration::from_secs(1);
+/// The usual connection is free a moment after its last transaction, unless that left it stuck.
+const USUAL_CONNECTION_WAIT: Duration = Duration::from_millis(250);
+
 /// A holder of the write lock that is silent for this long has frozen or lost its connection.
 const SILENT_HOLDER_TIMEOUT: Duration = Duration::from_secs(8);
 
@@ -44,12 +49,23 @@ const END_SILENT_HOLDER: &str = "SELECT pg_terminate_backend(pid) FROM pg_locks 
 pub(super) const CONNECT_WAIT: Duration = Duration::from_secs(3);
 
 /// The connections to one PostgreSQL database.
+///
+/// A pooler in session mode has few to share among all processes. So transactions that follow one
+/// another use the same one, where a single pool would open more while that one was being returned.
 pub struct Postgres {
     pub(super) options: PgConnectOptions,
-    pub(super) pool: PgPool,
+    /// Holds one connection.
+    usual: PgPool,
+    /// Its one permit is held by the transaction that has the usual connection.
+    usual_permit: Arc<Semaphore>,
+    /// For the listener, and for what is needed while the usual connection is taken.
+    pub(super) spare: PgPool,
     /// When a connection was last found read-only. The pool drops all that are older.
     found_read_only_at: Arc<Mutex<Option<Instant>>>,
 }
+
+/// A transaction, and the permit for the usual connection if it has that.
+type Begun = (sqlx::Transaction<'static, sqlx::Postgres>, Option<OwnedSemaphorePermit>);
 
 impl Postgres {
     pub fn open(url: &str) -> Result<Self> {
@@ -70,7 +86,6 @@ impl Postgres {
             .extra_float_digits(None)
             .disable_statement_logging();
         let pool = PgPoolOptions::new()
-            .max_connections(6)
             .max_lifetime(CONNECTION_LIFETIME)
             .test_before_acquire(false)
             .acquire_timeout(CONNECT_WAIT)
@@ -90,7 +105,16 @@ impl Postgres {
                     && (state.idle_for < Duration::from_secs(1) || connection.ping().await.is_ok()))
             })
         });
-        Ok(Self { pool: pool.connect_lazy_with(options.clone()), options, found_read_only_at })
+        Ok(Self {
+            usual: pool.clone().max_connections(1).connect_lazy_with(options.clone()),
+            usual_permit: Arc::new(Semaphore::new(1)),
+            spare: pool
+                .max_connections(5)
+                .idle_timeout(SPARE_IDLE_TIME)
+                .connect_lazy_with(options.clone()),
+            options,
+            found_read_only_at,
+        })
     }
 
     pub fn name(&self) -> String {
@@ -108,12 +132,23 @@ impl Postgres {
     }
 
     pub async fn read(&self) -> sqlx::Result<DriverTransaction> {
-        with_timeout(
-            LOCK_WAIT,
-            self.pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"),
-        )
-        .await
-        .map(DriverTransaction::Postgres)
+        let (tx, permit) = self.begin("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?;
+        Ok(DriverTransaction::Postgres(tx, permit))
+    }
+
+    pub(super) async fn begin(&self, statement: &str) -> sqlx::Result<Begun> {
+        let begin_on = |pool: &PgPool| {
+            let (pool, statement) = (pool.clone(), AssertSqlSafe(statement.to_owned()));
+            with_timeout(LOCK_WAIT, async move { pool.begin_with(statement).await })
+        };
+        if let Ok(permit) = self.usual_permit.clone().try_acquire_owned() {
+            let is_being_returned = self.usual.size() as usize > self.usual.num_idle();
+            let wait = if is_being_returned { USUAL_CONNECTION_WAIT } else { LOCK_WAIT * 2 };
+            if let Ok(tx) = timeout(wait, begin_on(&self.usual)).await {
+                return Ok((tx?, Some(permit)));
+            }
+        }
+        Ok((begin_on(&self.spare).await?, None))
     }
 
     /// Begins a transaction that holds the write lock.
@@ -121,14 +156,15 @@ impl Postgres {
     /// A failover can leave the old primary up and read-only, with the pool's connections to it intact.
     /// They are then dropped, since a new one reaches whichever server has the address now.
     pub async fn write(&self) -> sqlx::Result<DriverTransaction> {
-        let (mut tx, is_read_only) = self.lock().await?;
+        let (mut begun, is_read_only) = self.lock().await?;
         if is_read_only {
-            tx.rollback().await.ok();
+            begun.0.rollback().await.ok();
+            drop(begun.1);
             *self.found_read_only_at.lock().unwrap_or_else(PoisonError::into_inner) =
                 Some(Instant::now());
-            (tx, _) = self.lock().await?;
+            (begun, _) = self.lock().await?;
         }
-        Ok(DriverTransaction::Postgres(tx))
+        Ok(DriverTransaction::Postgres(begun.0, begun.1))
     }
 
     /// Begins a transaction, takes the write lock, and says whether the session is read-only. If the wait is so long that the holder may
@@ -136,12 +172,12 @@ impl Postgres {
     ///
     /// The isolation is `READ COMMITTED`, so that statements after the lock see the commits that
     /// were made while waiting for it.
-    async fn lock(&self) -> sqlx::Result<(sqlx::Transaction<'static, sqlx::Postgres>, bool)> {
+    async fn lock(&self) -> sqlx::Result<(Begun, bool)> {
         let silence = SILENT_HOLDER_TIMEOUT.as_millis() as i64;
         let begin = format!(
             "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = {silence}"
         );
-        let mut tx = with_timeout(LOCK_WAIT, self.pool.begin_with(AssertSqlSafe(begin))).await?;
+        let (mut tx, permit) = self.begin(&begin).await?;
         let mut locked = Box::pin(with_timeout(
             LOCK_WAIT * 2,
             sqlx::query_scalar(TAKE_WRITE_LOCK).fetch_one(&mut *tx),
@@ -152,7 +188,7 @@ impl Postgres {
                 Err(_) => {
                     with_timeout(
                         CONNECT_WAIT,
-                        sqlx::query(END_SILENT_HOLDER).bind(silence).execute(&self.pool),
+                        sqlx::query(END_SILENT_HOLDER).bind(silence).execute(&self.spare),
                     )
                     .await
                     .ok();
@@ -160,13 +196,13 @@ impl Postgres {
                 }
             };
         drop(locked);
-        Ok((tx, is_read_only))
+        Ok(((tx, permit), is_read_only))
     }
 
     /// Starts a task that listens for the notification which each save sends.
     pub fn listener(&self) -> Listener {
         let (sender, notifications) = watch::channel(());
-        let pool = self.pool.clone();
+        let pool = self.spare.clone();
         let task = tokio::spawn(async move {
             // An error is not reported here. Callers also poll, which reports an outage and finds
             // any change that was missed.
@@ -178,7 +214,9 @@ impl Postgres {
     }
 
     pub async fn close(&self) {
-        timeout(CONNECT_WAIT, self.pool.close()).await.ok();
+        timeout(CONNECT_WAIT, async { tokio::join!(self.usual.close(), self.spare.close()) })
+            .await
+            .ok();
     }
 }
 
@@ -233,7 +271,10 @@ pub fn describe_problem(error: &sqlx::Error) -> &'static str {
         (sqlx::Error::Io(error), _) if error.kind() == std::io::ErrorKind::InvalidData => {
             "cannot be trusted; check `sslmode` and `sslrootcert` in its URL"
         }
-        (sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut, _) => unreachable,
+        (sqlx::Error::Io(_), _) => unreachable,
+        (sqlx::Error::PoolTimedOut, _) => {
+            "cannot be reached; check that it is up, and its address, and that a pooler before it has room"
+        }
         (_, Some("57P01" | "57P02" | "57P03" | "25P03")) => "has dropped the connection",
         (_, Some("55P03")) => LOCKED_PROBLEM,
         (_, Some("25006")) => "is read-only; give the address of the primary",

@@ -25,7 +25,12 @@ pub struct Transaction {
 /// The transaction of whichever database the store is in.
 pub enum DriverTransaction {
     Sqlite(sqlx::Transaction<'static, sqlx::Sqlite>),
-    Postgres(sqlx::Transaction<'static, sqlx::Postgres>),
+    /// The permit is there if it has the process's usual connection.
+    Postgres(
+        sqlx::Transaction<'static, sqlx::Postgres>,
+        #[expect(dead_code, reason = "it is held until the transaction ends")]
+        Option<tokio::sync::OwnedSemaphorePermit>,
+    ),
 }
 
 /// The few pieces of SQL that differ between the databases.
@@ -63,7 +68,7 @@ impl Transaction {
     pub(crate) fn dialect(&self) -> &'static Dialect {
         match self.inner {
             DriverTransaction::Sqlite(_) => &sqlite::DIALECT,
-            DriverTransaction::Postgres(_) => &postgres::DIALECT,
+            DriverTransaction::Postgres(..) => &postgres::DIALECT,
         }
     }
 
@@ -73,7 +78,7 @@ impl Transaction {
             DriverTransaction::Sqlite(tx) => {
                 query!(sql, params).execute(&mut **tx).await.map(|result| result.rows_affected())
             }
-            DriverTransaction::Postgres(tx) => {
+            DriverTransaction::Postgres(tx, _) => {
                 with_timeout(STATEMENT_TIMEOUT, query!(sql, params).execute(&mut **tx))
                     .await
                     .map(|result| result.rows_affected())
@@ -86,7 +91,7 @@ impl Transaction {
     pub(crate) async fn execute_script(&mut self, sql: &'static str) -> Result<()> {
         let done = match &mut self.inner {
             DriverTransaction::Sqlite(tx) => sqlx::raw_sql(sql).execute(&mut **tx).await.map(drop),
-            DriverTransaction::Postgres(tx) => {
+            DriverTransaction::Postgres(tx, _) => {
                 sqlx::raw_sql(sql).execute(&mut **tx).await.map(drop)
             }
         };
@@ -103,7 +108,7 @@ impl Transaction {
             DriverTransaction::Sqlite(tx) => {
                 query!(sql, params).fetch(&mut **tx).map_ok(Row::Sqlite).boxed()
             }
-            DriverTransaction::Postgres(tx) => {
+            DriverTransaction::Postgres(tx, _) => {
                 let rows = futures_util::stream::try_unfold(
                     query!(sql, params).fetch(&mut **tx),
                     async |mut rows| {
@@ -177,7 +182,9 @@ impl Transaction {
     pub async fn commit(self) -> Result<()> {
         let done = match self.inner {
             DriverTransaction::Sqlite(tx) => tx.commit().await,
-            DriverTransaction::Postgres(tx) => with_timeout(STATEMENT_TIMEOUT, tx.commit()).await,
+            DriverTransaction::Postgres(tx, _) => {
+                with_timeout(STATEMENT_TIMEOUT, tx.commit()).await
+            }
         };
         done.map_err(|error| self.store.record_failure(&error))
     }
