@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use infill_core::catalog::dbt::DroppedView;
-use infill_core::catalog::template::partition_variables;
+use infill_core::catalog::template::{is_hidden_variable, partition_variables};
 use infill_core::catalog::{AssetSpec, Escape, ParamType, Template, param_variable, render};
 use infill_core::partition::{PartitionSpace, Span};
 use infill_core::schedule::Claim;
@@ -50,6 +50,7 @@ impl Job {
             self.spec.env.iter().map(|(name, value)| Ok((name.clone(), render(value, variables)?)));
         let from_infill = variables
             .iter()
+            .filter(|(name, _)| !is_hidden_variable(name))
             .map(|(name, value)| Ok((format!("INFILL_{}", name.to_uppercase()), value.clone())));
         from_asset.chain(from_infill).collect()
     }

@@ -123,6 +123,7 @@ async fn check_partition(
     };
     for verdict in checked.partitions {
         report.metadata.extend(verdict.metadata);
+        report.may_retry = verdict.may_retry;
         match verdict.outcome {
             PartitionOutcome::Materialized { .. } => {}
             PartitionOutcome::Failed { error } => {

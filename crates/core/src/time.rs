@@ -115,3 +115,19 @@ pub(crate) fn date_of_day(day: i64) -> Date {
 pub(crate) fn wall_seconds(wall: DateTime) -> i64 {
     wall.duration_since(EPOCH.at(0, 0, 0, 0)).as_secs()
 }
+
+/// Reads a length on the calendar, in lower case, such as `7d` or `3 months`.
+pub fn parse_length(text: &str) -> Option<jiff::Span> {
+    let (digits, unit) = text.split_at(text.find(|character: char| !character.is_ascii_digit())?);
+    let count: i64 = digits.parse().ok().filter(|count| *count > 0)?;
+    let span = jiff::Span::new();
+    match unit.trim() {
+        "m" | "min" | "mins" | "minute" | "minutes" => span.try_minutes(count).ok(),
+        "h" | "hour" | "hours" => span.try_hours(count).ok(),
+        "d" | "day" | "days" => span.try_days(count).ok(),
+        "w" | "week" | "weeks" => span.try_weeks(count).ok(),
+        "mo" | "month" | "months" => span.try_months(count).ok(),
+        "y" | "year" | "years" => span.try_years(count).ok(),
+        _ => None,
+    }
+}

@@ -125,5 +125,5 @@ fn metadata_column(row: &Row, column: usize) -> Result<Metadata> {
 /// Names the asset's calendar. A mark records it, so that after a change of period its window is
 /// not taken to cover partitions that did not exist then.
 fn stored_calendar(asset: &Asset) -> String {
-    asset.spec.time.as_ref().map(|time| time.calendar.stored()).unwrap_or_default()
+    asset.spec.time.as_ref().map(|time| time.calendar.stored_kind()).unwrap_or_default()
 }

@@ -146,6 +146,9 @@ pub struct CauseLink {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Neighbours {
     pub asset: String,
+    /// What is read, such as "the month to date", if the dependency counts in a unit of the calendar.
+    #[serde(default)]
+    pub reads: Option<String>,
     pub count: u64,
     /// The key of the first of them.
     pub first: Option<String>,

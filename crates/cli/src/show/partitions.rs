@@ -108,7 +108,8 @@ fn neighbours(neighbours: &Neighbours) -> String {
         (failed, "failed"),
         (missing, "missing"),
     ]);
-    format!("{}: {keys} ({statuses})", neighbours.asset)
+    let reads = neighbours.reads.as_ref().map(|reads| format!(", as {reads}")).unwrap_or_default();
+    format!("{}{reads}: {keys} ({statuses})", neighbours.asset)
 }
 
 fn history(entry: &HistoryEntry) -> String {

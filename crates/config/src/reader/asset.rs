@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use infill_core::catalog::{AssetSpec, CodeFile, Dependency, Offsets};
+use infill_core::catalog::{AssetSpec, CodeFile};
 use infill_wire::Result;
 
 use super::command::{read_template, read_templated_command};
@@ -12,7 +12,7 @@ use super::context::ProjectContext;
 use super::document::{Setting, Table};
 use super::partitions::PartitionAxes;
 use super::renames::EarlierName;
-use super::{builder, code_settings, params, partitions, scan, schema};
+use super::{builder, code_settings, dependency, params, partitions, scan, schema};
 
 const DEFAULT_GRACE: Duration = Duration::from_secs(10);
 const DEFAULT_RETRY_DELAY: Duration = Duration::from_secs(1);
@@ -76,7 +76,7 @@ pub fn apply_settings<'a>(
         if value.file.secret_names.get().is_some_and(|names| names.contains(name)) {
             value.file.secrets.declare(&value.private_text()?);
         }
-        read_template(value, &spec.params, &[])
+        read_template(value, spec.template_scope(), &[])
     })?;
     spec.builder = builder::read(&spec, own, defaults, context)?.or(spec.builder);
     spec.code_settings = code_settings::read(&spec, [defaults, own])?;
@@ -98,11 +98,15 @@ pub fn apply_settings<'a>(
         Duration::ZERO => Err(value.error("must be above zero; leave it out for no limit")),
         timeout => Ok(timeout),
     })?;
+    let zone = spec.time.as_ref().map_or(&context.timezone, |time| time.zone());
+    let entries = table.list("depends_on", Ok)?.into_iter();
+    let depends_on = entries.map(|entry| dependency::read(entry, zone, &mut context.calendars));
+    let depends_on = depends_on.collect::<Result<_>>()?;
     Ok(AssetSpec {
         description: table.read("description", |value| value.text())?.or(spec.description.take()),
-        depends_on: table.list("depends_on", read_dependency)?,
+        depends_on,
         check: table.read("check", |value| {
-            read_templated_command(value, &spec.params, &mut context.warnings)
+            read_templated_command(value, spec.template_scope(), &mut context.warnings)
         })?,
         // A stated version replaces the computed one, so the code files are then not read.
         code_files: version.is_none().then_some(code_files),
@@ -190,35 +194,4 @@ fn read_pool(setting: Setting, pools: &BTreeMap<String, u32>) -> Result<String> 
     }
     let hint = infill_core::text::suggest(&name, pools.keys().map(String::as_str));
     Err(setting.error(format!("names `{name}`, which is not declared under [pools]; {hint}")))
-}
-
-/// Reads one item of `depends_on`: an asset's name, or a table.
-fn read_dependency(setting: Setting) -> Result<Dependency> {
-    let table =
-        if setting.is_table() { setting.table(schema::DEPENDENCY)? } else { Table::default() };
-    let asset = match table.get("asset") {
-        None if setting.is_table() => {
-            return Err(setting.error("has a table without `asset`; name the asset"));
-        }
-        named => named.unwrap_or(setting).text()?,
-    };
-    let offsets = table.read("offsets", |value| {
-        match value.items().iter().map(Setting::offset).collect::<Result<Vec<_>>>()?[..] {
-            [first, last] if first <= last => Ok(Offsets { first, last }),
-            _ => Err(value.expected("[first, last] with the earlier first, such as [-6, 0]")),
-        }
-    })?;
-    let all_keys =
-        table.read("keys", |value| match value.text()?.trim().to_ascii_lowercase().as_str() {
-            "all" => Ok(true),
-            "same" => Ok(false),
-            _ => Err(value.expected("\"all\" or \"same\"")),
-        })?;
-    Ok(Dependency {
-        asset: asset.trim().to_owned(),
-        offsets: offsets.unwrap_or_default(),
-        all_keys: all_keys.unwrap_or(false),
-        stales: table.read("stales", |value| value.flag())?.unwrap_or(true),
-        place: setting.place(),
-    })
 }

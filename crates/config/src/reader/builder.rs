@@ -43,15 +43,17 @@ pub fn read<'a>(
             return Err(setting.error(format!("and `{first}` are two ways to build; keep one")));
         }
         [("command", setting)] => command_or_pipes(
-            read_templated_command(setting, &spec.params, &mut context.warnings)?,
+            read_templated_command(setting, spec.template_scope(), &mut context.warnings)?,
             &table,
             spec,
         )?,
         [("kubernetes", setting)] => {
-            Builder::Kubernetes(kubernetes::read(setting, &spec.params, context)?)
+            Builder::Kubernetes(kubernetes::read(setting, spec.template_scope(), context)?)
         }
         [("sql", setting)] => Builder::Sql(read_sql(setting, &table, spec, context)?),
-        [("http", setting)] => Builder::Http(remote::read_http(setting, &spec.params)?.into()),
+        [("http", setting)] => {
+            Builder::Http(remote::read_http(setting, spec.template_scope())?.into())
+        }
         [("airflow", setting)] => match own.get("batch") {
             Some(batch) => {
                 return Err(
@@ -59,7 +61,7 @@ pub fn read<'a>(
                 );
             }
             None => Builder::Airflow(
-                remote::read_airflow(setting, &context.airflow, &spec.params)?.into(),
+                remote::read_airflow(setting, &context.airflow, spec.template_scope())?.into(),
             ),
         },
         // Only `dbt` is left, and a model of a dbt project would have its builder already.

@@ -4,7 +4,7 @@
 //! `${VAR}` nor a template is ever expanded into shell code, where a value could run as a command.
 
 use infill_core::catalog::template::{RUN_VARIABLES, check_template, is_template};
-use infill_core::catalog::{Command, Params};
+use infill_core::catalog::{Command, TemplateScope};
 use infill_wire::Result;
 
 use super::document::Setting;
@@ -45,7 +45,7 @@ fn read_command_with<'a>(
 /// a warning, and one in the script of an array such as `["sh", "-c", ...]` is an error.
 pub fn read_templated_command(
     setting: Setting,
-    params: &Params,
+    scope: TemplateScope,
     warnings: &mut Vec<String>,
 ) -> Result<Command> {
     let command = read_command_with(setting, Setting::template)?;
@@ -68,19 +68,19 @@ pub fn read_templated_command(
         ));
     } else {
         setting.locate_error(
-            command.words.iter().try_for_each(|word| check_template(word, params, &[])),
+            command.words.iter().try_for_each(|word| check_template(word, scope, &[])),
         )?;
     }
     Ok(command)
 }
 
-/// Reads a template that may use a run's variables, `params` and `extra_variables`.
+/// Reads a template that may use a run's variables, its parameters and `extra_variables`.
 pub fn read_template(
     setting: Setting,
-    params: &Params,
+    scope: TemplateScope,
     extra_variables: &[&str],
 ) -> Result<String> {
     let template = setting.template()?;
-    setting.locate_error(check_template(&template, params, extra_variables))?;
+    setting.locate_error(check_template(&template, scope, extra_variables))?;
     Ok(template)
 }

@@ -1,6 +1,6 @@
 //! Reads an asset's `kubernetes` table.
 
-use infill_core::catalog::{Kubernetes, Params};
+use infill_core::catalog::{Kubernetes, TemplateScope};
 use infill_core::decode::{NotText, decode};
 use infill_wire::{Error, Result};
 use k8s_openapi::api::core::v1::PodTemplateSpec;
@@ -13,10 +13,14 @@ use super::schema;
 
 const MAX_TEMPLATE_BYTES: u64 = 1_000_000;
 
-pub fn read(setting: Setting, params: &Params, context: &mut ProjectContext) -> Result<Kubernetes> {
+pub fn read(
+    setting: Setting,
+    scope: TemplateScope,
+    context: &mut ProjectContext,
+) -> Result<Kubernetes> {
     let table = setting.table(schema::KUBERNETES)?;
     let command = table
-        .read("command", |value| read_templated_command(value, params, &mut context.warnings))?;
+        .read("command", |value| read_templated_command(value, scope, &mut context.warnings))?;
     let template = table.read("template", |value| read_pod_template(value, context))?;
     let mut template =
         template.unwrap_or_else(|| json!({ "spec": { "containers": [{ "name": "run" }] } }));

@@ -10,6 +10,7 @@ mod code_settings;
 mod command;
 mod context;
 mod dbt;
+mod dependency;
 mod document;
 mod kubernetes;
 mod params;

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use infill_core::catalog::Command;
 use infill_core::partition::{Calendar, KeyAxis, Period, TimeAxis, TypedTime};
+use infill_core::time::wall_clock;
 use infill_wire::Result;
+use jiff::civil::Date;
 
 use super::command::read_command;
 use super::context::ProjectContext;
@@ -30,7 +32,14 @@ pub fn read(
     inherited: Option<&TimeAxis>,
 ) -> Result<PartitionAxes> {
     let table = setting.table(schema::PARTITIONS)?;
-    for (one, other) in [("every", "cron"), ("keys", "keys_from")] {
+    let rivals = [
+        ("every", "cron"),
+        ("every", "boundaries"),
+        ("cron", "boundaries"),
+        ("start", "boundaries"),
+        ("keys", "keys_from"),
+    ];
+    for (one, other) in rivals {
         if table.get(one).is_some() && table.get(other).is_some() {
             return Err(setting.error(format!("has both `{one}` and `{other}`; keep one")));
         }
@@ -54,7 +63,10 @@ fn read_time(
 ) -> Result<Option<TimeAxis>> {
     let every = table.read("every", |value| value.parsed(Period::parse_every))?;
     let cron = table.read("cron", |value| Ok(Period::cron(&value.text()?)))?;
-    let Some(mut period) = every.or(cron).or(inherited.map(|axis| axis.period().clone())) else {
+    let dates = table.list("boundaries", read_date)?;
+    let listed = table.read("boundaries", |value| value.locate_error(Period::between(&dates)))?;
+    let own_period = every.or(cron).or(listed);
+    let Some(mut period) = own_period.or(inherited.map(|axis| axis.period().clone())) else {
         let time_keys = ["start", "end", "timezone", "week_starts", "end_offset"];
         return match time_keys.iter().find_map(|key| table.get(key)) {
             Some(stray) => Err(stray.error("needs a period; add `every` or `cron`")),
@@ -69,22 +81,40 @@ fn read_time(
     }
     let zone = table.read("timezone", |value| value.parsed(Calendar::find_zone))?;
     let zone = zone.unwrap_or_else(|| inherited.map_or(&context.timezone, TimeAxis::zone).clone());
+    let instant =
+        |key: &str| table.read(key, |value| Ok(value.parsed(TypedTime::parse)?.instant(&zone)));
+    let midnight = |date: &Date| TypedTime::from(*date).instant(&zone);
+    let start = instant("start")?
+        .or(dates.first().map(midnight))
+        .or(inherited.map(|axis| axis.boundary(0)));
+    if period.is_counted_from_start() {
+        let first_day =
+            table.read("start", read_date)?.or(start.map(|start| wall_clock(&zone, start).date()));
+        period = period.counted_from(first_day.unwrap_or_default());
+    }
     let calendar =
         table.get("cron").unwrap_or(setting).locate_error(context.calendars.get(&period, &zone))?;
 
-    let instant =
-        |key: &str| table.read(key, |value| Ok(value.parsed(TypedTime::parse)?.instant(&zone)));
-    let start = instant("start")?
-        .or(inherited.map(|axis| axis.boundary(0)))
+    let start = start
         .ok_or_else(|| setting.error("has no `start`; add one, such as start = \"2024-01-01\""))?;
+    let end = instant("end")?.into_iter().chain(dates.last().map(midnight)).min();
     let end_offset = table.read("end_offset", |value| value.offset())?.unwrap_or(0);
-    let axis = TimeAxis::new(calendar, start, instant("end")?, end_offset);
+    let axis = TimeAxis::new(calendar, start, end, end_offset);
     match table.get("end") {
         Some(end) if axis.max_step_count() == 0 => Err(end.error(
             "leaves no whole partition after `start`; the end is excluded, so move it later",
         )),
         _ => Ok(Some(axis)),
     }
+}
+
+/// Reads a day on which a period of several days starts.
+fn read_date(setting: Setting) -> Result<Date> {
+    let typed = setting.parsed(TypedTime::parse)?;
+    typed.first_day().ok_or_else(|| {
+        setting
+            .error("has a time of day, and such a period starts at midnight; give the date alone")
+    })
 }
 
 fn read_keys(setting: Setting) -> Result<KeyAxis> {

@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use http::Method;
 use http::header::HeaderName;
-use infill_core::catalog::{Airflow, Http, HttpRequest, Login, Params, PollSettings, RemoteState};
+use infill_core::catalog::{
+    Airflow, Http, HttpRequest, Login, PollSettings, RemoteState, TemplateScope,
+};
 use infill_wire::Result;
 use serde_json::json;
 
@@ -31,7 +33,7 @@ const DEFAULT_STATE_WORDS: [(&str, RemoteState, &[&str]); 3] = [
 pub fn read_airflow<'a>(
     setting: Setting<'a>,
     shared: &Table<'a>,
-    params: &Params,
+    scope: TemplateScope,
 ) -> Result<Airflow> {
     let table = setting.table_or_shorthand("dag", schema::AIRFLOW)?.with_defaults(shared);
     let required = |key: &str| {
@@ -53,7 +55,7 @@ pub fn read_airflow<'a>(
     };
     let url = required("url")?;
     let conf = table.read("conf", |value| {
-        value.entries().and_then(|_| value.json(&|string| read_template(string, params, &[])))
+        value.entries().and_then(|_| value.json(&|string| read_template(string, scope, &[])))
     })?;
     let is_second_choice = |key: &str, first: &str, second: &str| {
         let is_second = table.read(key, |value| match value.text()?.to_lowercase() {
@@ -82,9 +84,9 @@ pub fn read_airflow<'a>(
     })
 }
 
-pub fn read_http(setting: Setting, params: &Params) -> Result<Http> {
+pub fn read_http(setting: Setting, scope: TemplateScope) -> Result<Http> {
     let table = setting.table_or_shorthand("url", schema::HTTP)?;
-    let trigger = read_request(&table, Method::POST, params, &[])?;
+    let trigger = read_request(&table, Method::POST, scope, &[])?;
     if trigger.url.is_none() {
         return Err(setting.error("has no `url`; add one"));
     }
@@ -94,7 +96,7 @@ pub fn read_http(setting: Setting, params: &Params) -> Result<Http> {
             read_request(
                 &value.table_or_shorthand("url", schema::HTTP_REQUEST)?,
                 method,
-                params,
+                scope,
                 &["reply"],
             )
         })
@@ -114,7 +116,7 @@ pub fn read_http(setting: Setting, params: &Params) -> Result<Http> {
     };
     let headers = table.read("headers", |value| value.entries())?.unwrap_or_default();
     let headers = headers.into_iter().map(|(name, setting)| {
-        let value = read_template(setting, params, &[])?;
+        let value = read_template(setting, scope, &[])?;
         if name.eq_ignore_ascii_case("authorization") {
             // The credential is the last word, after a scheme such as `Bearer`.
             setting.file.secrets.learn_password(value.rsplit(' ').next().unwrap_or_default());
@@ -145,7 +147,7 @@ pub fn read_http(setting: Setting, params: &Params) -> Result<Http> {
 fn read_request(
     table: &Table,
     method: Method,
-    params: &Params,
+    scope: TemplateScope,
     extra_variables: &[&str],
 ) -> Result<HttpRequest> {
     let supported = [Method::GET, Method::POST, Method::PUT, Method::PATCH, Method::DELETE];
@@ -156,7 +158,7 @@ fn read_request(
         found.ok_or_else(|| value.expected("GET, POST, PUT, PATCH or DELETE"))
     })?;
     let url = table.read("url", |value| {
-        let url = read_template(value, params, extra_variables)?;
+        let url = read_template(value, scope, extra_variables)?;
         // The three slashes of `scheme://host/` must come before any template. Otherwise a key, a
         // parameter or a reply could choose who is sent the headers.
         match url.split_once("{{").map(|(fixed, _)| fixed.splitn(4, '/').count()) {
@@ -165,7 +167,7 @@ fn read_request(
         }
     })?;
     let json = table.read("json", |value| {
-        value.json(&|string| read_template(string, params, extra_variables))
+        value.json(&|string| read_template(string, scope, extra_variables))
     })?;
     Ok(HttpRequest { method: given.unwrap_or(method).to_string(), url, json })
 }

@@ -40,6 +40,8 @@ enum ValueKind {
     Dependency,
     /// A value of the given kind, or a table with these keys.
     OrTable(&'static ValueKind, &'static [Key]),
+    /// A value of either kind.
+    Either(&'static ValueKind, &'static ValueKind),
     /// A table with the keys of [`default_keys`].
     Defaults,
 }
@@ -186,7 +188,16 @@ pub const ASSET: &[Key] = &[
 ];
 
 pub const PARTITIONS: &[Key] = &[
-    key("every", Text, "hour, day, week, month, year, or minutes such as \"15m\"."),
+    key(
+        "every",
+        Text,
+        "hour, day, week, month, quarter, year, or a length such as \"15m\" or \"2w\".",
+    ),
+    key(
+        "boundaries",
+        List(&Scalar),
+        "The dates between partitions, in place of `every` and `start`.",
+    ),
     key("cron", Text, "A five-field pattern whose matches are the boundaries."),
     key("start", Scalar, "The first partition starts on the first boundary at or after this."),
     key("end", Scalar, "No partition ends after this."),
@@ -327,6 +338,8 @@ pub const HTTP: &[Key] = &[
     TRIES,
 ];
 
+const UNITS: &[&str] = &["hour", "day", "week", "month", "quarter", "year"];
+
 pub const DEPENDENCY: &[Key] = &[
     key("asset", Text, "The asset that is read."),
     key(
@@ -334,7 +347,13 @@ pub const DEPENDENCY: &[Key] = &[
         Offsets,
         "The first and last partition, relative to this one, whose window is read.",
     ),
-    key("keys", OneOf(&["same", "all"]), "Whether a key reads the same key or all of them."),
+    key("unit", OneOf(UNITS), "What `offsets` count, from the one in which this partition starts."),
+    key("to_date", OneOf(UNITS), "Reads from the start of this unit to the partition's end."),
+    key(
+        "keys",
+        Either(&OneOf(&["same", "all"]), &Named(&OneOrMore(&Scalar))),
+        "Whether a key reads the same key, all of them, or the keys and globs listed for it.",
+    ),
     key("stales", Flag, "With false, a change to the input never makes this asset stale."),
 ];
 
@@ -389,6 +408,7 @@ fn schema(kind: ValueKind) -> Value {
             json!({ "anyOf": [schema(Text), table] })
         }
         OrTable(plain, keys) => json!({ "anyOf": [schema(*plain), table_schema(keys)] }),
+        Either(one, other) => json!({ "anyOf": [schema(*one), schema(*other)] }),
         Defaults => table_schema(&default_keys()),
     }
 }

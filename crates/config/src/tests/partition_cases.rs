@@ -93,3 +93,17 @@ fn disputed_cases_follow_the_calendar() {
         check(case, &case["calendar"]);
     }
 }
+
+#[test]
+fn fiscal_periods_agree_with_pandas() {
+    let cases = read_cases("fiscal.jsonl");
+    assert_eq!(cases.len(), 24);
+    for case in cases {
+        let toml = format!("[assets.a]\npartitions = {}", inline_table(&case["scheme"]));
+        let graph = parse_graph(&toml, instant("2030-01-01T00:00:00Z")).unwrap();
+        let axis = graph.asset(0).space.time.as_ref().unwrap();
+        let boundaries: Vec<i64> =
+            (0..=graph.step_count(0).into()).map(|step| axis.boundary(step).0).collect();
+        assert_eq!(json!(boundaries), case["boundaries"], "{toml}");
+    }
+}

@@ -10,7 +10,8 @@ use serde_json::Value;
 use super::add_costs;
 use super::as_written::fields_as_written;
 
-const FIELDS: [&str; 6] = ["partition", "status", "error", "data_version", "cost", "metadata"];
+const FIELDS: [&str; 7] =
+    ["partition", "status", "error", "retry", "data_version", "cost", "metadata"];
 const MAX_ERROR_CHARS: usize = 1_000;
 /// Far above any real cost, and low enough that a sum of costs stays finite.
 const COST_LIMIT: f64 = 1e15;
@@ -20,6 +21,8 @@ const COST_LIMIT: f64 = 1e15;
 pub struct ParsedOutput {
     pub status: Option<ReportedStatus>,
     pub error: Option<String>,
+    /// False if a failure will not heal.
+    pub retry: Option<bool>,
     pub data_version: Option<String>,
     pub cost: Option<f64>,
     pub metadata: Metadata,
@@ -46,6 +49,7 @@ impl ParsedOutput {
     pub fn merge(&mut self, later: Self) {
         self.status = later.status.or(self.status);
         self.error = later.error.or(self.error.take());
+        self.retry = later.retry.or(self.retry);
         self.data_version = later.data_version.or(self.data_version.take());
         self.cost = add_costs(self.cost, later.cost);
         self.metadata.extend(later.metadata);
@@ -81,6 +85,11 @@ pub fn parse_line(
             "error" => {
                 let error = words::shorten(&secrets.mask(text()?.trim()), MAX_ERROR_CHARS);
                 fields.error = unless_empty(error);
+            }
+            "retry" => {
+                let quoted = || text().ok()?.trim().to_ascii_lowercase().parse().ok();
+                fields.retry =
+                    Some(value.as_bool().or_else(quoted).ok_or_else(|| is_not("true or false"))?);
             }
             // An empty version is usually a variable that was never set. If it were kept, the data
             // would look unchanged from one run to the next.

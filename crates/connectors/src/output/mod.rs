@@ -75,6 +75,7 @@ impl RunOutput {
             let metadata = whole_run.metadata.clone().into_iter().chain(partition.metadata);
             PartitionReport {
                 outcome,
+                may_retry: partition.retry.or(whole_run.retry).unwrap_or(true),
                 cost: partition.cost,
                 metadata: metadata.collect(),
                 files: None,

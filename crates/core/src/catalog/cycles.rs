@@ -23,7 +23,7 @@ use std::ops::Range;
 use infill_wire::{Error, Result};
 
 use super::spec::Dependency;
-use super::{AssetId, AssetSpec, Offsets};
+use super::{AssetId, AssetSpec};
 use crate::partition::TimeAxis;
 use crate::time::SECONDS_PER_DAY;
 
@@ -93,10 +93,13 @@ fn find_unsafe_trip<'a>(
     let mut members = members.to_vec();
     members
         .sort_by_key(|member| Reverse(axis(*member).map_or(i64::MAX, TimeAxis::typical_seconds)));
-    let one_calendar = members.iter().all(|member| match (axis(*member), axis(members[0])) {
-        (Some(this), Some(first)) => this.shares_calendar(first),
-        _ => false,
-    });
+    // A unit is a calendar of its own.
+    let has_no_unit = links.iter().all(|link| link.dependency.time.unit.is_none());
+    let one_calendar = has_no_unit
+        && members.iter().all(|member| match (axis(*member), axis(members[0])) {
+            (Some(this), Some(first)) => this.shares_calendar(first),
+            _ => false,
+        });
     let mut links = links.to_vec();
     for start in members {
         let steps_to_try = match axis(start) {
@@ -145,8 +148,7 @@ fn find_unsafe_trip_from<'a>(
             let Reach { step: from, trip } = &riskiest[&link.reader];
             let read = match (&specs[link.reader].time, &specs[link.input].time) {
                 (Some(reader), Some(input)) if is_timed => {
-                    let Offsets { first, last } = link.dependency.offsets;
-                    let read = reader.translate(from + first..from + last + 1, input);
+                    let read = link.dependency.time.inputs_of(*from..from + 1, reader, input);
                     if flow == LoopFlow::Past { read.end - 1 } else { read.start }
                 }
                 // An asset without time reads, and is read by, every step. So any trip through

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use infill_wire::{Result, words};
 
-use super::{Asset, AssetId, AssetSets, Catalog, Edge, Offsets};
+use super::{Asset, AssetId, AssetSets, Catalog, Edge};
 use crate::partition::selection::{self, SelectionTarget};
 use crate::partition::{Partition, PartitionSet, Span};
 use crate::time::UnixSeconds;
@@ -143,27 +143,26 @@ impl Graph {
     /// The existing partitions at the other end of `edge` from `set`.
     ///
     /// Time and keys are mapped separately. A partition reads the inputs whose windows overlap its
-    /// own, once the edge's offsets have moved that. Where both assets have keys, it reads only the
-    /// key with the same name, unless the edge says `all_keys`. Where either asset lacks an axis,
-    /// nothing narrows the mapping on that axis.
+    /// own, once the edge's time mapping has moved that. Where both assets have keys, it reads only
+    /// the key with the same name, unless the edge maps keys or says `all_keys`. Where either asset
+    /// lacks an axis, nothing narrows the mapping on that axis.
     pub fn follow(&self, edge: &Edge, direction: Direction, set: &PartitionSet) -> PartitionSet {
-        let (from, to) = match direction {
-            Direction::Up => (edge.downstream, edge.upstream),
-            Direction::Down => (edge.upstream, edge.downstream),
-        };
-        let (source, target) = (&self.asset(from).space, &self.asset(to).space);
+        let to = edge.towards(direction);
+        let (target, spans) = (&self.asset(to).space, self.spans_to_follow(edge, direction, set));
         let far_steps = |span: &Span| {
             let steps = span.steps.start.into()..span.steps.end.into();
             self.clamp(to, self.follow_steps(edge, direction, steps))
         };
-        if source.keys.is_some() && target.keys.is_some() && !edge.all_keys {
-            let same_key = |span: Span| {
-                Some(Span::new(target.lane_of(source.lane_name(span.lane))?, far_steps(&span)))
+        if self.joins_keys(edge) {
+            let in_related_lanes = |span: Span| {
+                let steps = far_steps(&span);
+                self.follow_lane(edge, direction, span.lane)
+                    .map(move |lane| Span::new(lane, steps.clone()))
             };
-            return set.spans().filter_map(same_key).collect();
+            return spans.flat_map(in_related_lanes).collect();
         }
         // Keys are not matched up, so the times of all source lanes apply to every target lane.
-        let times: PartitionSet = set.spans().map(|span| Span::new(0, far_steps(&span))).collect();
+        let times: PartitionSet = spans.map(|span| Span::new(0, far_steps(&span))).collect();
         if target.lane_count() == 1 {
             return times;
         }
@@ -171,22 +170,30 @@ impl Graph {
         (0..target.lane_count()).flat_map(in_lane).collect()
     }
 
+    /// The spans of `set`, cut into single partitions if a longer one would not map to a range.
+    fn spans_to_follow(
+        &self,
+        edge: &Edge,
+        direction: Direction,
+        set: &PartitionSet,
+    ) -> impl Iterator<Item = Span> {
+        let reader = self.asset(edge.downstream).spec.time.as_ref();
+        let may_skip = direction == Direction::Up
+            && reader.is_some_and(|reader| edge.time.may_skip_inputs(reader));
+        set.spans().flat_map(move |Span { lane, steps }| {
+            let length = if may_skip { 1 } else { steps.end - steps.start };
+            steps.step_by(length as usize).map(move |start| Span::new(lane, start..start + length))
+        })
+    }
+
     /// Maps `steps` to the other end of `edge`, whether the steps there exist or not.
-    ///
-    /// Offsets count the reader's steps, so they apply before translating on the way up, and in
-    /// reverse after translating on the way down. With `[-6, 0]` on one calendar, step 10 reads
-    /// `4..11`, and is read by `10..17`.
     fn follow_steps(&self, edge: &Edge, direction: Direction, steps: Range<i64>) -> Range<i64> {
         let (up, down) =
             (&self.asset(edge.upstream).spec.time, &self.asset(edge.downstream).spec.time);
         let (Some(up), Some(down)) = (up, down) else { return 0..i64::MAX };
-        let Offsets { first, last } = edge.offsets;
         match direction {
-            Direction::Up => down.translate(steps.start + first..steps.end + last, up),
-            Direction::Down => {
-                let read = up.translate(steps, down);
-                read.start - last..read.end - first
-            }
+            Direction::Up => edge.time.inputs_of(steps, down, up),
+            Direction::Down => edge.time.readers_of(steps, down, up),
         }
     }
 
@@ -200,7 +207,7 @@ impl Graph {
     /// Cuts `steps` to those of `asset` that exist.
     fn clamp(&self, asset: AssetId, steps: Range<i64>) -> Range<u32> {
         let len = i64::from(self.step_count(asset));
-        steps.start.clamp(0, len) as u32..steps.end.clamp(0, len) as u32
+        steps.start.clamp(0, len) as u32..steps.end.max(steps.start).clamp(0, len) as u32
     }
 
     /// The partitions of `set` that read one of `inputs` along `edge`.
@@ -228,15 +235,15 @@ impl Graph {
         let (up, down) = (self.asset(edge.upstream), self.asset(edge.downstream));
         let (input_time, _) = (up.spec.time.as_ref()?, down.spec.time.as_ref()?);
         let first_future_step = i64::from(self.step_count(edge.upstream));
-        let joins_keys = up.space.keys.is_some() && down.space.keys.is_some() && !edge.all_keys;
+        let joins_keys = self.joins_keys(edge);
         let mut too_early = PartitionSet::default();
         let mut last_read = None;
-        for span in set.spans() {
+        for span in self.spans_to_follow(edge, Direction::Up, set) {
             let steps = span.steps.start.into()..span.steps.end.into();
             let read = self.follow_steps(edge, Direction::Up, steps);
             let future =
                 read.start.max(first_future_step)..read.end.min(input_time.max_step_count());
-            let lacks_key = || up.space.lane_of(down.space.lane_name(span.lane)).is_none();
+            let lacks_key = || self.follow_lane(edge, Direction::Up, span.lane).next().is_none();
             if future.is_empty() || up.space.lane_count() == 0 || (joins_keys && lacks_key()) {
                 continue;
             }

@@ -13,6 +13,7 @@ mod command;
 mod cycles;
 pub mod dbt;
 mod graph;
+mod key_mapping;
 mod lineage_versions;
 mod ordering;
 mod outline;
@@ -26,6 +27,8 @@ mod spec;
 mod spread;
 mod sql;
 pub mod template;
+mod time_filters;
+mod time_mapping;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -37,6 +40,7 @@ pub use command::Command;
 pub use cycles::{AssetLoop, LoopFlow};
 pub use graph::{Direction, Graph};
 use infill_wire::{Error, Result, words};
+pub use key_mapping::KeyMapping;
 pub use ordering::dependency_order;
 pub use outline::Outline;
 pub use params::{ParamSpec, ParamType, Params};
@@ -44,9 +48,10 @@ pub use placement::Placement;
 pub use remote::{Airflow, Http, HttpRequest, Login, PollSettings, RemoteState};
 pub use scan::{Scan, ScanMethod};
 pub use sets::AssetSets;
-pub use spec::{AssetSpec, CodeFile, Dependency, Offsets, ProjectSpec, Subscription, WebhookEvent};
+pub use spec::{AssetSpec, CodeFile, Dependency, ProjectSpec, Subscription, WebhookEvent};
 pub use sql::{Database, Sql, Statement, StatementPiece};
-pub use template::{Escape, Template, param_variable, render};
+pub use template::{Escape, Template, TemplateScope, param_variable, render};
+pub use time_mapping::{Offsets, TimeMapping};
 
 use crate::partition::{KeyAxis, PartitionSpace};
 
@@ -87,9 +92,12 @@ pub struct Asset {
 pub struct Edge {
     pub upstream: AssetId,
     pub downstream: AssetId,
-    pub offsets: Offsets,
+    pub time: TimeMapping,
     /// Each key reads every key of the input, and not just the one with the same name.
     pub all_keys: bool,
+    pub key_mapping: KeyMapping,
+    /// That mapping for today's keys, unless it is empty.
+    key_relation: Option<key_mapping::KeyRelation>,
     /// A change to the input makes its readers stale.
     pub stales: bool,
 }
@@ -122,8 +130,19 @@ impl Catalog {
                 let upstream = ids[&input.asset];
                 assets[downstream].inputs.push(edges.len());
                 assets[upstream].outputs.push(edges.len());
-                let (offsets, all_keys, stales) = (input.offsets, input.all_keys, input.stales);
-                edges.push(Edge { upstream, downstream, offsets, all_keys, stales });
+                let Dependency { time, all_keys, key_mapping, stales, .. } = input.clone();
+                let key_relation = (!key_mapping.is_empty()).then(|| {
+                    key_mapping.relate(&assets[downstream].space, &assets[upstream].space)
+                });
+                edges.push(Edge {
+                    upstream,
+                    downstream,
+                    time,
+                    all_keys,
+                    key_mapping,
+                    key_relation,
+                    stales,
+                });
             }
         }
         let mut catalog = Self { project, assets, edges, ids };
@@ -205,6 +224,13 @@ impl Catalog {
 }
 
 impl Edge {
+    /// Whether each partition reads the one before it in its own lane.
+    pub fn is_chain(&self) -> bool {
+        self.upstream == self.downstream
+            && self.time.reads_previous_step()
+            && self.key_mapping.is_empty()
+    }
+
     /// The end at which a walk in `direction` arrives.
     pub fn towards(&self, direction: Direction) -> AssetId {
         match direction {

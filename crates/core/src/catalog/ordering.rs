@@ -10,7 +10,7 @@ use infill_wire::{Error, Result};
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::cycles::{Link, prove_flow};
-use super::{AssetLoop, AssetSpec, Offsets, unknown_asset};
+use super::{AssetLoop, AssetSpec, TimeMapping, unknown_asset};
 
 /// The assets of one loop, or a single asset that is in none. A group is placed as a whole.
 #[derive(Default)]
@@ -56,10 +56,18 @@ fn resolve_links(specs: &[AssetSpec]) -> Result<Vec<Link<'_>>> {
                 Error::invalid(error.message).at(&dependency.place)
             })?;
             let untimed = [spec, &specs[input]].into_iter().find(|spec| spec.time.is_none());
-            if let Some(untimed) = untimed.filter(|_| dependency.offsets != Offsets::default()) {
+            if let Some(untimed) = untimed.filter(|_| dependency.time != TimeMapping::default()) {
                 return Err(Error::invalid(format!(
-                    "{}: `offsets` need a time axis at both ends, and {} has none; remove them",
+                    "{}: `offsets` need a time axis at both ends, and {} has none; remove them, and any `unit` or `to_date`",
                     dependency.place, untimed.name
+                )));
+            }
+            let has_no_keys = |spec: &&AssetSpec| spec.keys.is_none() && spec.keys_from.is_none();
+            let keyless = [spec, &specs[input]].into_iter().find(has_no_keys);
+            if let Some(keyless) = keyless.filter(|_| !dependency.key_mapping.is_empty()) {
+                return Err(Error::invalid(format!(
+                    "{}: a mapping of `keys` needs keys at both ends, and {} has none; remove it",
+                    dependency.place, keyless.name
                 )));
             }
             links.push(Link { reader, input, dependency });

@@ -13,8 +13,8 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Asset, AssetId, AssetSpec, Catalog, Code, Dependency, KeyLists, LegacyVersion, Offsets,
-    ProjectSpec, dependency_order,
+    Asset, AssetId, AssetSpec, Catalog, Code, Dependency, KeyLists, KeyMapping, LegacyVersion,
+    Offsets, ProjectSpec, TimeMapping, dependency_order,
 };
 use crate::partition::{Calendars, KeyAxis, StoredAxis, TimeAxis};
 use crate::text::{KeptText, KeptTexts};
@@ -42,6 +42,13 @@ struct InputOutline {
     asset: String,
     offsets: Offsets,
     all_keys: bool,
+    /// The calendar that the offsets count in, as the store spells it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    unit: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_to_date: bool,
+    #[serde(default, skip_serializing_if = "KeyMapping::is_empty")]
+    key_mapping: KeyMapping,
 }
 
 impl Outline {
@@ -136,7 +143,10 @@ impl AssetOutline {
     fn of(Asset { spec, space, .. }: &Asset) -> Self {
         let input = |input: &Dependency| InputOutline {
             asset: input.asset.clone(),
-            offsets: input.offsets,
+            offsets: input.time.offsets,
+            unit: input.time.unit.as_ref().map(|unit| unit.stored()),
+            is_to_date: input.time.is_to_date,
+            key_mapping: input.key_mapping.clone(),
             all_keys: input.all_keys,
         };
         Self {
@@ -156,13 +166,14 @@ impl AssetOutline {
         key_axes: &HashMap<&str, Arc<KeyAxis>>,
         calendars: &mut Calendars,
     ) -> Result<AssetSpec> {
-        let dependency = |InputOutline { asset, offsets, all_keys }: InputOutline| Dependency {
-            asset,
-            offsets,
-            all_keys,
-            stales: true,
-            place: "the store's outline of the project".to_owned(),
+        let dependency = |input: InputOutline| {
+            let InputOutline { asset, offsets, all_keys, unit, is_to_date, key_mapping } = input;
+            let unit = unit.map(|unit| calendars.get_stored(&unit)).transpose()?;
+            let time = TimeMapping { offsets, unit, is_to_date };
+            let place = "the store's outline of the project".to_owned();
+            Ok(Dependency { asset, time, all_keys, key_mapping, stales: true, place })
         };
+        let depends_on = self.inputs.iter().cloned().map(dependency).collect::<Result<_>>()?;
         Ok(AssetSpec {
             name: name.to_owned(),
             version: self.version.clone(),
@@ -170,7 +181,7 @@ impl AssetOutline {
             final_after: self.final_after_seconds.map(Duration::from_secs),
             time: self.time.as_ref().map(|time| time.restore(calendars)).transpose()?,
             keys: self.keys.as_deref().map(|hash| key_axes.get(hash).cloned().unwrap_or_default()),
-            depends_on: self.inputs.iter().cloned().map(dependency).collect(),
+            depends_on,
             ..AssetSpec::default()
         })
     }

@@ -7,9 +7,8 @@ use std::time::Duration;
 
 use infill_wire::{Error, Result, spelled_enum, words};
 use jiff::tz::TimeZone;
-use serde::{Deserialize, Serialize};
 
-use super::{AssetLoop, Builder, Code, CodePart, Command, Params, Scan};
+use super::{AssetLoop, Builder, Code, CodePart, Command, KeyMapping, Params, Scan, TimeMapping};
 use crate::partition::{KeyAxis, MAX_PARTITIONS, TimeAxis};
 use crate::time::UnixSeconds;
 
@@ -112,26 +111,18 @@ pub struct AssetSpec {
 }
 
 /// One entry of an asset's `depends_on`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Dependency {
     /// The name of the asset that is read.
     pub asset: String,
-    pub offsets: Offsets,
+    pub time: TimeMapping,
     /// Each key reads every key of the input, and not just the one with the same name.
     pub all_keys: bool,
+    pub key_mapping: KeyMapping,
     /// A change to the input makes its readers stale. Either way, the input is built first.
     pub stales: bool,
     /// The file and line that configure it, for messages.
     pub place: String,
-}
-
-/// Which time a partition reads of an input, counted in the reader's own steps from the partition
-/// that is being built. Both ends are included. For a daily reader, `[-6, 0]` is the last seven
-/// days and `[-1, -1]` is the day before. The default is the partition's own window.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Offsets {
-    pub first: i64,
-    pub last: i64,
 }
 
 impl AssetSpec {

@@ -34,8 +34,7 @@ impl Graph {
                 let admit_new =
                     |set: PartitionSet| admit(edge, set.difference(reached.get(target)));
                 let mut found = admit_new(self.follow(edge, direction, &set));
-                let is_chain = edge.upstream == edge.downstream && edge.offsets.last == -1;
-                if is_chain {
+                if edge.is_chain() {
                     found = self.run_along_chain(target, found, direction, admit_new);
                 }
                 reached.add(target, &found);

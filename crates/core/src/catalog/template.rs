@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 
 use infill_wire::{Error, Result};
+use minijinja::machinery::{Token, tokenize};
 use minijinja::value::Serde;
 use minijinja::{Environment, ErrorKind, UndefinedBehavior, Value};
 use serde::Serialize;
 
-use super::Params;
+use super::time_filters::{self, ZONE_VARIABLE};
+use super::{AssetSpec, Params};
 use crate::partition::{PartitionSpace, Span};
 use crate::time;
 
@@ -59,6 +61,19 @@ pub enum Escape {
     Glob,
 }
 
+/// What has to be known of an asset to check its templates.
+#[derive(Clone, Copy)]
+pub struct TemplateScope<'a> {
+    pub params: &'a Params,
+    pub has_time: bool,
+}
+
+impl AssetSpec {
+    pub fn template_scope(&self) -> TemplateScope<'_> {
+        TemplateScope { params: &self.params, has_time: self.time.is_some() }
+    }
+}
+
 /// Text that may hold `{{ variables }}`, compiled once so that it can be rendered many times.
 pub struct Template<'a> {
     text: &'a str,
@@ -71,6 +86,7 @@ impl<'a> Template<'a> {
     pub fn new(text: &'a str, escape: Escape) -> Result<Self> {
         let mut engine = Environment::new();
         if is_template(text) {
+            time_filters::add_to(&mut engine);
             engine.set_undefined_behavior(UndefinedBehavior::Strict);
             engine.set_formatter(move |out, _, value| {
                 let text = if value.is_undefined() || value.is_none() {
@@ -104,8 +120,14 @@ impl<'a> Template<'a> {
         })
     }
 
-    /// Refuses a variable that is not among `known`.
+    /// Refuses a filter that does not exist, and a variable that is not among `known`.
     pub fn check(&self, known: &[&str]) -> Result<()> {
+        if let Some(name) = self.unknown_filter() {
+            let hint = crate::text::suggest(name, time_filters::NAMES);
+            return Err(Error::invalid(format!(
+                "`{name}` is not a filter of MiniJinja's, nor one of infill's; {hint}"
+            )));
+        }
         let used = self
             .engine
             .get_template(TEMPLATE_NAME)
@@ -116,6 +138,39 @@ impl<'a> Template<'a> {
                 Err(Error::invalid(format!("`{name}` is not a template variable; {hint}")))
             }
             None => Ok(()),
+        }
+    }
+
+    /// Looks at the text, because rendering would miss a filter in a branch that it does not take.
+    fn unknown_filter(&self) -> Option<&'a str> {
+        let tokens = tokenize(self.text, false, Default::default()).map_while(Result::ok);
+        let tokens: Vec<Token> = tokens.map(|(token, _)| token).collect();
+        let mut names = tokens.windows(2).filter_map(|pair| match pair {
+            [Token::Pipe, Token::Ident(name)] if is_template(self.text) => Some(*name),
+            _ => None,
+        });
+        names.find(|name| {
+            let tried = self.engine.render_str(&format!("{{{{ 1 | {name} }}}}"), ());
+            tried.is_err_and(|error| error.kind() == ErrorKind::UnknownFilter)
+        })
+    }
+
+    /// Renders it with made-up `variables`, and fails only for what no other values would mend.
+    fn try_out(&self, variables: &BTreeMap<&str, &str>) -> Result<()> {
+        let Ok(template) = self.engine.get_template(TEMPLATE_NAME) else { return Ok(()) };
+        let lasting_faults = [
+            ErrorKind::UnknownFunction,
+            ErrorKind::UnknownMethod,
+            ErrorKind::UnknownTest,
+            ErrorKind::MissingArgument,
+            ErrorKind::TooManyArguments,
+            time_filters::MISUSE,
+        ];
+        match template.render(Value::from(Serde(variables))) {
+            Err(error) if lasting_faults.contains(&error.kind()) => {
+                self.render(variables).map(drop)
+            }
+            _ => Ok(()),
         }
     }
 }
@@ -155,6 +210,8 @@ pub fn partition_variables(
         ("key", space.lane_name(span.lane).to_owned()),
     ];
     let mut variables = BTreeMap::from(identifiers.map(|(name, value)| (name.to_owned(), value)));
+    let zone = space.time.as_ref().map(|time| time.zone_name().to_owned());
+    variables.extend(zone.map(|zone| (ZONE_VARIABLE.to_owned(), zone)));
     let window = space.span_window(span);
     for (name, instant) in [("start", window.start), ("end", window.end)] {
         let spellings = space.time.as_ref().map(|time| {
@@ -186,19 +243,30 @@ pub fn render(text: &str, variables: &BTreeMap<String, String>) -> Result<String
     }
 }
 
+/// Whether a variable is only for infill's own filters, and is not to be given to a run.
+pub fn is_hidden_variable(name: &str) -> bool {
+    name == ZONE_VARIABLE
+}
+
 /// Refuses a template that is broken or uses an unknown variable. It may use those of every run,
-/// one for each of `params`, and `extra_variables`.
-pub fn check_template(text: &str, params: &Params, extra_variables: &[&str]) -> Result<()> {
+/// one for each parameter, and `extra_variables`.
+pub fn check_template(text: &str, scope: TemplateScope, extra_variables: &[&str]) -> Result<()> {
     if !is_template(text) {
         return Ok(());
     }
-    let params: Vec<String> = params.keys().map(|name| param_variable(name)).collect();
-    let known = RUN_VARIABLES
-        .iter()
-        .chain(extra_variables)
-        .copied()
-        .chain(params.iter().map(String::as_str));
-    Template::new(text, Escape::None)?.check(&known.collect::<Vec<_>>())
+    let params: Vec<String> = scope.params.keys().map(|name| param_variable(name)).collect();
+    let own = params.iter().map(String::as_str);
+    let known: Vec<&str> =
+        RUN_VARIABLES.iter().chain(extra_variables).copied().chain(own).collect();
+    let template = Template::new(text, Escape::None)?;
+    template.check(&known)?;
+    let made_up = |name: &str| match name {
+        _ if !name.starts_with("start") && !name.starts_with("end") => "1",
+        _ if !scope.has_time => "",
+        "start_date" | "end_date" => "2024-01-01",
+        _ => "2024-01-01T00:00:00Z",
+    };
+    template.try_out(&known.iter().map(|name| (*name, made_up(name))).collect())
 }
 
 fn describe_cause(error: &minijinja::Error) -> String {

@@ -164,7 +164,12 @@ impl TimeAxis {
         match self.period() {
             Period::Year => wall.strftime("%Y").to_string(),
             Period::Month => wall.strftime("%Y-%m").to_string(),
-            Period::Day | Period::Week(_) => wall.date().to_string(),
+            Period::Quarter => format!("{}-Q{}", wall.year(), (wall.month() + 2) / 3),
+            Period::Day
+            | Period::Week(_)
+            | Period::Days { .. }
+            | Period::Months { .. }
+            | Period::Boundaries(_) => wall.date().to_string(),
             Period::Minutes(_) | Period::Cron(_) => {
                 let mut label = wall.strftime("%Y-%m-%dT%H:%M").to_string();
                 if wall.second() != 0 {

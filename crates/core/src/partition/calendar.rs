@@ -106,6 +106,15 @@ impl Calendar {
         format!("{} in {}", self.period.stored(), self.zone_name())
     }
 
+    /// Like [`Calendar::stored`], but the same for every list of boundaries, since a list grows each
+    /// year and its earlier partitions stay what they were.
+    pub fn stored_kind(&self) -> String {
+        match self.period {
+            Period::Boundaries(_) => format!("boundaries in {}", self.zone_name()),
+            _ => self.stored(),
+        }
+    }
+
     pub fn from_stored(text: &str) -> Result<Arc<Self>> {
         Calendars::default().get_stored(text)
     }
@@ -134,8 +143,13 @@ impl Calendar {
         self.floor(instant - 1) + 1
     }
 
-    /// The mean length of a window, over the 28 years in which weekdays and leap years repeat.
+    /// The mean length of a window, over the 28 years in which weekdays and leap years repeat, or
+    /// over those that are listed.
     pub fn typical_seconds(&self) -> i64 {
+        if let Period::Boundaries(days) = &self.period {
+            return i64::from(days[days.len() - 1] - days[0]) * SECONDS_PER_DAY
+                / (days.len() as i64 - 1);
+        }
         let first = self.floor(UnixSeconds(0));
         let windows = (self.floor(UnixSeconds(28 * 365 * SECONDS_PER_DAY)) - first).max(1);
         (self.boundary(first + windows) - self.boundary(first) + windows / 2) / windows

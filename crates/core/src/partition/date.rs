@@ -6,7 +6,7 @@
 use infill_wire::{Error, Result, words};
 use jiff::ToSpan;
 use jiff::civil::Weekday::Monday;
-use jiff::civil::{DateTime, ISOWeekDate};
+use jiff::civil::{Date, DateTime, ISOWeekDate};
 use jiff::tz::{AmbiguousOffset, TimeZone};
 
 use super::Window;
@@ -53,6 +53,12 @@ impl Length {
             Self::Minute => 1.minute(),
             Self::Second => 1.second(),
         }
+    }
+}
+
+impl From<Date> for TypedTime {
+    fn from(date: Date) -> Self {
+        Self { start: date.into(), length: Length::Day, offset: None }
     }
 }
 
@@ -125,6 +131,11 @@ impl TypedTime {
             Some(offset) => UnixSeconds(wall_seconds(self.start) - offset),
             None => instant_of_wall_time(self.start, zone),
         }
+    }
+
+    /// The day on which it starts, unless it starts later than midnight.
+    pub fn first_day(&self) -> Option<Date> {
+        (self.start.time() == jiff::civil::Time::midnight()).then(|| self.start.date())
     }
 
     /// Every window that this can mean: one, or two for a time of day that the clock repeats. Fails

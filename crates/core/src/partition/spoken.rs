@@ -42,6 +42,7 @@ impl PartitionSpace {
             };
             match axis.period() {
                 Period::Month => whole_periods("%b %Y"),
+                Period::Quarter => whole_periods("Q%q %Y"),
                 Period::Year => whole_periods("%Y"),
                 _ => spoken_window(axis.zone(), window),
             }

@@ -44,9 +44,10 @@ pub(super) struct Ticks {
 enum Days {
     /// Day `from`, and every `days`th day before and after it.
     Every { days: i64, from: i64 },
-    /// The first day of every so many months, counted from January of year 0.
-    Months(i64),
-    /// The days that a cron pattern matches within [`TABULATED_YEARS`].
+    /// This `day`, or else the last, of month `from` and of every `months`th before and after it.
+    /// January of year 0 is month 0.
+    Months { months: i64, from: i64, day: i8 },
+    /// The days that were listed, or that a cron pattern matches within [`TABULATED_YEARS`].
     Listed(Vec<i32>),
 }
 
@@ -54,6 +55,7 @@ impl Ticks {
     /// Fails for a cron pattern that cannot be read, or that never matches.
     pub fn new(period: &Period) -> Result<Self> {
         let daily = Days::Every { days: 1, from: 0 };
+        let every_months = |months: i64| Days::Months { months, from: 0, day: 1 };
         let (days, times) = match period {
             Period::Minutes(minutes) => {
                 (daily, (0..SECONDS_PER_DAY).step_by(*minutes as usize * 60).collect())
@@ -63,8 +65,16 @@ impl Ticks {
                 // Day 0 was a Thursday.
                 (Days::Every { days: 7, from: i64::from(day.since(Weekday::Thursday)) }, vec![0])
             }
-            Period::Month => (Days::Months(1), vec![0]),
-            Period::Year => (Days::Months(12), vec![0]),
+            Period::Month => (every_months(1), vec![0]),
+            Period::Quarter => (every_months(3), vec![0]),
+            Period::Year => (every_months(12), vec![0]),
+            &Period::Days { count, phase } => {
+                (Days::Every { days: count.into(), from: phase.into() }, vec![0])
+            }
+            &Period::Months { count, phase, day } => {
+                (Days::Months { months: count.into(), from: phase.into(), day: day as i8 }, vec![0])
+            }
+            Period::Boundaries(days) => (Days::Listed(days.to_vec()), vec![0]),
             Period::Cron(pattern) => return Self::from_cron(pattern),
         };
         Ok(Self { days, times })
@@ -153,11 +163,13 @@ impl Days {
     fn at(&self, index: i64) -> i64 {
         match self {
             Self::Every { days, from } => from + index * days,
-            Self::Months(months) => {
-                let month = (index * months).clamp(-9000 * 12, 9000 * 12);
+            Self::Months { months, from, day } => {
+                let month = (from + index * months).clamp(-9000 * 12, 9000 * 12);
                 let first =
                     Date::new(month.div_euclid(12) as i16, month.rem_euclid(12) as i8 + 1, 1);
-                first.map_or(0, day_of_date)
+                first.map_or(0, |first| {
+                    day_of_date(first) + i64::from(first.days_in_month().min(*day)) - 1
+                })
             }
             // Outside the list every day counts, which keeps the sequence ascending.
             Self::Listed(days) => {
@@ -171,9 +183,11 @@ impl Days {
     fn floor(&self, day: i64) -> i64 {
         match self {
             Self::Every { days, from } => (day - from).div_euclid(*days),
-            Self::Months(months) => {
+            Self::Months { months, from, day: starting_day } => {
                 let date = date_of_day(day);
-                (i64::from(date.year()) * 12 + i64::from(date.month()) - 1).div_euclid(*months)
+                let is_before_start = date.day() < date.days_in_month().min(*starting_day);
+                let month = i64::from(date.year()) * 12 + i64::from(date.month()) - 1;
+                (month - i64::from(is_before_start) - from).div_euclid(*months)
             }
             Self::Listed(days) => {
                 let listed = day.clamp(days[0].into(), days[days.len() - 1].into());

@@ -88,8 +88,10 @@ pub fn waits_for_inputs(graph: &Graph, asset: AssetId, run: &Span, unfinished: &
 /// asset in which each key reads only itself.
 fn can_deadlock(graph: &Graph, cycle: &AssetLoop) -> bool {
     let first = cycle.assets.start;
-    let crosses_keys =
-        graph.catalog.inputs(first).any(|edge| edge.upstream == first && edge.all_keys);
+    let crosses_keys = graph
+        .catalog
+        .inputs(first)
+        .any(|edge| edge.upstream == first && (edge.all_keys || !edge.key_mapping.is_empty()));
     cycle.assets.len() > 1 || (crosses_keys && graph.asset(first).space.lane_count() > 1)
 }
 

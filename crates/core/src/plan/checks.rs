@@ -69,8 +69,8 @@ pub(super) fn find_unrestatable(
 pub fn check_newest_first(graph: &Graph, work: &AssetSets) -> Result<()> {
     for cycle in graph.catalog.project.loops.iter().filter(|cycle| cycle.flow == LoopFlow::Past) {
         let edges = cycle.assets.clone().flat_map(|asset| graph.catalog.inputs(asset));
-        for edge in
-            edges.filter(|edge| cycle.assets.contains(&edge.upstream) && edge.offsets.first < 0)
+        for edge in edges
+            .filter(|edge| cycle.assets.contains(&edge.upstream) && edge.time.offsets.first < 0)
         {
             if !graph
                 .readers_among(edge, work.get(edge.downstream), work.get(edge.upstream))

@@ -78,8 +78,7 @@ pub fn estimate(graph: &Graph, workloads: &[Workload], settings: &Settings) -> E
         estimate.runs += usage.runs;
         total_seconds += seconds;
         // If each partition reads the one before, each key can have only one run at a time.
-        let reads_previous =
-            graph.catalog.inputs(*id).any(|edge| edge.upstream == *id && edge.offsets.last == -1);
+        let reads_previous = graph.catalog.inputs(*id).any(|edge| edge.is_chain());
         let limits = [asset.spec.concurrency, reads_previous.then(|| asset.space.lane_count())];
         let runs_at_once = limits.into_iter().flatten().map(u64::from).fold(*runs, u64::min);
         bottleneck_seconds = bottleneck_seconds.max(seconds / runs_at_once as f64);

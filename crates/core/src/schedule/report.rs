@@ -46,6 +46,8 @@ pub struct RunReport {
 #[derive(Clone, Debug)]
 pub struct PartitionReport {
     pub outcome: PartitionOutcome,
+    /// False if the work said that its failure will not heal, so that no attempt is spent on it.
+    pub may_retry: bool,
     pub cost: Option<f64>,
     pub metadata: Metadata,
     /// What was at the partition's scanned path when the run ended, if that was looked at.
@@ -107,6 +109,6 @@ impl RunReport {
 
 impl From<PartitionOutcome> for PartitionReport {
     fn from(outcome: PartitionOutcome) -> Self {
-        Self { outcome, cost: None, metadata: Metadata::new(), files: None }
+        Self { outcome, may_retry: true, cost: None, metadata: Metadata::new(), files: None }
     }
 }

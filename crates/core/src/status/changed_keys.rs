@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use super::definition::KeyChange;
 use super::{DefinitionId, Statuses};
 use crate::catalog::{AssetId, Edge};
-use crate::partition::PartitionSet;
+use crate::partition::{PartitionSet, Span};
 
 /// Readers whose input along one edge has other keys than it had.
 pub(super) struct ChangedKeys {
@@ -67,8 +67,9 @@ impl Statuses {
         if edge.all_keys || space.keys.is_none() {
             return Some(ChangedKeys { readers: readers.clone(), key, is_gone: true });
         }
-        let readers = readers.intersection(&change.lanes_without_input);
-        let key = space.lane_name(readers.first_from_lane(0)?.lane).to_owned();
+        let has_lost_a_key = |span: &Span| change.gone_key_by_lane.contains_key(&span.lane);
+        let readers: PartitionSet = readers.spans().filter(has_lost_a_key).collect();
+        let key = change.gone_key_by_lane[&readers.first_from_lane(0)?.lane].clone();
         Some(ChangedKeys { readers, key, is_gone: true })
     }
 

@@ -13,7 +13,7 @@ use std::num::NonZeroI64;
 use serde::{Deserialize, Serialize};
 
 use super::Revision;
-use crate::catalog::{AssetId, AssetSpec, Catalog, LegacyVersion};
+use crate::catalog::{AssetId, AssetSpec, Catalog, KeyMapping, LegacyVersion};
 use crate::partition::{PartitionSet, Span};
 use crate::text::{KeptText, KeptTexts, StableHasher};
 
@@ -39,6 +39,10 @@ struct KeyedInput {
     asset: String,
     /// The hash of the list.
     keys: String,
+    /// How they were mapped. A key is often taken out of its asset and of the mapping in one edit, and
+    /// this still tells who read it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    mappings: Vec<KeyMapping>,
 }
 
 /// A definition on its way to the store, with the texts that it refers to.
@@ -81,8 +85,8 @@ pub(super) struct KeyChange {
     pub input: AssetId,
     /// One key that the input no longer has, if there is any.
     pub a_gone_key: Option<String>,
-    /// The reader's lanes whose own key the input no longer has.
-    pub lanes_without_input: PartitionSet,
+    /// The reader's lanes that read a key which the input no longer has, each with one such key.
+    pub gone_key_by_lane: BTreeMap<u32, String>,
     /// The input's lanes whose keys the definition did not have.
     pub added_lanes: PartitionSet,
 }
@@ -114,7 +118,7 @@ impl Definition {
         let known = self.keyed_inputs.len();
         for (name, keys) in key_lists_read_by(catalog, asset) {
             if !self.keyed_inputs.iter().any(|input| input.asset == *name) {
-                self.keyed_inputs.push(KeyedInput { asset: name.clone(), keys: keys.hash.clone() });
+                self.keyed_inputs.push(KeyedInput::new(catalog, asset, name, keys));
             }
         }
         self.keyed_inputs.len() > known
@@ -130,6 +134,15 @@ fn key_lists_read_by(catalog: &Catalog, asset: AssetId) -> BTreeMap<&String, &Ke
 }
 
 impl KeyedInput {
+    fn new(catalog: &Catalog, reader: AssetId, name: &str, keys: &KeptText) -> Self {
+        let edges = catalog
+            .staling_inputs(reader)
+            .filter(|edge| catalog.assets[edge.upstream].spec.name == name);
+        let mappings =
+            edges.map(|edge| edge.key_mapping.clone()).filter(|mapping| !mapping.is_empty());
+        Self { asset: name.to_owned(), keys: keys.hash.clone(), mappings: mappings.collect() }
+    }
+
     fn is_current(&self, catalog: &Catalog, input: AssetId) -> bool {
         let keys = catalog.assets[input].space.keys.as_ref();
         keys.is_some_and(|keys| keys.as_text().hash == self.keys)
@@ -159,7 +172,7 @@ impl NewDefinition {
         let key_lists = key_lists_read_by(catalog, asset);
         let keyed_inputs = key_lists
             .iter()
-            .map(|(name, keys)| KeyedInput { asset: (*name).clone(), keys: keys.hash.clone() })
+            .map(|(name, keys)| KeyedInput::new(catalog, asset, name, keys))
             .collect();
         let spec = &catalog.assets[asset].spec;
         let version = spec.version.clone();
@@ -254,13 +267,22 @@ impl KeyChange {
         let gone_keys = || old_keys.iter().filter(|key| space.lane_of(key).is_none());
         let added_lanes = (0..space.lane_count())
             .filter(|lane| space.keys.is_some() && !old_keys.contains(space.lane_name(*lane)));
+        let edges = catalog.staling_inputs(reader).filter(|edge| edge.upstream == input);
+        let mut gone_key_by_lane = BTreeMap::<u32, String>::new();
+        for mapping in edges.map(|edge| &edge.key_mapping).chain(&read.mappings) {
+            for key in gone_keys() {
+                for lane in
+                    mapping.readers_of(key).filter_map(|reader| reader_space.lane_of(reader))
+                {
+                    let known = gone_key_by_lane.entry(lane).or_insert_with(|| (*key).to_owned());
+                    *known = known.as_str().min(key).to_owned();
+                }
+            }
+        }
         Some(Self {
             input,
             a_gone_key: gone_keys().min().map(|key| (*key).to_owned()),
-            lanes_without_input: gone_keys()
-                .filter_map(|key| reader_space.lane_of(key))
-                .map(Span::whole_lane)
-                .collect(),
+            gone_key_by_lane,
             added_lanes: added_lanes.map(Span::whole_lane).collect(),
         })
     }

@@ -65,7 +65,16 @@ impl Link {
         let input = &catalog.assets[edge.upstream];
         let time = input.space.time.as_ref().map(TimeAxis::to_stored);
         let keys = input.space.keys.as_ref().map(|keys| &keys.as_text().hash);
-        let shape = serde_json::json!([edge.offsets, edge.all_keys, time, keys]).to_string();
+        let unit = edge.time.unit.as_ref().map(|unit| (unit.stored(), edge.time.is_to_date));
+        let shape = serde_json::json!([
+            edge.time.offsets,
+            unit,
+            edge.all_keys,
+            edge.key_mapping,
+            time,
+            keys
+        ])
+        .to_string();
         let shape = StableHasher::default().add(shape).finish_hex(8);
         Self { asset: input.spec.name.clone(), shape }
     }
@@ -143,8 +152,8 @@ impl Graph {
             }
             let reads_as_much = |later: &&Edge| {
                 after.asset(later.upstream).spec.name == link.asset
-                    && later.offsets.first <= edge.offsets.first
-                    && later.offsets.last >= edge.offsets.last
+                    && later.time.covers(&edge.time)
+                    && (later.all_keys || later.key_mapping == edge.key_mapping)
                     && later.all_keys >= edge.all_keys
             };
             let successors: Vec<&Edge> = later_edges().filter(reads_as_much).collect();

@@ -28,7 +28,7 @@ struct StoreSummary {
 
 impl Service {
     /// Fails if an asset has too many partitions. Otherwise it returns warnings: of assets that soon
-    /// will, and of history whose asset is gone.
+    /// will, of keys that read nothing, and of history whose asset is gone.
     pub async fn check_against_store(
         config: &Config,
         store_override: Option<&str>,
@@ -45,6 +45,7 @@ impl Service {
         for asset in 0..catalog.assets.len() {
             graph.check_size(asset)?;
             warnings.extend(graph.size_forecast(asset));
+            warnings.extend(catalog.inputs(asset).flat_map(|edge| graph.key_warnings(edge)));
         }
         warnings.extend(orphan_warnings(&catalog, &store.assets_with_facts));
         Ok(warnings)

@@ -237,13 +237,13 @@ fn latest_entry<'a>(history: &'a History, what: &str) -> Option<&'a HistoryEntry
 /// asset, even if none of its partitions is next to this one.
 fn neighbours(
     statuses: &Statuses,
-    asset: AssetId,
+    own_asset: AssetId,
     partition: Partition,
     direction: Direction,
 ) -> Vec<Neighbours> {
     let graph = &statuses.graph;
     let (mut assets, mut sets) = (Vec::new(), AssetSets::default());
-    for edge in graph.catalog.edges(asset, direction) {
+    for edge in graph.catalog.edges(own_asset, direction) {
         let other = edge.towards(direction);
         if !assets.contains(&other) {
             assets.push(other);
@@ -252,7 +252,11 @@ fn neighbours(
     }
     let describe = |id: AssetId| {
         let (asset, set): (_, &PartitionSet) = (graph.asset(id), sets.get(id));
+        let edges =
+            graph.catalog.edges(own_asset, direction).filter(|edge| edge.towards(direction) == id);
+        let reads: Vec<String> = edges.filter_map(|edge| edge.time.describe()).collect();
         Neighbours {
+            reads: (!reads.is_empty()).then(|| words::list(&reads)),
             asset: asset.spec.name.clone(),
             count: set.len(),
             first: set.oldest().map(|partition| asset.space.key(partition)),

@@ -97,12 +97,15 @@ pub fn format_instant(zone: &TimeZone, instant: UnixSeconds, format: &str) -> St
     time::wall_clock(zone, instant).strftime(format).to_string()
 }
 
-/// How fine a grid must be to tell an asset's partitions apart. The windows of a cron schedule vary
-/// in length, so the shortest of them decides.
+/// How fine a grid must be to tell an asset's partitions apart. The windows of a cron schedule, and
+/// listed ones, vary in length, so the shortest of them decides.
 pub fn shortest_partition_seconds(axis: &TimeAxis) -> i64 {
     let length = |step: i64| axis.boundary(step + 1) - axis.boundary(step);
     match axis.period() {
         Period::Cron(_) => (0..CRON_WINDOWS_SAMPLED).map(length).min().unwrap_or(SECONDS_PER_DAY),
+        Period::Boundaries(_) => {
+            (0..axis.max_step_count()).map(length).min().unwrap_or(SECONDS_PER_DAY)
+        }
         _ => axis.typical_seconds(),
     }
 }

@@ -230,11 +230,12 @@ fn metadata(why: &PartitionExplanation) -> Table {
 fn neighbours(why: &PartitionExplanation) -> Table {
     let mut table = Table::new("Neighbours", &["Link", "Asset", "Statuses"]);
     for (verb, list) in [("Reads", &why.upstream), ("Feeds", &why.downstream)] {
-        for Neighbours { asset, selection, statuses, .. } in list {
+        for Neighbours { asset, reads, selection, statuses, .. } in list {
+            let reads = reads.as_ref().map(|reads| format!(", as {reads}")).unwrap_or_default();
             let link = Text::plain(asset).linked_to(paths::details(asset, selection));
             table.push(
                 format!("{verb} {asset}"),
-                vec![Text::plain(verb), link, Text::plain(status_phrase(statuses))],
+                vec![Text::plain(verb), link, Text::plain(status_phrase(statuses) + &reads)],
             );
         }
     }

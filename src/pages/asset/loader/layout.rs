@@ -36,7 +36,7 @@ impl GridLayout {
         let starts: Vec<UnixSeconds> =
             steps.iter().map(|cell| viewport.start_of(cell.start)).collect();
         let used: Vec<CalendarColumn> =
-            starts.iter().map(|&start| level.column_at(zone, start)).collect();
+            starts.iter().map(|&start| level.column_at(viewport.axis, start)).collect();
         let usual =
             level.usual_columns.clone().map(|number| CalendarColumn { number, is_repeat: false });
         let columns = Vec::from_iter(usual.chain(used.iter().copied()).collect::<BTreeSet<_>>());
@@ -71,8 +71,9 @@ impl GridLayout {
 
     /// Each of `lanes` gets a row, and time runs along the columns.
     pub fn row_per_key(viewport: &Viewport, space: &PartitionSpace, lanes: &[u32]) -> Self {
-        let (level, zone, steps) = (viewport.level, viewport.axis.zone(), viewport.cells());
-        let columns = steps.iter().map(|cell| level.column_at(zone, viewport.start_of(cell.start)));
+        let (level, steps) = (viewport.level, viewport.cells());
+        let columns =
+            steps.iter().map(|cell| level.column_at(viewport.axis, viewport.start_of(cell.start)));
         let mut grid = status_grid(GridShape::Matrix);
         grid.columns = steps.len();
         grid.headings = headings(columns.map(|column| level.column_label(column)).collect());

@@ -6,7 +6,6 @@ use infill_core::partition::{Period, TimeAxis};
 use infill_core::time::{
     SECONDS_PER_DAY, UnixSeconds, {self},
 };
-use jiff::tz::TimeZone;
 
 use crate::components::grid::loader::TimeUnit::{
     Days, Minutes, Months, Years, {self},
@@ -38,6 +37,22 @@ const YEARS: ZoomLevel = ZoomLevel {
     row_per_key_page: Years(30),
     row_format: "%Y",
     usual_columns: 0..10,
+};
+const QUARTERS: ZoomLevel = ZoomLevel {
+    name: "Quarters",
+    cell: Months(3),
+    row_per_key_page: Years(10),
+    usual_columns: 1..5,
+    ..MONTHS
+};
+/// For partitions of a week or more that follow no unit of the calendar, such as fortnights. Each has
+/// a cell of its own, and its column is its place among those that start in its year.
+const PERIODS: ZoomLevel = ZoomLevel {
+    name: "Periods",
+    cell: Days(1),
+    row_per_key_page: Years(1),
+    usual_columns: 0..0,
+    ..MONTHS
 };
 const MONTHS: ZoomLevel = ZoomLevel {
     name: "Months",
@@ -99,7 +114,14 @@ impl ZoomLevel {
     pub fn offered(axis: &TimeAxis) -> &'static [ZoomLevel] {
         match (axis.period(), shortest_partition_seconds(axis)) {
             (Period::Year, _) => &[YEARS],
-            (Period::Month, _) => &[MONTHS],
+            (Period::Quarter, _) => &[QUARTERS],
+            (Period::Months { count: 12.., .. }, _) => &[YEARS],
+            (Period::Month | Period::Months { .. }, _) => &[MONTHS],
+            (Period::Days { .. } | Period::Boundaries(_), seconds)
+                if seconds > 6 * SECONDS_PER_DAY =>
+            {
+                &[PERIODS]
+            }
             (Period::Week(_), _) => &[MONTHS, WEEKS],
             (_, ..HOUR) => &[MONTHS, DAYS, HOURS, MINUTES],
             // A day that a change of clocks has shortened is still a day.
@@ -109,9 +131,18 @@ impl ZoomLevel {
     }
 
     /// The column of the cell that starts at `instant`.
-    pub fn column_at(&self, zone: &TimeZone, instant: UnixSeconds) -> CalendarColumn {
+    pub fn column_at(&self, axis: &TimeAxis, instant: UnixSeconds) -> CalendarColumn {
+        let zone = axis.zone();
         let wall = time::wall_clock(zone, instant);
         let number = match self.cell {
+            _ if *self == PERIODS => {
+                let last_of_year_before = axis.step_at(self.row.period_start(zone, instant) - 1);
+                let is_listed = matches!(axis.period(), Period::Boundaries(_));
+                let before =
+                    if is_listed { last_of_year_before.max(-1) } else { last_of_year_before };
+                (axis.step_at(instant) - before) as i16
+            }
+            Months(3) => i16::from(wall.month() + 2) / 3,
             Years(_) => wall.year() % 10,
             Months(_) => wall.month().into(),
             Days(1) => wall.day().into(),
@@ -126,6 +157,7 @@ impl ZoomLevel {
 
     pub fn column_label(&self, CalendarColumn { number, is_repeat }: CalendarColumn) -> String {
         match self.cell {
+            Months(3) => format!("Q{number}"),
             Months(_) => jiff::civil::date(2000, number as i8, 1).strftime("%b").to_string(),
             Minutes(_) if is_repeat => format!("{number:02}′"),
             Minutes(_) => format!("{number:02}"),

@@ -12,7 +12,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use infill_core::catalog::dbt::ModelKind;
-use infill_core::catalog::{AssetSpec, Builder, Dependency, Offsets};
+use infill_core::catalog::{AssetSpec, Builder, Dependency};
 
 use super::dropped_views::ViewGraph;
 use crate::dbt::{DbtNode, Manifest};
@@ -106,10 +106,9 @@ impl<'a> Lineage<'a> {
             if !spec.depends_on.iter().any(|dependency| dependency.asset == input_spec.name) {
                 spec.depends_on.push(Dependency {
                     asset: input_spec.name.clone(),
-                    offsets: Offsets::default(),
-                    all_keys: false,
                     stales,
                     place: self.place.clone(),
+                    ..Dependency::default()
                 });
             }
         }

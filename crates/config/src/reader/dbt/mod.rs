@@ -119,12 +119,12 @@ pub fn read<'a>(
     Ok(lineage.connected_assets(tests_of_view))
 }
 
-/// The assets for which a model's own `depends_on` gives `offsets`, even if those are the default.
+/// The assets for which a model's own `depends_on` says what time is read, even if that is the default.
 fn inputs_with_offsets(declaration: &AssetDeclaration) -> Result<Vec<String>> {
     let mut names = Vec::new();
     for entry in declaration.setting.table(schema::ASSET)?.list("depends_on", Ok)? {
         let table = entry.table_or_shorthand("asset", schema::DEPENDENCY)?;
-        if table.get("offsets").is_some() {
+        if !table.present(&["offsets", "unit", "to_date"]).is_empty() {
             names.extend(table.read("asset", |value| Ok(value.text()?.trim().to_owned()))?);
         }
     }

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use infill_core::catalog::dbt::{DbtModel, DbtTable, ModelKind};
 use infill_core::catalog::template::PARTITION_VARIABLES;
-use infill_core::catalog::{AssetSpec, Builder, Code, CodePart, Params, param_variable};
+use infill_core::catalog::{
+    AssetSpec, Builder, Code, CodePart, Params, TemplateScope, param_variable,
+};
 use infill_core::partition::{Period, TimeAxis, TypedTime};
 use infill_wire::{Error, Result};
 use jiff::tz::TimeZone;
@@ -80,7 +82,8 @@ impl<'a> ModelReader<'a> {
             .read("dbt", |value| value.table_or_shorthand("model", schema::DBT_MODEL))?
             .unwrap_or_default();
         builder.vars = automatic_vars(model, &own, &spec.params, &written.vars);
-        add_declared_vars(builder, &settings, &spec.params, &written.vars)?;
+        let scope = TemplateScope { params: &spec.params, has_time: spec.time.is_some() };
+        add_declared_vars(builder, &settings, scope, &written.vars)?;
         let runs_tests = settings.read("tests", |value| value.flag())?.unwrap_or(self.runs_tests);
         if runs_tests {
             builder.tests = self.tests.of(model);
@@ -209,7 +212,7 @@ fn reads_its_own_run(model: &DbtModel, env: &BTreeMap<String, String>) -> bool {
 fn add_declared_vars(
     builder: &mut DbtModel,
     table: &Table,
-    params: &Params,
+    scope: TemplateScope,
     vars_read: &BTreeSet<String>,
 ) -> Result<()> {
     for (name, setting) in table.read("vars", |value| value.entries())?.unwrap_or_default() {
@@ -217,7 +220,7 @@ fn add_declared_vars(
             let hint = infill_core::text::suggest(name, vars_read.iter().map(String::as_str));
             return Err(setting.error(format!("is a variable that the model never reads; {hint}")));
         }
-        builder.vars.insert(name.to_owned(), read_template(setting, params, &[])?);
+        builder.vars.insert(name.to_owned(), read_template(setting, scope, &[])?);
         builder.written_code.extend([name.to_owned(), setting.as_written()?]);
         let part = CodePart::verbatim("dbt.vars", &setting.as_written()?).in_section(name);
         builder.code.meaning += &format!(" {name} {}", part.meaning);

@@ -5,13 +5,13 @@ pub mod property;
 pub mod random_projects;
 pub mod shapes;
 
-use super::{AssetId, AssetSets, Graph};
+use super::{AssetId, AssetSets, Graph, TimeMapping};
 use crate::partition::{Partition, Span};
 use crate::time::UnixSeconds;
 
 /// How far past an input's last existing step [`naive_inputs`] looks. No generated offset reaches
 /// further.
-const FUTURE_STEPS: i64 = 12;
+const FUTURE_STEPS: i64 = 30;
 
 /// One partition of one asset.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -81,16 +81,28 @@ pub fn naive_inputs(graph: &Graph, reader: Cell) -> Vec<Input> {
         for partition in upstream.across_lanes(0..steps).partitions() {
             let windows_overlap = time_axes.is_none_or(|(reader_time, _)| {
                 let step = i64::from(reader.partition.step);
-                let start = reader_time.boundary(step + edge.offsets.first);
-                let end = reader_time.boundary(step + edge.offsets.last + 1);
+                let TimeMapping { offsets, unit, is_to_date } = &edge.time;
+                let counted_in = unit.as_ref().unwrap_or(&reader_time.calendar);
+                let own = counted_in.floor(reader_time.boundary(step));
+                let start = counted_in.boundary(own + offsets.first);
+                let end = if *is_to_date {
+                    reader_time.boundary(step + 1)
+                } else {
+                    counted_in.boundary(own + offsets.last + 1)
+                };
                 let window = upstream.window(partition);
                 window.start < end && start < window.end
             });
             let keys_match = edge.all_keys
                 || upstream.keys.is_none()
                 || downstream.keys.is_none()
-                || upstream.lane_name(partition.lane)
-                    == downstream.lane_name(reader.partition.lane);
+                || match (
+                    downstream.lane_name(reader.partition.lane),
+                    upstream.lane_name(partition.lane),
+                ) {
+                    ("y", theirs) if !edge.key_mapping.is_empty() => theirs != "y",
+                    (own, theirs) => own == theirs,
+                };
             if windows_overlap && keys_match {
                 inputs.push(Input {
                     cell: Cell { asset: edge.upstream, partition },

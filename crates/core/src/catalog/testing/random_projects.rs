@@ -5,6 +5,7 @@
 use std::fmt;
 
 use infill_wire::Result;
+use jiff::civil::Weekday;
 use proptest::prelude::*;
 use proptest::sample::select;
 
@@ -148,7 +149,12 @@ fn assets(index: usize, options: ProjectOptions) -> BoxedStrategy<AssetShape> {
 
 pub fn periods() -> impl Strategy<Value = Period> {
     let three_days_a_week = Period::cron("0 0 * * 1,4,6");
-    weighted(&[(2, Period::Day), (1, Period::Minutes(12 * 60)), (1, three_days_a_week)])
+    weighted(&[
+        (2, Period::Day),
+        (1, Period::Minutes(12 * 60)),
+        (1, three_days_a_week),
+        (1, Period::Days { count: 2, phase: 1 }),
+    ])
 }
 
 pub fn starts() -> impl Strategy<Value = &'static str> {
@@ -180,12 +186,20 @@ fn dependencies(reader: usize, input: usize) -> BoxedStrategy<Option<DependencyS
     } else {
         (25, weighted(&[(2, [-1, -1]), (1, [-2, -1]), (1, [-3, -3]), (1, [1, 1])]))
     };
-    let dependency = (offsets, chance(33), chance(15)).prop_map(
-        move |([first, last], all_keys, never_stales)| DependencyShape {
-            asset: asset_name(input),
-            offsets: Offsets { first, last },
-            all_keys,
-            stales: !never_stales,
+    let units = select(vec![Period::Day, Period::Minutes(60), Period::Week(Weekday::Monday)]);
+    let unit = sometimes(if input < reader { 25 } else { 10 }, (units, chance(33)));
+    let dependency = (offsets, unit, chance(33), chance(33), chance(15)).prop_map(
+        move |([first, last], unit, all_keys, maps_keys, never_stales)| {
+            let is_to_date = unit.as_ref().is_some_and(|(_, is_to_date)| *is_to_date);
+            DependencyShape {
+                asset: asset_name(input),
+                offsets: if is_to_date { Offsets::default() } else { Offsets { first, last } },
+                unit: unit.map(|(unit, _)| unit),
+                is_to_date,
+                all_keys,
+                maps_keys: maps_keys && !all_keys,
+                stales: !never_stales,
+            }
         },
     );
     sometimes(percent, dependency).boxed()
@@ -203,12 +217,14 @@ fn fit_together(assets: &mut [AssetShape], options: ProjectOptions) {
                 return false;
             };
             let is_earlier = input < index;
+            dependency.maps_keys &= !reader.keys.is_empty() && !originals[input].keys.is_empty();
             let Some((own, other)) = reader.time.as_ref().zip(originals[input].time.as_ref())
             else {
-                dependency.offsets = Offsets::default();
+                (dependency.offsets, dependency.unit, dependency.is_to_date) = Default::default();
                 return is_earlier;
             };
-            let shares_calendar = own.period == other.period && own.zone == other.zone;
+            let shares_calendar =
+                own.period == other.period && own.zone == other.zone && dependency.unit.is_none();
             is_earlier || shares_calendar || options.loops_across_calendars
         });
         reader.is_source &= reader.depends_on.is_empty();

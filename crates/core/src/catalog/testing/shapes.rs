@@ -11,8 +11,8 @@ use jiff::tz::TimeZone;
 
 use super::instant;
 use crate::catalog::{
-    AssetSpec, Builder, Catalog, Command, Dependency, Graph, KeyLists, Offsets, ParamSpec,
-    ProjectSpec, dependency_order,
+    AssetSpec, Builder, Catalog, Command, Dependency, Graph, KeyLists, KeyMapping, Offsets,
+    ParamSpec, ProjectSpec, TimeMapping, dependency_order,
 };
 use crate::partition::{Calendar, Calendars, KeyAxis, Period, TimeAxis, TypedTime};
 use crate::time::UnixSeconds;
@@ -55,11 +55,15 @@ pub struct TimeShape {
 }
 
 /// One entry of an asset's `depends_on`.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct DependencyShape {
     pub asset: String,
     pub offsets: Offsets,
+    pub unit: Option<Period>,
+    pub is_to_date: bool,
     pub all_keys: bool,
+    /// The reader's key `y` reads the input's `x` and `z`, in place of its namesake.
+    pub maps_keys: bool,
     pub stales: bool,
 }
 
@@ -140,8 +144,8 @@ impl AssetShape {
         self.depends_on.push(DependencyShape {
             asset: input.to_owned(),
             offsets: Offsets { first, last },
-            all_keys: false,
             stales: true,
+            ..DependencyShape::default()
         });
         self
     }
@@ -160,7 +164,7 @@ impl AssetShape {
             name: self.name.clone(),
             time: self.time.as_ref().map(TimeShape::axis),
             keys: (!self.keys.is_empty()).then(|| Arc::new(keys)),
-            depends_on: self.depends_on.iter().map(|input| input.dependency(place)).collect(),
+            depends_on: self.depends_on.iter().map(|input| input.dependency(self, place)).collect(),
             builder: (!self.is_source).then_some(Builder::Command(command)),
             params: [(PARAM_NAME.to_owned(), param)].into(),
             version: format!("v{}e{}", self.version, self.env),
@@ -197,9 +201,14 @@ impl TimeShape {
 }
 
 impl DependencyShape {
-    fn dependency(&self, place: &str) -> Dependency {
-        let Self { asset, offsets, all_keys, stales } = self.clone();
-        Dependency { asset, offsets, all_keys, stales, place: place.to_owned() }
+    fn dependency(&self, reader: &AssetShape, place: &str) -> Dependency {
+        let Self { asset, offsets, unit, is_to_date, all_keys, maps_keys, stales } = self.clone();
+        let unit =
+            unit.zip(reader.time.as_ref()).map(|(unit, time)| calendar(&unit, time.axis().zone()));
+        let listed = maps_keys.then(|| ("y".to_owned(), vec!["x".to_owned(), "z*".to_owned()]));
+        let (time, key_mapping) =
+            (TimeMapping { offsets, unit, is_to_date }, KeyMapping(listed.into_iter().collect()));
+        Dependency { asset, time, all_keys, key_mapping, stales, place: place.to_owned() }
     }
 }
 
@@ -247,8 +256,12 @@ impl fmt::Debug for TimeShape {
 
 impl fmt::Debug for DependencyShape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { asset, offsets, all_keys, stales } = self;
+        let Self { asset, offsets, unit, is_to_date, all_keys, maps_keys, stales } = self;
         let details = [
+            unit.as_ref().map(|unit| {
+                format!("{}={}", if *is_to_date { "to_date" } else { "unit" }, unit.stored())
+            }),
+            maps_keys.then(|| "keys={y=[x,z*]}".to_owned()),
             (*offsets != Offsets::default())
                 .then(|| format!("offsets={}..={}", offsets.first, offsets.last)),
             all_keys.then(|| "keys=all".to_owned()),

@@ -38,6 +38,20 @@ fn the_two_directions_are_inverse_and_match_a_pairwise_comparison() {
         }
         assert_eq!(found_going_up, expected);
         assert_eq!(found_going_down, expected);
+
+        // A whole range leads to just what its partitions do one by one.
+        for (asset, direction) in (0..graph.catalog.assets.len())
+            .flat_map(|id| [(id, Direction::Up), (id, Direction::Down)])
+        {
+            let all = graph.all_partitions(asset);
+            for edge in graph.catalog.edges(asset, direction) {
+                let one_by_one = all
+                    .partitions()
+                    .map(|partition| graph.follow(edge, direction, &partition.into()));
+                let one_by_one = one_by_one.reduce(|sum, set| sum.union(&set)).unwrap_or_default();
+                assert_eq!(graph.follow(edge, direction, &all), one_by_one);
+            }
+        }
     });
 }
 

@@ -42,7 +42,7 @@ impl TimeRange {
             return Ok(Self::ALL);
         }
         if let Some(length) = text.to_ascii_lowercase().strip_prefix("last") {
-            return parse_length(length.trim())
+            return time::parse_length(length.trim())
                 .map(|span| Self::Last(span.fieldwise()))
                 .ok_or_else(|| {
                     Error::invalid(format!(
@@ -103,20 +103,4 @@ fn overlap(typed: &TypedTime, axis: &TimeAxis) -> Result<Overlap> {
         return Err(typed.ambiguity_error(axis.zone()));
     }
     Ok(Overlap { window: windows[0], steps })
-}
-
-/// Reads what follows `last`, such as `7d` or `3 months`.
-fn parse_length(text: &str) -> Option<jiff::Span> {
-    let (digits, unit) = text.split_at(text.find(|character: char| !character.is_ascii_digit())?);
-    let count: i64 = digits.parse().ok().filter(|count| *count > 0)?;
-    let span = jiff::Span::new();
-    match unit.trim() {
-        "m" | "min" | "mins" | "minute" | "minutes" => span.try_minutes(count).ok(),
-        "h" | "hour" | "hours" => span.try_hours(count).ok(),
-        "d" | "day" | "days" => span.try_days(count).ok(),
-        "w" | "week" | "weeks" => span.try_weeks(count).ok(),
-        "mo" | "month" | "months" => span.try_months(count).ok(),
-        "y" | "year" | "years" => span.try_years(count).ok(),
-        _ => None,
-    }
 }

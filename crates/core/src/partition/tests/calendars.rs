@@ -16,7 +16,11 @@ use crate::partition::{Calendar, Partition, PartitionSpace, Period, TimeAxis};
 use crate::time::{self, SECONDS_PER_DAY, UnixSeconds};
 
 /// Periods of every kind, as the store spells them.
-const PERIODS: [&str; 12] = [
+const PERIODS: [&str; 16] = [
+    "quarter",
+    "days 10 3",
+    "months 3 1 1",
+    "months 5 4 31",
     "5m",
     "60m",
     "90m",
@@ -134,6 +138,7 @@ fn cron_with_a_day_of_the_month_and_a_day_of_the_week_matches_either() {
 fn each_period_has_its_own_form_of_key() {
     for (period, key) in [
         ("year", "2023"),
+        ("quarter", "2023-Q1"),
         ("month", "2023-03"),
         ("week", "2023-03-06"),
         ("day", "2023-03-10"),

@@ -10,7 +10,9 @@ use infill_wire::{BackfillState, RunId};
 use crate::catalog::AssetSets;
 use crate::partition::{PartitionSet, Span};
 use crate::schedule::asset_work::AttemptHistory;
-use crate::schedule::{AssetWork, Claim, RunEnding, RunReport, SchedulerState, Stage};
+use crate::schedule::{
+    AssetWork, Claim, PartitionReport, RunEnding, RunReport, SchedulerState, Stage,
+};
 use crate::status::PartitionOutcome;
 use crate::time::UnixMillis;
 
@@ -58,7 +60,7 @@ impl SchedulerState {
         let mut by_stage: [PartitionSet; Stage::ALL.len()] = Default::default();
         for (partition, result) in span.partitions().zip(&report.partitions) {
             let mut history = work.attempt_history.get(partition).copied().unwrap_or_default();
-            let stage = attempt.next_stage(&result.outcome, &mut history);
+            let stage = attempt.next_stage(result, &mut history);
             if stage != Stage::Succeeded {
                 work.attempt_history.insert(&partition.into(), history);
             }
@@ -90,22 +92,23 @@ struct EndedAttempt<'a> {
 
 impl EndedAttempt<'_> {
     /// Adds this attempt to a partition's `history`, and returns the stage that it goes to.
-    fn next_stage(&self, outcome: &PartitionOutcome, history: &mut AttemptHistory) -> Stage {
+    fn next_stage(&self, result: &PartitionReport, history: &mut AttemptHistory) -> Stage {
         if self.ending.may_have_touched_data() {
             history.attempts = self.claim.attempt;
         }
-        match outcome {
+        match result.outcome {
             PartitionOutcome::Materialized { .. } => Stage::Succeeded,
-            PartitionOutcome::Failed { .. } => self.after_failure(history),
+            PartitionOutcome::Failed { .. } => self.after_failure(result.may_retry, history),
             PartitionOutcome::Interrupted => self.after_no_result(history),
         }
     }
 
-    fn after_failure(&self, history: &mut AttemptHistory) -> Stage {
+    fn after_failure(&self, may_heal: bool, history: &mut AttemptHistory) -> Stage {
         // A failure is a result, and so ends a series of runs without one.
         history.losses = 0;
         history.requeues = 0;
-        let may_retry = self.ending == RunEnding::Exited
+        let may_retry = may_heal
+            && self.ending == RunEnding::Exited
             && history.failures < self.allowed_retries
             && !self.is_cancelling;
         if !may_retry {

@@ -151,7 +151,13 @@ fn add_dependency(
     let asset = assets[input].name.clone();
     let depends_on = &mut assets[reader].depends_on;
     depends_on.retain(|dependency| dependency.asset != asset);
-    depends_on.push(DependencyShape { asset, offsets, all_keys, stales: true });
+    depends_on.push(DependencyShape {
+        asset,
+        offsets,
+        all_keys,
+        stales: true,
+        ..Default::default()
+    });
 }
 
 pub fn steps() -> impl Strategy<Value = Step> {
