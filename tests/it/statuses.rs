@@ -168,3 +168,19 @@ fn the_day_after_the_clocks_change_reads_a_day_of_23_hours() {
     let expected = json!([{"key": "2024-03-10", "start": "2024-03-10T05:00:00Z", "end": "2024-03-11T04:00:00Z", "status": "missing", "cause": null, "empty": false, "final": false}]);
     assert_eq!(project.json("partitions a -p 2024-03-10"), expected);
 }
+
+#[test]
+fn a_batch_does_not_turn_green_on_an_own_input_that_was_marked_missing_meanwhile() {
+    let project = Project::new(daily(
+        "a",
+        2,
+        "batch = 2\ndepends_on = [{ asset = 'a', offsets = [-1, -1] }]",
+    ));
+    project.set("hold");
+    let run = project.spawn("run a");
+    project.until_started("a", 1);
+    project.json("mark a -p 2024-01-01 --as missing");
+    project.unset("hold");
+    assert_eq!(tally(&run.wait().json(1)), "failed: 1 blocked, 1 succeeded");
+    assert_eq!(project.grid("a"), "..");
+}

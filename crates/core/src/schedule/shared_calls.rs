@@ -203,13 +203,15 @@ impl SchedulerState {
         for ((run, mut report), is_undisturbed) in reports.into_iter().zip(undisturbed) {
             if let Some((asset, span)) = self.partitions_of_run(run) {
                 let set = PartitionSet::from(span.clone());
+                unbuilt.add(asset, &self.statuses.wiped_since(asset, &span, self.runs[&run].began));
                 let built_on_nothing = self.readers_within(asset, &set, &unbuilt);
                 report.partitions.resize(span.len() as usize, PartitionOutcome::Interrupted.into());
                 for (partition, result) in span.partitions().zip(&mut report.partitions) {
                     let is_built = matches!(result.outcome, PartitionOutcome::Materialized { .. });
                     if is_built && built_on_nothing.contains(partition) {
                         result.outcome = PartitionOutcome::Interrupted;
-                        report.error = Some("an input in the same call of dbt failed".to_owned());
+                        report.error =
+                            Some("an input in the same call of dbt was not built".to_owned());
                     }
                     if !is_built || built_on_nothing.contains(partition) {
                         unbuilt.add(asset, &partition.into());

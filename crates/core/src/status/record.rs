@@ -139,6 +139,17 @@ impl Statuses {
         }
     }
 
+    /// The partitions of `span` that were marked missing after a run `began`, and so stay missing
+    /// although it succeeds.
+    pub fn wiped_since(&self, asset: AssetId, span: &Span, began: Revision) -> PartitionSet {
+        let set = PartitionSet::from(span.clone());
+        let facts = self.assets[asset].facts.within(&set);
+        facts
+            .filter(|(_, fact)| fact.setbacks().wiped > Some(began))
+            .map(|(span, _)| span)
+            .collect()
+    }
+
     /// Records how a run ended. `outcomes` has one entry for each partition of `span`, in order.
     pub fn record_end(
         &mut self,

@@ -24,7 +24,7 @@ use super::{
     Claim, EndedRun, PartitionReport, RunEnding, RunReport, SchedulerState, UnloadedResult,
 };
 use crate::catalog::{AssetId, AssetSets, Direction, Graph};
-use crate::partition::Span;
+use crate::partition::{PartitionSet, Span};
 use crate::status::{Build, PartitionOutcome, Revision};
 
 impl SchedulerState {
@@ -83,7 +83,8 @@ impl SchedulerState {
         }
         if let Some(asset) = work.asset {
             self.judge_missing_files(asset, span, report);
-            spread_failure_within_run(self.graph(), asset, span, &mut report.partitions);
+            let wiped = self.statuses.wiped_since(asset, span, claim.began);
+            spread_failure_within_run(self.graph(), asset, span, &wiped, &mut report.partitions);
         }
         let first_failure = report.partitions.iter().find_map(|result| match &result.outcome {
             PartitionOutcome::Failed { error } => Some(error.clone()),
@@ -158,11 +159,13 @@ impl SchedulerState {
 }
 
 /// Where an asset reads its own partitions, one run can hold both an input and its readers. If that
-/// input was not built, its readers share its outcome, whatever the command reported for them.
+/// input was not built, its readers share its outcome, whatever the command reported for them. If it
+/// was `wiped` by a mark meanwhile, they count as interrupted.
 fn spread_failure_within_run(
     graph: &Graph,
     asset: AssetId,
     span: &Span,
+    wiped: &PartitionSet,
     results: &mut [PartitionReport],
 ) {
     if !graph.catalog.inputs(asset).any(|edge| edge.upstream == asset) {
@@ -172,7 +175,7 @@ fn spread_failure_within_run(
     let is_built =
         |result: &PartitionReport| matches!(result.outcome, PartitionOutcome::Materialized { .. });
     for input in span.partitions() {
-        if is_built(&results[offset(input.step)]) {
+        if is_built(&results[offset(input.step)]) && !wiped.contains(input) {
             continue;
         }
         let readers = graph.spread(AssetSets::one(asset, input), Direction::Down, |edge, set| {
@@ -192,7 +195,7 @@ fn spread_failure_within_run(
                     error: format!("its input {key} failed in the same run"),
                 }
             }
-            other => other.clone(),
+            _ => PartitionOutcome::Interrupted,
         };
         for reader in readers.get(asset).partitions().filter(|reader| *reader != input) {
             results[offset(reader.step)].outcome = outcome.clone();
