@@ -160,3 +160,17 @@ test("the wheel zooms in on the pointer, and pans", async ({ page, project, grid
   await new Grid(page, "Timeline").scroll([0, 6], [0, -100], "Control");
   await expect(page.getByText("5–14 May 2012")).toBeVisible();
 });
+
+for (const [partitions, columns, cell, key] of [
+  ['every = "quarter", start = "2022-01-01", end = "2024-01-01"', 4, [1, 1], "2023-Q2"],
+  ['every = "2w", start = "2022-12-21", end = "2023-06-01"', 11, [1, 1], "2023-01-18"],
+  ['boundaries = ["2022-10-30", "2022-11-27", "2023-01-01", "2023-01-29", "2023-02-26"]', 2, [1, 1], "2023-01-29"],
+] as const) {
+  test(`a year is a row of fiscal periods with ${partitions}`, async ({ project, grid, panel, open }) => {
+    project.write("infill.toml", asset(`partitions = { ${partitions} }`));
+    await open("/assets/a");
+    expect(await grid.size()).toEqual({ rows: 2, columns });
+    await grid.click(cell);
+    await expect(panel.getByLabel("Partitions", { exact: true })).toHaveValue(key);
+  });
+}
