@@ -170,7 +170,7 @@ for (const [partitions, columns, cell, key] of [
     project.write("infill.toml", asset(`partitions = { ${partitions} }`));
     await open("/assets/a");
     expect(await grid.size()).toEqual({ rows: 2, columns });
-    await grid.click(cell);
+    await grid.click([...cell]);
     await expect(panel.getByLabel("Partitions", { exact: true })).toHaveValue(key);
   });
 }

@@ -114,3 +114,14 @@ fn a_quarter_and_an_iso_week_select_their_days() {
     assert_says(project.refuses("plan days -p 2023-W53"), "2023 has the weeks W01 to W52");
     assert_says(project.refuses("plan days -p 2023-Q5"), "quarters are Q1 to Q4");
 }
+
+#[cfg(feature = "ssr")]
+#[test]
+fn the_dashboard_previews_a_bounded_plan_without_an_excluded_asset() {
+    let project = project();
+    project.json("mark * --as materialized");
+    project.json("mark rates --as stale");
+    let page = Server::start(&project, 0).get("/?assets=rates%2B,!next&p=2024-W02").body;
+    assert_says(&page, "8 partitions selected in 2 assets");
+    assert_says(&page, "Backfill 8 partitions");
+}
