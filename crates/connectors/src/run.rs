@@ -94,7 +94,7 @@ async fn build_and_check(context: &RunContext<'_>) -> io::Result<BuildResult> {
     let mut result = connector::build(context).await?;
     if let Some(check) = &job.spec.check {
         for (partition, report) in job.span.partitions().zip(&mut result.partitions) {
-            if matches!(report.outcome, PartitionOutcome::Materialized { .. }) {
+            if report.outcome.is_materialized() {
                 let check_cost = check_partition(context, check, partition, report).await;
                 result.cost = add_costs(result.cost, check_cost);
             }

@@ -13,11 +13,14 @@ pub const MAX_PAGE_ITEMS: u32 = 10_000;
 /// Before an asset's name, a glob or a tag, this leaves out what that matches.
 pub const EXCLUSION_PREFIX: char = '!';
 
+/// Each pattern by itself, out of strings that may hold several.
+pub fn split_patterns(patterns: &[String]) -> impl Iterator<Item = &str> {
+    patterns.iter().flat_map(|list| list.split([',', ' '])).filter(|pattern| !pattern.is_empty())
+}
+
 /// One list of patterns that chooses `assets` and leaves out `exclude`.
 pub fn asset_patterns(assets: &[String], exclude: &[String]) -> Vec<String> {
-    let excluded = exclude.iter().flat_map(|list| list.split([',', ' ']));
-    let excluded = excluded.filter(|pattern| !pattern.is_empty());
-    let excluded = excluded.map(|pattern| format!("{EXCLUSION_PREFIX}{pattern}"));
+    let excluded = split_patterns(exclude).map(|pattern| format!("{EXCLUSION_PREFIX}{pattern}"));
     assets.iter().cloned().chain(excluded).collect()
 }
 

@@ -119,7 +119,7 @@ pub(super) fn reachable_macros<'a>(
         let dispatched = DISPATCH_CALL.captures_iter(text).map(|captures| captures[1].to_owned());
         depends_on.macros.iter().cloned().chain(dispatched).collect()
     };
-    let adapter = manifest.metadata.adapter_type.as_deref().unwrap_or_default();
+    let adapter = manifest.adapter();
     let mut pending = Vec::new();
     for DbtNode { raw_code, depends_on, config, .. } in nodes {
         pending.extend(calls(raw_code.as_deref().unwrap_or_default(), depends_on));

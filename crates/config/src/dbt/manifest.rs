@@ -113,7 +113,7 @@ impl Manifest {
         self.nodes.retain(|_, node| {
             matches!(&*node.resource_type, "model" | "seed" | "snapshot" | "source" | "function")
         });
-        let adapter = format!("dbt_{}", self.metadata.adapter_type.as_deref().unwrap_or_default());
+        let adapter = format!("dbt_{}", self.adapter());
         let built_in = ["dbt", "dbt_postgres", "dbt_spark", &adapter];
         self.macros.retain(|_, definition| !built_in.contains(&&*definition.package_name));
         self

@@ -32,7 +32,7 @@ pub fn read(
     setting.locate_error(compiled.check(PARTITION_VARIABLES))?;
 
     // Two made-up keys show whether the key matters, even before a `keys_from` has run.
-    let has_keys = spec.keys.is_some() || spec.keys_from.is_some();
+    let has_keys = spec.has_keys();
     let made_up_keys =
         has_keys.then(|| KeyAxis::from_names(["abcdefgh", "12345678"])).transpose()?;
     let space = PartitionSpace { time: spec.time.clone(), keys: made_up_keys.map(Arc::new) };

@@ -141,17 +141,15 @@ fn outcome_of_failed_call(call: &EndedCall, lack: &str) -> PartitionOutcome {
 
 impl ModelResult {
     fn has_built_any(&self) -> bool {
-        self.build.partitions.iter().any(|report| is_built(&report.outcome))
+        self.build.partitions.iter().any(|report| report.outcome.is_materialized())
     }
 
     /// Gives `outcome` to the partitions that dbt reported as built.
     fn overrule(&mut self, outcome: &PartitionOutcome) {
-        for report in self.build.partitions.iter_mut().filter(|report| is_built(&report.outcome)) {
+        for report in
+            self.build.partitions.iter_mut().filter(|report| report.outcome.is_materialized())
+        {
             report.outcome = outcome.clone();
         }
     }
-}
-
-fn is_built(outcome: &PartitionOutcome) -> bool {
-    matches!(outcome, PartitionOutcome::Materialized { .. })
 }

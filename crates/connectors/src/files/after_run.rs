@@ -3,7 +3,6 @@
 use infill_core::catalog::ScanMethod;
 use infill_core::partition::{Partition, PartitionSpace};
 use infill_core::schedule::{FilesLeft, PartitionReport};
-use infill_core::status::PartitionOutcome;
 
 use super::{PathFinder, PathTemplate};
 use crate::context::RunContext;
@@ -25,8 +24,7 @@ pub async fn note_files_left(context: &RunContext<'_>, reports: &mut [PartitionR
         template: template.clone(),
         reads_content: *reads_content,
     };
-    let is_built =
-        |report: &PartitionReport| matches!(report.outcome, PartitionOutcome::Materialized { .. });
+    let is_built = |report: &PartitionReport| report.outcome.is_materialized();
     let built: Vec<Partition> = (job.span.partitions().zip(&*reports))
         .filter_map(|(partition, report)| is_built(report).then_some(partition))
         .collect();

@@ -198,7 +198,7 @@ impl Remote for KubernetesJob<'_> {
                 words::number(max_bytes as u64)
             ));
         }
-        let was_cut_short = !matches!(outcome, PartitionOutcome::Materialized { .. });
+        let was_cut_short = !outcome.is_materialized();
         let reader = context.output_reader(&context.job.span);
         context.result_from_output(reader.parse(message.as_bytes(), was_cut_short), outcome)
     }

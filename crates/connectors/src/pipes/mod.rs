@@ -71,7 +71,7 @@ fn build_result(
         }
         (outcome, _) => outcome,
     };
-    if !report.has_opened && matches!(outcome, PartitionOutcome::Materialized { .. }) {
+    if !report.has_opened && outcome.is_materialized() {
         context.log.note("the script never opened Pipes, so its exit code alone decides");
     }
     let reader = context.output_reader(&context.job.span);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use infill_wire::{EXCLUSION_PREFIX, Error, Result};
+use infill_wire::{EXCLUSION_PREFIX, Error, Result, split_patterns};
 
 use super::{AssetId, Catalog, Direction, unknown_asset};
 
@@ -119,11 +119,6 @@ impl Catalog {
         }
         Ok(found)
     }
-}
-
-/// Each pattern by itself, out of strings that may hold several.
-pub fn split_patterns(patterns: &[String]) -> impl Iterator<Item = &str> {
-    patterns.iter().flat_map(|list| list.split([',', ' '])).filter(|pattern| !pattern.is_empty())
 }
 
 /// The positions in `names` that a name or glob matches. It is an error if there are none.

@@ -27,6 +27,14 @@ fn matcher(pattern: &str) -> impl Fn(&str) -> bool {
     move |key| key == pattern || glob.as_ref().is_some_and(|glob| glob.matches(key))
 }
 
+fn lanes_matching(pattern: &str, space: &PartitionSpace) -> Vec<u32> {
+    if !pattern.contains(['*', '?', '[']) {
+        return space.lane_of(pattern).into_iter().collect();
+    }
+    let matches = matcher(pattern);
+    (0..space.lane_count()).filter(|lane| matches(space.lane_name(*lane))).collect()
+}
+
 impl KeyMapping {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
@@ -42,15 +50,10 @@ impl KeyMapping {
     }
 
     pub(super) fn relate(&self, reader: &PartitionSpace, input: &PartitionSpace) -> KeyRelation {
-        let lanes_matching = |pattern: &String| -> Vec<u32> {
-            if !pattern.contains(['*', '?', '[']) {
-                return input.lane_of(pattern).into_iter().collect();
-            }
-            let matches = matcher(pattern);
-            (0..input.lane_count()).filter(|lane| matches(input.lane_name(*lane))).collect()
-        };
         let inputs_of = |lane: u32| match self.0.get(reader.lane_name(lane)) {
-            Some(patterns) => patterns.iter().flat_map(lanes_matching).collect(),
+            Some(patterns) => {
+                patterns.iter().flat_map(|pattern| lanes_matching(pattern, input)).collect()
+            }
             None => input.lane_of(reader.lane_name(lane)).into_iter().collect(),
         };
         let inputs: Vec<Vec<u32>> = (0..reader.lane_count()).map(inputs_of).collect();
@@ -114,12 +117,7 @@ impl Graph {
                     "{mapping} lists `{key}`, which is no key of {reader_name}; check its spelling"
                 ));
             }
-            let is_unmatched = |pattern: &&String| {
-                let matches = matcher(pattern);
-                input.space.lane_of(pattern).is_none()
-                    && !(0..input.space.lane_count())
-                        .any(|lane| matches(input.space.lane_name(lane)))
-            };
+            let is_unmatched = |pattern: &&String| lanes_matching(pattern, &input.space).is_empty();
             warnings.extend(patterns.iter().filter(is_unmatched).map(|pattern| {
                 format!("{mapping} has `{pattern}`, which matches no key of {input_name}; check its spelling")
             }));

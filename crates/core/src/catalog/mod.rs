@@ -34,7 +34,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 pub use builder::{Builder, Kubernetes, Pipes, canonical_json};
-pub use choose::{ChosenAssets, match_names, split_patterns};
+pub use choose::{ChosenAssets, match_names};
 pub use code::{Code, CodePart, LegacyVersion, ListedPart, VERSION_BYTES};
 pub use command::Command;
 pub use cycles::{AssetLoop, LoopFlow};

@@ -62,8 +62,7 @@ fn resolve_links(specs: &[AssetSpec]) -> Result<Vec<Link<'_>>> {
                     dependency.place, untimed.name
                 )));
             }
-            let has_no_keys = |spec: &&AssetSpec| spec.keys.is_none() && spec.keys_from.is_none();
-            let keyless = [spec, &specs[input]].into_iter().find(has_no_keys);
+            let keyless = [spec, &specs[input]].into_iter().find(|spec| !spec.has_keys());
             if let Some(keyless) = keyless.filter(|_| !dependency.key_mapping.is_empty()) {
                 return Err(Error::invalid(format!(
                     "{}: a mapping of `keys` needs keys at both ends, and {} has none; remove it",

@@ -159,6 +159,11 @@ impl AssetSpec {
     }
 
     pub fn is_partitioned(&self) -> bool {
-        self.time.is_some() || self.keys.is_some() || self.keys_from.is_some()
+        self.time.is_some() || self.has_keys()
+    }
+
+    /// Whether it is partitioned by key, even if its `keys_from` has not listed any yet.
+    pub fn has_keys(&self) -> bool {
+        self.keys.is_some() || self.keys_from.is_some()
     }
 }

@@ -1,9 +1,9 @@
 //! Refuses requests that contradict themselves, or whose runs would not do what was asked.
 
-use infill_wire::{Error, Request, Result};
+use infill_wire::{Error, Request, Result, split_patterns};
 
 use super::RestatementRefusal;
-use crate::catalog::{AssetId, AssetSets, Graph, LoopFlow, split_patterns};
+use crate::catalog::{AssetId, AssetSets, Graph, LoopFlow};
 use crate::status::Statuses;
 
 /// Refuses options that make no sense, whatever the assets.

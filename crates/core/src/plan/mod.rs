@@ -1,8 +1,8 @@
 //! Turns a request and the present statuses into a plan: which partitions to build, in which runs.
 //!
-//! `reach` reads the selection, `scope` decides what the request covers, `blocked` which of that lacks an input, `batches` how
-//! it is cut into runs, and `trial` which runs go first on trial. `preview` describes the result.
-//! Planning changes nothing; the scheduler launches a plan.
+//! `reach` reads the selection, `scope` decides what the request covers, `blocked` which of that
+//! lacks an input, `batches` how it is cut into runs, and `trial` which runs go first on trial.
+//! `preview` describes the result. Planning changes nothing; the scheduler launches a plan.
 
 mod batches;
 mod blocked;

@@ -2,11 +2,11 @@
 //!
 //! The automatic retries after a run has ended are in `finish/retries.rs`.
 
-use infill_wire::{BackfillId, BackfillState, Result, RetryRequest, Status, words};
+use infill_wire::{BackfillId, BackfillState, Result, RetryRequest, Status, split_patterns, words};
 
 use super::asset_work::AttemptHistory;
 use super::{Actor, AssetWork, Backfill, SchedulerState, Stage, unknown_backfill};
-use crate::catalog::{AssetId, Direction, Graph, match_names, split_patterns};
+use crate::catalog::{AssetId, Direction, Graph, match_names};
 use crate::partition::PartitionSet;
 use crate::partition::selection::{self, SelectionTarget};
 use crate::plan;

@@ -207,7 +207,7 @@ impl SchedulerState {
                 let built_on_nothing = self.readers_within(asset, &set, &unbuilt);
                 report.partitions.resize(span.len() as usize, PartitionOutcome::Interrupted.into());
                 for (partition, result) in span.partitions().zip(&mut report.partitions) {
-                    let is_built = matches!(result.outcome, PartitionOutcome::Materialized { .. });
+                    let is_built = result.outcome.is_materialized();
                     if is_built && built_on_nothing.contains(partition) {
                         result.outcome = PartitionOutcome::Interrupted;
                         report.error =

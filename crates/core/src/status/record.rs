@@ -46,6 +46,10 @@ impl PartitionOutcome {
     pub const fn with_data(data_version: Option<String>) -> Self {
         Self::Materialized { data_version, content: Content::Data }
     }
+
+    pub const fn is_materialized(&self) -> bool {
+        matches!(self, Self::Materialized { .. })
+    }
 }
 
 impl Fact {

@@ -4,7 +4,7 @@ use infill_wire::Status;
 
 use super::{AssetScan, Statuses};
 use crate::catalog::dbt::ModelKind;
-use crate::catalog::{AssetId, AssetSets, Direction, ScanMethod};
+use crate::catalog::{AssetId, AssetSets, ScanMethod};
 use crate::partition::{PartitionSet, Span};
 
 /// A changed table without time, and the assets with time whose history it leaves as it is.
@@ -27,11 +27,11 @@ impl Statuses {
     pub fn gaps_without_rows(&self, scans: &[AssetScan]) -> AssetSets {
         let (graph, mut gaps) = (&self.graph, AssetSets::default());
         for scan in scans.iter().filter(|scan| scan.found.omits_empty_partitions) {
-            let found = scan.found_set();
-            let (Some(first), Some(last)) = (found.oldest(), found.newest()) else { continue };
             if graph.asset(scan.asset).spec.is_source() {
                 continue;
             }
+            let found = scan.found_set();
+            let (Some(first), Some(last)) = (found.oldest(), found.newest()) else { continue };
             let mut absent = PartitionSet::from(Span::new(0, 0..last.step)).difference(&found);
             let mut has_evidence = false;
             let timed =
@@ -74,9 +74,7 @@ impl Statuses {
                 continue;
             }
             let changed = AssetSets::one(source, scan.findings.changed.clone());
-            let staled = graph.spread(changed, Direction::Down, |edge, set| {
-                if edge.stales { set } else { PartitionSet::default() }
-            });
+            let staled = self.spread_staleness(changed, |_, set| set.clone());
             let is_view = |asset: AssetId| {
                 graph
                     .asset(asset)

@@ -3,10 +3,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use infill_core::catalog::{AssetId, Catalog, split_patterns};
+use infill_core::catalog::{AssetId, Catalog};
 use infill_core::schedule::{SchedulerState, Worker};
 use infill_core::text::suggest;
-use infill_wire::{EXCLUSION_PREFIX, Error, Result, WorkerId};
+use infill_wire::{EXCLUSION_PREFIX, Error, Result, WorkerId, split_patterns};
 
 use super::{WorkerOptions, WorkerOrder};
 
@@ -38,8 +38,13 @@ impl WorkerOptions {
                 None => included.push(pattern),
             }
         }
-        let included = matching(if included.is_empty() { &["*"] } else { &included });
-        let mut assets: Vec<AssetId> = included.difference(&matching(&excluded)).copied().collect();
+        let mut assets: Vec<AssetId> = if included.is_empty() {
+            (0..catalog.assets.len()).collect()
+        } else {
+            matching(&included).into_iter().collect()
+        };
+        let excluded = matching(&excluded);
+        assets.retain(|id| !excluded.contains(id));
         let is_in_pools = |pool: &Option<String>| {
             self.pools.is_empty() || pool.as_ref().is_some_and(|pool| self.pools.contains(pool))
         };

@@ -167,8 +167,9 @@ impl Postgres {
         Ok(DriverTransaction::Postgres(begun.0, begun.1))
     }
 
-    /// Begins a transaction, takes the write lock, and says whether the session is read-only. If the wait is so long that the holder may
-    /// have frozen, this disconnects a silent holder and goes on waiting.
+    /// Begins a transaction, takes the write lock, and says whether the session is read-only. If
+    /// the wait is so long that the holder may have frozen, this disconnects a silent holder and
+    /// goes on waiting.
     ///
     /// The isolation is `READ COMMITTED`, so that statements after the lock see the commits that
     /// were made while waiting for it.

@@ -4,10 +4,10 @@
 //! are where its rows come from.
 //!
 //! Some models are folded into their readers, and are not assets. An ephemeral model always is,
-//! because dbt inlines it, and so is a function. A view is folded if some model reads it and it reads a table that infill
-//! builds in partitions. As an asset it could be built only when all of those partitions were
-//! there, and would hold up its readers until then. Instead, each call for a reader creates the
-//! view too.
+//! because dbt inlines it, and so is a function. A view is folded if some model reads it and it
+//! reads a table that infill builds in partitions. As an asset it could be built only when all of
+//! those partitions were there, and would hold up its readers until then. Instead, each call for a
+//! reader creates the view too.
 
 use std::collections::{BTreeMap, HashSet};
 

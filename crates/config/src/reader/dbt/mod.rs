@@ -2,8 +2,8 @@
 //!
 //! First each table under `[assets]` that is about a model is matched with it, in `overrides`. Then
 //! every model, seed and source becomes an asset with that table applied, in `model`, and
-//! `sources` gives the sources their scans. Last, `lineage` folds some views into the models that read them, and gives the rest their
-//! dependencies.
+//! `sources` gives the sources their scans. Last, `lineage` folds some views into the models that
+//! read them, and gives the rest their dependencies.
 
 mod dropped_views;
 mod lineage;

@@ -74,7 +74,7 @@ impl<'a> ModelReader<'a> {
 
         // Only a microbatch model says which column its partitions are in.
         let can_be_scanned = is_microbatch || !spec.is_partitioned();
-        let has_keys = spec.keys.is_some() || spec.keys_from.is_some();
+        let has_keys = spec.has_keys();
         let Some(Builder::Dbt(builder)) = &mut spec.builder else { return Ok(spec) };
         let scan = self.scan.as_ref().filter(|_| can_be_scanned);
         spec.scan = spec.scan.or(scan.map(|scan| scan.of_table(self.table_of_model(model))));

@@ -32,7 +32,7 @@ pub fn check_partitions(
     let Some(Builder::Dbt(model)) = spec.builder.as_ref().filter(|_| spec.is_partitioned()) else {
         return Ok(());
     };
-    let has_keys = spec.keys.is_some() || spec.keys_from.is_some();
+    let has_keys = spec.has_keys();
     let is_given = |names: &[&str]| {
         model.vars.values().any(|template| {
             template

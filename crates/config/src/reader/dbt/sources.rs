@@ -29,8 +29,7 @@ impl ModelReader<'_> {
             if event_time.is_some() && !spec.is_partitioned() {
                 spec.time = axes_of_readers.get(id).and_then(|axes| finest_covering(axes));
             }
-            let has_keys = spec.keys.is_some() || spec.keys_from.is_some();
-            if has_keys || (spec.time.is_some() && event_time.is_none()) {
+            if spec.has_keys() || (spec.time.is_some() && event_time.is_none()) {
                 continue;
             }
             let table = |relation: &String| DbtTable {

@@ -172,8 +172,7 @@ fn spread_failure_within_run(
         return;
     }
     let offset = |step: u32| (step - span.steps.start) as usize;
-    let is_built =
-        |result: &PartitionReport| matches!(result.outcome, PartitionOutcome::Materialized { .. });
+    let is_built = |result: &PartitionReport| result.outcome.is_materialized();
     for input in span.partitions() {
         if is_built(&results[offset(input.step)]) && !wiped.contains(input) {
             continue;
