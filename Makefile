@@ -68,7 +68,7 @@ bench-dbt:
 	scripts/with-servers scripts/with-python $(CARGO) bench --locked --bench engine -- dbt
 
 bench-server:
-	$(CARGO) bench --locked --bench engine -- streams limits
+	$(CARGO) bench --locked --bench engine -- streams limits tenants
 
 bench-dashboard: release
 	INFILL="$(RELEASE)" scripts/with-browser playwright test --config tools/playwright.config.ts benchmark

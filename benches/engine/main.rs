@@ -18,6 +18,8 @@ mod server_load;
 mod stopping;
 mod table;
 #[cfg(feature = "ssr")]
+mod tenants;
+#[cfg(feature = "ssr")]
 mod throughput;
 
 #[cfg(feature = "ssr")]
@@ -42,6 +44,8 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("streams", server_load::streams),
     #[cfg(feature = "ssr")]
     ("limits", server_load::limits),
+    #[cfg(feature = "ssr")]
+    ("tenants", tenants::plan_and_serve),
     #[cfg(feature = "ssr")]
     ("throughput", throughput::beside_xargs),
     #[cfg(feature = "ssr")]

@@ -174,3 +174,46 @@ for (const [partitions, columns, cell, key] of [
     await expect(panel.getByLabel("Partitions", { exact: true })).toHaveValue(key);
   });
 }
+
+const TRADING = `[calendars.trading]
+days = ["mon", "tue", "wed", "thu", "fri"]
+except = ["2024-05-27"]
+[assets.a]
+command = "true"
+[assets.a.partitions]
+every = "day"
+start = "2024-05-01"
+end = "2024-06-01"
+calendar = "trading"
+keys.region = ["eu", { key = "us", start = "2024-05-28" }]
+keys.product = ["tea", "jam", "oil", "rye", "nut", "gin", "ham", "egg", "eel"]
+`;
+
+test("a day that does not exist is a gap, and a drag steps over it", async ({ project, grid, panel, open }) => {
+  project.write("infill.toml", TRADING);
+  await open("/assets/a");
+  const daysIn = async (row: number): Promise<number[]> =>
+    (await grid.painted("fill.missing")).filter((cell) => cell[0] === row).map(([, column]) => column + 1);
+  expect((await daysIn(0)).slice(0, 5)).toEqual([1, 2, 3, 6, 7]);
+  expect(await daysIn(0)).not.toContain(27);
+  expect(await daysIn(1)).toEqual([28, 29, 30, 31]);
+  await grid.drag([0, 23], [0, 27]);
+  await expect(panel.getByLabel("Partitions", { exact: true })).toHaveValue("2024-05-24..2024-05-28|region=eu");
+  await expect(panel.getByRole("button", { name: /18 partitions/ })).toBeVisible();
+});
+
+test("each named axis can be filtered, and any can be the rows", async ({ page, project, grid, panel, open }) => {
+  project.write("infill.toml", TRADING);
+  await open("/assets/a");
+  await follow(page, "Row per product");
+  await expect.poll(async () => (await grid.size()).rows).toBe(9);
+  await follow(page.getByRole("group", { name: "Region" }), "us");
+  await expect(page.getByRole("link", { name: "Missing 36" })).toBeVisible();
+  await page.getByRole("group", { name: "Product" }).getByLabel("Filter").fill("am");
+  await expect.poll(() => grid.size()).toEqual({ rows: 2, columns: 4 });
+  await grid.click([1, 0]);
+  await expect(panel.getByLabel("Partitions", { exact: true })).toHaveValue("2024-05-28|region=us|product=ham");
+  await follow(page, "All keys");
+  await follow(page, "Missing 8");
+  await expect(panel.getByRole("button", { name: /8 partitions/ })).toBeVisible();
+});

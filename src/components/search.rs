@@ -47,20 +47,27 @@ impl Search {
 
 /// Narrows the page's list as the user types, and goes back to the list's first page.
 #[component]
-pub fn SearchForm(label: &'static str) -> AnyView {
-    let address = Address::current();
-    let value = Memo::new(move |_| address.field("q"));
+pub fn SearchForm(
+    label: &'static str,
+    /// The field of the address that it sets. Any but `q` is sent twice, and the box's value counts.
+    #[prop(default = "q".to_owned())]
+    name: String,
+) -> AnyView {
+    let (address, field) = (Address::current(), name.clone());
+    let value = Memo::new(move |_| address.field(&field));
+    let except: fn(&str) -> bool =
+        if name == "q" { |name| ["q", "page"].contains(&name) } else { |name| name == "page" };
     let search = move |event: &Event| {
         event.prevent_default();
         address.set_query(&form_fields(event), History::Replace);
     };
     view! {
         <form class="search" on:input=move |event| search(&event) on:submit=move |event| search(&event)>
-            <RestOfAddress except=|name| ["q", "page"].contains(&name) />
+            <RestOfAddress except />
             <label>
                 <i class="icon icon-list-filter"></i>
                 <span class="sr-only">{label}</span>
-                <TextBox name="q" value placeholder=label />
+                <TextBox name value placeholder=label />
             </label>
         </form>
     }

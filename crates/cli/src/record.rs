@@ -1,7 +1,8 @@
 //! The commands that record what is known without a run: `mark`, `accept`, `scan` and `keys`.
 
 use infill_wire::{
-    AcceptRequest, AcceptResult, Error, KeyList, MarkRequest, Result, ScanRequest, ScanResult,
+    AcceptRequest, AcceptResult, Error, KeyLifetime, KeyList, MarkRequest, Result, ScanRequest,
+    ScanResult,
 };
 
 use super::args::RecordCommand;
@@ -80,7 +81,15 @@ pub async fn dispatch(
         RecordCommand::Keys { assets, excluded, refresh } => {
             let lists = target.keys(&excluded.taken_from(&assets), refresh).await?;
             let lines = |list: &KeyList| {
-                list.keys.iter().map(|key| format!("{}\t{key}\n", list.asset)).collect::<String>()
+                let line = |key: &String| match list.lifetimes.get(key).cloned() {
+                    Some(KeyLifetime { start, end }) => {
+                        let [start, end] = [start, end].map(Option::unwrap_or_default);
+                        format!("{}\t{key}\t{start}\t{end}", list.asset).trim_end().to_owned()
+                            + "\n"
+                    }
+                    None => format!("{}\t{key}\n", list.asset),
+                };
+                list.keys.iter().map(line).collect::<String>()
             };
             console.result(&lists, |lists| lists.iter().map(lines).collect());
             let errors: Vec<String> = lists.into_iter().filter_map(|list| list.error).collect();

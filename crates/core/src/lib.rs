@@ -12,6 +12,7 @@ pub mod partition;
 pub mod plan;
 pub mod postgres_url;
 pub mod schedule;
+pub mod spreadsheet;
 pub mod status;
 pub mod text;
 pub mod time;

@@ -7,7 +7,9 @@
 //! 2. It records the baseline of each asset that release 0.1.0 left facts of.
 //! 3. It notes the staleness that the edit would otherwise hide (see `status/lost_inputs.rs` in the
 //!    core).
-//! 4. It tells stored definitions of the keyed inputs that have been declared since.
+//! 4. It tells stored definitions of the inputs that have been declared since.
+//!
+//! When `keep` or `last` lets old partitions slide away, the outline changes too, and the same is done.
 //!
 //! Even a process that only reads does this, once for each edit. Otherwise code could be edited, the
 //! readers be seen stale, and the asset then be renamed, with no trace of that edit left anywhere.
@@ -17,10 +19,9 @@
 //! would take turns for ever.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 
-use infill_core::catalog::{AssetSpec, Catalog, Graph, Outline};
-use infill_core::schedule::{Claim, CodeVersions, ENGINE, SchedulerState};
+use infill_core::catalog::{AssetSpec, Catalog, Outline};
+use infill_core::schedule::{CodeVersions, ENGINE, SchedulerState};
 use infill_core::status::{DefinitionId, NewDefinition, RunAtEdit, Statuses};
 use infill_store::Transaction;
 use infill_wire::Result;
@@ -59,7 +60,7 @@ impl LockedMirror {
             return Ok(true);
         }
         let has_new_baselines = record_baselines(tx, scheduler).await?;
-        let after = Outline::of(&catalog);
+        let after = Outline::of(scheduler.graph());
         let has_new_notes =
             !before.keeps_its_shape_in(&after) && note_lost_inputs(tx, scheduler, &before).await?;
         let has_new_inputs = add_new_inputs(tx, scheduler, &before).await?;
@@ -77,15 +78,15 @@ async fn find_renames(
     let mut renames = Vec::new();
     for spec in &catalog.project.specs {
         for old in &spec.was {
-            if before.0.contains_key(old) || tx.has_history_to_move(old, &spec.name).await? {
+            if before.assets.contains_key(old) || tx.has_history_to_move(old, &spec.name).await? {
                 renames.push(Rename { old: old.clone(), new: spec.name.clone() });
             }
         }
     }
-    for (name, outline) in before.0.iter().filter(|(name, _)| catalog.id_of(name).is_none()) {
+    for (name, outline) in before.assets.iter().filter(|(name, _)| catalog.id_of(name).is_none()) {
         let is_claimed = renames.iter().any(|rename| rename.old == *name);
         let is_back = |earlier: &&String| {
-            catalog.id_of(earlier).is_some() && !before.0.contains_key(*earlier)
+            catalog.id_of(earlier).is_some() && !before.assets.contains_key(*earlier)
         };
         if let Some(earlier) = outline.was.iter().find(is_back).filter(|_| !is_claimed) {
             renames.push(Rename { old: name.clone(), new: earlier.clone() });
@@ -103,7 +104,7 @@ async fn apply_renames(
     let mut old_names: HashMap<&str, &str> = HashMap::new();
     for Rename { old, new } in renames {
         // Of several earlier names, other code can only have mentioned the one that was in use.
-        if outline.0.contains_key(old) || !old_names.contains_key(&**new) {
+        if outline.assets.contains_key(old) || !old_names.contains_key(&**new) {
             old_names.insert(new, old);
         }
         tx.rename_asset(old, new).await?;
@@ -113,7 +114,7 @@ async fn apply_renames(
     let catalog = &scheduler.graph().catalog;
     let old = OldNames(old_names);
     for spec in &catalog.project.specs {
-        let outlined = outline.0.get_mut(&spec.name);
+        let outlined = outline.assets.get_mut(&spec.name);
         if let Some(outlined) = outlined.filter(|outlined| outlined.version == old.version_of(spec))
         {
             outlined.version.clone_from(&spec.version);
@@ -206,21 +207,14 @@ async fn note_lost_inputs(
 ) -> Result<bool> {
     let key_lists = tx.texts(before.key_list_hashes().collect()).await?;
     let after = scheduler.graph().clone();
-    let graph = Graph::new(Arc::new(before.to_catalog(&key_lists)?), after.now);
+    let graph = before.to_graph(&key_lists, after.now)?;
     let with_notes: HashSet<String> = tx.assets_with_lost_inputs().await?;
     let mut exposed = graph.assets_exposed_to_edit(&after, |name| with_notes.contains(name));
-    if let Some(written) = tx.assets_written_before_undo(&Outline::of(&after.catalog)).await? {
+    if let Some(written) = tx.assets_written_before_undo(&Outline::of(&after)).await? {
         exposed = graph.still_exposed_at_undo(&exposed, |name| written.contains(name));
     }
-    let locate = |claim: &Claim| {
-        let asset = graph.catalog.id_of(&claim.asset)?;
-        Some(RunAtEdit {
-            asset,
-            span: graph.asset(asset).space.restore(&claim.window)?,
-            began: claim.began,
-        })
-    };
-    let runs: Vec<RunAtEdit> = scheduler.runs.values().filter_map(locate).collect();
+    let runs: Vec<RunAtEdit> =
+        scheduler.runs.values().filter_map(|claim| claim.at_edit(&graph)).collect();
 
     let mut statuses = Statuses::new(graph);
     load_assets(tx, &mut statuses, &exposed, HashMap::new()).await?;
@@ -240,7 +234,7 @@ async fn add_new_inputs(
 ) -> Result<bool> {
     let catalog = scheduler.graph().catalog.clone();
     let mut has_changed = false;
-    for asset in before.assets_with_new_keyed_inputs(&catalog) {
+    for asset in before.assets_with_new_inputs(&catalog) {
         has_changed |= tx.add_new_inputs(&catalog, asset).await?;
     }
     if has_changed {

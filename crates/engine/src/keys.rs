@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use infill_config::Secrets;
 use infill_connectors::list_keys;
-use infill_core::catalog::{AssetSpec, Command};
+use infill_core::catalog::{AssetSpec, KeysFrom};
 use infill_core::schedule::{Actor, ENGINE};
 use infill_core::text::StableHasher;
 use infill_store::StoredKeys;
@@ -28,31 +28,30 @@ impl Project {
         spec: &AssetSpec,
         actor: &Actor,
     ) -> Result<Option<String>> {
-        let Some(command) = &spec.keys_from else { return Ok(None) };
-        let listed = list_keys(spec, command, self.now(), &self.secrets).await;
+        let Some(keys_from) = &spec.keys_from else { return Ok(None) };
+        let listed = list_keys(spec, keys_from, self.now(), &self.secrets).await;
         let mut locked = self.write(&no_assets).await?;
         let before = locked.mirror.key_lists.get(&spec.name).cloned().unwrap_or_default();
         let list = match listed {
             Ok(keys) => StoredKeys {
-                command_hash: command_hash(command, &self.secrets),
-                keys: keys.names().to_vec(),
+                command_hash: command_hash(keys_from, &self.secrets),
+                lines: keys.stored_lines(),
                 refreshed_at: Some(locked.mirror.scheduler.clock),
                 error: None,
             },
             Err(cause) => {
-                let kept = words::count(before.keys.len() as u64, "stored key");
+                let kept = words::count(before.count(), "stored key");
                 let error = format!(
                     "{}: `keys_from` of {} failed ({cause}); keeping its {kept}",
-                    command.place, spec.name
+                    keys_from.command.place, spec.name
                 );
                 StoredKeys { error: Some(self.secrets.mask(&error).into_owned()), ..before.clone() }
             }
         };
         let error = list.error.clone();
         if list != before {
-            let listed = || {
-                format!("listed {} of {}", words::count(list.keys.len() as u64, "key"), spec.name)
-            };
+            let listed =
+                || format!("listed {} of {}", words::count(list.count(), "key"), spec.name);
             locked.mirror.scheduler.log_event(
                 actor,
                 "keys",
@@ -108,11 +107,11 @@ impl Project {
     }
 }
 
-/// Identifies the wording of a command. Secrets are masked first, so the stored hash reveals
+/// Identifies the wording of a command and its columns. Secrets are masked first, so the stored hash reveals
 /// nothing of them and does not change when they do.
-fn command_hash(command: &Command, secrets: &Secrets) -> String {
+fn command_hash(keys_from: &KeysFrom, secrets: &Secrets) -> String {
     let mut hash = StableHasher::default();
-    for word in &command.words {
+    for word in keys_from.command.words.iter().chain(&keys_from.columns) {
         hash.add(secrets.mask(word).as_bytes());
     }
     hash.finish_hex(16)

@@ -155,8 +155,12 @@ impl Mirror {
             self.scheduler.runs = tx.running_runs().await?;
             self.scheduler.workers = tx.workers().await?;
         }
+        let slid_at = self.scheduler.graph().slid_at;
         if self.scheduler.set_now(now) || has_new_revision || must_rebuild {
             self.change_count += 1;
+        }
+        if must_rebuild || slid_at != self.scheduler.graph().slid_at {
+            self.outline_hash = Outline::of(self.scheduler.graph()).as_text().hash;
         }
         (self.scheduler.revision, self.scheduler.last_run) = (counters.revision, counters.last_run);
         (self.scheduler.last_backfill, self.scheduler.clock) =
@@ -232,7 +236,6 @@ impl Mirror {
         now: UnixSeconds,
     ) -> Result<()> {
         let catalog = Arc::new(catalog_with_keys(project, &self.key_lists)?);
-        self.outline_hash = Outline::of(&catalog).as_text().hash;
         let old = std::mem::replace(
             &mut self.scheduler,
             SchedulerState::new(Graph::new(catalog.clone(), now)),
@@ -265,7 +268,7 @@ pub(crate) fn catalog_with_keys(
 ) -> Result<Catalog> {
     let mut key_lists = KeyLists::new();
     for (asset, list) in stored {
-        let keys = KeyAxis::from_names(list.keys.iter().map(String::as_str))?;
+        let keys = KeyAxis::from_stored_lines(list.lines.iter().map(String::as_str))?;
         key_lists.insert(asset.clone(), Arc::new(keys));
     }
     Ok(Catalog::new(project, &key_lists))

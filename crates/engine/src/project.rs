@@ -141,7 +141,7 @@ impl Project {
         if !locked.mirror.has_unrecorded_edit() {
             return Ok(locked);
         }
-        let outline = Outline::of(&locked.mirror.scheduler.graph().catalog);
+        let outline = Outline::of(locked.mirror.scheduler.graph());
         let is_optional = locked.mirror.stored_outline_hash.is_some()
             && locked.stored_outline().await?.needs_no_rewrite_for(&outline);
         drop(locked);

@@ -11,11 +11,18 @@ use super::{Row, Transaction, json_column, params, to_json};
 pub struct StoredKeys {
     /// A hash of the command, by which a list from an earlier command is recognised.
     pub command_hash: String,
-    pub keys: Vec<String>,
+    /// The keys, as `KeyAxis::stored_lines` spells them.
+    pub lines: Vec<String>,
     /// When the command last succeeded.
     pub refreshed_at: Option<UnixMillis>,
     /// Why the latest attempt failed, if it did.
     pub error: Option<String>,
+}
+
+impl StoredKeys {
+    pub fn count(&self) -> u64 {
+        self.lines.iter().filter(|line| !line.starts_with('\t')).count() as u64
+    }
 }
 
 impl Transaction {
@@ -27,12 +34,12 @@ impl Transaction {
         let sql =
             "SELECT asset, command, keys, refreshed_at, error FROM key_lists WHERE revision > $1";
         let list = |row: &Row| {
-            let (command, keys) = (row.get(1)?, json_column(row, 2)?);
+            let (command, lines) = (row.get(1)?, json_column(row, 2)?);
             Ok((
                 row.get(0)?,
                 StoredKeys {
                     command_hash: command,
-                    keys,
+                    lines,
                     refreshed_at: row.get(3)?,
                     error: row.get(4)?,
                 },
@@ -52,7 +59,7 @@ impl Transaction {
         let row = params![
             asset,
             &list.command_hash,
-            to_json(&list.keys),
+            to_json(&list.lines),
             list.refreshed_at,
             list.error.clone(),
             revision

@@ -27,6 +27,15 @@ pub struct AssetDefinition {
     /// How many seconds after its window ends a partition becomes final. Absent if none ever does.
     #[serde(default)]
     pub final_after_seconds: Option<u64>,
+    /// How many seconds after its window ends a partition ceases to exist. Absent if none ever does.
+    #[serde(default)]
+    pub keep_seconds: Option<u64>,
+    /// The name of the calendar whose days it has. Absent if it has every day.
+    #[serde(default)]
+    pub calendar: Option<String>,
+    /// The names of its key axes. Empty if it has none, or one without a name.
+    #[serde(default)]
+    pub axes: Vec<String>,
 }
 
 /// A value that a backfill may set for the assets that declare it.

@@ -252,11 +252,26 @@ impl AcceptResult {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct KeyList {
     pub asset: String,
+    /// With named axes, each has its values in their order, with bars between them.
     pub keys: Vec<String>,
+    /// The names of its axes. Empty if it has one without a name.
+    #[serde(default)]
+    pub axes: Vec<String>,
+    /// By key, for those that do not last as long as the asset.
+    #[serde(default)]
+    pub lifetimes: std::collections::BTreeMap<String, KeyLifetime>,
     /// When `keys_from` last succeeded.
     pub refreshed_at: Option<String>,
     /// Why its latest attempt failed.
     pub error: Option<String>,
+}
+
+/// The time during which a key exists, as dates or times in its asset's zone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct KeyLifetime {
+    pub start: Option<String>,
+    /// This is excluded.
+    pub end: Option<String>,
 }
 
 /// What a scan found.

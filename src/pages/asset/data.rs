@@ -1,5 +1,7 @@
 //! What an asset's page reads from its address, and what it shows.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::address::Query;
@@ -9,6 +11,14 @@ use crate::components::pager::Pager;
 use crate::components::scan::{DIGEST_FIELD, ScanPreview};
 use crate::components::selection::Selection;
 use crate::components::{Link, Search, Text};
+
+const AXIS_FIELD_PREFIX: &str = "key_";
+
+/// The field of the address that filters the named axis `axis`.
+#[cfg(feature = "ssr")]
+pub fn axis_field(axis: &str) -> String {
+    format!("{AXIS_FIELD_PREFIX}{axis}")
+}
 
 /// The fields of the address of an asset's page. A text is empty if its field is absent.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -22,6 +32,10 @@ pub struct AssetParams {
     pub key: String,
     /// The default depends on how many keys there are.
     pub key_layout: Option<KeyLayout>,
+    /// The named axis that has a row for each of its values. The default is the first of several.
+    pub row_axis: String,
+    /// By the name of an axis, the value that it is confined to, or a part of its values.
+    pub axis_filters: BTreeMap<String, String>,
     /// Matched against the keys, where they are rows or tiles.
     pub search: Search,
     /// The page of those keys.
@@ -35,6 +49,9 @@ pub struct AssetParams {
 
 impl AssetParams {
     pub fn from_query(query: &Query) -> Self {
+        let axis_filter = |(field, value): (&str, &str)| {
+            Some((field.strip_prefix(AXIS_FIELD_PREFIX)?.to_owned(), value.to_owned()))
+        };
         Self {
             selection: Selection::from_query(query),
             zoom_level: query.text("cells"),
@@ -45,6 +62,8 @@ impl AssetParams {
                 "keys" => Some(KeyLayout::RowPerKey),
                 _ => Some(KeyLayout::Together),
             },
+            row_axis: query.text("rows"),
+            axis_filters: query.fields().filter_map(axis_filter).collect(),
             search: Search::from_query(query),
             page: query.parsed("page"),
             measure: query.text("colour"),
@@ -62,6 +81,16 @@ pub enum KeyLayout {
     RowPerKey,
 }
 
+/// The control that confines one named axis to some of its values.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct AxisFilter {
+    pub label: String,
+    /// The field of the address that it sets.
+    pub field: String,
+    /// A link for all values and for each one. It is empty if there are so many that they must be typed.
+    pub links: Vec<Link>,
+}
+
 /// What an asset's page shows.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct AssetData {
@@ -75,6 +104,7 @@ pub struct AssetData {
     pub statuses: Vec<Link>,
     /// The links that choose a key or a layout of the keys.
     pub keys: Vec<Link>,
+    pub axis_filters: Vec<AxisFilter>,
     pub has_key_search: bool,
     pub can_refresh_keys: bool,
     pub can_scan: bool,

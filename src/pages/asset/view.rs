@@ -5,7 +5,7 @@ use leptos::task::spawn_local;
 use leptos_meta::Title;
 
 use super::actions::RefreshKeys;
-use super::data::{AssetData, AssetParams, ChartData, ColourScale};
+use super::data::{AssetData, AssetParams, AxisFilter, ChartData, ColourScale};
 use super::load_asset;
 use crate::address::{Address, History, Query};
 use crate::components::backfill_list::BackfillList;
@@ -79,6 +79,7 @@ fn Content(name: StoredValue<String>, page: Memo<AssetData>, is_current: Signal<
                     <LinkGroup label="Keys" links=field!(page.keys) />
                     <When holds=move || page.read().has_key_search><SearchForm label="Search keys" /></When>
                 </div>
+                <AxisFilters filters=field!(page.axis_filters) />
                 <GridView grid=field!(page.minimap) label="Minimap" is_current on_pick=Callback::new(go_to) />
                 <div class="toolbar">
                     <h2 class="grow" data-testid="period">{field!(page.period)}</h2>
@@ -99,6 +100,26 @@ fn Content(name: StoredValue<String>, page: Memo<AssetData>, is_current: Signal<
                 <section class="card after-inspector"><h2>"Unfinished backfills"</h2> <BackfillList backfills /></section>
             </When>
         </div>
+    }
+    .into_any()
+}
+
+#[component]
+fn AxisFilters(filters: Memo<Vec<AxisFilter>>) -> AnyView {
+    view! {
+        <When holds=move || !filters.read().is_empty()>
+            <div class="toolbar axis-filters">
+                <Each items=filters key=|_, filter| filter.field.clone() let:filter>
+                    <div role="group" aria-label=field!(filter.label)>
+                        <span class="text-muted">{field!(filter.label)}</span>
+                        <LinkGroup label="Values" links=field!(filter.links) />
+                        <When holds=move || filter.read().links.is_empty()>
+                            <SearchForm label="Filter" name=filter.read_untracked().field.clone() />
+                        </When>
+                    </div>
+                </Each>
+            </div>
+        </When>
     }
     .into_any()
 }

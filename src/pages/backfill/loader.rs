@@ -228,7 +228,7 @@ fn strip(axis: &TimelineAxis, work: &AssetWork) -> GridRow {
     let by_tone =
         |[others @ .., pending, backoff]: [u64; 8]| [&others[..], &[pending + backoff]].concat();
     // The asset may have left the configuration, so no limit on its steps is known or needed.
-    let cells = axis.cell_ranges(&work.space, i32::MAX as u32);
+    let cells = axis.cell_ranges(&work.space, 0..i32::MAX as u32);
     let by_cell = cells.count_each(stages.map(|stage| work.at(stage)));
     let counts = work.counts();
     GridRow {

@@ -108,7 +108,7 @@ fn neighbours(neighbours: &Neighbours) -> String {
         (failed, "failed"),
         (missing, "missing"),
     ]);
-    let reads = neighbours.reads.as_ref().map(|reads| format!(", as {reads}")).unwrap_or_default();
+    let reads = neighbours.reads.as_ref().map(|reads| format!(" ({reads})")).unwrap_or_default();
     format!("{}{reads}: {keys} ({statuses})", neighbours.asset)
 }
 

@@ -1,7 +1,7 @@
 //! Chooses an asset's builder, and reads the simple ones: a command, Dagster Pipes and SQL.
 
 use infill_core::catalog::template::RUN_VARIABLES;
-use infill_core::catalog::{AssetSpec, Builder, Command, Database, Pipes, Sql, param_variable};
+use infill_core::catalog::{AssetSpec, Builder, Command, Database, Pipes, Sql};
 use infill_core::decode::{NotText, decode};
 use infill_wire::{Error, Result};
 
@@ -131,11 +131,11 @@ fn read_sql(
         .checked()
         .map_err(|NotText { line }| problem(format!("is not UTF-8 at line {line}")))?
         .text;
-    let params: Vec<String> = spec.params.keys().map(|name| param_variable(name)).collect();
+    let own = spec.template_scope().own_variables();
     // These two variables name files, which a statement has no use for.
     let names =
         RUN_VARIABLES.into_iter().filter(|name| !matches!(*name, "output" | "partitions_file"));
-    let names: Vec<&str> = names.chain(params.iter().map(String::as_str)).collect();
+    let names: Vec<&str> = names.chain(own.iter().map(String::as_str)).collect();
     let statements = sql::parse(&text, &names).map_err(|sql::SqlError { line, cause }| {
         Error::invalid(format!("{}: {file}:{line}: {cause}", setting.place()))
     })?;

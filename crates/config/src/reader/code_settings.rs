@@ -20,6 +20,10 @@ pub fn read<'a>(spec: &AssetSpec, layers: [&Table<'a>; 2]) -> Result<Vec<CodePar
     let Some(builder) = &spec.builder else { return Ok(Vec::new()) };
     let table = layers[1].with_defaults(layers[0]);
     let mut parts = Vec::new();
+    // A key has its values in the order of the axes, so in another order the same key is other data.
+    if spec.named_axes().len() > 1 {
+        parts.push(CodePart::verbatim("partitions.keys", &spec.named_axes().join(", ")));
+    }
     if builder.uses_env() {
         parts.extend(env_part(layers)?);
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use infill_core::partition::Calendars;
+use infill_core::partition::{Calendars, OpenDays};
 use jiff::tz::TimeZone;
 
 use super::document::Table;
@@ -19,6 +19,8 @@ pub struct ProjectContext<'a> {
     pub timezone: TimeZone,
     /// How many runs each pool allows at once.
     pub pools: BTreeMap<String, u32>,
+    /// The days of each calendar under `[calendars]`, by its name.
+    pub open_days: BTreeMap<String, OpenDays>,
     /// Every name in the `was` of the assets that have been read.
     pub earlier_names: Vec<EarlierName<'a>>,
     /// Lets assets with the same period and zone share one calendar.

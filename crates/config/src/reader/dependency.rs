@@ -33,6 +33,13 @@ pub fn read(setting: Setting, zone: &TimeZone, calendars: &mut Calendars) -> Res
 }
 
 fn read_time(table: &Table, zone: &TimeZone, calendars: &mut Calendars) -> Result<TimeMapping> {
+    if let (Some(last), [(other, _), ..]) =
+        (table.get("last"), &table.present(&["offsets", "unit", "to_date"])[..])
+    {
+        return Err(last.error(format!(
+            "is for an asset without time, and `{other}` for one with it; keep one"
+        )));
+    }
     let to_date = table.get("to_date");
     if let (Some(to_date), [(other, _), ..]) = (to_date, &table.present(&["offsets", "unit"])[..]) {
         return Err(
@@ -58,6 +65,7 @@ fn read_time(table: &Table, zone: &TimeZone, calendars: &mut Calendars) -> Resul
         offsets: offsets.unwrap_or_default(),
         unit: period.map(|period| calendars.get(&period, zone)).transpose()?,
         is_to_date: to_date.is_some(),
+        last: table.read("last", |value| value.count(1))?,
     })
 }
 

@@ -6,12 +6,14 @@
 
 mod asset;
 mod builder;
+mod calendars;
 mod code_settings;
 mod command;
 mod context;
 mod dbt;
 mod dependency;
 mod document;
+mod keys;
 mod kubernetes;
 mod params;
 mod partitions;
@@ -93,6 +95,7 @@ impl Config {
             airflow: root.subtable("airflow", schema::AIRFLOW)?,
             timezone: timezone.unwrap_or(TimeZone::UTC),
             pools: read_pools(&files)?,
+            open_days: calendars::read(&files, watch)?,
             earlier_names: Vec::new(),
             warnings: Vec::new(),
             watch,
@@ -135,7 +138,7 @@ impl Config {
 /// An asset with too many partitions is refused by itself, so that the others go on working. If
 /// there are no others, the configuration is of no use and is refused as a whole.
 fn check_some_asset_is_within_limit(specs: &[AssetSpec], now: UnixSeconds) -> Result<()> {
-    let check = |spec: &AssetSpec| spec.check_size(spec.keys.as_deref(), now);
+    let check = |spec: &AssetSpec| spec.check_size(spec.keys.clone(), now);
     match specs.first() {
         Some(first) if specs.iter().all(|spec| check(spec).is_err()) => check(first),
         _ => Ok(()),

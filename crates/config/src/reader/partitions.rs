@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use infill_core::catalog::Command;
-use infill_core::partition::{Calendar, KeyAxis, Period, TimeAxis, TypedTime};
+use infill_core::catalog::KeysFrom;
+use infill_core::partition::{Calendar, KeyAxis, OpenDays, Period, TimeAxis, TypedTime};
 use infill_core::time::wall_clock;
 use infill_wire::Result;
 use jiff::civil::Date;
 
-use super::command::read_command;
 use super::context::ProjectContext;
 use super::document::{Setting, Table};
+use super::keys::{read_keys, read_keys_from};
 use super::schema;
 
 /// The axes along which an asset is partitioned. An unpartitioned asset has none.
@@ -19,7 +19,7 @@ pub struct PartitionAxes {
     pub time: Option<TimeAxis>,
     pub keys: Option<Arc<KeyAxis>>,
     /// The command that prints the keys, if they are not listed.
-    pub keys_from: Option<Command>,
+    pub keys_from: Option<KeysFrom>,
     /// The file and line that configure them, for messages.
     pub place: String,
 }
@@ -45,13 +45,9 @@ pub fn read(
         }
     }
     let time = read_time(setting, &table, context, inherited)?;
-    let keys = table.read("keys", read_keys)?;
-    Ok(PartitionAxes {
-        place: setting.place(),
-        time,
-        keys: keys.map(Arc::new),
-        keys_from: table.read("keys_from", read_command)?,
-    })
+    let keys = table.read("keys", |value| read_keys(value, time.is_some()))?;
+    let keys_from = table.read("keys_from", |value| read_keys_from(value, time.is_some()))?;
+    Ok(PartitionAxes { place: setting.place(), time, keys: keys.map(Arc::new), keys_from })
 }
 
 /// Returns `None` if the asset has no period, and so no time axis.
@@ -67,7 +63,8 @@ fn read_time(
     let listed = table.read("boundaries", |value| value.locate_error(Period::between(&dates)))?;
     let own_period = every.or(cron).or(listed);
     let Some(mut period) = own_period.or(inherited.map(|axis| axis.period().clone())) else {
-        let time_keys = ["start", "end", "timezone", "week_starts", "end_offset"];
+        let time_keys =
+            ["start", "end", "timezone", "week_starts", "end_offset", "calendar", "keep"];
         return match time_keys.iter().find_map(|key| table.get(key)) {
             Some(stray) => Err(stray.error("needs a period; add `every` or `cron`")),
             None => Ok(None),
@@ -92,14 +89,21 @@ fn read_time(
             table.read("start", read_date)?.or(start.map(|start| wall_clock(&zone, start).date()));
         period = period.counted_from(first_day.unwrap_or_default());
     }
-    let calendar =
-        table.get("cron").unwrap_or(setting).locate_error(context.calendars.get(&period, &zone))?;
+    let (calendar_name, open_days) =
+        table.read("calendar", |value| read_calendar(value, &period, context))?.unzip();
+    let calendar = context.calendars.get_on(&period, &zone, open_days.as_ref());
+    let calendar = table.get("cron").unwrap_or(setting).locate_error(calendar)?;
 
     let start = start
         .ok_or_else(|| setting.error("has no `start`; add one, such as start = \"2024-01-01\""))?;
     let end = instant("end")?.into_iter().chain(dates.last().map(midnight)).min();
     let end_offset = table.read("end_offset", |value| value.offset())?.unwrap_or(0);
-    let axis = TimeAxis::new(calendar, start, end, end_offset);
+    let mut axis = TimeAxis::new(calendar, start, end, end_offset);
+    axis.calendar_name = calendar_name;
+    axis.keep_seconds = table.read("keep", |value| match value.long_duration()?.as_secs() {
+        0 => Err(value.error("must be above zero; leave it out to keep partitions for ever")),
+        seconds => Ok(seconds as i64),
+    })?;
     match table.get("end") {
         Some(end) if axis.max_step_count() == 0 => Err(end.error(
             "leaves no whole partition after `start`; the end is excluded, so move it later",
@@ -117,17 +121,23 @@ fn read_date(setting: Setting) -> Result<Date> {
     })
 }
 
-fn read_keys(setting: Setting) -> Result<KeyAxis> {
-    if !setting.is_array() || setting.items().is_empty() {
-        return Err(setting.expected("an array of keys, such as [\"EWR\", \"JFK\"]"));
+/// Finds the calendar that `setting` names.
+fn read_calendar(
+    setting: Setting,
+    period: &Period,
+    context: &ProjectContext,
+) -> Result<(Arc<str>, OpenDays)> {
+    if !matches!(period, Period::Minutes(_) | Period::Day | Period::Cron(_)) {
+        return Err(setting.error(
+            "leaves out days, and these partitions are longer than one; remove it, since they read only \
+             the days that their inputs have",
+        ));
     }
-    let mut keys = KeyAxis::default();
-    for item in setting.items() {
-        let (name, count_before) = (item.text()?, keys.names().len());
-        item.locate_error(keys.push(name.trim()))?;
-        if keys.names().len() == count_before {
-            return Err(item.error(format!("lists `{name}` twice; remove one")));
-        }
-    }
-    Ok(keys)
+    let name = setting.text()?.trim().to_owned();
+    let Some(open_days) = context.open_days.get(&name) else {
+        let hint = infill_core::text::suggest(&name, context.open_days.keys().map(String::as_str));
+        return Err(setting
+            .error(format!("names `{name}`, which is not declared under [calendars]; {hint}")));
+    };
+    Ok((name.into(), open_days.clone()))
 }

@@ -7,9 +7,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use infill_core::catalog::template::{PARTITION_VARIABLES, partition_variables};
+use infill_core::catalog::template::{PARTITION_VARIABLES, axis_variables, partition_variables};
 use infill_core::catalog::{AssetSpec, Escape, ScanMethod, Template};
-use infill_core::partition::{KeyAxis, Partition, PartitionSpace, TimeAxis};
+use infill_core::partition::{KeyAxis, Lifetime, Partition, PartitionSpace, TimeAxis};
 use infill_core::time::SECONDS_PER_DAY;
 use infill_wire::Result;
 
@@ -29,13 +29,16 @@ pub fn read(
 ) -> Result<ScanMethod> {
     let template = setting.template()?;
     let compiled = setting.locate_error(Template::new(&template, Escape::Glob))?;
-    setting.locate_error(compiled.check(PARTITION_VARIABLES))?;
+    let axis_variables: Vec<String> = axis_variables(spec.named_axes()).collect();
+    let known: Vec<&str> = PARTITION_VARIABLES
+        .iter()
+        .copied()
+        .chain(axis_variables.iter().map(String::as_str))
+        .collect();
+    setting.locate_error(compiled.check(&known))?;
 
-    // Two made-up keys show whether the key matters, even before a `keys_from` has run.
-    let has_keys = spec.has_keys();
-    let made_up_keys =
-        has_keys.then(|| KeyAxis::from_names(["abcdefgh", "12345678"])).transpose()?;
-    let space = PartitionSpace { time: spec.time.clone(), keys: made_up_keys.map(Arc::new) };
+    let made_up_keys = spec.has_keys().then(|| made_up_keys(spec.named_axes())).transpose()?;
+    let space = PartitionSpace::new(spec.time.clone(), made_up_keys.map(Arc::new));
     let path_of = |space: &PartitionSpace, partition: Partition| {
         compiled.render(&partition_variables(&spec.name, space, &partition.into()))
     };
@@ -52,15 +55,17 @@ pub fn read(
         return Err(same_path_error("start_date"));
     }
 
-    let real_space = PartitionSpace { time: spec.time.clone(), keys: spec.keys.clone() };
+    let real_space = PartitionSpace::new(spec.time.clone(), spec.keys.clone());
     let lanes = 0..real_space.lane_count().min(KEYS_TRIED);
     let across_keys = lanes.map(|lane| Partition { lane, step: 0 });
     // A template may treat the real keys in ways of its own, as with `{% if key == "EWR" %}`.
     let real_paths: Vec<_> =
         across_keys.clone().map(|first| path_of(&real_space, first).ok()).collect();
     let real_keys_differ = real_paths.windows(2).any(|pair| pair[0] != pair[1]);
-    if has_keys && !real_keys_differ && has_first_path(Partition { lane: 1, step: 0 }) {
-        return Err(same_path_error("key"));
+    let ignored_axis =
+        (1..space.lane_count()).position(|lane| has_first_path(Partition { lane, step: 0 }));
+    if let Some(axis) = ignored_axis.filter(|_| !real_keys_differ || axis_variables.len() > 1) {
+        return Err(same_path_error(axis_variables.get(axis).map_or("key", String::as_str)));
     }
 
     let step_limit = spec.time.as_ref().map_or(0, TimeAxis::max_step_count);
@@ -85,6 +90,17 @@ pub fn read(
         is_shared: sharing.is_some(),
         template: template.clone(),
     })
+}
+
+/// Keys that show whether each axis matters, even before a `keys_from` has run. Each after the first
+/// differs from it on one axis.
+fn made_up_keys(axes: &[String]) -> Result<KeyAxis> {
+    let (mut keys, count) = (KeyAxis::with_axes(axes), axes.len().max(1));
+    for lane in 0..=count {
+        let value = |axis: usize| if axis + 1 == lane { "12345678" } else { "abcdefgh" };
+        keys.push(&(0..count).map(value).collect::<Vec<_>>(), Lifetime::default())?;
+    }
+    Ok(keys)
 }
 
 /// The steps to try, in order and each once, whether or not they come before the asset's `end`.

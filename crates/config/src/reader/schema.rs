@@ -55,14 +55,17 @@ const POOLS: Key = key(
     Named(&AtLeast(1)),
     "Runs at once in each pool, across all backfills and workers.",
 );
+const CALENDARS: Key =
+    key("calendars", Named(&Table(CALENDAR)), "The days that assets have, by name.");
 const ASSETS: Key = key("assets", Named(&Table(ASSET)), "The assets, by name.");
 
 /// The top level of `infill.toml`.
 pub const ROOT: &[Key] = &[
     key("project", Table(PROJECT), "Settings for the whole project."),
-    key("include", List(&Text), "Globs of further files that declare assets and pools."),
+    key("include", List(&Text), "Globs of further files that declare assets, pools and calendars."),
     key("defaults", Defaults, "Values for the keys that an asset leaves out."),
     POOLS,
+    CALENDARS,
     ASSETS,
     key("dbt", OrTable(&Text, DBT), "A dbt project, whose models become assets."),
     key("airflow", Table(AIRFLOW), "Values for the keys that an asset's `airflow` leaves out."),
@@ -71,7 +74,14 @@ pub const ROOT: &[Key] = &[
 ];
 
 /// The top level of an included file.
-pub const INCLUDED: &[Key] = &[POOLS, ASSETS];
+pub const INCLUDED: &[Key] = &[POOLS, CALENDARS, ASSETS];
+
+pub const CALENDAR: &[Key] = &[
+    key("days", List(&Text), "The days of the week that it has. The default is all seven."),
+    key("except", List(&Scalar), "The dates that it lacks, such as holidays."),
+    key("except_from", OneOrMore(&Text), "A file with more such dates, one on each line."),
+    key("also", List(&Scalar), "The dates that it has all the same."),
+];
 
 pub const PROJECT: &[Key] = &[
     key(
@@ -208,8 +218,35 @@ pub const PARTITIONS: &[Key] = &[
         Integer,
         "Partitions that exist beyond the last closed one; negative holds some back.",
     ),
-    key("keys", List(&Scalar), "The key axis."),
-    key("keys_from", Command, "A command that prints the key axis, one key a line."),
+    key("calendar", Text, "The calendar whose days it has. Other days do not exist."),
+    key(
+        "keep",
+        Text,
+        "How long after its window ends a partition ceases to exist, such as \"90d\".",
+    ),
+    key(
+        "keys",
+        Either(&KEYS, &Named(&KEYS)),
+        "The keys, or the values of each of up to four named axes.",
+    ),
+    key(
+        "keys_from",
+        OrTable(&Command, KEYS_FROM),
+        "A command that prints the keys, one on each line.",
+    ),
+];
+
+const KEYS: ValueKind = List(&OrTable(&Scalar, KEY));
+
+pub const KEY: &[Key] = &[
+    key("key", Scalar, "The key."),
+    key("start", Scalar, "It has no partition that ends by this."),
+    key("end", Scalar, "It has no partition that starts at or after this."),
+];
+
+pub const KEYS_FROM: &[Key] = &[
+    key("command", Command, "Prints a row for each key, with tabs between the columns."),
+    key("columns", List(&Text), "`key` or the names of axes, and any of `start` and `end`."),
 ];
 
 pub const KUBERNETES: &[Key] = &[
@@ -353,6 +390,11 @@ pub const DEPENDENCY: &[Key] = &[
         "keys",
         Either(&OneOf(&["same", "all"]), &Named(&OneOrMore(&Scalar))),
         "Whether a key reads the same key, all of them, or the keys and globs listed for it.",
+    ),
+    key(
+        "last",
+        AtLeast(1),
+        "For an asset without time: how many of the latest time partitions it reads.",
     ),
     key("stales", Flag, "With false, a change to the input never makes this asset stale."),
 ];

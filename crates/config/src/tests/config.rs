@@ -85,6 +85,38 @@ fn files_as_people_save_them_read_like_a_clean_one() {
 }
 
 #[test]
+fn holidays_as_spreadsheets_save_them_read_like_a_clean_list() {
+    let config = "calendars.x.except_from = 'days.csv'\nassets.a.partitions = { every = 'day', start = 2013, calendar = 'x' }";
+    let axis = |text: &str| {
+        let loaded = load(&[("infill.toml", config.as_bytes()), ("days.csv", text.as_bytes())]);
+        loaded.map(|config| config.project.specs[0].time.clone()).map_err(|error| error.message)
+    };
+    let clean = axis("2013-03-29\n2013-12-25\n").unwrap();
+    assert_ne!(axis("2013-03-29\n").unwrap(), clean);
+    for saved in [
+        "\u{FEFF}Date\r\n\r\n2013/12/25\r\n20130329\r\n2013-03-29\r\n",
+        "Holidays 2013-2014;\n;\nDay;Name\n29.03.2013;Good Friday, in spring\n25.12.2013;Christmas\n",
+        "name,date\n\"Friday, Good\",\"3/29/2013\"\nChristmas,2013-12-25 00:00:00",
+        "# From the exchange\n2013-03-29 Good Friday\n  2013-12-25\n",
+        "1\t2013-03-29\n2\t2013-12-25\t\n",
+    ] {
+        assert_eq!(axis(saved).as_ref(), Ok(&clean), "{saved}");
+    }
+    for (saved, expected) in [
+        ("Date\n\n2013-03-29\n01/04/2013\n", "days.csv:4: `01/04/2013` is ambiguous"),
+        ("2013-02-30\n2013-03-29\n", "days.csv:1: `2013-02-30` is not on the calendar"),
+        ("29 March 2013\n2013-12-25\n", "days.csv:1: `29 March 2013` is not a date"),
+        ("2013-03-29\nChristmas\n", "days.csv:2: `Christmas` is not a date"),
+        ("2013-03-29,2013-12-25\n", "days.csv:1: it has both"),
+        ("2013-03-29,\"Good Friday\n2013-12-25\n", "line 1 has a quote that it does not close"),
+        ("Date\n", "has no dates"),
+    ] {
+        let message = axis(saved).unwrap_err();
+        assert!(message.contains(expected), "{message}");
+    }
+}
+
+#[test]
 fn errors_name_the_line_the_cause_and_the_fix() {
     let edits = [
         ("batch = 2", "batch = ", "infill.toml:10: this is not valid TOML"),
@@ -144,6 +176,64 @@ fn errors_name_the_line_the_cause_and_the_fix() {
         ("2013-01-01", "01/02/2013", "infill.toml:5: in `start`: `01/02/2013` is ambiguous"),
         ("2013-02-01T00:00", "2012-01-01", "`end` leaves no whole partition"),
         ("\"EWR\"", "\"1\"", "`keys` lists `1` twice"),
+        (
+            "keys =",
+            "calendar = 'x', keys =",
+            "infill.toml:5: `calendar` names `x`, which is not declared",
+        ),
+        (
+            "\"day\"",
+            "'month', calendar = 'x'",
+            "infill.toml:5: `calendar` leaves out days, and these",
+        ),
+        (
+            "[project]",
+            "calendars.x.days = ['mon', 'fry']\n[project]",
+            "infill.toml:1: in `days`: `fry` is not a day",
+        ),
+        ("[project]", "calendars.x.days = []\n[project]", "infill.toml:1: `days` is empty"),
+        ("[project]", "calendars.x.except = ['2013-03']\n[project]", "`2013-03` is not one day"),
+        (
+            "[project]",
+            "calendars.x = { except = 2013-03-01, also = 2013-03-01 }\n[project]",
+            "and so has `except`",
+        ),
+        (
+            "[project]",
+            "calendars.x.except_from = 'gone.txt'\n[project]",
+            "names gone.txt, which cannot be read",
+        ),
+        ("keys =", "keep = '0d', keys =", "infill.toml:5: `keep` must be above zero"),
+        (
+            "\"EWR\"",
+            "{ key = 'a', start = 2013-02-01, end = 2013-01-01 }",
+            "ends on 2013-01-01, before it starts",
+        ),
+        ("\"EWR\"", "{ start = 2013-02-01 }", "infill.toml:5: `keys` has a table without `key`"),
+        ("[\"1\", \"EWR\"]", "{ a = ['x|y'] }", "a bar separates the values of named axes"),
+        ("[\"1\", \"EWR\"]", "{ 'a b' = ['x'] }", "cannot have the axis `a b`"),
+        ("[\"1\", \"EWR\"]", "{ a = [1], A = [1] }", "`keys` has `a` twice"),
+        (
+            "[\"1\", \"EWR\"]",
+            "{ a = [1], b = [1], c = [1], d = [1], e = [1] }",
+            "has 5 named axes, and may have 1 to 4",
+        ),
+        (
+            "keys = [\"1\", \"EWR\"]",
+            "keys_from = { command = 'x', columns = ['key', 'region'] }",
+            "either `key` or",
+        ),
+        ("batch = 2", "check = ['echo', '{{ key_region }}']", "key_region"),
+        (
+            "[\"a\"]",
+            "[{ asset = 'a', last = 0 }]",
+            "infill.toml:13: `last` must be a whole number, 1 or more",
+        ),
+        (
+            "batch = 2",
+            "depends_on = [{ asset = 'a', last = 3 }]",
+            "infill.toml:10: `last` is for an asset without time",
+        ),
         ("\"90s\"", "90", "infill.toml:9: `timeout` must be a duration"),
     ];
     for (clean, typed, expected) in edits {

@@ -3,6 +3,7 @@
 use infill_core::catalog::{Direction, Graph};
 use infill_core::partition::{Partition, Window};
 use infill_core::time;
+use jiff::civil::Date;
 use serde_json::{Value, json};
 
 use super::{instant, parse_graph, repository_file};
@@ -105,5 +106,44 @@ fn fiscal_periods_agree_with_pandas() {
         let boundaries: Vec<i64> =
             (0..=graph.step_count(0).into()).map(|step| axis.boundary(step).0).collect();
         assert_eq!(json!(boundaries), case["boundaries"], "{toml}");
+    }
+}
+
+#[test]
+fn business_days_and_their_offsets_agree_with_numpy() {
+    let cases = read_cases("business_days.jsonl");
+    assert_eq!(cases.len(), 3);
+    for case in cases {
+        let mut scheme = case["scheme"].clone();
+        let first_day: Date = scheme["start"].as_str().unwrap().parse().unwrap();
+        scheme["calendar"] = json!("business");
+        for (offset, distances) in case["distances"].as_object().unwrap() {
+            let toml = format!(
+                "calendars.business = {}
+                 assets.up.partitions = {{ every = 'day', start = '2013', timezone = {} }}
+                 assets.down = {{ partitions = {}, depends_on = [{{ asset = 'up', offsets = [{offset}, {offset}] }}] }}",
+                inline_table(&case["calendar"]),
+                scheme["timezone"],
+                inline_table(&scheme)
+            );
+            let graph = parse_graph(&toml, instant("2030-01-01T00:00:00Z")).unwrap();
+            let edge = graph.catalog.inputs(1).next().unwrap();
+            let day = |asset: usize, partition: Partition| {
+                let date: Date = graph.asset(asset).space.key(partition).parse().unwrap();
+                (date - first_day).get_days()
+            };
+            let distance = |reader: Partition| {
+                let read = graph.upstream_of(edge, &reader.into());
+                assert_eq!(graph.downstream_of(edge, &read), reader.into());
+                assert_eq!(read.len(), 1);
+                day(0, read.oldest().unwrap()) - day(1, reader)
+            };
+            let all: Vec<Partition> = graph.all_partitions(1).partitions().collect();
+            assert_eq!(
+                json!(Vec::from_iter(all.iter().map(|partition| day(1, *partition)))),
+                case["days"]
+            );
+            assert_eq!(json!(Vec::from_iter(all.into_iter().map(distance))), *distances, "{toml}");
+        }
     }
 }

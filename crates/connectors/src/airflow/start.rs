@@ -12,6 +12,7 @@
 
 use std::cmp::Ordering;
 
+use infill_core::catalog::template::axis_variables;
 use infill_core::partition::Window;
 use infill_core::text::escape_for_url;
 use infill_core::time::{self, UnixSeconds};
@@ -240,14 +241,16 @@ impl DagRun<'_> {
     }
 }
 
-/// The DAG run's conf: the parameters, then the key if the asset has a key axis, and then the asset's
-/// own `conf`. A later entry replaces an earlier one of the same name.
+/// The DAG run's conf: the parameters, then the key and its value on each named axis, and then the
+/// asset's own `conf`. A later entry replaces an earlier one of the same name.
 fn conf_for(job: &Job, asset_conf: &Value) -> Result<Value, String> {
     let mut conf = job.typed_params();
-    if job.space.keys.is_some() {
-        conf.insert("key".to_owned(), json!(job.space.lane_name(job.span.lane)));
+    let variables = job.variables_without_files();
+    let key = job.space.keys.as_ref().map(|_| "key".to_owned());
+    for name in key.into_iter().chain(axis_variables(job.space.named_axes())) {
+        conf.insert(name.clone(), json!(variables[&name]));
     }
-    let rendered = job.render_json(asset_conf, &job.variables_without_files());
+    let rendered = job.render_json(asset_conf, &variables);
     if let Value::Object(entries) = rendered.map_err(|error| error.message)? {
         conf.extend(entries);
     }

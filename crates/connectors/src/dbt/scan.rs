@@ -167,12 +167,15 @@ impl ScannedTable<'_> {
     ) -> Result<(), String> {
         let space = &self.target.asset.space;
         let start = batch.start.as_deref().map(|start| self.read_start(start)).transpose()?;
-        let step = start.zip(space.time.as_ref()).map_or(-1, |(start, axis)| axis.step_at(start));
+        let step = start
+            .zip(space.time.as_ref())
+            .map_or(Some(-1), |(start, axis)| axis.step_holding(start));
+        let Some(step) = step else { return Ok(()) };
         // A source's rows from before its first partition, or without a time, are read by the tables
         // over it, and so count towards that partition. A model may well start later than its table.
         let step = if self.table.source_relation.is_some() { step.max(0) } else { step };
         if let Ok(step) = u32::try_from(step)
-            && step < space.step_count(now)
+            && space.exists(Partition { lane: 0, step }, now)
         {
             let fingerprint =
                 found.data.fingerprints.entry(Partition { lane: 0, step }).or_default();

@@ -70,7 +70,7 @@ impl PathTemplate {
             missing_root_folder: self.missing_root_folder(),
             ..FoundPartitions::default()
         };
-        for partition in asset.space.across_lanes(0..asset.space.step_count(now)).partitions() {
+        for partition in asset.space.across_lanes(asset.space.existing_steps(now)).partitions() {
             if let Some(Sighting { fingerprint, written_at }) = finder.look_at(partition)? {
                 found.data.fingerprints.insert(partition, fingerprint);
                 found.data.written_at.insert(partition, written_at);

@@ -123,6 +123,8 @@ impl OutputReader<'_> {
     /// leave out the value on the key axis, which all of a run's partitions share.
     fn find_by_other_spelling(&self, key: &str) -> Result<usize, String> {
         let Self { space, span, .. } = *self;
+        // By the end of time, `keep` would have taken every partition away.
+        let space = &space.without_expiry();
         let selected = select(key, &[SelectionTarget { name: "the asset", space }], END_OF_TIME);
         let selected =
             selected.map_err(|error| format!("names no partition: {error}"))?.0.remove(0);

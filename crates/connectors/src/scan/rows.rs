@@ -1,6 +1,8 @@
 //! Reads the rows that a scan's query or command gives. The first columns of a row name a partition,
 //! and the rest go into that partition's fingerprint.
 
+use std::ops::Range;
+
 use infill_core::decode::{NotText, decode};
 use infill_core::partition::{Partition, PartitionSpace, TypedTime};
 use infill_core::time::UnixSeconds;
@@ -11,8 +13,7 @@ use super::FoundPartitions;
 /// Adds up the rows of one asset's scan.
 pub struct RowReader<'a> {
     space: &'a PartitionSpace,
-    /// How many time partitions the asset has so far.
-    step_count: i64,
+    existing_steps: Range<u32>,
     found: FoundPartitions,
     /// The first key in a row that the asset does not have.
     unknown_key: Option<String>,
@@ -21,15 +22,15 @@ pub struct RowReader<'a> {
 /// The columns that name a row's partition. A null is `None`, and an axis that the asset lacks is `""`.
 struct PartitionColumns<'a> {
     time: Option<&'a str>,
-    key: Option<&'a str>,
+    key: Option<String>,
     /// How many of the row's columns these took.
     count: usize,
 }
 
 impl<'a> RowReader<'a> {
     pub fn new(space: &'a PartitionSpace, now: UnixSeconds) -> Self {
-        let step_count = space.step_count(now).into();
-        Self { space, step_count, found: FoundPartitions::default(), unknown_key: None }
+        let existing_steps = space.existing_steps(now);
+        Self { space, existing_steps, found: FoundPartitions::default(), unknown_key: None }
     }
 
     /// Fails if the rows name only keys that the asset does not have. That is far more often a mistake
@@ -66,25 +67,25 @@ impl<'a> RowReader<'a> {
     /// Adds a row to its partition's fingerprint, or only counts it if the asset has no such partition.
     pub fn add_row(&mut self, columns: &[Option<String>]) -> Result<(), String> {
         let PartitionColumns { time, key, count } = self.partition_columns(columns)?;
-        let step = time.map(|time| self.step_starting_at(time)).transpose()?;
-        let step = step.filter(|step| (0..self.step_count).contains(step));
-        let lane = key.and_then(|key| {
-            if self.space.keys.is_some() { self.space.lane_of(key.trim()) } else { Some(0) }
-        });
+        let step = time.map(|time| self.step_starting_at(time)).transpose()?.flatten();
+        let lane = key.as_ref().and_then(|key| self.space.lane_of(key));
         if lane.is_none() && self.unknown_key.is_none() {
-            self.unknown_key = key.map(str::to_owned);
+            self.unknown_key = key;
         }
-        let Some((step, lane)) = step.zip(lane) else {
+        let exists = |(step, lane): &(u32, u32)| {
+            self.space.span_in(*lane, &self.existing_steps).steps.contains(step)
+        };
+        let Some((step, lane)) = step.zip(lane).filter(exists) else {
             self.found.unmatched_rows += 1;
             return Ok(());
         };
-        let partition = Partition { lane, step: step as u32 };
+        let partition = Partition { lane, step };
         let fingerprint = self.found.data.fingerprints.entry(partition).or_default();
         fingerprint.add_row(&serde_json::json!(columns[count..]).to_string());
         Ok(())
     }
 
-    /// If the asset has both axes, the key follows a `|` in the first column or is the second column.
+    /// The time and the value on each key axis have a column each, or share the first with bars between them.
     fn partition_columns<'row>(
         &self,
         columns: &'row [Option<String>],
@@ -93,24 +94,33 @@ impl<'a> RowReader<'a> {
             let column = columns.get(index).map(Option::as_deref);
             column.ok_or("it has too few columns to name a partition")
         };
-        Ok(match (&self.space.time, &self.space.keys) {
-            (None, None) => PartitionColumns { time: Some(""), key: Some(""), count: 0 },
-            (Some(_), None) => PartitionColumns { time: column(0)?, key: Some(""), count: 1 },
-            (None, Some(_)) => PartitionColumns { time: Some(""), key: column(0)?, count: 1 },
-            (Some(_), Some(_)) => match column(0)?.and_then(|first| first.split_once('|')) {
-                Some((time, key)) => {
-                    PartitionColumns { time: Some(time), key: Some(key), count: 1 }
-                }
-                None => PartitionColumns { time: column(0)?, key: column(1)?, count: 2 },
-            },
-        })
+        let has_time = self.space.time.is_some();
+        if self.space.keys.is_none() {
+            let time = if has_time { column(0)? } else { Some("") };
+            return Ok(PartitionColumns { time, key: Some(String::new()), count: has_time.into() });
+        }
+        let (time, mut values, mut count) = match column(0)?.and_then(|first| first.split_once('|'))
+        {
+            Some((time, key)) if has_time => (Some(time), vec![Some(key)], 1),
+            _ if has_time => (column(0)?, vec![column(1)?], 2),
+            _ => (Some(""), vec![column(0)?], 1),
+        };
+        if !values[0].is_some_and(|key| key.contains('|')) {
+            for _ in 1..self.space.named_axes().len() {
+                values.push(column(count)?);
+                count += 1;
+            }
+        }
+        let values: Option<Vec<&str>> =
+            values.into_iter().map(|value| value.map(str::trim)).collect();
+        Ok(PartitionColumns { time, key: values.map(|values| values.join("|")), count })
     }
 
-    /// The step that starts at the time in `text`. It may be outside the asset's range.
-    fn step_starting_at(&self, text: &str) -> Result<i64, String> {
-        let Some(time) = &self.space.time else { return Ok(0) };
+    /// The step that starts at the time in `text`, if the axis has one there. It need not exist yet.
+    fn step_starting_at(&self, text: &str) -> Result<Option<u32>, String> {
+        let Some(time) = &self.space.time else { return Ok(Some(0)) };
         let instant = TypedTime::parse(text).map_err(|error| error.message)?.instant(time.zone());
-        let step = time.step_at(instant);
+        let Some(step) = time.step_holding(instant) else { return Ok(None) };
         // Without this check, days that were cut in another time zone would pass for the asset's own.
         if time.boundary(step) != instant {
             return Err(format!(
@@ -120,7 +130,7 @@ impl<'a> RowReader<'a> {
                 time.zone_name()
             ));
         }
-        Ok(step)
+        Ok(step.try_into().ok())
     }
 }
 

@@ -1,94 +1,197 @@
-//! Which keys of its input a key reads, where both assets have keys.
+//! Which keys of its input a key reads.
+//!
+//! Keys are related through groups. Each key of the reader is in one group, and reads all the input's
+//! keys in that group. Listing pairs instead could take billions, as when 50,000 products of a region
+//! each read its 50,000 stores.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 
 use super::{Direction, Edge, Graph};
 use crate::partition::PartitionSpace;
+use infill_wire::words;
 
 /// For each key of the reader that it lists, the keys or globs of the input that this key reads. A key
-/// that is not listed reads its namesake.
+/// that is not listed reads what it would without a mapping.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct KeyMapping(pub BTreeMap<String, Vec<String>>);
 
-/// A [`KeyMapping`] worked out for two lists of keys.
+/// The key half of a dependency, worked out for two lists of keys.
 #[derive(Debug)]
-pub struct KeyRelation {
-    /// The input's lanes, for each of the reader's.
-    inputs: Vec<Vec<u32>>,
-    /// The reader's lanes, for each of the input's.
+pub enum KeyJoin {
+    /// Every key reads every key, so there is one group.
+    All,
+    /// A key reads the key of the same name. A group is a lane of the asset that a walk arrives at.
+    Namesakes,
+    Grouped(Groups),
+}
+
+#[derive(Debug, Default)]
+pub struct Groups {
+    /// By the reader's lane.
+    of_reader: Vec<u32>,
+    /// By the input's lane.
+    of_input: Vec<Vec<u32>>,
+    /// The reader's lanes, by group.
     readers: Vec<Vec<u32>>,
+    /// The input's lanes, by group.
+    inputs: Vec<Vec<u32>>,
 }
 
 /// A key that is spelled exactly as the pattern matches it too, whatever characters it has.
-fn matcher(pattern: &str) -> impl Fn(&str) -> bool {
-    let glob = glob::Pattern::new(pattern).ok();
-    move |key| key == pattern || glob.as_ref().is_some_and(|glob| glob.matches(key))
-}
-
 fn lanes_matching(pattern: &str, space: &PartitionSpace) -> Vec<u32> {
     if !pattern.contains(['*', '?', '[']) {
         return space.lane_of(pattern).into_iter().collect();
     }
-    let matches = matcher(pattern);
+    let glob = glob::Pattern::new(pattern).ok();
+    let matches = |key: &str| key == pattern || glob.as_ref().is_some_and(|glob| glob.matches(key));
     (0..space.lane_count()).filter(|lane| matches(space.lane_name(*lane))).collect()
+}
+
+/// The named axes that both have. Returns `None` unless both have named axes.
+pub fn shared_axes<'a>(
+    reader: &'a PartitionSpace,
+    input: &PartitionSpace,
+) -> Option<Vec<&'a String>> {
+    let (own, theirs) = (reader.named_axes(), input.named_axes());
+    (!own.is_empty() && !theirs.is_empty())
+        .then(|| own.iter().filter(|axis| theirs.contains(axis)).collect())
+}
+
+/// For each lane of `space`, what it has to agree on with a key that it is joined to.
+fn join_values<'a>(
+    space: &'a PartitionSpace,
+    axes: Option<&[&String]>,
+) -> impl Iterator<Item = Vec<&'a str>> + use<'a> {
+    let place_of = |axis: &&String| space.named_axes().iter().position(|own| own == *axis);
+    let places: Option<Vec<usize>> = axes.map(|axes| axes.iter().filter_map(place_of).collect());
+    (0..space.lane_count()).map(move |lane| match (&places, &space.keys) {
+        (Some(places), Some(keys)) => places.iter().map(|place| keys.value(lane, *place)).collect(),
+        _ => vec![space.lane_name(lane)],
+    })
 }
 
 impl KeyMapping {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
+}
 
-    /// The keys of the reader that would read `input_key`, whether the reader has them or not.
-    pub fn readers_of<'a>(&'a self, input_key: &'a str) -> impl Iterator<Item = &'a str> {
-        let reads_it =
-            move |patterns: &[String]| patterns.iter().any(|pattern| matcher(pattern)(input_key));
-        let listed = self.0.iter().filter(move |(_, patterns)| reads_it(patterns));
-        let namesake = (!self.0.contains_key(input_key)).then_some(input_key);
-        listed.map(|(key, _)| key.as_str()).chain(namesake)
+impl KeyJoin {
+    pub fn new(
+        mapping: &KeyMapping,
+        all_keys: bool,
+        reader: &PartitionSpace,
+        input: &PartitionSpace,
+    ) -> Self {
+        if all_keys || reader.keys.is_none() || input.keys.is_none() {
+            return Self::All;
+        }
+        let axes = shared_axes(reader, input).filter(|_| reader.named_axes() != input.named_axes());
+        match axes {
+            None if mapping.is_empty() => Self::Namesakes,
+            Some(axes) if axes.is_empty() && mapping.is_empty() => Self::All,
+            _ => Self::Grouped(Groups::new(mapping, axes.as_deref(), reader, input)),
+        }
     }
 
-    pub(super) fn relate(&self, reader: &PartitionSpace, input: &PartitionSpace) -> KeyRelation {
-        let inputs_of = |lane: u32| match self.0.get(reader.lane_name(lane)) {
-            Some(patterns) => {
-                patterns.iter().flat_map(|pattern| lanes_matching(pattern, input)).collect()
+    /// The groups that `lane` of the asset `from` is in, on a walk in `direction` to the asset `to`.
+    pub fn groups_of(
+        &self,
+        lane: u32,
+        direction: Direction,
+        from: &PartitionSpace,
+        to: &PartitionSpace,
+    ) -> impl Iterator<Item = u32> + use<'_> {
+        let (only, listed) = match (self, direction) {
+            (Self::All, _) => (Some(0), &[][..]),
+            (Self::Namesakes, _) => (to.lane_of(from.lane_name(lane)), &[][..]),
+            (Self::Grouped(groups), Direction::Up) => {
+                (Some(groups.of_reader[lane as usize]), &[][..])
             }
-            None => input.lane_of(reader.lane_name(lane)).into_iter().collect(),
+            (Self::Grouped(groups), Direction::Down) => (None, &groups.of_input[lane as usize][..]),
         };
-        let inputs: Vec<Vec<u32>> = (0..reader.lane_count()).map(inputs_of).collect();
-        let mut readers = vec![Vec::new(); input.lane_count() as usize];
-        for (reader_lane, input_lanes) in (0..).zip(&inputs) {
-            input_lanes.iter().for_each(|lane| readers[*lane as usize].push(reader_lane));
+        only.into_iter().chain(listed.iter().copied())
+    }
+
+    /// The lanes in `group` of the asset `to`, at which a walk in `direction` arrives.
+    pub fn lanes_in(
+        &self,
+        group: u32,
+        direction: Direction,
+        to: &PartitionSpace,
+    ) -> impl Iterator<Item = u32> + use<'_> {
+        let (range, listed) = match (self, direction) {
+            (Self::All, _) => (0..to.lane_count(), &[][..]),
+            (Self::Namesakes, _) => (group..group + 1, &[][..]),
+            (Self::Grouped(groups), Direction::Up) => (0..0, &groups.inputs[group as usize][..]),
+            (Self::Grouped(groups), Direction::Down) => (0..0, &groups.readers[group as usize][..]),
+        };
+        range.chain(listed.iter().copied())
+    }
+}
+
+impl Groups {
+    fn new(
+        mapping: &KeyMapping,
+        axes: Option<&[&String]>,
+        reader: &PartitionSpace,
+        input: &PartitionSpace,
+    ) -> Self {
+        let mut groups =
+            Self { of_input: vec![Vec::new(); input.lane_count() as usize], ..Self::default() };
+        let mut by_values: HashMap<Vec<&str>, u32> = HashMap::new();
+        for (lane, values) in (0..).zip(join_values(reader, axes)) {
+            let group = match mapping.0.get(reader.lane_name(lane)) {
+                Some(patterns) => groups.add(
+                    patterns.iter().flat_map(|pattern| lanes_matching(pattern, input)).collect(),
+                ),
+                None => *by_values.entry(values).or_insert_with(|| groups.add(Vec::new())),
+            };
+            groups.of_reader.push(group);
+            groups.readers[group as usize].push(lane);
         }
-        KeyRelation { inputs, readers }
+        for (lane, values) in (0..).zip(join_values(input, axes)) {
+            by_values.get(&values).inspect(|group| groups.inputs[**group as usize].push(lane));
+        }
+        for (group, lanes) in (0..).zip(&groups.inputs) {
+            lanes.iter().for_each(|lane| groups.of_input[*lane as usize].push(group));
+        }
+        groups
+    }
+
+    /// Starts a group with these lanes of the input, and returns its number.
+    fn add(&mut self, inputs: Vec<u32>) -> u32 {
+        self.inputs.push(inputs);
+        self.readers.push(Vec::new());
+        self.inputs.len() as u32 - 1
     }
 }
 
 impl Graph {
     /// Whether a key reads only some keys along `edge`. Otherwise it reads all that there are.
     pub fn joins_keys(&self, edge: &Edge) -> bool {
-        let has_keys = |asset| self.asset(asset).space.keys.is_some();
-        has_keys(edge.upstream) && has_keys(edge.downstream) && !edge.all_keys
+        !matches!(edge.keys, KeyJoin::All)
     }
 
-    /// The lanes that `lane` leads to, along an edge that [joins keys](Self::joins_keys).
-    pub(super) fn follow_lane<'a>(
-        &self,
-        edge: &'a Edge,
-        direction: Direction,
-        lane: u32,
-    ) -> impl Iterator<Item = u32> + use<'a> {
-        let (namesake, listed) = match (&edge.key_relation, direction) {
-            (Some(relation), Direction::Up) => (None, &relation.inputs[lane as usize][..]),
-            (Some(relation), Direction::Down) => (None, &relation.readers[lane as usize][..]),
-            (None, _) => {
-                let from = if direction == Direction::Up { edge.downstream } else { edge.upstream };
-                let name = self.asset(from).space.lane_name(lane);
-                (self.asset(edge.towards(direction)).space.lane_of(name), &[][..])
+    /// How a partition reads along `edge` in words, such as "the month to date, by region". Returns `None`
+    /// if its window and its key say it all.
+    pub fn describe_read(&self, edge: &Edge) -> Option<String> {
+        let (reader, input) =
+            (&self.asset(edge.downstream).space, &self.asset(edge.upstream).space);
+        let keys = match shared_axes(reader, input)
+            .filter(|_| matches!(edge.keys, KeyJoin::Grouped(_)))
+        {
+            _ if !edge.key_mapping.is_empty() => Some("by its mapping of keys".to_owned()),
+            Some(axes) => {
+                Some(format!("by {}", words::list(&axes.into_iter().cloned().collect::<Vec<_>>())))
             }
+            None => None,
         };
-        namesake.into_iter().chain(listed.iter().copied())
+        let parts: Vec<String> =
+            edge.time.describe(reader.time.as_ref()).into_iter().chain(keys).collect();
+        (!parts.is_empty()).then(|| parts.join(", "))
     }
 
     /// Warns of a dependency along which no key reads anything, and of each entry of its mapping that
@@ -99,8 +202,13 @@ impl Graph {
         if !self.joins_keys(edge) || reader.space.lane_count().min(input.space.lane_count()) == 0 {
             return Vec::new();
         }
-        let reads_nothing =
-            |lane: u32| self.follow_lane(edge, Direction::Up, lane).next().is_none();
+        let reads_nothing = |lane: u32| {
+            let groups = edge.keys.groups_of(lane, Direction::Up, &reader.space, &input.space);
+            groups
+                .flat_map(|group| edge.keys.lanes_in(group, Direction::Up, &input.space))
+                .next()
+                .is_none()
+        };
         if (0..reader.space.lane_count()).all(reads_nothing) {
             let (own, theirs) = (reader.space.lane_name(0), input.space.lane_name(0));
             return vec![format!(

@@ -12,6 +12,7 @@ mod code;
 mod command;
 mod cycles;
 pub mod dbt;
+mod follow;
 mod graph;
 mod key_mapping;
 mod lineage_versions;
@@ -38,9 +39,12 @@ pub use choose::{ChosenAssets, match_names};
 pub use code::{Code, CodePart, LegacyVersion, ListedPart, VERSION_BYTES};
 pub use command::Command;
 pub use cycles::{AssetLoop, LoopFlow};
-pub use graph::{Direction, Graph};
+pub use follow::Direction;
+pub(crate) use follow::{narrow, widen};
+pub use graph::Graph;
 use infill_wire::{Error, Result, words};
 pub use key_mapping::KeyMapping;
+pub(crate) use key_mapping::{KeyJoin, shared_axes};
 pub use ordering::dependency_order;
 pub use outline::Outline;
 pub use params::{ParamSpec, ParamType, Params};
@@ -48,7 +52,9 @@ pub use placement::Placement;
 pub use remote::{Airflow, Http, HttpRequest, Login, PollSettings, RemoteState};
 pub use scan::{Scan, ScanMethod};
 pub use sets::AssetSets;
-pub use spec::{AssetSpec, CodeFile, Dependency, ProjectSpec, Subscription, WebhookEvent};
+pub use spec::{
+    AssetSpec, CodeFile, Dependency, KeysFrom, ProjectSpec, Subscription, WebhookEvent,
+};
 pub use sql::{Database, Sql, Statement, StatementPiece};
 pub use template::{Escape, Template, TemplateScope, param_variable, render};
 pub use time_mapping::{Offsets, TimeMapping};
@@ -96,8 +102,8 @@ pub struct Edge {
     /// Each key reads every key of the input, and not just the one with the same name.
     pub all_keys: bool,
     pub key_mapping: KeyMapping,
-    /// That mapping for today's keys, unless it is empty.
-    key_relation: Option<key_mapping::KeyRelation>,
+    /// Which of today's keys each key reads.
+    keys: KeyJoin,
     /// A change to the input makes its readers stale.
     pub stales: bool,
 }
@@ -108,10 +114,14 @@ impl Catalog {
     pub fn new(project: Arc<ProjectSpec>, key_lists: &KeyLists) -> Self {
         let unlinked_asset = |spec: &Arc<AssetSpec>| {
             let keys = match &spec.keys_from {
-                Some(_) => Some(key_lists.get(&spec.name).cloned().unwrap_or_default()),
+                // A list with other axes is from before an edit, and would be misread.
+                Some(KeysFrom { axes, .. }) => {
+                    let listed = key_lists.get(&spec.name).filter(|keys| keys.axes() == axes);
+                    Some(listed.cloned().unwrap_or_else(|| Arc::new(KeyAxis::with_axes(axes))))
+                }
                 None => spec.keys.clone(),
             };
-            let space = Arc::new(PartitionSpace { time: spec.time.clone(), keys });
+            let space = Arc::new(PartitionSpace::new(spec.time.clone(), keys));
             Asset {
                 spec: spec.clone(),
                 space,
@@ -131,16 +141,19 @@ impl Catalog {
                 assets[downstream].inputs.push(edges.len());
                 assets[upstream].outputs.push(edges.len());
                 let Dependency { time, all_keys, key_mapping, stales, .. } = input.clone();
-                let key_relation = (!key_mapping.is_empty()).then(|| {
-                    key_mapping.relate(&assets[downstream].space, &assets[upstream].space)
-                });
+                let keys = KeyJoin::new(
+                    &key_mapping,
+                    all_keys,
+                    &assets[downstream].space,
+                    &assets[upstream].space,
+                );
                 edges.push(Edge {
                     upstream,
                     downstream,
                     time,
                     all_keys,
                     key_mapping,
-                    key_relation,
+                    keys,
                     stales,
                 });
             }
@@ -229,6 +242,14 @@ impl Edge {
         self.upstream == self.downstream
             && self.time.reads_previous_step()
             && self.key_mapping.is_empty()
+    }
+
+    /// The end from which a walk in `direction` sets out.
+    pub fn away_from(&self, direction: Direction) -> AssetId {
+        match direction {
+            Direction::Up => self.downstream,
+            Direction::Down => self.upstream,
+        }
     }
 
     /// The end at which a walk in `direction` arrives.

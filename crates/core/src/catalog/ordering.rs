@@ -56,7 +56,17 @@ fn resolve_links(specs: &[AssetSpec]) -> Result<Vec<Link<'_>>> {
                 Error::invalid(error.message).at(&dependency.place)
             })?;
             let untimed = [spec, &specs[input]].into_iter().find(|spec| spec.time.is_none());
-            if let Some(untimed) = untimed.filter(|_| dependency.time != TimeMapping::default()) {
+            let has_last = dependency.time.last.is_some();
+            if has_last && (spec.time.is_some() || specs[input].time.is_none()) {
+                return Err(Error::invalid(format!(
+                    "{}: `last` is for an asset without time that reads one with time; remove it, and \
+                     between two with time write offsets such as [-29, 0]",
+                    dependency.place
+                )));
+            }
+            if let Some(untimed) =
+                untimed.filter(|_| !has_last && dependency.time != TimeMapping::default())
+            {
                 return Err(Error::invalid(format!(
                     "{}: `offsets` need a time axis at both ends, and {} has none; remove them, and any `unit` or `to_date`",
                     dependency.place, untimed.name

@@ -13,15 +13,21 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Asset, AssetId, AssetSpec, Catalog, Code, Dependency, KeyLists, KeyMapping, LegacyVersion,
-    Offsets, ProjectSpec, TimeMapping, dependency_order,
+    Asset, AssetId, AssetSpec, Catalog, Code, Dependency, Graph, KeyLists, KeyMapping,
+    LegacyVersion, Offsets, ProjectSpec, TimeMapping, dependency_order,
 };
 use crate::partition::{Calendars, KeyAxis, StoredAxis, TimeAxis};
 use crate::text::{KeptText, KeptTexts};
+use crate::time::UnixSeconds;
 
-/// It is stored as JSON, with each asset under its name.
+/// It is stored as JSON.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Outline(pub BTreeMap<String, AssetOutline>);
+pub struct Outline {
+    pub assets: BTreeMap<String, AssetOutline>,
+    /// When the latest slide was. With it, a slide changes the outline just as an edit does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    slid_at: Option<UnixSeconds>,
+}
 
 /// What the statuses of one asset depend on, apart from facts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -49,12 +55,14 @@ struct InputOutline {
     is_to_date: bool,
     #[serde(default, skip_serializing_if = "KeyMapping::is_empty")]
     key_mapping: KeyMapping,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    last: Option<u32>,
 }
 
 impl Outline {
-    pub fn of(catalog: &Catalog) -> Self {
+    pub fn of(graph: &Graph) -> Self {
         let entry = |asset: &Asset| (asset.spec.name.clone(), AssetOutline::of(asset));
-        Self(catalog.assets.iter().map(entry).collect())
+        Self { assets: graph.catalog.assets.iter().map(entry).collect(), slid_at: graph.slid_at }
     }
 
     /// Its JSON, whose hash tells two outlines apart.
@@ -62,33 +70,36 @@ impl Outline {
         KeptText::new(serde_json::to_string(self).unwrap_or_default().into())
     }
 
-    /// The hashes of the lists of keys that [`Outline::to_catalog`] needs.
+    /// The hashes of the lists of keys that [`Outline::to_graph`] needs.
     pub fn key_list_hashes(&self) -> impl Iterator<Item = &str> {
-        self.0.values().filter_map(|asset| asset.keys.as_deref())
+        self.assets.values().filter_map(|asset| asset.keys.as_deref())
     }
 
     /// Whether each of its assets has the same partitions and inputs in `later`. Such an edit can
     /// hide no staleness.
     pub fn keeps_its_shape_in(&self, later: &Self) -> bool {
-        self.0.iter().all(|(name, before)| {
-            later.0.get(name).is_some_and(|after| {
-                (&before.time, &before.keys, &before.inputs)
-                    == (&after.time, &after.keys, &after.inputs)
+        self.slid_at == later.slid_at
+            && self.assets.iter().all(|(name, before)| {
+                later.assets.get(name).is_some_and(|after| {
+                    (&before.time, &before.keys, &before.inputs)
+                        == (&after.time, &after.keys, &after.inputs)
+                })
             })
-        })
     }
 
-    /// The assets of `catalog` that read an input with keys which they did not read here, or which had
-    /// no keys here.
-    pub fn assets_with_new_keyed_inputs(&self, catalog: &Catalog) -> Vec<AssetId> {
+    /// The assets of `catalog` that read an input with keys or time which they did not read here, or which
+    /// lacked that axis here.
+    pub fn assets_with_new_inputs(&self, catalog: &Catalog) -> Vec<AssetId> {
         let has_new_input = |asset: &AssetId| {
-            let before = self.0.get(&catalog.assets[*asset].spec.name);
-            let inputs = catalog.staling_inputs(*asset).map(|edge| &catalog.assets[edge.upstream]);
-            inputs.filter(|input| input.space.keys.is_some()).any(|input| {
+            let before = self.assets.get(&catalog.assets[*asset].spec.name);
+            catalog.staling_inputs(*asset).map(|edge| &catalog.assets[edge.upstream]).any(|input| {
                 let name = &input.spec.name;
                 let was_read = before
                     .is_some_and(|before| before.inputs.iter().any(|read| read.asset == *name));
-                !was_read || self.0.get(name).is_none_or(|input| input.keys.is_none())
+                let known = self.assets.get(name).filter(|_| was_read);
+                (input.space.keys.is_some() && known.is_none_or(|input| input.keys.is_none()))
+                    || (input.space.time.is_some()
+                        && known.is_none_or(|input| input.time.is_none()))
             })
         };
         (0..catalog.assets.len()).filter(has_new_input).collect()
@@ -97,18 +108,19 @@ impl Outline {
     /// Whether the statuses under `later` are right even if the store is never told of it.
     pub fn needs_no_rewrite_for(&self, later: &Self) -> bool {
         let claims_nothing_new = |(name, after): (&String, &AssetOutline)| {
-            after.was.is_empty() || self.0.get(name).is_some_and(|before| before.was == after.was)
+            after.was.is_empty()
+                || self.assets.get(name).is_some_and(|before| before.was == after.was)
         };
-        self.keeps_its_shape_in(later) && later.0.iter().all(claims_nothing_new)
+        self.keeps_its_shape_in(later) && later.assets.iter().all(claims_nothing_new)
     }
 
     /// Gives an asset another name, here and wherever it is read. If an asset has that name
     /// already, the two become one, and that one's entry stays.
     pub fn rename(&mut self, old_name: &str, new_name: &str) {
-        let Some(renamed) = self.0.remove(old_name) else { return };
-        let is_merged = self.0.contains_key(new_name);
-        self.0.entry(new_name.to_owned()).or_insert(renamed);
-        for asset in self.0.values_mut() {
+        let Some(renamed) = self.assets.remove(old_name) else { return };
+        let is_merged = self.assets.contains_key(new_name);
+        self.assets.entry(new_name.to_owned()).or_insert(renamed);
+        for asset in self.assets.values_mut() {
             // Redirecting these to an asset with other partitions or inputs could close a cycle.
             asset.inputs.retain(|input| !(is_merged && input.asset == old_name));
             for input in asset.inputs.iter_mut().filter(|input| input.asset == old_name) {
@@ -117,15 +129,16 @@ impl Outline {
         }
     }
 
-    /// A catalog that gives the same statuses as the one that was outlined. Nothing can be built
-    /// from it.
-    pub fn to_catalog(&self, key_lists: &KeptTexts) -> Result<Catalog> {
+    /// A graph that gives the statuses which the outlined project would have at `now`, had nothing slid
+    /// since. Nothing can be built from it.
+    pub fn to_graph(&self, key_lists: &KeptTexts, now: UnixSeconds) -> Result<Graph> {
         let mut axes = HashMap::new();
         for (hash, text) in key_lists {
-            axes.insert(hash.as_str(), Arc::new(KeyAxis::from_names(text.lines())?));
+            axes.insert(hash.as_str(), Arc::new(KeyAxis::from_stored_lines(text.lines())?));
         }
         let mut calendars = Calendars::default();
-        let specs = self.0.iter().map(|(name, asset)| asset.to_spec(name, &axes, &mut calendars));
+        let specs =
+            self.assets.iter().map(|(name, asset)| asset.to_spec(name, &axes, &mut calendars));
         let (specs, loops) = dependency_order(specs.collect::<Result<_>>()?)?;
         let project = ProjectSpec {
             title: String::new(),
@@ -135,7 +148,8 @@ impl Outline {
             loops,
             subscriptions: Vec::new(),
         };
-        Ok(Catalog::new(Arc::new(project), &KeyLists::new()))
+        let catalog = Catalog::new(Arc::new(project), &KeyLists::new());
+        Ok(Graph::with_slides_until(Arc::new(catalog), now, self.slid_at))
     }
 }
 
@@ -148,6 +162,7 @@ impl AssetOutline {
             is_to_date: input.time.is_to_date,
             key_mapping: input.key_mapping.clone(),
             all_keys: input.all_keys,
+            last: input.time.last,
         };
         Self {
             was: spec.was.clone(),
@@ -167,9 +182,10 @@ impl AssetOutline {
         calendars: &mut Calendars,
     ) -> Result<AssetSpec> {
         let dependency = |input: InputOutline| {
-            let InputOutline { asset, offsets, all_keys, unit, is_to_date, key_mapping } = input;
+            let InputOutline { asset, offsets, all_keys, unit, is_to_date, key_mapping, last } =
+                input;
             let unit = unit.map(|unit| calendars.get_stored(&unit)).transpose()?;
-            let time = TimeMapping { offsets, unit, is_to_date };
+            let time = TimeMapping { offsets, unit, is_to_date, last };
             let place = "the store's outline of the project".to_owned();
             Ok(Dependency { asset, time, all_keys, key_mapping, stales: true, place })
         };

@@ -7,7 +7,7 @@ use infill_wire::{Error, Result, words};
 
 use super::{AssetId, Graph};
 use crate::partition::MAX_PARTITIONS;
-use crate::time::{self, SECONDS_PER_DAY};
+use crate::time::{self, SECONDS_PER_DAY, UnixSeconds};
 
 /// How long before an asset passes the limit on partitions the warnings begin.
 const WARNING_DAYS: i64 = 180;
@@ -16,7 +16,7 @@ impl Graph {
     /// Fails if the asset has more partitions than the limit.
     pub fn check_size(&self, id: AssetId) -> Result<()> {
         let asset = self.asset(id);
-        asset.spec.check_size(asset.space.keys.as_deref(), self.now)
+        asset.spec.check_size_of(&asset.space, self.now)
     }
 
     /// Fails if the asset is too large, or if its keys or those of an asset upstream of it have
@@ -25,7 +25,8 @@ impl Graph {
         self.check_size(id)?;
         let Some(unlisted) = self.asset(id).unlisted_keys else { return Ok(()) };
         let spec = &self.asset(unlisted).spec;
-        let place = spec.keys_from.as_ref().map_or(&spec.place, |command| &command.place);
+        let place =
+            spec.keys_from.as_ref().map_or(&spec.place, |keys_from| &keys_from.command.place);
         let name = &spec.name;
         let consequence = if unlisted == id {
             "its partitions are not known".to_owned()
@@ -50,10 +51,15 @@ impl Graph {
     pub fn size_forecast(&self, id: AssetId) -> Option<String> {
         let asset = self.asset(id);
         let time = asset.space.time.as_ref()?;
-        let steps_within_limit = MAX_PARTITIONS.checked_div(asset.space.lane_count().into())?;
-        let steps_ahead = time.step_count(self.now + WARNING_DAYS * SECONDS_PER_DAY);
-        (u64::from(steps_ahead) > steps_within_limit).then(|| {
-            let passes_at = time.exists_from(steps_within_limit as i64);
+        let is_over_limit = |at: &UnixSeconds| {
+            asset.space.count_across_lanes(time.existing_steps(*at)) > MAX_PARTITIONS
+        };
+        let (mut within_at, mut passes_at) = (self.now, self.now + WARNING_DAYS * SECONDS_PER_DAY);
+        is_over_limit(&passes_at).then(|| {
+            while passes_at - within_at > 1 {
+                let middle = within_at + (passes_at - within_at) / 2;
+                *(if is_over_limit(&middle) { &mut passes_at } else { &mut within_at }) = middle;
+            }
             format!(
                 "{} will pass the limit of {} partitions on {}, and be refused from then on; start \
                  later, use a longer period or split the asset",

@@ -9,7 +9,7 @@ use infill_wire::{Error, Result, spelled_enum, words};
 use jiff::tz::TimeZone;
 
 use super::{AssetLoop, Builder, Code, CodePart, Command, KeyMapping, Params, Scan, TimeMapping};
-use crate::partition::{KeyAxis, MAX_PARTITIONS, TimeAxis};
+use crate::partition::{KeyAxis, MAX_PARTITIONS, PartitionSpace, TimeAxis};
 use crate::time::UnixSeconds;
 
 /// The part of the configuration that the rules go by.
@@ -67,7 +67,7 @@ pub struct AssetSpec {
     /// The keys, if the configuration lists them.
     pub keys: Option<Arc<KeyAxis>>,
     /// The command that prints the keys, if the configuration does not list them.
-    pub keys_from: Option<Command>,
+    pub keys_from: Option<KeysFrom>,
     /// How long after its window ends a partition becomes final. It needs a time axis.
     pub final_after: Option<Duration>,
     pub depends_on: Vec<Dependency>,
@@ -110,6 +110,17 @@ pub struct AssetSpec {
     pub cost_per_hour: Option<f64>,
 }
 
+/// A command that prints an asset's keys, and what its rows hold.
+#[derive(Clone, Debug)]
+pub struct KeysFrom {
+    pub command: Command,
+    /// The name of each column: that of an axis, or `key`, `start` or `end`. It is empty if each line is
+    /// just a key.
+    pub columns: Vec<String>,
+    /// Those of the columns that are named axes.
+    pub axes: Vec<String>,
+}
+
 /// One entry of an asset's `depends_on`.
 #[derive(Clone, Debug, Default)]
 pub struct Dependency {
@@ -142,9 +153,12 @@ impl AssetSpec {
     }
 
     /// Refuses the asset if, with `keys`, it has more than [`MAX_PARTITIONS`] at `now`.
-    pub fn check_size(&self, keys: Option<&KeyAxis>, now: UnixSeconds) -> Result<()> {
-        let steps = self.time.as_ref().map_or(1, |time| u64::from(time.step_count(now)));
-        let total = steps * keys.map_or(1, |keys| keys.names().len() as u64);
+    pub fn check_size(&self, keys: Option<Arc<KeyAxis>>, now: UnixSeconds) -> Result<()> {
+        self.check_size_of(&PartitionSpace::new(self.time.clone(), keys), now)
+    }
+
+    pub(super) fn check_size_of(&self, space: &PartitionSpace, now: UnixSeconds) -> Result<()> {
+        let total = space.count_across_lanes(space.existing_steps(now));
         if total > MAX_PARTITIONS {
             return Err(Error::invalid(format!(
                 "{}: {} has {} partitions, and the limit is {} per asset; start later, use a longer \
@@ -160,6 +174,15 @@ impl AssetSpec {
 
     pub fn is_partitioned(&self) -> bool {
         self.time.is_some() || self.has_keys()
+    }
+
+    /// The names of its key axes, even if its `keys_from` has not listed any keys yet.
+    pub fn named_axes(&self) -> &[String] {
+        match (&self.keys, &self.keys_from) {
+            (Some(keys), _) => keys.axes(),
+            (None, Some(keys_from)) => &keys_from.axes,
+            (None, None) => &[],
+        }
     }
 
     /// Whether it is partitioned by key, even if its `keys_from` has not listed any yet.

@@ -54,12 +54,15 @@ impl Graph {
         admit: impl Fn(PartitionSet) -> PartitionSet,
     ) -> PartitionSet {
         for Span { lane, mut steps } in found.spans().collect::<Vec<_>>() {
+            let existing = self.asset(asset).space.span_in(lane, &self.existing_steps(asset)).steps;
             for stride in (0..32).map(|power| 1_u32 << power) {
                 let ahead = match direction {
                     Direction::Down => {
-                        steps.end..steps.end.saturating_add(stride).min(self.step_count(asset))
+                        steps.end..steps.end.saturating_add(stride).min(existing.end)
                     }
-                    Direction::Up => steps.start.saturating_sub(stride)..steps.start,
+                    Direction::Up => {
+                        steps.start.saturating_sub(stride).max(existing.start)..steps.start
+                    }
                 };
                 if ahead.is_empty() {
                     break;

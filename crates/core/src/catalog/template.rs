@@ -66,11 +66,27 @@ pub enum Escape {
 pub struct TemplateScope<'a> {
     pub params: &'a Params,
     pub has_time: bool,
+    pub named_axes: &'a [String],
+}
+
+impl TemplateScope<'_> {
+    /// The variables for the asset's parameters and named axes.
+    pub fn own_variables(&self) -> Vec<String> {
+        self.params
+            .keys()
+            .map(|name| param_variable(name))
+            .chain(axis_variables(self.named_axes))
+            .collect()
+    }
 }
 
 impl AssetSpec {
     pub fn template_scope(&self) -> TemplateScope<'_> {
-        TemplateScope { params: &self.params, has_time: self.time.is_some() }
+        TemplateScope {
+            params: &self.params,
+            has_time: self.time.is_some(),
+            named_axes: self.named_axes(),
+        }
     }
 }
 
@@ -198,7 +214,8 @@ impl Escape {
     }
 }
 
-/// The values of [`PARTITION_VARIABLES`] for `span`. Those of an axis that the asset lacks are empty.
+/// The values of [`PARTITION_VARIABLES`] for `span`, and one for each named axis. Those of an axis that the
+/// asset lacks are empty.
 pub fn partition_variables(
     asset: &str,
     space: &PartitionSpace,
@@ -210,6 +227,8 @@ pub fn partition_variables(
         ("key", space.lane_name(span.lane).to_owned()),
     ];
     let mut variables = BTreeMap::from(identifiers.map(|(name, value)| (name.to_owned(), value)));
+    let values = space.keys.iter().flat_map(|keys| keys.values(span.lane));
+    variables.extend(axis_variables(space.named_axes()).zip(values.map(str::to_owned)));
     let zone = space.time.as_ref().map(|time| time.zone_name().to_owned());
     variables.extend(zone.map(|zone| (ZONE_VARIABLE.to_owned(), zone)));
     let window = space.span_window(span);
@@ -222,6 +241,11 @@ pub fn partition_variables(
         variables.extend(names.into_iter().zip(spellings.unwrap_or_default()));
     }
     variables
+}
+
+/// The names of the template variables that hold a key's values on these axes.
+pub fn axis_variables(axes: &[String]) -> impl Iterator<Item = String> {
+    axes.iter().map(|axis| format!("key_{axis}"))
 }
 
 /// The name of the template variable that holds the parameter `name`.
@@ -249,13 +273,13 @@ pub fn is_hidden_variable(name: &str) -> bool {
 }
 
 /// Refuses a template that is broken or uses an unknown variable. It may use those of every run,
-/// one for each parameter, and `extra_variables`.
+/// the asset's own, and `extra_variables`.
 pub fn check_template(text: &str, scope: TemplateScope, extra_variables: &[&str]) -> Result<()> {
     if !is_template(text) {
         return Ok(());
     }
-    let params: Vec<String> = scope.params.keys().map(|name| param_variable(name)).collect();
-    let own = params.iter().map(String::as_str);
+    let own = scope.own_variables();
+    let own = own.iter().map(String::as_str);
     let known: Vec<&str> =
         RUN_VARIABLES.iter().chain(extra_variables).copied().chain(own).collect();
     let template = Template::new(text, Escape::None)?;

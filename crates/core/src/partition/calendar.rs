@@ -13,16 +13,19 @@
 //!   each day. A skipped tick moves to the end of the gap: `30 2 * * *` falls at 03:00 on
 //!   2013-03-10. A repeated tick counts only the second time. If several ticks would fall at the
 //!   end of one gap, they make one boundary.
+//!
+//! A calendar on [`OpenDays`] has only the windows that start on those days. Each keeps the end that it
+//! would have without them, so there are gaps: Friday's window ends on Saturday, and the next boundary
+//! is Monday's.
 
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use infill_wire::{Error, Result};
 use jiff::tz::TimeZone;
 
-use super::Period;
 use super::ticks::{TABULATED_YEARS, Ticks, first_day_of_year};
+use super::{OpenDays, Period};
 use crate::time::{SECONDS_PER_DAY, UnixSeconds, timestamp};
 
 /// Converts between ordinals and instants for one period in one time zone.
@@ -30,6 +33,8 @@ use crate::time::{SECONDS_PER_DAY, UnixSeconds, timestamp};
 pub struct Calendar {
     pub period: Period,
     pub zone: TimeZone,
+    /// The days that it is confined to, and the same calendar on every day.
+    confinement: Option<(OpenDays, Arc<Calendar>)>,
     ticks: Ticks,
     /// In order of time, and never empty.
     stretches: Vec<Stretch>,
@@ -51,38 +56,69 @@ struct Stretch {
 /// Makes each calendar once, because working one out takes far longer than looking it up, and
 /// thousands of assets may share a few.
 #[derive(Default)]
-pub struct Calendars(HashMap<(Period, String), Arc<Calendar>>);
+pub struct Calendars(HashMap<(Period, String, Option<OpenDays>), Arc<Calendar>>);
 
 impl Calendars {
-    /// The calendar of `period` in `zone`, which is made the first time that it is asked for.
+    /// The calendar of `period` in `zone`, on every day.
     pub fn get(&mut self, period: &Period, zone: &TimeZone) -> Result<Arc<Calendar>> {
-        let key = (period.clone(), zone.iana_name().unwrap_or("UTC").to_owned());
-        Ok(match self.0.entry(key) {
-            Entry::Occupied(known) => known.get().clone(),
-            Entry::Vacant(slot) => slot.insert(Arc::new(Calendar::new(period, zone)?)).clone(),
-        })
+        self.get_on(period, zone, None)
+    }
+
+    /// Makes the calendar the first time that it is asked for. Fails for a cron pattern that cannot be
+    /// read, and if no window ever starts.
+    pub fn get_on(
+        &mut self,
+        period: &Period,
+        zone: &TimeZone,
+        open_days: Option<&OpenDays>,
+    ) -> Result<Arc<Calendar>> {
+        let key =
+            (period.clone(), zone.iana_name().unwrap_or("UTC").to_owned(), open_days.cloned());
+        if let Some(known) = self.0.get(&key) {
+            return Ok(known.clone());
+        }
+        let (mut ticks, mut confinement) = (Ticks::new(period)?, None);
+        if let Some(open_days) = open_days {
+            ticks = ticks.on(open_days)?;
+            confinement = Some((open_days.clone(), self.get(period, zone)?));
+        }
+        let stretches = tabulate_stretches(&ticks, zone);
+        let calendar =
+            Calendar { period: period.clone(), zone: zone.clone(), confinement, ticks, stretches };
+        Ok(self.0.entry(key).or_insert(Arc::new(calendar)).clone())
     }
 
     /// The calendar that [`Calendar::stored`] spelled as `text`.
     pub fn get_stored(&mut self, text: &str) -> Result<Arc<Calendar>> {
         let (period, zone) = text.rsplit_once(" in ").unwrap_or((text, "UTC"));
-        self.get(&Period::from_stored(period)?, &Calendar::find_zone(zone)?)
+        let (period, open_days) = match period.split_once(" on ") {
+            Some((period, days)) => (period, Some(OpenDays::from_stored(days)?)),
+            None => (period, None),
+        };
+        self.get_on(&Period::from_stored(period)?, &Calendar::find_zone(zone)?, open_days.as_ref())
     }
 }
 
-/// The boundaries follow from the period and the zone alone.
 impl PartialEq for Calendar {
     fn eq(&self, other: &Self) -> bool {
-        self.period == other.period && self.zone_name() == other.zone_name()
+        self.differs_at_most_in_days(other) && self.open_days() == other.open_days()
     }
 }
 
 impl Calendar {
-    /// Fails for a cron pattern that cannot be read, or that never matches.
-    pub fn new(period: &Period, zone: &TimeZone) -> Result<Self> {
-        let ticks = Ticks::new(period)?;
-        let stretches = tabulate_stretches(&ticks, zone);
-        Ok(Self { period: period.clone(), zone: zone.clone(), ticks, stretches })
+    /// The days that it is confined to, if it does not have every day.
+    pub fn open_days(&self) -> Option<&OpenDays> {
+        self.confinement.as_ref().map(|(open_days, _)| open_days)
+    }
+
+    /// The same calendar, without the gaps.
+    pub fn on_every_day(self: &Arc<Self>) -> &Arc<Self> {
+        self.confinement.as_ref().map_or(self, |(_, on_every_day)| on_every_day)
+    }
+
+    /// Whether a window that both have is the same window.
+    pub fn differs_at_most_in_days(&self, other: &Self) -> bool {
+        self.period == other.period && self.zone_name() == other.zone_name()
     }
 
     /// Finds a zone by its IANA name. The usual names of UTC all give the same zone, so that their
@@ -103,15 +139,17 @@ impl Calendar {
 
     /// The spelling that the store keeps, which [`Calendar::from_stored`] reads back.
     pub fn stored(&self) -> String {
-        format!("{} in {}", self.period.stored(), self.zone_name())
+        let days =
+            self.open_days().map(|days| format!(" on {}", days.stored())).unwrap_or_default();
+        format!("{}{days} in {}", self.period.stored(), self.zone_name())
     }
 
-    /// Like [`Calendar::stored`], but the same for every list of boundaries, since a list grows each
-    /// year and its earlier partitions stay what they were.
+    /// Like [`Calendar::stored`], but the same for every list of boundaries or of holidays, since a
+    /// list grows each year and the earlier partitions stay what they were.
     pub fn stored_kind(&self) -> String {
         match self.period {
             Period::Boundaries(_) => format!("boundaries in {}", self.zone_name()),
-            _ => self.stored(),
+            _ => format!("{} in {}", self.period.stored(), self.zone_name()),
         }
     }
 
@@ -126,6 +164,22 @@ impl Calendar {
         let wall = self.ticks.at(stretch.first_tick + ordinal - stretch.first_ordinal);
         // A tick that the clock skipped falls at the end of the gap.
         UnixSeconds((wall - stretch.offset).max(stretch.from))
+    }
+
+    /// The instant at which the window ends that starts at the boundary with this ordinal.
+    pub fn end_of(&self, ordinal: i64) -> UnixSeconds {
+        match &self.confinement {
+            Some((_, on_every_day)) => {
+                on_every_day.end_of(on_every_day.floor(self.boundary(ordinal)))
+            }
+            None => self.boundary(ordinal + 1),
+        }
+    }
+
+    /// The ordinal of the window that holds `instant`, or in a gap that of the next window.
+    pub fn first_ending_after(&self, instant: UnixSeconds) -> i64 {
+        let ordinal = self.floor(instant);
+        ordinal + i64::from(self.confinement.is_some() && self.end_of(ordinal) <= instant)
     }
 
     /// The ordinal of the last boundary at or before `instant`.
@@ -146,6 +200,9 @@ impl Calendar {
     /// The mean length of a window, over the 28 years in which weekdays and leap years repeat, or
     /// over those that are listed.
     pub fn typical_seconds(&self) -> i64 {
+        if let Some((_, on_every_day)) = &self.confinement {
+            return on_every_day.typical_seconds();
+        }
         if let Period::Boundaries(days) = &self.period {
             return i64::from(days[days.len() - 1] - days[0]) * SECONDS_PER_DAY
                 / (days.len() as i64 - 1);

@@ -7,7 +7,7 @@ use infill_wire::{Error, Result, words};
 use jiff::ToSpan;
 use jiff::civil::Weekday::Monday;
 use jiff::civil::{Date, DateTime, ISOWeekDate};
-use jiff::tz::{AmbiguousOffset, TimeZone};
+use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 
 use super::Window;
 use super::ticks::YEARS;
@@ -136,6 +136,25 @@ impl TypedTime {
     /// The day on which it starts, unless it starts later than midnight.
     pub fn first_day(&self) -> Option<Date> {
         (self.start.time() == jiff::civil::Time::midnight()).then(|| self.start.date())
+    }
+
+    /// The day that it names, if it names exactly one or that day's midnight.
+    pub fn day(&self) -> Option<Date> {
+        self.first_day().filter(|_| self.length >= Length::Day)
+    }
+
+    /// Its start, spelled as shortly as can be read back.
+    pub fn first_moment(&self) -> String {
+        let offset = self.offset.and_then(|offset| Offset::from_seconds(offset as i32).ok());
+        match (self.first_day(), offset) {
+            (Some(day), None) => day.to_string(),
+            _ => self.start.to_string() + &offset.map(offset_text).unwrap_or_default(),
+        }
+    }
+
+    /// Orders times of one zone by their starts, whichever zone that is.
+    pub(super) fn in_order(&self) -> UnixSeconds {
+        self.instant(&TimeZone::UTC)
     }
 
     /// Every window that this can mean: one, or two for a time of day that the clock repeats. Fails

@@ -22,11 +22,17 @@
 //! Time is built in layers. A [`Period`] says how often a partition starts, `ticks` numbers those
 //! moments on a wall clock, a [`Calendar`] places them in a time zone, and a [`TimeAxis`] is the
 //! part of a calendar that one asset uses.
+//!
+//! Not every cell of the matrix exists. A key may have a [`Lifetime`], and old steps may have expired,
+//! which each leave one range of steps in a lane. Days that a named calendar leaves out ([`OpenDays`])
+//! get no step at all. If they had one, every weekend would cut a span in two, and ten years of 5,000
+//! keys would take millions of spans.
 
 mod axis;
 mod calendar;
 mod date;
 mod keys;
+mod open_days;
 mod period;
 pub mod selection;
 mod set;
@@ -37,10 +43,11 @@ mod ticks;
 pub use axis::{StoredAxis, TimeAxis, Window};
 pub use calendar::{Calendar, Calendars};
 pub use date::TypedTime;
-pub use keys::KeyAxis;
+pub use keys::{KeyAxis, Lifetime, MAX_NAMED_AXES};
+pub use open_days::OpenDays;
 pub use period::Period;
 pub use selection::quote_key;
-pub use set::{Partition, PartitionMap, PartitionSet, Span};
+pub use set::{Partition, PartitionMap, PartitionSet, Span, shared_steps};
 pub use space::{PartitionSpace, StoredSpan};
 pub use spoken::spoken_window;
 

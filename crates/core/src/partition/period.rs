@@ -150,12 +150,17 @@ impl Period {
         Self::Cron(text.split_whitespace().collect::<Vec<_>>().join(" "))
     }
 
-    /// Reads the value of `week_starts`: the name of a day, or at least its first three letters.
+    /// Reads the value of `week_starts`.
     pub fn week_starting(text: &str) -> Result<Self> {
+        Self::parse_weekday(text).map(Self::Week)
+    }
+
+    /// Reads the name of a day of the week, or at least its first three letters.
+    pub fn parse_weekday(text: &str) -> Result<Weekday> {
         let word = text.trim().to_ascii_lowercase();
         let mut days = Weekday::Monday.cycle_forward().zip(WEEKDAYS);
         let found = days.find(|(_, name)| word.len() >= 3 && name.starts_with(&word));
-        found.map(|(day, _)| Self::Week(day)).ok_or_else(|| {
+        found.map(|(day, _)| day).ok_or_else(|| {
             Error::invalid(format!(
                 "`{text}` is not a day of the week; write one such as \"sunday\""
             ))

@@ -82,6 +82,12 @@ impl From<Partition> for Span {
     }
 }
 
+/// The steps that are in both ranges.
+pub fn shared_steps(one: &Range<u32>, other: &Range<u32>) -> Range<u32> {
+    let start = one.start.max(other.start);
+    start..one.end.min(other.end).max(start)
+}
+
 /// The part of `range` that lies within `bounds`, if any does.
 fn clip(range: &Range<u64>, bounds: &Range<u64>) -> Option<Span> {
     let overlap = range.start.max(bounds.start)..range.end.min(bounds.end);
@@ -107,10 +113,12 @@ impl PartitionSet {
         if steps.is_empty() {
             return Self::default();
         }
-        let cut = |span: Span| {
-            Span::new(span.lane, span.steps.start.max(steps.start)..span.steps.end.min(steps.end))
-        };
-        self.spans().map(cut).collect()
+        self.spans().map(|span| Span::new(span.lane, shared_steps(&span.steps, &steps))).collect()
+    }
+
+    /// The steps that any lane has, all in lane 0.
+    pub fn in_any_lane(&self) -> Self {
+        self.spans().map(|span| Span::new(0, span.steps)).collect()
     }
 
     pub fn span_count(&self) -> usize {
@@ -138,6 +146,11 @@ impl PartitionSet {
     pub fn within<'a>(&'a self, span: &Span) -> impl DoubleEndedIterator<Item = Span> + use<'a> {
         let bounds = span.indexes();
         self.0.overlapping(bounds.clone()).filter_map(move |range| clip(range, &bounds))
+    }
+
+    /// The parts of `span`, in whichever lane, at the steps that this set has in lane 0.
+    pub fn at_times_of(&self, Span { lane, steps }: Span) -> impl Iterator<Item = Span> {
+        self.within(&Span::new(0, steps)).map(move |part| Span::new(lane, part.steps))
     }
 
     pub fn count_within(&self, span: &Span) -> u64 {

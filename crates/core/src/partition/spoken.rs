@@ -5,7 +5,7 @@ use infill_wire::words;
 use jiff::civil::{DateTime, Time};
 use jiff::tz::TimeZone;
 
-use super::{PartitionSet, PartitionSpace, Period, Span, Window};
+use super::{PartitionSet, PartitionSpace, Period, Window};
 use crate::time;
 
 /// With more stretches of time or keys than this, only their number and their extent are given.
@@ -22,7 +22,7 @@ impl PartitionSpace {
         } else {
             words::count(lanes.len() as u64, "key")
         };
-        let has_every_key = lanes.len() == self.lane_count() as usize;
+        let has_every_key = lanes.len() == self.lane_count() as usize || self.is_whole_in_time(set);
         match self.spoken_time(set) {
             Some(time) if has_every_key => time,
             Some(time) => format!("{time} for {keys}"),
@@ -47,7 +47,7 @@ impl PartitionSpace {
                 _ => spoken_window(axis.zone(), window),
             }
         };
-        let in_any_lane: PartitionSet = set.spans().map(|span| Span::new(0, span.steps)).collect();
+        let in_any_lane = set.in_any_lane();
         if (1..=MOST_NAMED).contains(&in_any_lane.span_count()) {
             let names = in_any_lane.spans().map(|span| name(span.steps.start, span.steps.end));
             return Some(words::list(&names.collect::<Vec<_>>()));

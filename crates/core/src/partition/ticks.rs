@@ -15,6 +15,7 @@ use croner::parser::{CronParser, Seconds, Year};
 use infill_wire::{Error, Result};
 use jiff::civil::{Date, Weekday};
 
+use super::OpenDays;
 use super::period::{MINUTES_PER_DAY, Period};
 use crate::time::{SECONDS_PER_DAY, date_of_day, day_of_date};
 
@@ -47,7 +48,8 @@ enum Days {
     /// This `day`, or else the last, of month `from` and of every `months`th before and after it.
     /// January of year 0 is month 0.
     Months { months: i64, from: i64, day: i8 },
-    /// The days that were listed, or that a cron pattern matches within [`TABULATED_YEARS`].
+    /// The days that were listed, or that a cron pattern or a named calendar has within
+    /// [`TABULATED_YEARS`].
     Listed(Vec<i32>),
 }
 
@@ -94,6 +96,18 @@ impl Ticks {
             return Err(Error::invalid(format!("`{text}` never comes; check its day and month")));
         }
         Ok(Self { days, times })
+    }
+
+    /// Only the ticks on open days. Fails if that leaves none.
+    pub fn on(self, open_days: &OpenDays) -> Result<Self> {
+        let [first, end] = [TABULATED_YEARS.start, TABULATED_YEARS.end].map(first_day_of_year);
+        let all =
+            (self.days.floor(first)..self.days.floor(end)).map(|index| self.days.at(index) as i32);
+        let days: Vec<i32> = all.filter(|day| open_days.has(*day)).collect();
+        if days.is_empty() {
+            return Err(Error::invalid("no partition starts on one of its days; check both"));
+        }
+        Ok(Self { days: Days::Listed(days), ..self })
     }
 
     /// Whether each of a day's 24 hours has a tick, on the days that have any.

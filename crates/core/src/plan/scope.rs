@@ -222,7 +222,7 @@ impl Scoping<'_> {
         let mut left_out = self.having_wanted_status(&selected.map(final_part));
         for (asset, set) in planned.iter().filter(|_| self.chosen.downstream) {
             for edge in graph.catalog.outputs(asset) {
-                if edge.stales && !graph.final_steps(edge.downstream).is_empty() {
+                if edge.stales && graph.may_have_final(edge.downstream) {
                     let readers = self.reach.limit(graph, edge, graph.downstream_of(edge, set));
                     left_out.add(edge.downstream, &final_part(edge.downstream, &readers));
                 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::catalog::{Asset, AssetId, Catalog};
 use crate::partition::{
-    Calendar, KeyAxis, PartitionMap, PartitionSet, PartitionSpace, StoredSpan, TimeAxis,
+    Calendar, KeyAxis, PartitionMap, PartitionSet, PartitionSpace, StoredSpan, TimeAxis, Window,
 };
 use crate::plan::{Batching, Usage};
 use crate::status::ParamsHash;
@@ -159,7 +159,7 @@ impl AssetWork {
         let matches_plan = |id: &AssetId| {
             let asset = &catalog.assets[*id];
             !asset.spec.is_source()
-                && asset.spec.time.as_ref().map(|time| time.calendar.stored()) == planned.calendar
+                && planned.has_the_windows_of(asset.spec.time.as_ref())
                 && asset.space.keys.is_some() == planned.has_keys
                 && planned.partitions.iter().all(|span| asset.space.restore(span).is_some())
         };
@@ -296,6 +296,22 @@ fn restore(space: &PartitionSpace, spans: &[StoredSpan]) -> Result<PartitionSet>
 }
 
 impl StoredAssetPlan {
+    /// Whether `time` has the windows that were planned on, from the first to the last. Next year's
+    /// holidays or boundaries make another calendar, but are no reason to stop a backfill of the past.
+    fn has_the_windows_of(&self, time: Option<&TimeAxis>) -> bool {
+        if time.map(|time| time.calendar.stored()) == self.calendar {
+            return true;
+        }
+        let Some((time, planned_on)) = time.zip(self.own_space().ok().and_then(|space| space.time))
+        else {
+            return false;
+        };
+        let end = self.partitions.iter().map(|span| span.window.end).max().unwrap_or_default();
+        let extent = Window { start: planned_on.boundary(0), end };
+        planned_on.calendar.stored_kind() == time.calendar.stored_kind()
+            && planned_on.windows_over(extent).eq(time.windows_over(extent))
+    }
+
     /// A partition space that just holds the plan, for work that the configuration no longer
     /// matches.
     fn own_space(&self) -> Result<PartitionSpace> {
@@ -305,9 +321,7 @@ impl StoredAssetPlan {
             TimeAxis::new(calendar, start, None, 0)
         };
         let keys = || KeyAxis::from_names(self.partitions.iter().map(|span| &*span.key));
-        Ok(PartitionSpace {
-            time: self.calendar.as_deref().map(Calendar::from_stored).transpose()?.map(axis),
-            keys: self.has_keys.then(keys).transpose()?.map(Arc::new),
-        })
+        let time = self.calendar.as_deref().map(Calendar::from_stored).transpose()?.map(axis);
+        Ok(PartitionSpace::new(time, self.has_keys.then(keys).transpose()?.map(Arc::new)))
     }
 }

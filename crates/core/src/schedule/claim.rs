@@ -3,9 +3,9 @@
 use infill_wire::{BackfillId, Run, RunId, RunState, WorkerId};
 
 use super::SchedulerState;
-use crate::catalog::Placement;
+use crate::catalog::{Graph, Placement};
 use crate::partition::{Span, StoredSpan};
-use crate::status::{DefinitionId, Revision};
+use crate::status::{DefinitionId, Revision, RunAtEdit};
 use crate::text::StableHasher;
 use crate::time::{self, UnixMillis, UnixSeconds};
 
@@ -54,6 +54,16 @@ impl Claim {
             .add(self.began.number().to_be_bytes())
             .add(self.started_at.0.to_be_bytes());
         format!("infill-{}-{}", self.id, hasher.finish_hex(5))
+    }
+
+    /// Where the run lies in the project as it was `before` an edit, if it is there at all.
+    pub fn at_edit(&self, before: &Graph) -> Option<RunAtEdit> {
+        let asset = before.catalog.id_of(&self.asset)?;
+        Some(RunAtEdit {
+            asset,
+            span: before.asset(asset).space.restore(&self.window)?,
+            began: self.began,
+        })
     }
 }
 

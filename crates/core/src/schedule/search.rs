@@ -4,7 +4,7 @@
 //! first, widens it to its run, and passes over that run if a limit, another run or an unfinished
 //! input holds it back. Partitions that have turned out fresh are skipped on the way, and those
 //! that have lost an input are blocked. One that has become final while it waited is not run either:
-//! it is skipped if it is whole, and otherwise blocked.
+//! it is skipped if it is whole, and otherwise blocked. One that has ceased to exist is skipped.
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
@@ -151,8 +151,8 @@ impl Search<'_> {
         }
     }
 
-    /// The partitions of `ready` that need no run: they are fresh and not forced, or have become
-    /// final. A busy one is never skipped, since a run in flight may be about to change its status.
+    /// The partitions of `ready` that need no run: they are fresh and not forced, have become final,
+    /// or no longer exist. A busy one is never skipped, since a run in flight may be about to change its status.
     fn skippable(&self, backfill: &Backfill, asset: AssetId, ready: &PartitionSet) -> PartitionSet {
         let Some(work) = backfill.work_on(asset).filter(|work| self.worker.has_code_for(work))
         else {
@@ -163,6 +163,7 @@ impl Search<'_> {
             .difference(self.occupancy.busy.get(asset));
         let unforced = idle_and_built.difference(&work.forced);
         let mut skippable = self.statuses.fresh(asset, &unforced, work.params_hash);
+        skippable.add(&ready.difference(&self.statuses.graph.existing(asset, ready)));
         if !backfill.launch_record.options.reopen {
             skippable.add(&idle_and_built.intersection(self.statuses.sealed(asset)));
         }

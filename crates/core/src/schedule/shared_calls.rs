@@ -149,6 +149,7 @@ impl Gathering<'_> {
         let run = PartitionSet::from(span.clone());
         if occupancy.asset_limit(statuses, backfill, asset).is_some()
             || occupancy.busy.get(asset).intersects(&run)
+            || graph.existing(asset, &run) != run
             || !(options.reopen || graph.final_among(asset, &run).is_empty())
             || !plan::reading_holes(statuses, asset, &run, &backfill.unfinished).is_empty()
         {

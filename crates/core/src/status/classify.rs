@@ -35,8 +35,9 @@ impl AssetState {
     /// Puts each partition of `set` into the sets that its own fact calls for.
     pub(super) fn classify(&mut self, graph: &Graph, asset: AssetId, set: &PartitionSet) {
         let spec = &graph.asset(asset).spec;
-        let (closed_end, final_end) = (graph.closed_steps(asset).end, graph.final_steps(asset).end);
-        let mut found = Classes::default();
+        let (closed_end, may_have_final) =
+            (graph.closed_steps(asset).end, graph.may_have_final(asset));
+        let (mut found, mut whole) = (Classes::default(), PartitionSet::default());
         for (span, fact) in self.facts.within(set) {
             let setbacks = fact.setbacks();
             self.latest_outdating_event =
@@ -63,11 +64,11 @@ impl AssetState {
             } else if setbacks.doubts.is_partial {
                 found.stale_by_itself.insert(before(closed_end));
             }
-            if !(setbacks.interrupted
+            let is_hole = setbacks.interrupted
                 || setbacks.marked_stale.is_some()
-                || setbacks.doubts.is_partial)
-            {
-                found.sealed.insert(before(final_end));
+                || setbacks.doubts.is_partial;
+            if may_have_final && !is_hole {
+                whole.insert(span.clone());
             }
             if setbacks.doubts.left_nothing {
                 found.left_nothing.insert(span.clone());
@@ -84,7 +85,7 @@ impl AssetState {
             (&mut self.built_by_other_code, found.built_by_other_code),
             (&mut self.has_open_blind_reads, found.has_open_blind_reads),
             (&mut self.vanished, found.vanished),
-            (&mut self.sealed, found.sealed),
+            (&mut self.sealed, graph.final_among(asset, &whole)),
             (&mut self.empty, found.empty),
             (&mut self.left_nothing, found.left_nothing),
         ] {
@@ -103,7 +104,6 @@ struct Classes {
     built_by_other_code: PartitionSet,
     has_open_blind_reads: PartitionSet,
     vanished: PartitionSet,
-    sealed: PartitionSet,
     empty: PartitionSet,
     left_nothing: PartitionSet,
 }

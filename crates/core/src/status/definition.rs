@@ -1,4 +1,5 @@
-//! What an asset was when a partition of it was built: its code, and the keys that its inputs had.
+//! What an asset was when a partition of it was built: its code, and the keys and days that its inputs
+//! had.
 //!
 //! Each definition is stored once, and facts point to it. A fact is judged by comparing its
 //! definition with today's, so undoing an edit undoes the staleness that the edit brought.
@@ -7,14 +8,15 @@
 //! open such a store records each asset's *baseline*, a definition as of that day, which stands for
 //! every fact that points to no definition.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::num::NonZeroI64;
 
 use serde::{Deserialize, Serialize};
 
 use super::Revision;
+use super::changed_days::{DaysChange, DaysOfInput, stored_days};
+use super::changed_keys::KeyChange;
 use crate::catalog::{AssetId, AssetSpec, Catalog, KeyMapping, LegacyVersion};
-use crate::partition::{PartitionSet, Span};
 use crate::text::{KeptText, KeptTexts, StableHasher};
 
 /// Names a stored definition by the revision at which it was stored.
@@ -31,18 +33,23 @@ pub struct Definition {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     legacy: Option<LegacyVersion>,
     keyed_inputs: Vec<KeyedInput>,
+    /// The days of the asset's own calendar, unless it had them all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    open_days: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    timed_inputs: Vec<DaysOfInput>,
 }
 
 /// The keys that one input had.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct KeyedInput {
-    asset: String,
+pub(super) struct KeyedInput {
+    pub asset: String,
     /// The hash of the list.
-    keys: String,
+    pub keys: String,
     /// How they were mapped. A key is often taken out of its asset and of the mapping in one edit, and
     /// this still tells who read it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    mappings: Vec<KeyMapping>,
+    pub mappings: Vec<KeyMapping>,
 }
 
 /// A definition on its way to the store, with the texts that it refers to.
@@ -69,26 +76,15 @@ pub(super) struct Definitions {
     baselines: Vec<(DefinitionId, Compared)>,
     /// The stored definition that equals today's, if there is one yet.
     pub current: Option<DefinitionId>,
-    /// Whether any definition has a [`KeyChange`]. Most assets have none, and skip that work.
-    pub has_key_changes: bool,
+    /// Whether any definition has a change of keys or of days. Most assets have none, and skip that work.
+    pub has_changed_reads: bool,
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct Compared {
     pub definition: Definition,
     pub key_changes: Vec<KeyChange>,
-}
-
-/// How the keys of one input differ from those that a definition read.
-#[derive(Clone, Debug)]
-pub(super) struct KeyChange {
-    pub input: AssetId,
-    /// One key that the input no longer has, if there is any.
-    pub a_gone_key: Option<String>,
-    /// The reader's lanes that read a key which the input no longer has, each with one such key.
-    pub gone_key_by_lane: BTreeMap<u32, String>,
-    /// The input's lanes whose keys the definition did not have.
-    pub added_lanes: PartitionSet,
+    pub days_changes: Vec<DaysChange>,
 }
 
 impl DefinitionId {
@@ -111,17 +107,22 @@ impl Definition {
         self.keyed_inputs.iter().filter(is_outdated).map(|read| read.keys.as_str())
     }
 
-    /// Takes in the keyed inputs that `asset` has today and that this definition does not know of, with
-    /// today's keys. Declaring a dependency says that the code has read it all along, so a key that
-    /// goes afterwards makes what was built before stale too. Returns whether there were any.
+    /// Takes in the inputs that `asset` has today and that this definition does not know of, with today's
+    /// keys and days. Declaring a dependency says that the code has read it all along, so a key that goes
+    /// afterwards makes what was built before stale too. Returns whether there were any.
     pub fn add_new_inputs(&mut self, catalog: &Catalog, asset: AssetId) -> bool {
-        let known = self.keyed_inputs.len();
+        let known = self.keyed_inputs.len() + self.timed_inputs.len();
+        for input in DaysOfInput::all_of(catalog, asset) {
+            if !self.timed_inputs.iter().any(|known| known.asset == input.asset) {
+                self.timed_inputs.push(input);
+            }
+        }
         for (name, keys) in key_lists_read_by(catalog, asset) {
             if !self.keyed_inputs.iter().any(|input| input.asset == *name) {
                 self.keyed_inputs.push(KeyedInput::new(catalog, asset, name, keys));
             }
         }
-        self.keyed_inputs.len() > known
+        self.keyed_inputs.len() + self.timed_inputs.len() > known
     }
 }
 
@@ -143,7 +144,7 @@ impl KeyedInput {
         Self { asset: name.to_owned(), keys: keys.hash.clone(), mappings: mappings.collect() }
     }
 
-    fn is_current(&self, catalog: &Catalog, input: AssetId) -> bool {
+    pub fn is_current(&self, catalog: &Catalog, input: AssetId) -> bool {
         let keys = catalog.assets[input].space.keys.as_ref();
         keys.is_some_and(|keys| keys.as_text().hash == self.keys)
     }
@@ -175,11 +176,18 @@ impl NewDefinition {
             .map(|(name, keys)| KeyedInput::new(catalog, asset, name, keys))
             .collect();
         let spec = &catalog.assets[asset].spec;
-        let version = spec.version.clone();
+        let definition = Definition {
+            version: spec.version.clone(),
+            code: None,
+            legacy: None,
+            keyed_inputs,
+            open_days: stored_days(spec),
+            timed_inputs: DaysOfInput::all_of(catalog, asset),
+        };
         Self {
             id,
             asset: spec.name.clone(),
-            definition: Definition { version, code: None, legacy: None, keyed_inputs },
+            definition,
             texts: key_lists.into_values().cloned().collect(),
         }
     }
@@ -201,8 +209,12 @@ impl Definitions {
             .iter()
             .filter_map(|input| KeyChange::since(input, catalog, asset, key_lists))
             .collect();
-        self.has_key_changes |= !key_changes.is_empty();
-        let compared = Compared { definition, key_changes };
+        let days_change =
+            |input| DaysChange::since(input, definition.open_days.as_deref(), catalog, asset);
+        let days_changes: Vec<DaysChange> =
+            definition.timed_inputs.iter().filter_map(days_change).collect();
+        self.has_changed_reads |= !key_changes.is_empty() || !days_changes.is_empty();
+        let compared = Compared { definition, key_changes, days_changes };
         if compared.definition.legacy.is_some() {
             self.baselines.push((DefinitionId::legacy(compared.legacy_version()), compared));
         } else {
@@ -246,44 +258,5 @@ impl Definitions {
 impl Compared {
     fn legacy_version(&self) -> &str {
         self.definition.legacy.as_ref().map_or("", |legacy| &legacy.version)
-    }
-}
-
-impl KeyChange {
-    /// Returns `None` if the keys are the same, or if `reader` no longer depends on the input.
-    fn since(
-        read: &KeyedInput,
-        catalog: &Catalog,
-        reader: AssetId,
-        key_lists: &KeptTexts,
-    ) -> Option<Self> {
-        let input = catalog.id_of(&read.asset)?;
-        catalog.staling_inputs(reader).find(|edge| edge.upstream == input)?;
-        let (space, reader_space) = (&catalog.assets[input].space, &catalog.assets[reader].space);
-        if read.is_current(catalog, input) {
-            return None;
-        }
-        let old_keys: HashSet<&str> = key_lists.get(&read.keys)?.lines().collect();
-        let gone_keys = || old_keys.iter().filter(|key| space.lane_of(key).is_none());
-        let added_lanes = (0..space.lane_count())
-            .filter(|lane| space.keys.is_some() && !old_keys.contains(space.lane_name(*lane)));
-        let edges = catalog.staling_inputs(reader).filter(|edge| edge.upstream == input);
-        let mut gone_key_by_lane = BTreeMap::<u32, String>::new();
-        for mapping in edges.map(|edge| &edge.key_mapping).chain(&read.mappings) {
-            for key in gone_keys() {
-                for lane in
-                    mapping.readers_of(key).filter_map(|reader| reader_space.lane_of(reader))
-                {
-                    let known = gone_key_by_lane.entry(lane).or_insert_with(|| (*key).to_owned());
-                    *known = known.as_str().min(key).to_owned();
-                }
-            }
-        }
-        Some(Self {
-            input,
-            a_gone_key: gone_keys().min().map(|key| (*key).to_owned()),
-            gone_key_by_lane,
-            added_lanes: added_lanes.map(Span::whole_lane).collect(),
-        })
     }
 }

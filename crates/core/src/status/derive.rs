@@ -19,7 +19,7 @@
 //! changed, which makes them *touched*, `Statuses::derive` takes five steps:
 //!
 //! 1. Note the readers that the touched partitions may stop making stale: the outdated readers of
-//!    those that were failed or had vanished, and the readers that are stale by their keys.
+//!    those that were failed or had vanished, and those that would read other partitions today.
 //! 2. Classify the touched partitions by their own facts: built, failed, stale by itself.
 //! 3. Decide afresh whether the touched partitions, and the readers from step 1, are outdated.
 //! 4. Find the other readers that the touched partitions have just outdated.
@@ -58,7 +58,7 @@ impl Statuses {
         for (asset, facts) in assets {
             touched.add(asset, &facts.entries().map(|(span, _)| span).collect());
             self.assets[asset].facts = facts;
-            self.assets[asset].current_links = CurrentLinks::of(&self.graph.catalog, asset);
+            self.assets[asset].current_links = CurrentLinks::of(&self.graph, asset);
             self.assets[asset].is_loaded = true;
         }
         self.derive(&touched);
@@ -80,8 +80,8 @@ impl Statuses {
         self.derive(&touched);
     }
 
-    /// Moves to another instant. Returns whether any partition came to exist, closed or became
-    /// final, or the reverse.
+    /// Moves to another instant. Returns whether any partition came to exist, closed, became final or
+    /// slid out of reach, or the reverse.
     pub fn set_now(&mut self, now: UnixSeconds) -> bool {
         if now == self.graph.now {
             return false;
@@ -90,24 +90,34 @@ impl Statuses {
         let before = std::mem::replace(&mut self.graph, graph);
         let Some(aged) = before.aged_by(&self.graph) else {
             // The clock went back. That is rare enough to start afresh.
-            let mut old = std::mem::replace(self, Self::new(self.graph.clone()));
-            for (state, old_state) in self.assets.iter_mut().zip(&mut old.assets) {
-                state.definitions = std::mem::take(&mut old_state.definitions);
-            }
-            self.load(old.into_facts().collect());
+            self.derive_afresh((0..self.assets.len()).collect());
             return true;
         };
-        self.derive(&self.with_readers_of_changed_keys(&aged));
-        !aged.is_empty()
+        let slid = before.slid_by(&self.graph);
+        self.derive(&self.with_readers_of_changed_reads(&aged));
+        self.derive_afresh(self.graph.catalog.lineage(&slid, Direction::Down));
+        !aged.is_empty() || !slid.is_empty()
     }
 
-    /// Returns `aged`, with the partitions that may be stale by their keys now that those exist.
-    fn with_readers_of_changed_keys(&self, aged: &AssetSets) -> AssetSets {
+    /// Forgets all that was derived for `assets`, which must include their dependants, and derives it again.
+    fn derive_afresh(&mut self, mut assets: Vec<AssetId>) {
+        assets.retain(|asset| self.is_loaded(*asset));
+        let take_facts = |asset: AssetId| {
+            let old = std::mem::take(&mut self.assets[asset]);
+            self.assets[asset].definitions = old.definitions;
+            (asset, old.facts)
+        };
+        let facts = assets.into_iter().map(take_facts).collect();
+        self.load(facts);
+    }
+
+    /// Returns `aged`, with the readers whose changed keys or days may matter now that those exist.
+    fn with_readers_of_changed_reads(&self, aged: &AssetSets) -> AssetSets {
         let mut found = aged.clone();
         for (asset, _) in aged.iter() {
             for edge in self.graph.catalog.outputs(asset) {
                 let reader = &self.assets[edge.downstream];
-                if reader.definitions.has_key_changes {
+                if reader.definitions.has_changed_reads {
                     found.add(edge.downstream, &reader.built);
                 }
             }
@@ -141,24 +151,24 @@ impl Statuses {
                 let state = &self.assets[edge.downstream];
                 let readers = self.graph.downstream_of(edge, &may_have_outdated);
                 found.add(edge.downstream, &readers.intersection(&state.outdated_by_input));
-                if !state.stale_by_keys.is_empty() {
+                if !state.stale_by_reads.is_empty() {
                     let readers = self.graph.downstream_of(edge, set);
-                    found.add(edge.downstream, &readers.intersection(&state.stale_by_keys));
+                    found.add(edge.downstream, &readers.intersection(&state.stale_by_reads));
                 }
             }
         }
         found
     }
 
-    /// Step 3. Decides afresh whether each of `readers` is outdated or stale by its keys, looking
+    /// Step 3. Decides afresh whether each of `readers` is outdated or would read other partitions, looking
     /// at all its inputs.
     fn recheck_outdated(&mut self, readers: &AssetSets) {
         let catalog = self.graph.catalog.clone();
         for (asset, set) in readers.iter() {
             self.assets[asset].outdated_by_input.remove(set);
-            let stale_by_keys = self.stale_by_keys(asset, set);
-            self.assets[asset].stale_by_keys.remove(set);
-            self.assets[asset].stale_by_keys.add(&stale_by_keys);
+            let stale_by_reads = self.stale_by_reads(asset, set);
+            self.assets[asset].stale_by_reads.remove(set);
+            self.assets[asset].stale_by_reads.add(&stale_by_reads);
             for edge in catalog.staling_inputs(asset) {
                 let outdated = self.find_outdated(edge, set, None);
                 self.assets[asset].outdated_by_input.add(&outdated);
@@ -250,7 +260,7 @@ impl Statuses {
             set.intersection(&state.stale)
                 .difference(&state.stale_by_itself)
                 .difference(&state.outdated_by_input)
-                .difference(&state.stale_by_keys)
+                .difference(&state.stale_by_reads)
         };
         // A final partition can start or stop passing its staleness on while it stays stale.
         let seeds = affected.map(|asset, set| {
@@ -304,7 +314,7 @@ impl Statuses {
         let mut stale = set
             .intersection(&state.stale_by_itself)
             .union(&set.intersection(&state.outdated_by_input))
-            .union(&set.intersection(&state.stale_by_keys));
+            .union(&set.intersection(&state.stale_by_reads));
         let rest = set.intersection(&state.built).difference(&stale);
         for edge in self.graph.catalog.staling_inputs(asset) {
             if !self.assets[edge.upstream].stale.is_empty() {

@@ -9,6 +9,8 @@
 //! Only what was stale at the edit is noted. A later change to an input that is no longer declared
 //! says nothing about what a build would give today, and no plan could foresee its effect.
 //!
+//! A slide, by which `keep` or `last` takes old inputs away, is treated as an edit in every way.
+//!
 //! A note counts only while the dependency is not exactly as it was. So when the edit is undone,
 //! the note falls silent and the input speaks for itself again. Undoing is an edit too, as when a
 //! dependency that was added by mistake is dropped. It needs no notes if nothing has happened since.
@@ -16,7 +18,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Fact, FactChange, Revision, Statuses};
-use crate::catalog::{AssetId, Catalog, Direction, Edge, Graph};
+use crate::catalog::{AssetId, Direction, Edge, Graph, shared_axes};
 use crate::partition::{PartitionSet, Span, TimeAxis};
 use crate::text::StableHasher;
 
@@ -56,13 +58,13 @@ struct EditedEdge<'a> {
     lost_inputs: PartitionSet,
     /// The readers that stop existing. They are noted too, in case they come back.
     lost_readers: PartitionSet,
-    /// Whether every window of the input is still read, so that its keys go on being compared.
-    still_judges_keys: bool,
+    /// Whether every window of the input is still read, so that its keys and days go on being compared.
+    still_judges_reads: bool,
 }
 
 impl Link {
-    fn of(catalog: &Catalog, edge: &Edge) -> Self {
-        let input = &catalog.assets[edge.upstream];
+    fn of(graph: &Graph, edge: &Edge) -> Self {
+        let input = graph.asset(edge.upstream);
         let time = input.space.time.as_ref().map(TimeAxis::to_stored);
         let keys = input.space.keys.as_ref().map(|keys| &keys.as_text().hash);
         let unit = edge.time.unit.as_ref().map(|unit| (unit.stored(), edge.time.is_to_date));
@@ -71,8 +73,11 @@ impl Link {
             unit,
             edge.all_keys,
             edge.key_mapping,
+            graph.joined_axes(edge),
             time,
-            keys
+            keys,
+            // Once an input has slid away it cannot speak for itself, so no undoing silences the note.
+            graph.readable_steps(edge).start,
         ])
         .to_string();
         let shape = StableHasher::default().add(shape).finish_hex(8);
@@ -89,9 +94,10 @@ pub(super) struct CurrentLinks {
 }
 
 impl CurrentLinks {
-    pub fn of(catalog: &Catalog, asset: AssetId) -> Self {
+    pub fn of(graph: &Graph, asset: AssetId) -> Self {
+        let catalog = &graph.catalog;
         let links: Vec<Link> =
-            catalog.staling_inputs(asset).map(|edge| Link::of(catalog, edge)).collect();
+            catalog.staling_inputs(asset).map(|edge| Link::of(graph, edge)).collect();
         let muted_inputs = catalog
             .inputs(asset)
             .map(|edge| catalog.assets[edge.upstream].spec.name.clone())
@@ -118,7 +124,8 @@ impl Graph {
     ) -> Vec<AssetId> {
         let is_exposed = |asset: &AssetId| {
             self.edited_edges(*asset, after).iter().any(|edited| {
-                !edited.lost_inputs.is_empty()
+                !edited.still_judges_reads
+                    || !edited.lost_inputs.is_empty()
                     || !edited.lost_readers.is_empty()
                     || has_notes(&self.asset(*asset).spec.name)
             })
@@ -139,14 +146,18 @@ impl Graph {
         if has_changed { exposed.to_vec() } else { Vec::new() }
     }
 
+    fn joined_axes(&self, edge: &Edge) -> Option<Vec<&String>> {
+        shared_axes(&self.asset(edge.downstream).space, &self.asset(edge.upstream).space)
+    }
+
     fn edited_edges(&self, asset: AssetId, after: &Self) -> Vec<EditedEdge<'_>> {
         let later_asset = after.catalog.id_of(&self.asset(asset).spec.name);
         let later_edges = || later_asset.into_iter().flat_map(|id| after.catalog.inputs(id));
         let mut edited_edges = Vec::new();
         for edge in self.catalog.staling_inputs(asset) {
-            let link = Link::of(&self.catalog, edge);
+            let link = Link::of(self, edge);
             let lost_readers = self.all_partitions(asset).difference(&self.also_in(asset, after));
-            let is_same = |later: &Edge| later.stales && Link::of(&after.catalog, later) == link;
+            let is_same = |later: &Edge| later.stales && Link::of(after, later) == link;
             if lost_readers.is_empty() && later_edges().any(is_same) {
                 continue;
             }
@@ -155,24 +166,35 @@ impl Graph {
                     && later.time.covers(&edge.time)
                     && (later.all_keys || later.key_mapping == edge.key_mapping)
                     && later.all_keys >= edge.all_keys
+                    && (later.all_keys || after.joined_axes(later) == self.joined_axes(edge))
             };
             let successors: Vec<&Edge> = later_edges().filter(reads_as_much).collect();
-            let inputs = self.all_partitions(edge.upstream);
-            let kept_inputs = if successors.is_empty() {
-                PartitionSet::default()
-            } else if successors.iter().any(|later| later.stales) {
-                self.also_in(edge.upstream, after)
-            } else {
+            let (input, steps) = (edge.upstream, self.readable_steps(edge));
+            let mut lost_inputs = self.asset(input).space.across_lanes(steps.clone());
+            let mut lost_steps = PartitionSet::from(Span::new(0, steps));
+            if !successors.is_empty() && successors.iter().all(|later| !later.stales) {
                 // With `stales = false`, the configuration says outright that nothing is stale.
-                inputs.clone()
-            };
-            let all_steps = 0..self.step_count(edge.upstream);
+                (lost_inputs, lost_steps) = Default::default();
+            }
+            for later in successors.iter().filter(|later| later.stales) {
+                let kept_steps = self.steps_also_in(
+                    input,
+                    after.asset(later.upstream),
+                    &after.readable_steps(later),
+                );
+                if let (Some(first), Some(last)) = (kept_steps.oldest(), kept_steps.newest()) {
+                    lost_inputs
+                        .remove(&self.also_in(input, after).in_steps(first.step..last.step + 1));
+                }
+                lost_steps.remove(&kept_steps);
+            }
+            let still_judges_reads = !successors.is_empty() && lost_steps.is_empty();
             edited_edges.push(EditedEdge {
                 edge,
                 link,
-                lost_inputs: inputs.difference(&kept_inputs),
+                lost_inputs,
                 lost_readers,
-                still_judges_keys: kept_inputs.spans().any(|kept| kept.steps == all_steps),
+                still_judges_reads,
             });
         }
         edited_edges
@@ -214,8 +236,8 @@ impl Statuses {
         let lost_suspects = suspects.intersection(lost_readers);
         let mut exposed = self.stale_through(edge, &suspects, lost_inputs);
         exposed.add(&self.stale_through(edge, &lost_suspects, &all_inputs));
-        let unjudged = if edited.still_judges_keys { &lost_suspects } else { &suspects };
-        for changed in self.changed_keys(edge, unjudged) {
+        let unjudged = if edited.still_judges_reads { &lost_suspects } else { &suspects };
+        for changed in self.changed_reads(edge, unjudged) {
             exposed.add(&changed.readers);
         }
 

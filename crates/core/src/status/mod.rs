@@ -3,11 +3,13 @@
 //!
 //! A status is never stored. `fact` says what is stored instead, `record` turns runs and marks into
 //! changes of fact, and `derive` keeps the statuses in step with those changes. `definition`,
-//! `changed_keys` and `lost_inputs` keep them true when the project is edited. This file holds the
+//! `changed_reads` and `lost_inputs` keep them true when the project is edited. This file holds the
 //! result, and answers questions about it.
 
 mod blind_reads;
+mod changed_days;
 mod changed_keys;
+mod changed_reads;
 mod classify;
 mod definition;
 mod derive;
@@ -74,8 +76,8 @@ pub struct AssetState {
     pub vanished: PartitionSet,
     /// The built partitions that are stale by their own facts, whatever their inputs say.
     stale_by_itself: PartitionSet,
-    /// The built partitions that would read other keys today; see `changed_keys`.
-    stale_by_keys: PartitionSet,
+    /// The built partitions that would read other partitions today; see `changed_reads`.
+    stale_by_reads: PartitionSet,
     /// The final partitions that are whole, even if they are out of date. They will not change, so
     /// they block nothing and pass no staleness on.
     sealed: PartitionSet,
@@ -140,9 +142,9 @@ impl Statuses {
             let is_closed = self.graph.closed_steps(asset).contains(&partition.step);
             let spec = &self.graph.asset(asset).spec;
             let own_cause = state.own_cause(&self.fact(asset, partition), spec, is_closed);
-            let by_keys = state.stale_by_keys.contains(partition).then_some(Cause::Inputs);
+            let by_reads = state.stale_by_reads.contains(partition).then_some(Cause::Inputs);
             // The causes are declared in their order of precedence.
-            own_cause.into_iter().chain(by_keys).min().unwrap_or(Cause::Upstream)
+            own_cause.into_iter().chain(by_reads).min().unwrap_or(Cause::Upstream)
         })
     }
 
@@ -188,7 +190,7 @@ impl Statuses {
             .map(|(span, _)| span)
             .collect();
         acceptable.add(&within.intersection(&state.built_by_other_code));
-        acceptable.add(&within.intersection(&state.stale_by_keys));
+        acceptable.add(&within.intersection(&state.stale_by_reads));
         acceptable
     }
 

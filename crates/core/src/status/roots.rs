@@ -34,8 +34,8 @@ impl Statuses {
             add(&mut found, ProblemKind::Failed, asset, &unattended(&state.failed));
             let stale = |set: &PartitionSet| unattended(set).difference(&state.sealed);
             self.add_own_causes(&mut found, asset, &stale(&state.stale_by_itself));
-            let by_keys = stale(&state.stale_by_keys).difference(&state.stale_by_itself);
-            add(&mut found, ProblemKind::Inputs, asset, &by_keys);
+            let by_reads = stale(&state.stale_by_reads).difference(&state.stale_by_itself);
+            add(&mut found, ProblemKind::Inputs, asset, &by_reads);
             self.add_outdating_inputs(&mut found, asset, &stale(&state.outdated_by_input));
             add(&mut found, ProblemKind::Missing, asset, &self.unlanded(asset));
         }

@@ -97,9 +97,11 @@ impl Statuses {
         for partition in self.of(asset).built.partitions().filter(is_absent) {
             comparison.judge_absent(partition, &mut findings);
         }
-        // The fingerprint of what has vanished is kept, by which to know it if it comes back.
+        // The fingerprint of what has vanished or ceased to exist is kept, by which to know it if it comes back.
         let may_return = |partition: &Partition| {
-            findings.vanished.contains(*partition) || self.of(asset).vanished.contains(*partition)
+            !self.graph.asset(asset).space.exists(*partition, self.graph.now)
+                || findings.vanished.contains(*partition)
+                || self.of(asset).vanished.contains(*partition)
         };
         let forgotten = earlier.keys().copied().filter(is_absent).filter(|gone| !may_return(gone));
         findings.fingerprints_to_delete = forgotten.collect();

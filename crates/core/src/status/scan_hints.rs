@@ -50,6 +50,11 @@ impl Statuses {
             }
             // With no input to go by, the days before the first row may just never have been built.
             let absent = absent.in_steps(if has_evidence { 0 } else { first.step }..last.step);
+            // An input that has expired is no evidence that there were no rows.
+            let absent = graph.existing(scan.asset, &absent);
+            let absent = graph.catalog.inputs(scan.asset).fold(absent, |absent, edge| {
+                absent.difference(&graph.reading_the_expired(edge, &absent))
+            });
             let missing = self.with_status(scan.asset, Status::Missing, &absent);
             let is_settled = |partition: &_| {
                 !scan.found.was_looked_at(*partition) || scan.findings.vanished.contains(*partition)

@@ -1,6 +1,7 @@
 //! Follows a stale partition back to what made it so, for `infill why` and the dashboard.
 
 use infill_wire::Cause;
+use jiff::civil::Date;
 
 use super::{Revision, Statuses};
 use crate::catalog::AssetId;
@@ -28,28 +29,41 @@ pub enum RootCause {
 pub enum InputsChange {
     /// It was stale through this asset when an edit took that input away.
     Lost { input: String },
+    /// It was stale through partitions of this asset that `keep` or `last` has put out of its reach.
+    SlidAway { input: String },
     /// It read a key that the input no longer has.
     KeyGone { input: String, key: String },
     /// It was built without a key that has since come back with its old data.
     KeyReturned { input: String, key: String },
+    /// It read rows of a key at a time for which the key no longer exists.
+    LifetimeCut { input: String, key: String },
+    /// It read a day that the input's calendar no longer has.
+    DayGone { input: String, day: Date },
+    /// It was built without a day that has since come back with its old data.
+    DayReturned { input: String, day: Date },
+    /// Its offsets count over a day that its own calendar has gained or lost.
+    OffsetsMoved { input: String, day: Date },
 }
 
 impl Statuses {
     /// Returns `None` unless the partition is stale as `inputs`.
     pub fn inputs_change(&self, asset: AssetId, partition: Partition) -> Option<InputsChange> {
-        let by_keys = self.graph.catalog.staling_inputs(asset).find_map(|edge| {
-            let changed = self.changed_keys(edge, &partition.into()).into_iter().next()?;
-            let (input, key) = (self.graph.asset(edge.upstream).spec.name.clone(), changed.key);
-            Some(if changed.is_gone {
-                InputsChange::KeyGone { input, key }
-            } else {
-                InputsChange::KeyReturned { input, key }
-            })
-        });
-        by_keys.or_else(|| {
+        let mut edges = self.graph.catalog.staling_inputs(asset);
+        let changed =
+            edges.find_map(|edge| self.changed_reads(edge, &partition.into()).into_iter().next());
+        changed.map(|changed| changed.change).or_else(|| {
             let fact = self.fact(asset, partition);
             let note = self.assets[asset].current_links.lost_input(&fact)?;
-            Some(InputsChange::Lost { input: note.link.asset.clone() })
+            let input = note.link.asset.clone();
+            let has_slid = self.graph.catalog.inputs(asset).any(|edge| {
+                self.graph.asset(edge.upstream).spec.name == input
+                    && self.graph.readable_steps(edge).start > 0
+            });
+            Some(if has_slid {
+                InputsChange::SlidAway { input }
+            } else {
+                InputsChange::Lost { input }
+            })
         })
     }
     /// Walks upstream through stale inputs until it finds a root cause. Returns `None` unless the

@@ -73,5 +73,12 @@ fn definition_of(catalog: &Catalog, id: AssetId) -> AssetDefinition {
         params: asset.spec.params.iter().map(|(name, param)| param.describe(name)).collect(),
         was: asset.spec.was.clone(),
         final_after_seconds: asset.spec.final_after.map(|after| after.as_secs()),
+        keep_seconds: asset.spec.time.as_ref().and_then(|time| Some(time.keep_seconds? as u64)),
+        calendar: asset
+            .spec
+            .time
+            .as_ref()
+            .and_then(|time| Some(time.calendar_name.as_ref()?.to_string())),
+        axes: asset.space.named_axes().to_vec(),
     }
 }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use infill_core::catalog::AssetId;
-use infill_core::partition::{MAX_KEYS, MAX_PARTITIONS, Partition, PartitionSet, Span};
+use infill_core::partition::{MAX_KEYS, Partition, PartitionSet, Span};
 use infill_core::schedule::SchedulerState;
 use infill_core::status::Statuses;
 use infill_core::time;
@@ -98,7 +98,7 @@ fn oldest_first(set: &PartitionSet, from: u64) -> impl Iterator<Item = Partition
         Some(Reverse((span.steps.start, lane)))
     };
     let first_step = |lane: u32| {
-        from.saturating_sub(lane.into()).div_ceil(MAX_KEYS as u64).min(MAX_PARTITIONS) as u32
+        from.saturating_sub(lane.into()).div_ceil(MAX_KEYS as u64).min(i32::MAX as u64) as u32
     };
     let lanes =
         std::iter::successors(set.first_from_lane(0), |first| set.first_from_lane(first.lane + 1));
@@ -125,7 +125,7 @@ pub(super) fn partition_row(
         status: statuses.status(asset, partition),
         cause: statuses.cause(asset, partition),
         empty: statuses.is_empty(asset, partition),
-        is_final: statuses.graph.final_steps(asset).contains(&partition.step),
+        is_final: statuses.graph.is_final(asset, partition),
     }
 }
 
@@ -133,14 +133,15 @@ pub(super) fn partition_row(
 /// time, or along the keys of an asset without time.
 fn status_strip(statuses: &Statuses, asset: AssetId) -> Vec<Status> {
     let space = &statuses.graph.asset(asset).space;
-    let length = u64::from(if space.time.is_some() {
-        statuses.graph.step_count(asset)
+    let whole = if space.time.is_some() {
+        statuses.graph.existing_steps(asset)
     } else {
-        space.lane_count()
-    });
+        0..space.lane_count()
+    };
+    let length = whole.len() as u64;
     let worst = |index: u64| {
-        let start = (index * length / STRIP_CELLS) as u32;
-        let slice = start..(((index + 1) * length / STRIP_CELLS) as u32).max(start + 1);
+        let bound = |index: u64| whole.start + (index * length / STRIP_CELLS) as u32;
+        let slice = bound(index)..bound(index + 1).max(bound(index) + 1);
         let set: PartitionSet = match space.time {
             Some(_) => space.across_lanes(slice),
             None => slice.map(|lane| Span::new(lane, 0..1)).collect(),

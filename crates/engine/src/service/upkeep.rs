@@ -9,7 +9,7 @@ use infill_core::schedule::Actor;
 use infill_core::time;
 use infill_core::time::UnixMillis;
 use infill_store::Store;
-use infill_wire::{Error, KeyList, PruneResult, Result, words};
+use infill_wire::{Error, KeyLifetime, KeyList, PruneResult, Result, words};
 
 use super::Service;
 use crate::clock::now_millis;
@@ -33,9 +33,19 @@ impl Service {
         let list = |asset: &Asset| {
             let stored =
                 mirror.key_lists.get(&asset.spec.name).filter(|_| asset.spec.keys_from.is_some());
+            let keys = asset.space.keys.as_ref()?;
+            let lifetime_of = |(lane, key): (u32, &String)| {
+                let [start, end] = keys
+                    .lifetime(lane)?
+                    .spelled()
+                    .map(|end| Some(end).filter(|end| !end.is_empty()));
+                Some((key.clone(), KeyLifetime { start, end }))
+            };
             Some(KeyList {
                 asset: asset.spec.name.clone(),
-                keys: asset.space.keys.as_ref()?.names().to_vec(),
+                keys: keys.names().to_vec(),
+                axes: keys.axes().to_vec(),
+                lifetimes: (0..).zip(keys.names()).filter_map(lifetime_of).collect(),
                 refreshed_at: stored
                     .and_then(|stored| stored.refreshed_at)
                     .map(|at| time::format_utc(at.seconds())),

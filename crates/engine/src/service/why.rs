@@ -191,11 +191,28 @@ fn describe_inputs_change(change: InputsChange) -> String {
         InputsChange::Lost { input } => {
             format!("was stale through {input} when an edit took that input away")
         }
+        InputsChange::SlidAway { input } => {
+            format!("was stale through partitions of {input} that it no longer reads")
+        }
         InputsChange::KeyGone { input, key } => {
             format!("read the key {key} of {input}, which has since gone")
         }
         InputsChange::KeyReturned { input, key } => {
             format!("was built without the key {key} of {input}, which has since come back")
+        }
+        InputsChange::LifetimeCut { input, key } => {
+            format!("read rows of {input} from outside what is now the lifetime of the key {key}")
+        }
+        InputsChange::DayGone { input, day } => {
+            format!("read {day} of {input}, which its calendar no longer has")
+        }
+        InputsChange::DayReturned { input, day } => {
+            format!("was built without {day} of {input}, which its calendar has since got back")
+        }
+        InputsChange::OffsetsMoved { input, day } => {
+            format!(
+                "would read other days of {input}, since its offsets count over {day} and that day was edited"
+            )
         }
     }
 }
@@ -254,7 +271,7 @@ fn neighbours(
         let (asset, set): (_, &PartitionSet) = (graph.asset(id), sets.get(id));
         let edges =
             graph.catalog.edges(own_asset, direction).filter(|edge| edge.towards(direction) == id);
-        let reads: Vec<String> = edges.filter_map(|edge| edge.time.describe()).collect();
+        let reads: Vec<String> = edges.filter_map(|edge| graph.describe_read(edge)).collect();
         Neighbours {
             reads: (!reads.is_empty()).then(|| words::list(&reads)),
             asset: asset.spec.name.clone(),

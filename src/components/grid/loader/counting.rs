@@ -12,7 +12,7 @@ use crate::components::grid::{Grid, GridShape};
 
 /// The partitions of some cells that all cover the same keys.
 pub struct CellRanges {
-    pub lanes: Range<u32>,
+    pub lanes: Vec<u32>,
     /// The steps of each cell, in order of time. Neighbours share a step if its window is longer
     /// than a cell, as that of a month is on a timeline of days.
     pub steps: Vec<Range<u32>>,
@@ -20,7 +20,7 @@ pub struct CellRanges {
 
 impl CellRanges {
     /// One cell, for an asset that has no time axis.
-    pub fn timeless(lanes: Range<u32>) -> Self {
+    pub fn timeless(lanes: Vec<u32>) -> Self {
         Self { lanes, steps: std::iter::once(0..1).collect() }
     }
 
@@ -34,26 +34,45 @@ impl CellRanges {
 
     /// How many partitions of `set` each cell holds.
     pub fn count(&self, set: &PartitionSet) -> Vec<u64> {
-        let mut counts = vec![0; self.steps.len()];
-        let (Some(first), Some(last)) = (self.steps.first(), self.steps.last()) else {
-            return counts;
-        };
         if set.is_empty() {
-            return counts;
+            return vec![0; self.steps.len()];
         }
-        for lane in self.lanes.clone() {
-            // The set's ranges and the cells are both in order, so one sweep pairs them up.
-            let mut passed = 0;
-            for Span { steps, .. } in set.within(&Span::new(lane, first.start..last.end)) {
-                let ends_before = |cell: &&Range<u32>| cell.end <= steps.start;
-                passed += self.steps[passed..].iter().take_while(ends_before).count();
-                let cells = self.steps[passed..].iter().take_while(|cell| cell.start < steps.end);
-                for (count, cell) in counts[passed..].iter_mut().zip(cells) {
-                    *count += u64::from(cell.end.min(steps.end) - cell.start.max(steps.start));
-                }
-            }
+        let spans =
+            self.lanes.iter().flat_map(|lane| set.within(&Span::new(*lane, self.all_steps())));
+        self.count_steps(spans.map(|span| span.steps))
+    }
+
+    /// From the start of the first cell to the end of the last.
+    pub fn all_steps(&self) -> Range<u32> {
+        self.steps
+            .first()
+            .zip(self.steps.last())
+            .map_or(0..0, |(first, last)| first.start..last.end)
+    }
+
+    /// How many of the steps in `ranges` each cell holds. A step counts once for each range that has it.
+    ///
+    /// It works out how many steps come before each edge of a cell. A range matters to that only where it
+    /// starts and ends, so one that crosses every cell costs no more than a short one.
+    fn count_steps(&self, ranges: impl Iterator<Item = Range<u32>>) -> Vec<u64> {
+        let mut edges: Vec<u32> =
+            self.steps.iter().flat_map(|cell| [cell.start, cell.end]).collect();
+        edges.sort_unstable();
+        edges.dedup();
+        // At each edge: how many more ranges have begun than ended since the last, and the sum of where.
+        let mut changes = vec![(0_i64, 0_i64); edges.len() + 1];
+        for (step, sign) in ranges.flat_map(|range| [(range.start, 1), (range.end, -1)]) {
+            let (open, places) = &mut changes[edges.partition_point(|edge| *edge < step)];
+            (*open, *places) = (*open + sign, *places + sign * i64::from(step));
         }
-        counts
+        let (mut open, mut places) = (0, 0);
+        let count_before = |(edge, change): (&u32, (i64, i64))| {
+            (open, places) = (open + change.0, places + change.1);
+            (open * i64::from(*edge) - places) as u64
+        };
+        let counts_before: Vec<u64> = edges.iter().zip(changes).map(count_before).collect();
+        let before = |step: u32| counts_before[edges.partition_point(|edge| *edge < step)];
+        self.steps.iter().map(|cell| before(cell.end) - before(cell.start)).collect()
     }
 
     /// For each cell, how many partitions of each of `sets` it holds.
@@ -81,36 +100,39 @@ pub struct StatusCounter<'a> {
     asset: AssetId,
     /// The empty partitions that are not stale. One that is stale must show as that.
     empty: PartitionSet,
+    final_partitions: PartitionSet,
     queued: PartitionSet,
     running: PartitionSet,
 }
 
 impl<'a> StatusCounter<'a> {
     pub fn new(mirror: &'a Mirror, asset: AssetId) -> Self {
-        let state = mirror.scheduler.statuses.of(asset);
+        let (graph, state) = (mirror.scheduler.graph(), mirror.scheduler.statuses.of(asset));
+        let may_be_final = graph.may_have_final(asset).then(|| graph.all_partitions(asset));
         Self {
+            final_partitions: graph.final_among(asset, &may_be_final.unwrap_or_default()),
             mirror,
             asset,
             empty: state.empty.difference(&state.stale),
-            queued: mirror.scheduler.queued(asset),
-            running: mirror.scheduler.running(asset),
+            queued: graph.existing(asset, &mirror.scheduler.queued(asset)),
+            running: graph.existing(asset, &mirror.scheduler.running(asset)),
         }
     }
 
     /// For each cell, a count for each tone of a [`status_grid`].
     pub fn count(&self, cells: &CellRanges) -> Vec<Vec<u64>> {
         let state = self.mirror.scheduler.statuses.of(self.asset);
-        let final_end = self.mirror.scheduler.graph().final_steps(self.asset).end;
+        let space = &self.mirror.scheduler.graph().asset(self.asset).space;
+        let existing = cells.count_steps(cells.lanes.iter().map(|lane| space.lifetime(*lane)));
+        let Self { empty, final_partitions, queued, running, .. } = self;
         let sets =
-            [&state.built, &self.empty, &state.stale, &state.failed, &self.queued, &self.running];
-        let by_tone = |(steps, counts): (&Range<u32>, [u64; 6])| {
-            let [built, empty, stale, failed, queued, running] = counts;
-            let in_all_lanes = |steps: Range<u32>| steps.len() as u64 * cells.lanes.len() as u64;
-            let missing = in_all_lanes(steps.clone()) - built - failed;
-            let final_count = in_all_lanes(steps.start..steps.end.min(final_end));
+            [&state.built, empty, &state.stale, &state.failed, final_partitions, queued, running];
+        let by_tone = |(existing, counts): (u64, [u64; 7])| {
+            let [built, empty, stale, failed, final_count, queued, running] = counts;
+            let missing = existing - built - failed;
             vec![built - empty - stale, empty, stale, failed, missing, final_count, queued, running]
         };
-        cells.steps.iter().zip(cells.count_each(sets)).map(by_tone).collect()
+        existing.into_iter().zip(cells.count_each(sets)).map(by_tone).collect()
     }
 }
 
@@ -119,7 +141,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_sweep_agrees_with_counting_each_cell_alone() {
+    fn counting_all_cells_at_once_agrees_with_counting_each_alone() {
         let mut random = fastrand::Rng::with_seed(7);
         for _ in 0..200 {
             let mut span = || {
@@ -128,10 +150,10 @@ mod tests {
             };
             let set: PartitionSet = (0..12).map(|_| span()).collect();
             let steps = vec![5..5, 5..6, 5..6, 5..20, 19..40, 44..44, 44..50];
-            let cells = CellRanges { lanes: 1..3, steps };
+            let cells = CellRanges { lanes: vec![1, 3], steps };
             let alone = |steps: &Range<u32>| -> u64 {
                 let in_lane = |lane| set.count_within(&Span::new(lane, steps.clone()));
-                cells.lanes.clone().map(in_lane).sum()
+                cells.lanes.iter().copied().map(in_lane).sum()
             };
             assert_eq!(cells.count(&set), cells.steps.iter().map(alone).collect::<Vec<_>>());
         }

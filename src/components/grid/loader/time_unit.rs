@@ -100,7 +100,7 @@ pub fn format_instant(zone: &TimeZone, instant: UnixSeconds, format: &str) -> St
 /// How fine a grid must be to tell an asset's partitions apart. The windows of a cron schedule, and
 /// listed ones, vary in length, so the shortest of them decides.
 pub fn shortest_partition_seconds(axis: &TimeAxis) -> i64 {
-    let length = |step: i64| axis.boundary(step + 1) - axis.boundary(step);
+    let length = |step: i64| axis.end_of(step) - axis.boundary(step);
     match axis.period() {
         Period::Cron(_) => (0..CRON_WINDOWS_SAMPLED).map(length).min().unwrap_or(SECONDS_PER_DAY),
         Period::Boundaries(_) => {

@@ -1,5 +1,7 @@
 //! A time axis that assets of any period and time zone can share, as on the overview.
 
+use std::ops::Range;
+
 use infill_core::partition::{PartitionSet, PartitionSpace, TimeAxis, Window, spoken_window};
 use infill_core::time;
 use infill_core::time::UnixSeconds;
@@ -113,13 +115,13 @@ impl TimelineAxis {
         format!("{} · {zone}", spoken_window(&self.zone, Window { start, end }))
     }
 
-    /// The partitions that each column overlaps, of an asset that has `step_count` steps so far.
-    pub fn cell_ranges(&self, space: &PartitionSpace, step_count: u32) -> CellRanges {
-        let lanes = 0..space.lane_count();
+    /// The partitions that each column overlaps, of an asset that has the `existing` steps.
+    pub fn cell_ranges(&self, space: &PartitionSpace, existing: Range<u32>) -> CellRanges {
+        let lanes = (0..space.lane_count()).collect();
         let Some(axis) = &space.time else { return CellRanges::timeless(lanes) };
         let bounds: Vec<UnixSeconds> =
             self.bounds.iter().map(|&bound| self.in_zone_of(axis, bound)).collect();
-        let clamp = |step: i64| step.clamp(0, step_count.into()) as u32;
+        let clamp = |step: i64| step.clamp(existing.start.into(), existing.end.into()) as u32;
         let steps_of = |column: &[UnixSeconds]| {
             let steps = axis.overlapping(Window { start: column[0], end: column[1] });
             clamp(steps.start)..clamp(steps.end)

@@ -99,7 +99,7 @@ fn partition_list(statuses: &Statuses, id: AssetId, selected: &PartitionSet) -> 
         let href = paths::details(&asset.spec.name, &asset.space.selection(&partition.into()));
         let mut state = Text::state(statuses.status(id, partition).into());
         state.text.extend(statuses.cause(id, partition).map(|cause| format!(" · {cause}")));
-        let is_final = statuses.graph.final_steps(id).contains(&partition.step);
+        let is_final = statuses.graph.is_final(id, partition);
         state.text.extend(flags(statuses.is_empty(id, partition), is_final));
         let name = Some(asset.space.spoken(&partition.into())).filter(|name| !name.is_empty());
         let name = Text::plain(name.unwrap_or_else(|| asset.spec.name.clone()));
@@ -231,7 +231,7 @@ fn neighbours(why: &PartitionExplanation) -> Table {
     let mut table = Table::new("Neighbours", &["Link", "Asset", "Statuses"]);
     for (verb, list) in [("Reads", &why.upstream), ("Feeds", &why.downstream)] {
         for Neighbours { asset, reads, selection, statuses, .. } in list {
-            let reads = reads.as_ref().map(|reads| format!(", as {reads}")).unwrap_or_default();
+            let reads = reads.as_ref().map(|reads| format!(" ({reads})")).unwrap_or_default();
             let link = Text::plain(asset).linked_to(paths::details(asset, selection));
             table.push(
                 format!("{verb} {asset}"),

@@ -1,6 +1,6 @@
 //! Sizes the bars of the chart under an asset's grid, and words its outliers.
 
-use infill_core::partition::{PartitionSet, PartitionSpace, Span};
+use infill_core::partition::{PartitionSet, PartitionSpace};
 use infill_wire::Result;
 
 use super::layout::GridLayout;
@@ -69,7 +69,7 @@ pub async fn load(
     let partitions_on = |wanted: Side| -> PartitionSet {
         let cells = ranges.steps.iter().zip(&outliers).filter(|(_, side)| **side == Some(wanted));
         cells
-            .flat_map(|(steps, _)| ranges.lanes.clone().map(|lane| Span::new(lane, steps.clone())))
+            .flat_map(|(steps, _)| ranges.lanes.iter().map(|lane| space.span_in(*lane, steps)))
             .collect()
     };
     let (below, above) = (partitions_on(Side::Below), partitions_on(Side::Above));

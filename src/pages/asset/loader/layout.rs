@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use infill_core::partition::{PartitionSet, PartitionSpace, Span, quote_key};
+use infill_core::partition::{PartitionSet, PartitionSpace, Span};
 use infill_core::time::UnixSeconds;
 
+use super::keys::KeyGroup;
 use super::viewport::Viewport;
 use super::zoom_level::CalendarColumn;
 use crate::components::grid::loader::{CellRanges, StatusCounter, format_instant, status_grid};
@@ -29,8 +30,8 @@ pub struct CellGroup {
 }
 
 impl GridLayout {
-    /// Time runs through the rows, for one key or for all of them together.
-    pub fn calendar(viewport: &Viewport, space: &PartitionSpace, lane: Option<u32>) -> Self {
+    /// Time runs through the rows, for all of `keys` together.
+    pub fn calendar(viewport: &Viewport, keys: &KeyGroup) -> Self {
         let (level, zone) = (viewport.level, viewport.axis.zone());
         let steps = viewport.cells();
         let starts: Vec<UnixSeconds> =
@@ -56,7 +57,7 @@ impl GridLayout {
                 let row_start = level.row.period_start(zone, start);
                 grid.rows.push(GridRow {
                     label: format_instant(zone, row_start, level.row_format),
-                    key: lane.map(|lane| quote_key(space.lane_name(lane))).unwrap_or_default(),
+                    key: keys.key.clone(),
                     ..GridRow::default()
                 });
                 grid.terms.resize(grid.rows.len() * grid.columns, None);
@@ -65,37 +66,45 @@ impl GridLayout {
             grid.terms[row * grid.columns + column] = Some(viewport.terms_of(cell));
             positions.push(CellPosition { row, column });
         }
-        let lanes = lane.map_or(0..space.lane_count(), |lane| lane..lane + 1);
+        let lanes = keys.lanes.clone();
         Self { grid, groups: vec![CellGroup { ranges: CellRanges { lanes, steps }, positions }] }
     }
 
-    /// Each of `lanes` gets a row, and time runs along the columns.
-    pub fn row_per_key(viewport: &Viewport, space: &PartitionSpace, lanes: &[u32]) -> Self {
-        let (level, steps) = (viewport.level, viewport.cells());
-        let columns =
-            steps.iter().map(|cell| level.column_at(viewport.axis, viewport.start_of(cell.start)));
+    /// Each group of keys gets a row, and time runs along the columns.
+    pub fn row_per_key(viewport: &Viewport, rows: &[KeyGroup]) -> Self {
+        let (level, zone, steps) = (viewport.level, viewport.axis.zone(), viewport.cells());
         let mut grid = status_grid(GridShape::Matrix);
-        grid.columns = steps.len();
-        grid.headings = headings(columns.map(|column| level.column_label(column)).collect());
-        grid.terms = steps.iter().map(|cell| Some(viewport.terms_of(cell))).collect();
+        let (mut starts, mut columns) = (Vec::<UnixSeconds>::new(), Vec::new());
+        for cell in &steps {
+            let start = viewport.start_of(cell.start);
+            // A day that the calendar leaves out keeps its column, as a gap.
+            while let Some(next) = starts.last().map(|last| level.cell.period_end(zone, *last))
+                && viewport.axis.has_gaps()
+                && level.cell.period_end(zone, next) <= start
+            {
+                starts.push(next);
+                grid.terms.push(None);
+            }
+            columns.push(starts.len());
+            starts.push(start);
+            grid.terms.push(Some(viewport.terms_of(cell)));
+        }
+        grid.columns = starts.len();
+        let label = |start: UnixSeconds| level.column_label(level.column_at(viewport.axis, start));
+        grid.headings = headings(starts.into_iter().map(label).collect());
         let mut groups = Vec::new();
-        for (row, &lane) in lanes.iter().enumerate() {
-            let key = space.lane_name(lane);
-            grid.rows.push(GridRow {
-                label: key.to_owned(),
-                key: quote_key(key),
-                ..GridRow::default()
-            });
+        for (row, KeyGroup { label, key, lanes }) in rows.iter().cloned().enumerate() {
+            grid.rows.push(GridRow { label, key, ..GridRow::default() });
             groups.push(CellGroup {
-                ranges: CellRanges { lanes: lane..lane + 1, steps: steps.clone() },
-                positions: (0..steps.len()).map(|column| CellPosition { row, column }).collect(),
+                ranges: CellRanges { lanes, steps: steps.clone() },
+                positions: columns.iter().map(|&column| CellPosition { row, column }).collect(),
             });
         }
         Self { grid, groups }
     }
 
-    /// One row with all the time in view, for one key or for all of them together.
-    pub fn chart(viewport: &Viewport, space: &PartitionSpace, lane: Option<u32>) -> Self {
+    /// One row with all the time in view, for all of `keys` together.
+    pub fn chart(viewport: &Viewport, keys: &KeyGroup) -> Self {
         let (level, zone, steps) = (viewport.level, viewport.axis.zone(), viewport.cells());
         let starts: Vec<UnixSeconds> =
             steps.iter().map(|cell| viewport.start_of(cell.start)).collect();
@@ -110,7 +119,7 @@ impl GridLayout {
         let every = row_starts.len().div_ceil(MOST_CHART_HEADINGS).max(1);
         // A label needs room to its right, so none starts at the very end.
         row_starts.retain(|heading| heading.column <= steps.len() * 15 / 16);
-        let key = lane.map(|lane| quote_key(space.lane_name(lane))).unwrap_or_default();
+        let key = keys.key.clone();
         let grid = Grid {
             columns: steps.len(),
             headings: row_starts.into_iter().step_by(every).collect(),
@@ -119,38 +128,35 @@ impl GridLayout {
             ..status_grid(GridShape::Chart)
         };
         let positions = (0..steps.len()).map(|column| CellPosition { row: 0, column }).collect();
-        let lanes = lane.map_or(0..space.lane_count(), |lane| lane..lane + 1);
+        let lanes = keys.lanes.clone();
         Self { grid, groups: vec![CellGroup { ranges: CellRanges { lanes, steps }, positions }] }
     }
 
     /// All the partitions that its cells stand for.
     pub fn spans(&self) -> impl Iterator<Item = Span> {
         self.groups.iter().flat_map(|CellGroup { ranges, .. }| {
-            let steps = ranges.steps[0].start..ranges.steps[ranges.steps.len() - 1].end;
-            ranges.lanes.clone().map(move |lane| Span::new(lane, steps.clone()))
+            ranges.lanes.iter().map(|lane| Span::new(*lane, ranges.all_steps()))
         })
     }
 
-    /// Each of `lanes` gets a tile, for an asset that has no time axis. An unpartitioned asset is a
-    /// single tile that selects everything.
-    pub fn tiles(space: &PartitionSpace, lanes: &[u32]) -> Self {
+    /// Each lane gets a tile, for an asset that has no time axis, and each of `blocks` starts a new row. An
+    /// unpartitioned asset is a single tile that selects everything.
+    pub fn tiles(space: &PartitionSpace, blocks: &[Vec<u32>]) -> Self {
         let mut grid = status_grid(GridShape::Tiles);
         grid.columns = TILES_PER_ROW;
-        grid.rows = vec![GridRow::default(); lanes.len().div_ceil(TILES_PER_ROW)];
         let mut groups = Vec::new();
-        for (index, &lane) in lanes.iter().enumerate() {
-            let term = if space.keys.is_some() {
-                quote_key(space.lane_name(lane))
-            } else {
-                "*".to_owned()
-            };
-            grid.terms.push(Some(CellTerms::single(term)));
-            let position =
-                CellPosition { row: index / TILES_PER_ROW, column: index % TILES_PER_ROW };
-            let ranges = CellRanges::timeless(lane..lane + 1);
-            groups.push(CellGroup { ranges, positions: vec![position] });
+        for (row, lanes) in blocks.iter().flat_map(|block| block.chunks(TILES_PER_ROW)).enumerate()
+        {
+            grid.rows.push(GridRow::default());
+            for (column, &lane) in lanes.iter().enumerate() {
+                let term =
+                    if space.keys.is_some() { space.quoted_key(lane) } else { "*".to_owned() };
+                grid.terms.push(Some(CellTerms::single(term)));
+                let ranges = CellRanges::timeless(vec![lane]);
+                groups.push(CellGroup { ranges, positions: vec![CellPosition { row, column }] });
+            }
+            grid.terms.resize(grid.rows.len() * TILES_PER_ROW, None);
         }
-        grid.terms.resize(grid.rows.len() * TILES_PER_ROW, None);
         Self { grid, groups }
     }
 

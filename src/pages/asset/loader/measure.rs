@@ -155,9 +155,9 @@ impl<'a> Figures<'a> {
         CellGroup { ranges, .. }: &CellGroup,
     ) -> Result<BTreeMap<(u32, u32), Option<f64>>> {
         let (name, space) = (&self.asset.spec.name, &self.asset.space);
-        let steps = ranges.steps[0].start..ranges.steps[ranges.steps.len() - 1].end;
+        let steps = ranges.all_steps();
         let mut values = BTreeMap::new();
-        for lane in ranges.lanes.clone() {
+        for &lane in &ranges.lanes {
             let (key, window) =
                 (space.lane_name(lane), space.span_window(&Span::new(lane, steps.clone())));
             // Builds come oldest first, so each partition ends up with the value of its last.

@@ -1,10 +1,11 @@
 //! Fills in an asset's page.
 //!
-//! It decides how much a cell stands for (`zoom_level`) and which time is in view (`viewport`), and
+//! It decides how much a cell stands for (`zoom_level`) and what is in view (`keys`, `viewport`), and
 //! places the cells (`layout`) and counts them. The numbers that colour the cells (`measure`) or size
 //! the bars of the chart (`chart`, `outliers`) are then read from the store.
 
 mod chart;
+mod keys;
 mod layout;
 mod measure;
 mod outliers;
@@ -18,6 +19,7 @@ use infill_engine::Mirror;
 use infill_engine::service::Service;
 use infill_wire::Result;
 
+use self::keys::{KeyGroup, KeysInView};
 use self::layout::GridLayout;
 use self::viewport::Viewport;
 use super::data::{AssetData, AssetParams, KeyLayout};
@@ -29,8 +31,6 @@ use crate::components::grid::{Grid, GridShape};
 use crate::components::wording::full_sentence;
 use crate::components::{backfill_list, pager, scan, selection};
 
-/// With more keys than this, the default is a row for each key, and the keys get no tabs.
-const MOST_KEY_TABS: u32 = 8;
 const KEY_ROWS_PER_PAGE: usize = 40;
 const TILES_PER_PAGE: usize = 120;
 const MINIMAP_COLUMNS: i64 = 400;
@@ -81,44 +81,57 @@ pub async fn load(service: &Service, name: &str, params: &AssetParams) -> Result
 
 fn draw(mirror: &Mirror, id: AssetId, params: &AssetParams, selected: &PartitionSet) -> Drawing {
     let graph = mirror.scheduler.graph();
-    let (asset, step_count) = (graph.asset(id), graph.step_count(id));
+    let asset = graph.asset(id);
     let (space, counter) = (&*asset.space, StatusCounter::new(mirror, id));
-    let lane = chosen_lane(space, params);
+    let keys = KeysInView::new(space, params);
+    let lives =
+        keys.all.lanes.iter().map(|lane| space.span_in(*lane, &graph.existing_steps(id)).steps);
+    let existing = lives
+        .filter(|steps| !steps.is_empty())
+        .reduce(|all, one| all.start.min(one.start)..all.end.max(one.end));
     let mut page = AssetData {
         traits: toolbar::traits(asset),
         about: toolbar::about(graph, id),
         warnings: graph.warning_about(id).iter().map(|warning| full_sentence(warning)).collect(),
-        statuses: toolbar::status_links(mirror, id, lane),
+        statuses: toolbar::status_links(mirror, id, &keys.all),
+        keys: keys.links(),
+        axis_filters: keys.filters(),
         can_refresh_keys: asset.spec.keys_from.is_some(),
         can_scan: asset.spec.scan.is_some(),
         period: "Partitions".to_owned(),
         ..AssetData::default()
     };
     let mut chart = None;
-    let mut grid = match &space.time {
-        None => GridLayout::tiles(space, &page_of_keys(space, params, TILES_PER_PAGE, &mut page)),
-        Some(_) if step_count == 0 || space.lane_count() == 0 => GridLayout::tiles(space, &[]),
-        Some(axis) => {
-            let key_layout = key_layout(space, lane, params);
-            let viewport = Viewport::new(axis, step_count, params, key_layout, selected);
-            page.keys = toolbar::key_links(space, lane, key_layout);
+    let mut grid = match (&space.time, existing) {
+        (None, _) => tiles(space, &keys, params, &mut page),
+        (Some(_), None) => GridLayout::tiles(space, &[]),
+        (Some(axis), Some(existing)) => {
+            let viewport = Viewport::new(axis, existing, params, keys.layout, selected);
             page.period = viewport.title();
             page.zoom_levels = viewport.level_links();
             page.zoom = viewport.zoom_links();
-            if viewport.in_view != (0..step_count) {
-                page.minimap = minimap(&viewport, space, step_count, lane, &counter);
+            if viewport.in_view != viewport.existing {
+                page.minimap = minimap(&viewport, space, &keys.all, &counter);
             }
-            chart = Some(GridLayout::chart(&viewport, space, lane));
-            match key_layout {
-                KeyLayout::Together => GridLayout::calendar(&viewport, space, lane),
+            chart = Some(GridLayout::chart(&viewport, &keys.all));
+            match keys.layout {
+                KeyLayout::Together => GridLayout::calendar(&viewport, &keys.all),
                 KeyLayout::RowPerKey => {
-                    let lanes = page_of_keys(space, params, KEY_ROWS_PER_PAGE, &mut page);
-                    GridLayout::row_per_key(&viewport, space, &lanes)
+                    let rows = keys.rows();
+                    let (shown, pager) = pager::loader::numbered(
+                        params.page,
+                        rows.len(),
+                        KEY_ROWS_PER_PAGE,
+                        keys.row_noun(),
+                    );
+                    (page.pager, page.has_key_search) = (pager, space.named_axes().is_empty());
+                    GridLayout::row_per_key(&viewport, &rows[shown])
                 }
             }
         }
     };
-    grid.grid.hides_keys = grid.grid.shape == GridShape::Matrix && !params.search.is_empty();
+    let is_filtered = !params.search.is_empty() || !keys.all.key.is_empty();
+    grid.grid.hides_keys = grid.grid.shape == GridShape::Matrix && is_filtered;
     for layout in [&mut grid].into_iter().chain(&mut chart) {
         layout.count(&counter, selected);
         layout.grid.rows.iter_mut().for_each(|row| row.asset.clone_from(&asset.spec.name));
@@ -126,55 +139,43 @@ fn draw(mirror: &Mirror, id: AssetId, params: &AssetParams, selected: &Partition
     Drawing { page, grid, chart }
 }
 
-/// The lane of the one key to show. Only an asset that has both keys and a time axis has that choice.
-fn chosen_lane(space: &PartitionSpace, params: &AssetParams) -> Option<u32> {
-    if space.keys.is_some() && space.time.is_some() { space.lane_of(&params.key) } else { None }
-}
-
-fn key_layout(space: &PartitionSpace, lane: Option<u32>, params: &AssetParams) -> KeyLayout {
-    if lane.is_some() || space.keys.is_none() {
-        return KeyLayout::Together;
-    }
-    let has_many_keys = space.lane_count() > MOST_KEY_TABS;
-    params.key_layout.unwrap_or(if has_many_keys {
-        KeyLayout::RowPerKey
-    } else {
-        KeyLayout::Together
-    })
-}
-
-/// The lanes of one page of the keys that match the search. It gives `page` the pager and the search box.
-fn page_of_keys(
+/// One page of the keys of an asset without time. It gives `page` the pager and the search box.
+fn tiles(
     space: &PartitionSpace,
+    keys: &KeysInView,
     params: &AssetParams,
-    page_size: usize,
     page: &mut AssetData,
-) -> Vec<u32> {
-    let matches = params.search.matcher();
-    let lanes: Vec<u32> =
-        (0..space.lane_count()).filter(|&lane| matches(space.lane_name(lane))).collect();
-    let (shown, pager) = pager::loader::numbered(params.page, lanes.len(), page_size, "key");
-    (page.pager, page.has_key_search) = (pager, space.keys.is_some());
-    lanes[shown].to_vec()
+) -> GridLayout {
+    let is_by_axis = keys.has_row_axis();
+    let with_block = |(index, row): (usize, KeyGroup)| {
+        row.lanes.into_iter().map(move |lane| (if is_by_axis { index } else { 0 }, lane))
+    };
+    let lanes: Vec<(usize, u32)> =
+        keys.rows().into_iter().enumerate().flat_map(with_block).collect();
+    let (shown, pager) = pager::loader::numbered(params.page, lanes.len(), TILES_PER_PAGE, "key");
+    (page.pager, page.has_key_search) =
+        (pager, space.keys.is_some() && space.named_axes().is_empty());
+    let blocks = lanes[shown].chunk_by(|one, next| one.0 == next.0);
+    GridLayout::tiles(
+        space,
+        &blocks.map(|block| block.iter().map(|(_, lane)| *lane).collect()).collect::<Vec<_>>(),
+    )
 }
 
 /// The asset's whole life as one strip, on which the part in view is drawn as if it were selected.
 fn minimap(
     viewport: &Viewport,
     space: &PartitionSpace,
-    step_count: u32,
-    lane: Option<u32>,
+    keys: &KeyGroup,
     counter: &StatusCounter,
 ) -> Grid {
     let time = viewport.axis;
-    let whole_life = time.window(0..step_count.into());
+    let whole_life = time.window(viewport.existing.start.into()..viewport.existing.end.into());
     let shortest = shortest_partition_seconds(time);
     let axis = TimelineAxis::new(time.zone(), Some(whole_life), MINIMAP_COLUMNS, shortest);
-    let mut cells = axis.cell_ranges(space, step_count);
-    if let Some(lane) = lane {
-        cells.lanes = lane..lane + 1;
-    }
-    let in_view = cells.count(&Span::new(cells.lanes.start, viewport.in_view.clone()).into());
+    let mut cells = axis.cell_ranges(space, viewport.existing.clone());
+    cells.lanes.clone_from(&keys.lanes);
+    let in_view = cells.count(&Span::new(keys.lanes[0], viewport.in_view.clone()).into());
     let rows = vec![axis.strip(space, &cells, counter.count(&cells), &in_view)];
     Grid { rows, ..axis.add_columns(status_grid(GridShape::Minimap)) }
 }

@@ -1,16 +1,15 @@
 //! The text and the links above an asset's grid.
 
 use infill_core::catalog::{Asset, AssetId, Builder, Graph};
-use infill_core::partition::{PartitionSet, PartitionSpace, Span, quote_key};
+use infill_core::partition::PartitionSet;
 use infill_engine::Mirror;
 use infill_wire::{Status, words};
 
-use super::MOST_KEY_TABS;
+use super::keys::KeyGroup;
 use crate::address::paths;
 use crate::components::selection::Selection;
 use crate::components::wording::{asset_link, by_status};
 use crate::components::{Link, Text, capitalised};
-use crate::pages::asset::data::KeyLayout;
 
 const MOST_NEIGHBOURS_NAMED: usize = 8;
 /// With more ranges than this, a link selects a status by a filter instead of listing its partitions.
@@ -23,6 +22,8 @@ pub fn traits(asset: &Asset) -> Vec<String> {
     facts.extend(how_it_is_built(asset).map(str::to_owned));
     let final_after = asset.spec.final_after.map(|after| words::duration(after.as_secs_f64()));
     facts.extend(final_after.map(|after| format!("final after {after}")));
+    let keep = asset.space.time.as_ref().and_then(|axis| axis.keep_seconds);
+    facts.extend(keep.map(|keep| format!("kept for {}", words::duration(keep as f64))));
     facts
         .extend((!asset.spec.was.is_empty()).then(|| format!("was {}", asset.spec.was.join(", "))));
     facts.iter().map(|fact| capitalised(fact)).collect()
@@ -87,17 +88,14 @@ fn name_neighbours(
     pieces
 }
 
-/// A link for each status that selects the partitions which have it, of the chosen key or of all.
-pub fn status_links(mirror: &Mirror, id: AssetId, lane: Option<u32>) -> Vec<Link> {
+/// A link for each status that selects the partitions which have it, among the keys in view.
+pub fn status_links(mirror: &Mirror, id: AssetId, keys: &KeyGroup) -> Vec<Link> {
     let (graph, state) = (mirror.scheduler.graph(), mirror.scheduler.statuses.of(id));
     let space = &graph.asset(id).space;
-    let (counted, all_of_time) = match lane {
-        Some(lane) => (
-            Span::new(lane, 0..graph.step_count(id)).into(),
-            format!("*|{}", quote_key(space.lane_name(lane))),
-        ),
-        None => (graph.all_partitions(id), "*".to_owned()),
-    };
+    let steps = graph.existing_steps(id);
+    let counted: PartitionSet =
+        keys.lanes.iter().map(|lane| space.span_in(*lane, &steps)).collect();
+    let all_of_time = if keys.key.is_empty() { "*".to_owned() } else { format!("*|{}", keys.key) };
     // No status can have more ranges than these sets together, and this sum is quick to take.
     let sets = [&counted, &state.built, &state.stale, &state.failed];
     let can_list = sets.map(PartitionSet::span_count).iter().sum::<usize>() <= MOST_RANGES_IN_LINK;
@@ -112,28 +110,4 @@ pub fn status_links(mirror: &Mirror, id: AssetId, lane: Option<u32>) -> Vec<Link
         Link::counting(status.into(), count, &changes).enabled_if(count > 0)
     };
     by_status(&mirror.scheduler.statuses.counts(id, &counted)).map(link).into()
-}
-
-/// The tabs for the two layouts and for the keys. Of many keys, only the chosen one has a tab.
-pub fn key_links(space: &PartitionSpace, chosen: Option<u32>, layout: KeyLayout) -> Vec<Link> {
-    if space.keys.is_none() {
-        return Vec::new();
-    }
-    let tab = |label: &str, key: &str, layout: &str| {
-        Link::new(label, &[("key", key), ("layout", layout)])
-    };
-    let mut links = vec![
-        tab("All keys", "", "calendar")
-            .current_if(chosen.is_none() && layout == KeyLayout::Together),
-        tab("Row per key", "", "keys").current_if(layout == KeyLayout::RowPerKey),
-    ];
-    let has_tab = |&lane: &u32| space.lane_count() <= MOST_KEY_TABS || chosen == Some(lane);
-    for lane in (0..space.lane_count()).filter(has_tab) {
-        let key = space.lane_name(lane);
-        // A group tells its links apart by their labels, and a key may be named like one of the above.
-        let is_ambiguous = links.iter().any(|link| link.label == key);
-        let label = if is_ambiguous { format!("“{key}”") } else { key.to_owned() };
-        links.push(tab(&label, key, "").current_if(chosen == Some(lane)));
-    }
-    links
 }

@@ -17,8 +17,8 @@ use crate::pages::asset::data::{AssetParams, KeyLayout};
 /// The part of an asset's time axis that its grid shows.
 pub struct Viewport<'a> {
     pub axis: &'a TimeAxis,
-    /// How many steps the asset has so far, which is at least 1.
-    step_count: u32,
+    /// The steps that the keys in view have, of which there is at least one.
+    pub existing: Range<u32>,
     pub level: &'static ZoomLevel,
     /// The steps in view.
     pub in_view: Range<u32>,
@@ -33,7 +33,7 @@ impl<'a> Viewport<'a> {
     /// else the latest page, unless that would hide the whole selection.
     pub fn new(
         axis: &'a TimeAxis,
-        step_count: u32,
+        existing: Range<u32>,
         params: &AssetParams,
         key_layout: KeyLayout,
         selected: &PartitionSet,
@@ -42,15 +42,9 @@ impl<'a> Viewport<'a> {
         let asked =
             offered.iter().find(|level| level.name.eq_ignore_ascii_case(&params.zoom_level));
         let level = asked.unwrap_or(&offered[offered.len() - 1]);
-        let all = 0..step_count;
-        let mut viewport = Self {
-            axis,
-            step_count,
-            level,
-            in_view: all.clone(),
-            focus: 0,
-            hidden_selection: None,
-        };
+        let all = existing.clone();
+        let mut viewport =
+            Self { axis, existing, level, in_view: all.clone(), focus: 0, hidden_selection: None };
 
         let (page, alignment) = match key_layout {
             KeyLayout::Together => (level.calendar_page, level.row),
@@ -77,20 +71,21 @@ impl<'a> Viewport<'a> {
     /// The step at a date or time. A drag on the minimap gives a range, of which the start counts.
     fn step_named(&self, text: &str) -> Option<u32> {
         let when = TypedTime::parse(text.split("..").next()?).ok()?;
-        Some(self.first_step_from(when.instant(self.axis.zone())).min(self.step_count - 1))
+        Some(self.first_step_from(when.instant(self.axis.zone())).min(self.existing.end - 1))
     }
 
     /// A page may be overfilled by half, since that is better than a second one that is nearly empty.
     fn fits_on(&self, page: TimeUnit) -> bool {
-        self.start_of(self.step_count - 1) - self.start_of(0) <= page.typical_seconds() * 3 / 2
+        self.start_of(self.existing.end - 1) - self.start_of(self.existing.start)
+            <= page.typical_seconds() * 3 / 2
     }
 
     /// About a page of steps that ends with the latest, and starts where an `alignment` does.
     fn latest_page(&self, page: TimeUnit, alignment: TimeUnit) -> Range<u32> {
-        let last = self.step_count - 1;
+        let last = self.existing.end - 1;
         let a_page_earlier = self.start_of(last) - page.typical_seconds();
         let start = alignment.period_end(self.axis.zone(), a_page_earlier);
-        self.first_step_from(start).min(last)..self.step_count
+        self.first_step_from(start).min(last)..self.existing.end
     }
 
     fn page_holding(&self, page: TimeUnit, step: u32) -> Range<u32> {
@@ -99,10 +94,11 @@ impl<'a> Viewport<'a> {
             ..self.first_step_from(page.period_end(zone, instant))
     }
 
-    /// The first step that starts at or after `instant`, or `step_count` if there is none.
+    /// The first step that starts at or after `instant`, or the end of the steps if there is none.
     fn first_step_from(&self, instant: UnixSeconds) -> u32 {
-        let instant = instant.clamp(self.start_of(0), self.start_of(self.step_count));
-        (self.axis.step_at(instant - 1) + 1).clamp(0, self.step_count.into()) as u32
+        let instant =
+            instant.clamp(self.start_of(self.existing.start), self.start_of(self.existing.end));
+        (self.axis.step_at(instant - 1) + 1) as u32
     }
 
     /// The instant at which a step starts.
@@ -167,7 +163,7 @@ impl<'a> Viewport<'a> {
         };
         let pan = |label: &str, step: i64| {
             Link::new(label, &[("at", &self.axis.label(step))])
-                .enabled_if((0..self.step_count.into()).contains(&step))
+                .enabled_if(u32::try_from(step).is_ok_and(|step| self.existing.contains(&step)))
         };
         let to_selection =
             self.hidden_selection.map(|step| pan("Go to the selection", step.into()));

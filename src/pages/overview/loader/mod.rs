@@ -47,10 +47,11 @@ fn draw(mirror: &Mirror, params: &OverviewParams) -> OverviewData {
 
     let zone = &graph.catalog.project.timezone;
     let time_axes = shown.iter().filter_map(|asset| {
-        Some((graph.asset(asset.id).space.time.as_ref()?, graph.step_count(asset.id)))
+        Some((graph.asset(asset.id).space.time.as_ref()?, graph.existing_steps(asset.id)))
     });
-    let all_time =
-        enclosing_window(time_axes.clone().map(|(axis, steps)| axis.window(0..steps.into())));
+    let all_time = enclosing_window(
+        time_axes.clone().map(|(axis, steps)| axis.window(steps.start.into()..steps.end.into())),
+    );
     let in_view = all_time.map(|all_time| time_in_view::window_in_view(zone, all_time, params));
     let shortest = time_axes.map(|(axis, _)| shortest_partition_seconds(axis)).min().unwrap_or(0);
     let axis = TimelineAxis::new(zone, in_view, most_columns(shown.len()), shortest);
@@ -106,7 +107,7 @@ fn strip(
     selected: &PartitionSet,
 ) -> GridRow {
     let asset = mirror.scheduler.graph().asset(*id);
-    let cells = axis.cell_ranges(&asset.space, mirror.scheduler.graph().step_count(*id));
+    let cells = axis.cell_ranges(&asset.space, mirror.scheduler.graph().existing_steps(*id));
     let is_untracked = asset.spec.never_blocks && counts.missing == counts.total;
     GridRow {
         label: asset.spec.name.clone(),

@@ -3,10 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use infill_core::catalog::dbt::{DbtModel, DbtTable, ModelKind};
-use infill_core::catalog::template::PARTITION_VARIABLES;
-use infill_core::catalog::{
-    AssetSpec, Builder, Code, CodePart, Params, TemplateScope, param_variable,
-};
+use infill_core::catalog::template::{PARTITION_VARIABLES, axis_variables};
+use infill_core::catalog::{AssetSpec, Builder, Code, CodePart, TemplateScope, param_variable};
 use infill_core::partition::{Period, TimeAxis, TypedTime};
 use infill_wire::{Error, Result};
 use jiff::tz::TimeZone;
@@ -75,14 +73,19 @@ impl<'a> ModelReader<'a> {
         // Only a microbatch model says which column its partitions are in.
         let can_be_scanned = is_microbatch || !spec.is_partitioned();
         let has_keys = spec.has_keys();
+        let named_axes = spec.named_axes().to_vec();
         let Some(Builder::Dbt(builder)) = &mut spec.builder else { return Ok(spec) };
         let scan = self.scan.as_ref().filter(|_| can_be_scanned);
         spec.scan = spec.scan.or(scan.map(|scan| scan.of_table(self.table_of_model(model))));
         let settings = own
             .read("dbt", |value| value.table_or_shorthand("model", schema::DBT_MODEL))?
             .unwrap_or_default();
-        builder.vars = automatic_vars(model, &own, &spec.params, &written.vars);
-        let scope = TemplateScope { params: &spec.params, has_time: spec.time.is_some() };
+        let scope = TemplateScope {
+            params: &spec.params,
+            has_time: spec.time.is_some(),
+            named_axes: &named_axes,
+        };
+        builder.vars = automatic_vars(model, &own, scope, &written.vars);
         add_declared_vars(builder, &settings, scope, &written.vars)?;
         let runs_tests = settings.read("tests", |value| value.flag())?.unwrap_or(self.runs_tests);
         if runs_tests {
@@ -184,15 +187,17 @@ impl<'a> ModelReader<'a> {
 fn automatic_vars(
     model: &DbtNode,
     own: &Table,
-    params: &Params,
+    scope: TemplateScope,
     vars_read: &BTreeSet<String>,
 ) -> BTreeMap<String, String> {
     let takes_partition = model.kind() == ModelKind::Incremental && own.get("partitions").is_some();
     PARTITION_VARIABLES
         .iter()
+        .map(|name| (*name).to_owned())
+        .chain(axis_variables(scope.named_axes))
         .filter(|_| takes_partition)
-        .map(|name| ((*name).to_owned(), (*name).to_owned()))
-        .chain(params.keys().map(|name| (name.clone(), param_variable(name))))
+        .map(|name| (name.clone(), name))
+        .chain(scope.params.keys().map(|name| (name.clone(), param_variable(name))))
         .filter(|(name, _)| vars_read.contains(name))
         .map(|(name, variable)| (name, format!("{{{{ {variable} }}}}")))
         .collect()

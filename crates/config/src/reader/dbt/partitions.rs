@@ -1,6 +1,7 @@
 //! Which partitions a dbt model can have, and how many of them go into one call of dbt.
 
 use infill_core::catalog::dbt::ModelKind;
+use infill_core::catalog::template::axis_variables;
 use infill_core::catalog::{AssetSpec, Builder};
 use infill_core::partition::{Period, TimeAxis};
 use infill_core::time;
@@ -48,13 +49,25 @@ pub fn check_partitions(
         }
         (ModelKind::Incremental, _, time) => {
             let reads_time = time.is_none() || is_given(&["start", "end", "partition"]);
-            let reads_key = !has_keys || is_given(&["key", "partition"]);
+            // A model that read only its region would rewrite every product of that region.
+            let lacks = |variable: String| {
+                !model.vars.values().any(|template| template.contains(&variable))
+            };
+            let reads_key = match axis_variables(spec.named_axes()).collect::<Vec<_>>() {
+                _ if !has_keys => true,
+                axes if axes.is_empty() => is_given(&["key", "partition"]),
+                axes => {
+                    model.vars.values().any(|template| names_whole_key(template))
+                        || !axes.into_iter().any(lacks)
+                }
+            };
             if reads_time && reads_key {
                 return Ok(());
             }
             Err(setting.error(
                 "would restate nothing, because the model does not read them; filter it by \
-                 var('start_date'), var('end_date') and var('key'), or pass your own with dbt.vars",
+                 var('start_date'), var('end_date') and var('key') or each var('key_AXIS'), or pass your own \
+                 with dbt.vars",
             ))
         }
         _ => Err(setting.error(
@@ -64,10 +77,16 @@ pub fn check_partitions(
     }
 }
 
+fn names_whole_key(template: &str) -> bool {
+    let mut names =
+        template.split(|character: char| !character.is_alphanumeric() && character != '_');
+    names.any(|name| matches!(name, "key" | "partition"))
+}
+
 /// Refuses a time axis with a boundary that falls inside one of dbt's batches.
 fn check_alignment(setting: Setting, time: &TimeAxis, microbatches: &TimeAxis) -> Result<()> {
     let misaligned = (0..=time.max_step_count().min(MAX_BOUNDARIES_CHECKED))
-        .map(|step| time.boundary(step))
+        .flat_map(|step| [time.end_of(step - 1), time.boundary(step)])
         .find(|at| microbatches.boundary(microbatches.step_at(*at)) != *at);
     let Some(boundary) = misaligned else { return Ok(()) };
     Err(setting.error(format!(

@@ -47,7 +47,7 @@ impl ModelReader<'_> {
 
 /// An axis with the shortest period of `axes`, from the earliest of their starts.
 fn finest_covering(axes: &[TimeAxis]) -> Option<TimeAxis> {
-    let calendar = &axes.iter().min_by_key(|axis| axis.typical_seconds())?.calendar;
+    let calendar = axes.iter().min_by_key(|axis| axis.typical_seconds())?.calendar.on_every_day();
     let earliest = axes.iter().map(|axis| axis.boundary(0)).min()?;
     Some(TimeAxis::new(calendar.clone(), calendar.boundary(calendar.floor(earliest)), None, 0))
 }

@@ -5,8 +5,8 @@ pub mod property;
 pub mod random_projects;
 pub mod shapes;
 
-use super::{AssetId, AssetSets, Graph, TimeMapping};
-use crate::partition::{Partition, Span};
+use super::{AssetId, AssetSets, Edge, Graph, TimeMapping};
+use crate::partition::{Partition, PartitionSpace, Span, Window};
 use crate::time::UnixSeconds;
 
 /// How far past an input's last existing step [`naive_inputs`] looks. No generated offset reaches
@@ -68,49 +68,87 @@ pub struct Input {
 /// Finds what `reader` reads by comparing it with every partition of each upstream asset, one pair of
 /// windows and keys at a time. It shares no range arithmetic with [`Graph::follow`].
 pub fn naive_inputs(graph: &Graph, reader: Cell) -> Vec<Input> {
-    let downstream = &graph.asset(reader.asset).space;
     let mut inputs = Vec::new();
     for edge in graph.catalog.inputs(reader.asset) {
         let upstream = &graph.asset(edge.upstream).space;
-        let existing_steps = graph.step_count(edge.upstream);
-        // Windows are only compared if both assets have them. Otherwise all that exists is read.
-        let time_axes = downstream.time.as_ref().zip(upstream.time.as_ref());
-        let steps = time_axes.map_or(existing_steps, |(_, upstream_time)| {
-            upstream_time.max_step_count().min(i64::from(existing_steps) + FUTURE_STEPS) as u32
-        });
-        for partition in upstream.across_lanes(0..steps).partitions() {
-            let windows_overlap = time_axes.is_none_or(|(reader_time, _)| {
-                let step = i64::from(reader.partition.step);
-                let TimeMapping { offsets, unit, is_to_date } = &edge.time;
-                let counted_in = unit.as_ref().unwrap_or(&reader_time.calendar);
-                let own = counted_in.floor(reader_time.boundary(step));
-                let start = counted_in.boundary(own + offsets.first);
-                let end = if *is_to_date {
-                    reader_time.boundary(step + 1)
-                } else {
-                    counted_in.boundary(own + offsets.last + 1)
-                };
-                let window = upstream.window(partition);
-                window.start < end && start < window.end
-            });
-            let keys_match = edge.all_keys
-                || upstream.keys.is_none()
-                || downstream.keys.is_none()
-                || match (
-                    downstream.lane_name(reader.partition.lane),
-                    upstream.lane_name(partition.lane),
-                ) {
-                    ("y", theirs) if !edge.key_mapping.is_empty() => theirs != "y",
-                    (own, theirs) => own == theirs,
-                };
-            if windows_overlap && keys_match {
+        for partition in naive_reads(graph, edge, reader.partition, upstream) {
+            if is_within_reach(graph, edge, upstream.window(partition)) {
+                let exists = partition.step < graph.step_count(edge.upstream);
                 inputs.push(Input {
                     cell: Cell { asset: edge.upstream, partition },
                     stales: edge.stales,
-                    exists: partition.step < existing_steps,
+                    exists,
                 });
             }
         }
     }
     inputs
+}
+
+/// Whether `reader` has a window, and reads an input that has expired.
+pub fn reads_the_expired(graph: &Graph, reader: Cell) -> bool {
+    graph.asset(reader.asset).space.time.is_some()
+        && graph.catalog.inputs(reader.asset).any(|edge| {
+            let upstream = &graph.asset(edge.upstream).space;
+            let reads = naive_reads(graph, edge, reader.partition, upstream);
+            reads.into_iter().any(|input| !is_within_reach(graph, edge, upstream.window(input)))
+        })
+}
+
+/// Whether neither `keep` nor `last` has taken this window of the input from its readers along `edge`.
+pub fn is_within_reach(graph: &Graph, edge: &Edge, window: Window) -> bool {
+    let Some(time) = &graph.asset(edge.upstream).space.time else { return true };
+    let later_steps = (0..graph.step_count(edge.upstream))
+        .filter(|step| time.boundary((*step).into()) >= window.end);
+    time.keep_seconds.is_none_or(|keep| graph.now < window.end + keep)
+        && edge.time.last.is_none_or(|last| later_steps.count() < last as usize)
+}
+
+/// The partitions of `upstream` whose windows and keys `reader` asks for along `edge`, whether they have
+/// expired or are yet to come. `upstream` need not be the space that the graph has for the input.
+pub fn naive_reads(
+    graph: &Graph,
+    edge: &Edge,
+    reader: Partition,
+    upstream: &PartitionSpace,
+) -> Vec<Partition> {
+    let downstream = &graph.asset(edge.downstream).space;
+    // Windows are only compared if both assets have them. Otherwise all that exists is read.
+    let time_axes = downstream.time.as_ref().zip(upstream.time.as_ref());
+    let so_far = upstream.existing_steps(graph.now).end;
+    let steps = time_axes.map_or(so_far, |(_, time)| {
+        time.max_step_count().min(i64::from(so_far) + FUTURE_STEPS) as u32
+    });
+    let read = time_axes.map(|(time, _)| {
+        let step = i64::from(reader.step);
+        let TimeMapping { offsets, unit, is_to_date, .. } = &edge.time;
+        let counted_in = unit.as_ref().unwrap_or(&time.calendar);
+        let own = counted_in.floor(time.boundary(step));
+        let end =
+            if *is_to_date { time.end_of(step) } else { counted_in.end_of(own + offsets.last) };
+        Window { start: counted_in.boundary(own + offsets.first), end }
+    });
+    let value_on = |space: &PartitionSpace, key: &str, axis: &String| {
+        let place = space.named_axes().iter().position(|own| own == axis)?;
+        key.split('|').nth(place).map(str::to_owned)
+    };
+    let is_read = |input: &Partition| {
+        let (own, theirs) = (downstream.lane_name(reader.lane), upstream.lane_name(input.lane));
+        let keys_match = if edge.all_keys || upstream.keys.is_none() || downstream.keys.is_none() {
+            true
+        } else if own == "y" && !edge.key_mapping.is_empty() {
+            theirs == "x" || theirs.starts_with('z')
+        } else if downstream.named_axes().is_empty() || upstream.named_axes().is_empty() {
+            own == theirs
+        } else {
+            let agrees = |axis| {
+                value_on(upstream, theirs, axis)
+                    .is_none_or(|value| Some(value) == value_on(downstream, own, axis))
+            };
+            downstream.named_axes().iter().all(agrees)
+        };
+        let window = upstream.window(*input);
+        keys_match && read.is_none_or(|read| window.start < read.end && read.start < window.end)
+    };
+    upstream.across_lanes(0..steps).partitions().filter(is_read).collect()
 }

@@ -11,7 +11,9 @@ use proptest::sample::select;
 
 use super::instant;
 use super::property::{chance, sometimes, weighted};
-use super::shapes::{AssetShape, DependencyShape, RunSetting, TimeShape, asset, try_graph};
+use super::shapes::{
+    AssetShape, DaysShape, DependencyShape, LifetimeShape, RunSetting, TimeShape, asset, try_graph,
+};
 use crate::catalog::{Graph, Offsets};
 use crate::partition::Period;
 use crate::time::UnixSeconds;
@@ -39,7 +41,7 @@ pub struct ProjectOptions {
     pub loops_across_calendars: bool,
     /// Gives most assets a [`RunSetting`].
     pub run_settings: bool,
-    /// Gives some assets a scan, an open window or a `final_after`.
+    /// Gives some assets a scan, an open window, a `final_after`, a `keep` or a dependency with `last`.
     pub lifecycles: bool,
 }
 
@@ -108,7 +110,15 @@ fn asset_name(index: usize) -> String {
 /// The asset at `index`, with dependencies that [`fit_together`] may still drop.
 fn assets(index: usize, options: ProjectOptions) -> BoxedStrategy<AssetShape> {
     let inputs: Vec<_> = (0..MAX_ASSETS).map(|input| dependencies(index, input)).collect();
-    let keys = weighted(&[(2, vec![]), (1, vec!["x", "y"]), (1, vec!["y", "z"])]);
+    let keys = weighted::<(&[&str], _)>(&[
+        (8, (&[], vec![])),
+        (3, (&[], vec!["x", "y"])),
+        (3, (&[], vec!["y", "z"])),
+        (2, (&["region", "product"], vec!["x|p", "y|p", "y|q"])),
+        (1, (&["region"], vec!["x", "y"])),
+        (1, (&["product"], vec!["p", "q"])),
+    ]);
+    let keys = (keys, sometimes(40, lifetimes()));
     let batch = select(vec![1, 1, 2, 3, MAX_BATCH as u32]);
     let run_setting = sometimes(
         if options.run_settings { 67 } else { 0 },
@@ -127,7 +137,7 @@ fn assets(index: usize, options: ProjectOptions) -> BoxedStrategy<AssetShape> {
             move |(
                 inputs,
                 time,
-                keys,
+                ((axes, keys), lifetime),
                 is_source,
                 batch,
                 run_setting,
@@ -137,7 +147,9 @@ fn assets(index: usize, options: ProjectOptions) -> BoxedStrategy<AssetShape> {
                 final_after_hours,
                 depends_on: inputs.into_iter().flatten().collect(),
                 time,
+                axes,
                 keys,
+                lifetime,
                 is_source,
                 batch,
                 run_setting,
@@ -161,15 +173,42 @@ pub fn starts() -> impl Strategy<Value = &'static str> {
     select(vec!["2024-03-08", "2024-03-07", "2024-03-06"])
 }
 
-fn time_axes(percent_with_open_window: u32) -> impl Strategy<Value = TimeShape> {
+/// 8 March 2024 is a Friday.
+pub fn calendars() -> impl Strategy<Value = DaysShape> {
+    select(vec![
+        DaysShape { has_weekends: false, except: &[], also: &[] },
+        DaysShape { has_weekends: false, except: &[8], also: &[] },
+        DaysShape { has_weekends: false, except: &[12], also: &[10] },
+        DaysShape { has_weekends: true, except: &[7, 11], also: &[] },
+    ])
+}
+
+pub fn lifetimes() -> impl Strategy<Value = LifetimeShape> {
+    select(vec![
+        ["2024-03-09", ""],
+        ["", "2024-03-11"],
+        ["2024-03-08T18:00", "2024-03-12"],
+        ["2024-03-14", ""],
+    ])
+}
+
+pub fn keep_hours() -> impl Strategy<Value = i64> {
+    select(vec![120, 60])
+}
+
+fn time_axes(percent_with_lifecycle: u32) -> impl Strategy<Value = TimeShape> {
     (
         periods(),
         weighted(&[(1, "UTC"), (2, "America/New_York")]),
         starts(),
         sometimes(30, Just("2024-03-12T12:00")),
-        chance(percent_with_open_window),
+        chance(percent_with_lifecycle),
+        sometimes(30, calendars()),
+        sometimes(percent_with_lifecycle, keep_hours()),
     )
-        .prop_map(|(period, zone, start, end, has_open_window)| TimeShape {
+        .prop_map(|(period, zone, start, end, has_open_window, days, keep_hours)| TimeShape {
+            days,
+            keep_hours,
             period,
             zone,
             start,
@@ -188,20 +227,20 @@ fn dependencies(reader: usize, input: usize) -> BoxedStrategy<Option<DependencyS
     };
     let units = select(vec![Period::Day, Period::Minutes(60), Period::Week(Weekday::Monday)]);
     let unit = sometimes(if input < reader { 25 } else { 10 }, (units, chance(33)));
-    let dependency = (offsets, unit, chance(33), chance(33), chance(15)).prop_map(
-        move |([first, last], unit, all_keys, maps_keys, never_stales)| {
+    let dependency = (offsets, unit, sometimes(50, 1..4_u32), chance(33), chance(33), chance(15))
+        .prop_map(move |([first, last], unit, latest, all_keys, maps_keys, never_stales)| {
             let is_to_date = unit.as_ref().is_some_and(|(_, is_to_date)| *is_to_date);
             DependencyShape {
                 asset: asset_name(input),
                 offsets: if is_to_date { Offsets::default() } else { Offsets { first, last } },
                 unit: unit.map(|(unit, _)| unit),
                 is_to_date,
+                last: latest,
                 all_keys,
                 maps_keys: maps_keys && !all_keys,
                 stales: !never_stales,
             }
-        },
-    );
+        });
     sometimes(percent, dependency).boxed()
 }
 
@@ -218,13 +257,17 @@ fn fit_together(assets: &mut [AssetShape], options: ProjectOptions) {
             };
             let is_earlier = input < index;
             dependency.maps_keys &= !reader.keys.is_empty() && !originals[input].keys.is_empty();
+            let may_have_last =
+                options.lifecycles && reader.time.is_none() && originals[input].time.is_some();
+            dependency.last = dependency.last.filter(|_| may_have_last);
             let Some((own, other)) = reader.time.as_ref().zip(originals[input].time.as_ref())
             else {
                 (dependency.offsets, dependency.unit, dependency.is_to_date) = Default::default();
                 return is_earlier;
             };
-            let shares_calendar =
-                own.period == other.period && own.zone == other.zone && dependency.unit.is_none();
+            let shares_calendar = (&own.period, own.zone, own.days)
+                == (&other.period, other.zone, other.days)
+                && dependency.unit.is_none();
             is_earlier || shares_calendar || options.loops_across_calendars
         });
         reader.is_source &= reader.depends_on.is_empty();

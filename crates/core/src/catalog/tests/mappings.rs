@@ -5,9 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::catalog::testing::property::check_property_and_prune;
 use crate::catalog::testing::random_projects::{Project, ProjectOptions, projects};
 use crate::catalog::testing::shapes::{AssetShape, TimeShape, asset, every, graph, try_graph};
-use crate::catalog::testing::{Cell, all_cells, cells_of, instant, naive_inputs};
+use crate::catalog::testing::{
+    Cell, all_cells, cells_of, instant, naive_inputs, reads_the_expired,
+};
 use crate::catalog::{AssetSets, Direction, Graph};
-use crate::partition::Period;
+use crate::partition::{Partition, PartitionSet, Period, Span, Window};
 use crate::time::UnixSeconds;
 
 /// The partitions that are one dependency away from `cell`.
@@ -20,15 +22,91 @@ fn neighbours(graph: &Graph, cell: Cell, direction: Direction) -> Vec<Cell> {
     cells_of(&sets)
 }
 
+/// The key and window of each partition that `shape` has at `now`, found by trying every window of its period.
+fn listed_one_by_one(shape: &AssetShape, now: UnixSeconds) -> Vec<(String, Window)> {
+    let windows: Vec<Window> = shape.time.as_ref().map_or(vec![Window::default()], |time| {
+        let axis = TimeShape { days: None, ..time.clone() }.axis();
+        let exists = |window: &Window| {
+            (if time.has_open_window { window.start } else { window.end }) <= now
+                && time.keep_hours.is_none_or(|hours| now < window.end + hours * 3600)
+        };
+        let window_of =
+            |step: i64| Window { start: axis.boundary(step), end: axis.boundary(step + 1) };
+        (0..axis.max_step_count().min(60)).map(window_of).filter(exists).collect()
+    });
+    let keys = if shape.keys.is_empty() { &[""][..] } else { &shape.keys };
+    let pairs = keys.iter().flat_map(|key| windows.iter().map(move |window| (*key, *window)));
+    pairs
+        .filter(|(key, window)| shape.admits(key, *window))
+        .map(|(key, window)| (key.to_owned(), window))
+        .collect()
+}
+
+#[test]
+fn the_partitions_that_exist_are_those_that_calendars_lifetimes_and_keep_leave() {
+    let projects = projects(ProjectOptions { lifecycles: true, ..ProjectOptions::default() });
+    check_property_and_prune(60, projects, Project::pruned, |Project { assets, graph }| {
+        // These hours reach from before the weekend to the Monday after the next.
+        for now in (-120..140).step_by(13).map(|hours| graph.now + hours * 3600) {
+            let graph = Graph::new(graph.catalog.clone(), now);
+            for shape in assets {
+                let id = graph.catalog.find(&shape.name).unwrap();
+                let (space, all) = (&graph.asset(id).space, graph.all_partitions(id));
+                let describe = |partition: Partition| {
+                    (space.lane_name(partition.lane).to_owned(), space.window(partition))
+                };
+                assert_eq!(
+                    all.partitions().map(describe).collect::<Vec<_>>(),
+                    listed_one_by_one(shape, now)
+                );
+
+                let every_third: PartitionSet =
+                    all.partitions().step_by(3).map(Span::from).collect();
+                for set in [all, every_third].iter().filter(|set| !set.is_empty()) {
+                    assert_eq!(&graph.select(&[id], &space.selection(set)).unwrap().sets[0].1, set);
+                    let stored = space.to_stored_spans(set);
+                    assert_eq!(
+                        &stored
+                            .iter()
+                            .flat_map(|span| space.restore(span))
+                            .collect::<PartitionSet>(),
+                        set
+                    );
+                    assert_eq!(
+                        &stored
+                            .iter()
+                            .flat_map(|span| space.restore_nearest(span))
+                            .collect::<PartitionSet>(),
+                        set
+                    );
+                }
+            }
+        }
+    });
+}
+
 #[test]
 fn the_two_directions_are_inverse_and_match_a_pairwise_comparison() {
-    let projects = projects(ProjectOptions::default());
-    check_property_and_prune(100, projects, Project::pruned, |Project { graph, .. }| {
+    let projects = projects(ProjectOptions { lifecycles: true, ..ProjectOptions::default() });
+    check_property_and_prune(200, projects, Project::pruned, |Project { graph, .. }| {
         // Each set holds pairs of an input and its reader.
         let mut expected = BTreeSet::new();
         let mut found_going_up = BTreeSet::new();
         let mut found_going_down = BTreeSet::new();
         for cell in all_cells(graph) {
+            let edges = || graph.catalog.inputs(cell.asset);
+            let alone = cell.partition.into();
+            let waits = edges().any(|edge| graph.reading_the_future(edge, &alone).is_some());
+            assert_eq!(
+                waits,
+                naive_inputs(graph, cell).iter().any(|input| !input.exists),
+                "{}",
+                cell.describe(graph)
+            );
+            let is_too_late =
+                edges().any(|edge| !graph.reading_the_expired(edge, &alone).is_empty());
+            assert_eq!(is_too_late, reads_the_expired(graph, cell), "{}", cell.describe(graph));
+
             let existing = naive_inputs(graph, cell).into_iter().filter(|input| input.exists);
             expected.extend(existing.map(|input| (input.cell, cell)));
             let inputs = neighbours(graph, cell, Direction::Up);

@@ -1,38 +1,21 @@
-//! Cuts a selection into terms, and reads and writes their keys.
+//! Cuts a selection into terms, and those into their parts.
 
 use infill_wire::{Error, Result, words};
 
-use crate::partition::PartitionSpace;
+use super::keys::KeyFilter;
 
-/// One term of a selection: `head`, or `head|key`.
-pub struct Term {
+/// One term of a selection: `head`, or `head|key`, where a key may itself have bars.
+pub struct Term<'a> {
     /// The term as it was typed, shortened for use in messages.
     pub text: String,
     /// What comes before any bar. Whether it is a time or a key depends on the assets.
-    pub head: String,
-    /// What comes after the bar.
-    pub key: Option<KeyPattern>,
-}
-
-/// A key, or a glob over keys.
-pub struct KeyPattern {
-    /// The key or glob, without any quotes around it.
-    pub text: String,
-    /// It was in double quotes, so it is never a glob.
-    quoted: bool,
-}
-
-/// Spells `key` for a selection: in double quotes if any of it could be taken for syntax.
-pub fn quote_key(key: &str) -> String {
-    if key.contains([',', '|', '*', '"', '[', '?']) || key.contains("..") || key.trim() != key {
-        format!("\"{}\"", key.replace('"', "\"\""))
-    } else {
-        key.to_owned()
-    }
+    pub head: &'a str,
+    /// What comes after the first bar.
+    pub key: Option<KeyFilter<'a>>,
 }
 
 /// Cuts a selection into its terms. Only a blank selection has none.
-pub fn parse(text: &str) -> Result<Vec<Term>> {
+pub fn parse(text: &str) -> Result<Vec<Term<'_>>> {
     if text.matches('"').count() % 2 == 1 {
         return Err(Error::invalid(format!(
             "`{}` has a quote that is never closed; inside quotes, write a quote twice",
@@ -51,22 +34,14 @@ pub fn parse(text: &str) -> Result<Vec<Term>> {
     Ok(terms)
 }
 
-fn parse_term(text: &str) -> Result<Term> {
+fn parse_term(text: &str) -> Result<Term<'_>> {
     let shown = words::shorten(text, 80);
-    let (head, key) = match split_outside_quotes(text, &['|'])[..] {
-        [head] => (head, None),
-        [head, key] if !key.is_empty() => (head, Some(KeyPattern::new(key))),
-        [_, _] => {
-            return Err(Error::invalid(format!("`{shown}` has no key after its bar; add one")));
-        }
-        _ => {
-            return Err(Error::invalid(format!(
-                "`{shown}` has more than one bar; write a range as 2013-03-01..2013-03-10|EWR, \
-                 and put a key that holds a bar in double quotes"
-            )));
-        }
-    };
-    Ok(Term { text: shown, head: head.to_owned(), key })
+    let mut parts = split_outside_quotes(text, &['|']);
+    let head = parts.remove(0);
+    if parts.contains(&"") {
+        return Err(Error::invalid(format!("`{shown}` has no key after its bar; add one")));
+    }
+    Ok(Term { text: shown, head, key: (!parts.is_empty()).then_some(KeyFilter { parts }) })
 }
 
 /// Splits `text` at each separator that is not within double quotes, and trims the pieces.
@@ -79,35 +54,10 @@ fn split_outside_quotes<'a>(text: &'a str, separators: &[char]) -> Vec<&'a str> 
     pieces.map(str::trim).collect()
 }
 
-impl Term {
-    /// The term read as a key, if it has no bar.
-    pub fn bare_key(&self) -> Option<KeyPattern> {
-        self.key.is_none().then(|| KeyPattern::new(&self.head))
-    }
-}
-
-impl KeyPattern {
-    fn new(text: &str) -> Self {
-        match text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
-            Some(inner) => Self { text: inner.replace("\"\"", "\""), quoted: true },
-            None => Self { text: text.to_owned(), quoted: false },
-        }
-    }
-
-    pub fn is_everything(&self) -> bool {
-        !self.quoted && self.text == "*"
-    }
-
-    /// The lanes of `space` whose keys match. A star always makes a glob, but `?` and `[` do so
-    /// only if no key is spelled exactly that way.
-    pub fn lanes(&self, space: &PartitionSpace) -> Vec<u32> {
-        let exact = space.lane_of(&self.text);
-        let is_glob =
-            self.text.contains('*') || (exact.is_none() && self.text.contains(['?', '[']));
-        if self.quoted || !is_glob {
-            return exact.into_iter().collect();
-        }
-        let Ok(glob) = glob::Pattern::new(&self.text) else { return Vec::new() };
-        (0..space.lane_count()).filter(|lane| glob.matches(space.lane_name(*lane))).collect()
+impl Term<'_> {
+    /// The whole term read as a key, as it is for an asset without time.
+    pub fn as_key(&self) -> KeyFilter<'_> {
+        let rest = self.key.iter().flat_map(|key| &key.parts);
+        KeyFilter { parts: [self.head].into_iter().chain(rest.copied()).collect() }
     }
 }

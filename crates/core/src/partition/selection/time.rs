@@ -60,7 +60,8 @@ impl TimeRange {
     /// The steps of `axis` that exist at `now` and overlap the range. Fails if the range is
     /// reversed, or if a clock change skipped one of its ends or made it ambiguous.
     pub fn steps(&self, axis: &TimeAxis, now: UnixSeconds) -> Result<MatchedSteps> {
-        let step_count = i64::from(axis.step_count(now));
+        let existing = axis.existing_steps(now);
+        let (oldest, step_count) = (i64::from(existing.start), i64::from(existing.end));
         let wanted = match self {
             Self::Last(length) => {
                 let start = time::timestamp(now)
@@ -83,13 +84,14 @@ impl TimeRange {
                         "the range is reversed: it ends before it starts; put the earlier date first",
                     ));
                 }
-                first.map_or(0, |first| first.steps.start)
+                first.map_or(oldest, |first| first.steps.start)
                     ..last.map_or(step_count, |last| last.steps.end)
             }
         };
-        let existing =
-            wanted.start.clamp(0, step_count) as u32..wanted.end.clamp(0, step_count) as u32;
-        let was_cut = wanted.start < 0 || wanted.end > step_count || wanted.start >= step_count;
+        let clamp = |step: i64| step.clamp(oldest, step_count) as u32;
+        let existing = clamp(wanted.start)..clamp(wanted.end);
+        let was_cut =
+            wanted.start < oldest || wanted.end > step_count || wanted.start >= step_count;
         Ok(MatchedSteps { existing, was_cut: was_cut && *self != Self::ALL })
     }
 }

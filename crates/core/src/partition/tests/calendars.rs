@@ -82,7 +82,7 @@ fn windows_tile_with_no_gap_or_overlap() {
 #[test]
 fn every_key_is_distinct_and_parses_back_to_its_partition() {
     check_property(300, axes_around_clock_changes(), |axis| {
-        let space = PartitionSpace { time: Some(axis.axis()), keys: None };
+        let space = PartitionSpace::new(Some(axis.axis()), None);
         let target = SelectionTarget { name: "a", space: &space };
         for partition in (0..40).map(|step| Partition { lane: 0, step }) {
             let key = space.key(partition);

@@ -106,7 +106,10 @@ pub fn chosen_cells(
                 .collect(),
             _ => graph.all_partitions(asset).partitions().collect(),
         };
-        cells.extend(partitions.into_iter().map(|partition| Cell { asset, partition }));
+        let exists = |partition: &Partition| graph.asset(asset).space.exists(*partition, graph.now);
+        cells.extend(
+            partitions.into_iter().filter(exists).map(|partition| Cell { asset, partition }),
+        );
     }
     cells.into_iter().collect()
 }

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use infill_wire::{BackfillId, Request, RunId, Status, WorkerId};
 
 use super::LivingProject;
+use super::layout::Layout;
 use super::steps::Fate;
 use super::warehouse::{Origin, Rows};
 use crate::catalog::testing::{Cell, cells_of};
@@ -24,6 +25,8 @@ struct RunInFlight {
     id: RunId,
     /// In order of time, each with what there was to build it from when the run began.
     cells: Vec<(Cell, Origin)>,
+    /// The project when it began. Its partitions may expire before it ends.
+    layout: Rc<Layout>,
 }
 
 impl LivingProject {
@@ -70,7 +73,11 @@ impl LivingProject {
                 let overwrites_final = cells.iter().any(|cell| self.is_final(*cell));
                 assert!(may_reopen || !overwrites_final, "a final partition was rebuilt");
                 let cells = cells.into_iter().map(|cell| (cell, self.origin(cell, saw.clone())));
-                in_flight.push_back(RunInFlight { id: claim.id, cells: cells.collect() });
+                in_flight.push_back(RunInFlight {
+                    id: claim.id,
+                    cells: cells.collect(),
+                    layout: self.layout.clone(),
+                });
             }
             let Some(run) = in_flight.pop_front() else {
                 let backfill = &self.scheduler.backfills[&backfill];
@@ -94,22 +101,22 @@ impl LivingProject {
     fn end_run(&mut self, run: RunInFlight, fate: Fate) {
         let cells: Vec<Cell> = run.cells.iter().map(|(cell, _)| *cell).collect();
         let mut written = Vec::new();
-        for cell in self.in_order_of_reading(&cells) {
+        for cell in run.layout.in_order_of_reading(&cells) {
             let mut origin = run.cells.iter().find(|(other, _)| *other == cell).unwrap().1.clone();
             // A command also sees what it has itself written so far.
             if !written.is_empty() {
                 Rc::make_mut(&mut origin.saw).extend(written.iter().copied());
             }
-            let location = self.layout.locations[&cell];
+            let location = run.layout.locations[&cell];
             let rows = match fate {
-                Fate::Built | Fate::BuiltSlowly => origin.derive_rows(location, &self.layout),
+                Fate::Built | Fate::BuiltSlowly => origin.derive_rows(location, &run.layout),
                 Fate::Failed | Fate::Interrupted => Rows::HalfWritten,
             };
             written.push((location, rows));
             self.warehouse.write(location, rows, Some(origin));
         }
 
-        let outcome = |cell: &Cell| match self.warehouse.rows(self.layout.locations[cell]) {
+        let outcome = |cell: &Cell| match self.warehouse.rows(run.layout.locations[cell]) {
             Rows::Whole(rows) => PartitionOutcome::with_data(Some(rows.to_string())),
             Rows::Nothing => {
                 PartitionOutcome::Materialized { data_version: None, content: Content::Empty }
@@ -130,18 +137,5 @@ impl LivingProject {
                 .map(|time| ScanRecord { fingerprint: ScanFingerprint(time), recorded_at });
             self.store.set_sighting(self.scheduler.graph().asset(cell.asset), cell.partition, seen);
         }
-    }
-
-    /// `cells`, each after those of them that it reads.
-    pub(super) fn in_order_of_reading(&self, cells: &[Cell]) -> Vec<Cell> {
-        let (mut waiting, mut ordered) = (cells.to_vec(), Vec::new());
-        while !waiting.is_empty() {
-            let is_ready = |cell: &Cell| {
-                let mut inputs = self.layout.inputs(self.layout.locations[cell]);
-                inputs.all(|input| !waiting.contains(&self.layout.cells[&input]))
-            };
-            ordered.push(waiting.remove(waiting.iter().position(is_ready).unwrap()));
-        }
-        ordered
     }
 }

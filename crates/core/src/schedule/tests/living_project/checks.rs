@@ -7,7 +7,8 @@ use infill_wire::{Cause, Status};
 use super::LivingProject;
 use super::layout::Location;
 use super::warehouse::{Origin, Rows};
-use crate::catalog::testing::Cell;
+use crate::catalog::testing::{Cell, reads_the_expired};
+use crate::catalog::{Edge, Offsets};
 use crate::status::Statuses;
 
 pub type StatusesByLocation = BTreeMap<Location, (Status, Option<Cause>)>;
@@ -47,7 +48,12 @@ impl LivingProject {
         } else if let Some(input) = inputs.iter().find(|input| self.is_behind(origin, **input)) {
             Some(format!("it is out of date against {input:?}"))
         } else {
-            let lost = origin.debts.iter().find(|input| !inputs.contains(input))?;
+            let muted = self.shape(cell).depends_on.iter().filter(|input| !input.stales);
+            let muted: Vec<_> = muted.map(|input| self.tables[&input.asset]).collect();
+            let lost = origin
+                .debts
+                .iter()
+                .find(|input| !inputs.contains(input) && !muted.contains(&input.table))?;
             Some(format!("it was out of date against {lost:?} when an edit took that away"))
         }
     }
@@ -63,7 +69,8 @@ impl LivingProject {
     pub(super) fn is_final(&self, cell: Cell) -> bool {
         let (shape, end) = (self.shape(cell), self.layout.locations[&cell].end);
         let final_at = shape.final_after_hours.map(|hours| end + hours as i64 * 3600);
-        shape.time.is_some() && final_at.is_some_and(|final_at| final_at <= self.graph().now.0)
+        (shape.time.is_some() && final_at.is_some_and(|final_at| final_at <= self.graph().now.0))
+            || reads_the_expired(self.graph(), cell)
     }
 
     pub(super) fn statuses_by_location(&self) -> StatusesByLocation {
@@ -72,6 +79,65 @@ impl LivingProject {
             (*location, (self.status(*cell), cause))
         };
         self.layout.cells.iter().map(entry).collect()
+    }
+
+    pub(super) fn reads_by_location(&self) -> BTreeMap<Location, Vec<Location>> {
+        self.layout
+            .cells
+            .keys()
+            .map(|reader| (*reader, self.layout.inputs(*reader).collect()))
+            .collect()
+    }
+
+    /// Compares today's reads with those from before an edit. What has lost or gained rows must be stale,
+    /// and what reads just what it did must not be stale as `inputs`, unless its offsets count over a gap.
+    pub(super) fn check_staleness_follows_reads(
+        &self,
+        statuses: &StatusesByLocation,
+        reads: &BTreeMap<Location, Vec<Location>>,
+    ) {
+        let today = self.statuses_by_location();
+        for (reader, inputs) in self.reads_by_location() {
+            let Some(old_inputs) =
+                reads.get(&reader).filter(|_| statuses[&reader].0 == Status::Materialized)
+            else {
+                continue;
+            };
+            let cell = self.layout.cells[&reader];
+            let with_rows = |inputs: &[Location]| {
+                Vec::from_iter(
+                    inputs
+                        .iter()
+                        .copied()
+                        .filter(|input| self.warehouse.rows(*input) != Rows::Nothing),
+                )
+            };
+            if with_rows(old_inputs) != with_rows(&inputs) {
+                assert_eq!(
+                    today[&reader].0,
+                    Status::Stale,
+                    "{} reads other rows",
+                    cell.describe(self.graph())
+                );
+            }
+            let is_plain = |edge: &Edge| {
+                edge.time.offsets == Offsets::default()
+                    && self.graph().asset(edge.upstream).space.keys.is_none()
+            };
+            // A reader without time cannot tell whether it was built before the input's next day was due.
+            if *old_inputs == inputs
+                && self.shape(cell).time.is_some()
+                && !inputs.is_empty()
+                && self.graph().catalog.inputs(cell.asset).all(is_plain)
+            {
+                assert_ne!(
+                    today[&reader].1,
+                    Some(Cause::Inputs),
+                    "{} reads the same",
+                    cell.describe(self.graph())
+                );
+            }
+        }
     }
 
     pub(super) fn check_statuses_are_as(&self, before: &StatusesByLocation) {

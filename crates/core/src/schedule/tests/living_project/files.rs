@@ -65,7 +65,7 @@ impl LivingProject {
         }
         for cell in by_asset
             .into_iter()
-            .flat_map(|cells| self.in_order_of_reading(cells))
+            .flat_map(|cells| self.layout.in_order_of_reading(cells))
             .collect::<Vec<_>>()
         {
             let location = self.layout.locations[&cell];

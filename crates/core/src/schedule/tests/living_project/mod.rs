@@ -13,19 +13,21 @@ mod store;
 mod warehouse;
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use infill_wire::{Mark, Status};
 use proptest::collection::vec;
+use proptest::strategy::Just;
 
 use self::layout::{Layout, Location, Table};
-use self::steps::{Edit, Step, steps};
+use self::steps::{Edit, Step, edits_of_masks, steps};
 use self::store::Store;
 use self::warehouse::{Origin, Rows, Snapshot, Warehouse};
 use super::scenario::{PartitionChoice, check_scenarios, chosen_cells};
 use super::{empty_scheduler, mark_cells};
 use crate::catalog::Graph;
 use crate::catalog::testing::property::chance;
-use crate::catalog::testing::random_projects::{Project, ProjectOptions, projects};
+use crate::catalog::testing::random_projects::{Project, ProjectOptions, asset_choices, projects};
 use crate::catalog::testing::shapes::{AssetShape, try_graph};
 use crate::catalog::testing::{Cell, cells_of, sets_of};
 use crate::schedule::{ENGINE, SchedulerState};
@@ -45,6 +47,21 @@ fn no_edit_scan_or_passing_of_time_turns_wrong_data_green_and_plans_settle() {
     });
 }
 
+#[test]
+fn an_edit_of_days_or_lifetimes_makes_stale_the_readers_whose_inputs_it_changes() {
+    let edits = vec((asset_choices(), edits_of_masks()), 1..4);
+    check_scenarios(150, projects(ProjectOptions::default()), Just(()), edits, |scenario| {
+        let mut project = LivingProject::new(&scenario.project);
+        for (asset, edit) in &scenario.steps {
+            project.catch_up();
+            project.save();
+            let (statuses, reads) = (project.statuses_by_location(), project.reads_by_location());
+            project.edit(asset.index_in(&project.assets), edit);
+            project.check_staleness_follows_reads(&statuses, &reads);
+        }
+    });
+}
+
 /// The real rules and the data, which go through the same steps.
 struct LivingProject {
     assets: Vec<AssetShape>,
@@ -52,7 +69,7 @@ struct LivingProject {
     store: Store,
     /// The table of every name that an asset has had.
     tables: BTreeMap<String, Table>,
-    layout: Layout,
+    layout: Rc<Layout>,
     warehouse: Warehouse,
 }
 
@@ -63,10 +80,10 @@ impl LivingProject {
             scheduler: empty_scheduler(graph.clone()),
             store: Store::default(),
             tables: BTreeMap::new(),
-            layout: Layout::default(),
+            layout: Rc::default(),
             warehouse: Warehouse::default(),
         };
-        project.store.record_edit(graph);
+        project.store.record_edit(graph, &[]);
         project.load(graph.clone());
         project
     }
@@ -118,9 +135,10 @@ impl LivingProject {
         Origin {
             code: self.graph().asset(cell.asset).spec.version.clone(),
             window_was_open: self.graph().now.0 < location.end,
+            days: self.shape(cell).time.as_ref().and_then(|time| time.days),
             saw,
             declared_inputs: self.layout.possible_inputs[&location].clone(),
-            input_keys: self.layout.input_keys[&location.table].clone(),
+            input_shapes: self.layout.input_shapes[&location.table].clone(),
             debts: Default::default(),
         }
     }
@@ -194,7 +212,7 @@ impl LivingProject {
     /// A project that is refused never reaches the store, so such an edit does nothing.
     fn replace_assets(&mut self, assets: Vec<AssetShape>) {
         let Ok(graph) = try_graph(&assets, self.graph().now) else { return };
-        let is_undo = self.store.record_edit(&graph);
+        let is_undo = self.store.record_edit(&graph, &[]);
         if !is_undo {
             self.settle_debts();
         }
@@ -208,9 +226,15 @@ impl LivingProject {
         for (reader, inputs) in &self.layout.possible_inputs {
             let data = self.warehouse.data.get(reader).or(self.warehouse.set_aside.get(reader));
             if let Some(origin) = data.and_then(|data| data.origin.as_ref()) {
-                debts.extend(
-                    inputs.iter().map(|input| ((*reader, *input), self.is_behind(origin, *input))),
-                );
+                // On other days its offsets reach inputs that the data was never meant to read.
+                let days =
+                    self.shape(self.layout.cells[reader]).time.as_ref().and_then(|time| time.days);
+                let is_stepped_over = |input: &Location| {
+                    days != origin.days && !origin.declared_inputs.contains(input)
+                };
+                let is_owed =
+                    |input: &Location| self.is_behind(origin, *input) && !is_stepped_over(input);
+                debts.extend(inputs.iter().map(|input| ((*reader, *input), is_owed(input))));
             }
         }
         for (reader, origin) in self.warehouse.origins_mut() {
@@ -230,23 +254,42 @@ impl LivingProject {
             self.tables.entry(asset.name.clone()).or_insert(unused);
         }
         self.scheduler.statuses = self.store.load(&graph);
-        self.layout = Layout::new(&self.assets, &graph, &self.tables);
+        self.layout = Rc::new(Layout::new(&self.assets, &graph, &self.tables));
         // Declaring a dependency says that the code has read it all along, with the keys that it has.
         for (location, origin) in self.warehouse.origins_mut() {
-            for (input, keys) in self.layout.input_keys.get(&location.table).into_iter().flatten() {
-                origin.input_keys.entry(*input).or_insert_with(|| keys.clone());
+            for (input, shape) in
+                self.layout.input_shapes.get(&location.table).into_iter().flatten()
+            {
+                origin.input_shapes.entry(*input).or_insert_with(|| shape.clone());
             }
         }
     }
 
     fn pass_time(&mut self, hours: i64) {
-        self.scheduler.set_now(self.graph().now + hours * 3600);
-        self.layout = Layout::new(&self.assets, self.scheduler.graph(), &self.tables);
+        let (catalog, slid_at) = (self.graph().catalog.clone(), self.graph().slid_at);
+        let later = Graph::new(catalog.clone(), self.graph().now + hours * 3600);
+        self.save();
+        if later.slid_at != slid_at {
+            // What counts is what is stale now, in the project as it would be had nothing slid.
+            let unslid = Graph::with_slides_until(catalog, later.now, slid_at);
+            let statuses =
+                std::mem::replace(&mut self.scheduler.statuses, self.store.load(&unslid));
+            self.settle_debts();
+            self.scheduler.statuses = statuses;
+            let runs: Vec<_> = self.scheduler.runs.values().cloned().collect();
+            self.store.record_edit(&later, &runs);
+        }
+        self.scheduler.set_now(later.now);
+        // As in the engine, the statuses are read afresh only if the slide has left notes.
+        if self.store.has_been_rewritten() {
+            self.scheduler.statuses = self.store.load(&later);
+        }
+        self.layout = Rc::new(Layout::new(&self.assets, self.scheduler.graph(), &self.tables));
     }
 
     /// The file of a partition, if its asset is scanned and it has one.
     fn file_time(&self, cell: Cell) -> Option<i64> {
-        let data = self.warehouse.data.get(&self.layout.locations[&cell])?;
+        let data = self.warehouse.data.get(self.layout.locations.get(&cell)?)?;
         (self.shape(cell).is_scanned && data.rows != Rows::Nothing).then_some(data.written_at)
     }
 }

@@ -6,15 +6,23 @@ use proptest::sample::select;
 
 use crate::catalog::Offsets;
 use crate::catalog::testing::property::{chance, sometimes, weighted};
-use crate::catalog::testing::random_projects::{AssetChoice, asset_choices, periods, starts};
-use crate::catalog::testing::shapes::{AssetShape, DependencyShape};
+use crate::catalog::testing::random_projects::{
+    AssetChoice, asset_choices, calendars, keep_hours, lifetimes, periods, starts,
+};
+use crate::catalog::testing::shapes::{AssetShape, DaysShape, DependencyShape, LifetimeShape};
 use crate::partition::Period;
 use crate::schedule::tests::scenario::{
     PartitionChoice, RequestChoice, partition_choices, request_choices,
 };
 
-/// Every key that an asset can have.
-pub const ALL_KEYS: [&str; 3] = ["x", "y", "z"];
+/// Every key that an asset with these axes can have.
+pub fn possible_keys(asset: &AssetShape) -> [&'static str; 3] {
+    match asset.axes {
+        [_, _] => ["x|p", "y|p", "y|q"],
+        ["product"] => ["p", "q", "r"],
+        _ => ["x", "y", "z"],
+    }
+}
 
 #[derive(Clone, Debug)]
 pub enum Step {
@@ -79,7 +87,15 @@ pub enum Edit {
     },
     MoveStart(&'static str),
     ChangePeriod(Period),
-    AddOrRemoveKey(&'static str),
+    /// The key is given by its place among those that are possible.
+    AddOrRemoveKey(usize),
+    SetDays(Option<DaysShape>),
+    SetLifetime(Option<LifetimeShape>),
+    SetKeep {
+        hours: Option<i64>,
+    },
+    /// Sets it on each dependency that can have it.
+    SetLast(Option<u32>),
     SetFinalAfter {
         hours: Option<u64>,
     },
@@ -110,7 +126,22 @@ impl Edit {
                     asset.depends_on.remove(position);
                 }
             }
-            (Self::AddOrRemoveKey(key), _) => {
+            (Self::SetLifetime(lifetime), _) => asset.lifetime = lifetime,
+            (Self::SetLast(last), None) => {
+                let timed: Vec<String> = assets
+                    .iter()
+                    .filter(|input| input.time.is_some())
+                    .map(|input| input.name.clone())
+                    .collect();
+                let dependencies = assets[index].depends_on.iter_mut();
+                dependencies
+                    .filter(|input| timed.contains(&input.asset))
+                    .for_each(|input| input.last = last);
+            }
+            (Self::SetDays(days), Some(time)) => time.days = days,
+            (Self::SetKeep { hours }, Some(time)) => time.keep_hours = hours,
+            (Self::AddOrRemoveKey(place), _) => {
+                let key = possible_keys(asset)[place];
                 if !asset.keys.contains(&key) && !asset.keys.is_empty() {
                     asset.keys.push(key);
                     asset.keys.sort_unstable();
@@ -122,7 +153,7 @@ impl Edit {
             (Self::MoveStart(start), Some(time)) => time.start = start,
             (Self::ChangePeriod(period), Some(time)) => time.period = period,
             (Self::ToggleOpenWindow, Some(time)) => time.has_open_window ^= true,
-            (_, None) => {}
+            (_, None) | (Self::SetLast(_), Some(_)) => {}
         }
     }
 }
@@ -193,9 +224,20 @@ fn edits() -> impl Strategy<Value = Edit> {
         2 => (0..4_usize).prop_map(|position| Edit::DropDependency { position }),
         2 => starts().prop_map(Edit::MoveStart),
         2 => periods().prop_map(Edit::ChangePeriod),
-        4 => select(ALL_KEYS.to_vec()).prop_map(Edit::AddOrRemoveKey),
+        4 => (0..3_usize).prop_map(Edit::AddOrRemoveKey),
+        5 => edits_of_masks(),
+        1 => sometimes(70, keep_hours()).prop_map(|hours| Edit::SetKeep { hours }),
+        1 => sometimes(70, 1..4_u32).prop_map(Edit::SetLast),
         1 => sometimes(70, select(vec![72, 24])).prop_map(|hours| Edit::SetFinalAfter { hours }),
         1 => Just(Edit::ToggleOpenWindow),
+    ]
+}
+
+/// Edits of an asset's days, or of the lifetime of its keys.
+pub fn edits_of_masks() -> impl Strategy<Value = Edit> {
+    prop_oneof![
+        sometimes(80, calendars()).prop_map(Edit::SetDays),
+        sometimes(80, lifetimes()).prop_map(Edit::SetLifetime),
     ]
 }
 

@@ -2,13 +2,13 @@
 //! steps as `edits.rs` in the engine.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::catalog::{Asset, AssetId, Direction, Graph, Outline};
 use crate::partition::{Partition, PartitionMap, Window};
+use crate::schedule::Claim;
 use crate::status::{
     Fact, FactChange, NewDefinition, ScanRecord, ScanRecords, Setbacks, Statuses, StoredDefinitions,
 };
@@ -30,6 +30,7 @@ pub struct Store {
     outline: Outline,
     earlier_outline: Outline,
     written_since_edit: BTreeSet<String>,
+    is_rewritten: bool,
 }
 
 fn stored(asset: &Asset, partition: Partition) -> StoredPartition {
@@ -99,6 +100,11 @@ impl Store {
         statuses
     }
 
+    /// Whether an edit has changed any fact since this was last asked.
+    pub fn has_been_rewritten(&mut self) -> bool {
+        std::mem::take(&mut self.is_rewritten)
+    }
+
     /// Nothing may be stored under the `new` name yet.
     pub fn rename(&mut self, old: &str, new: &str) {
         self.earlier_outline = self.outline.clone();
@@ -120,15 +126,14 @@ impl Store {
     }
 
     /// Notes what the edit that leads to `after` would hide, and takes that as the project. Returns
-    /// whether the edit only undoes the last one, before anything came of that.
-    pub fn record_edit(&mut self, after: &Graph) -> bool {
-        let (outline, mut is_undo) = (Outline::of(&after.catalog), false);
+    /// whether the edit changes nothing, or only undoes the last one before anything came of that.
+    pub fn record_edit(&mut self, after: &Graph, runs: &[Claim]) -> bool {
+        let (outline, mut is_undo) = (Outline::of(after), false);
         if outline == self.outline {
-            return false;
+            return true;
         }
         if !self.outline.keeps_its_shape_in(&outline) {
-            let catalog = self.outline.to_catalog(&self.key_lists).unwrap();
-            let before = Graph::new(Arc::new(catalog), after.now);
+            let before = self.outline.to_graph(&self.key_lists, after.now).unwrap();
             let has_notes = |name: &str| {
                 let mut facts = self.facts.get(name).into_iter().flat_map(BTreeMap::values);
                 facts.any(|fact| !fact.setbacks().doubts.lost_inputs.is_empty())
@@ -139,10 +144,12 @@ impl Store {
                     .still_exposed_at_undo(&exposed, |name| self.written_since_edit.contains(name));
                 is_undo = exposed.is_empty();
             }
-            let changes = self.load_assets(&before, &exposed).note_lost_inputs(after, &[]);
+            let runs: Vec<_> = runs.iter().filter_map(|claim| claim.at_edit(&before)).collect();
+            let changes = self.load_assets(&before, &exposed).note_lost_inputs(after, &runs);
+            self.is_rewritten |= !changes.is_empty();
             self.save_facts(&before, changes);
         }
-        for asset in self.outline.assets_with_new_keyed_inputs(&after.catalog) {
+        for asset in self.outline.assets_with_new_inputs(&after.catalog) {
             let name = &after.asset(asset).spec.name;
             for stored in self.definitions.iter_mut().filter(|stored| stored.asset == *name) {
                 stored.definition.add_new_inputs(&after.catalog, asset);

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
 
-use super::layout::{InputKeys, Layout, Location};
+use super::layout::{InputShapes, Layout, Location};
+use crate::catalog::testing::shapes::DaysShape;
 
 /// How many different sets of rows a command can give. They are few, so that a rebuild often gives the
 /// same rows as before, or none.
@@ -38,9 +39,10 @@ pub struct Data {
 pub struct Origin {
     pub code: String,
     pub window_was_open: bool,
+    pub days: Option<DaysShape>,
     pub saw: Snapshot,
     pub declared_inputs: Vec<Location>,
-    pub input_keys: InputKeys,
+    pub input_shapes: InputShapes,
     /// The inputs against which it was out of date at the last edit before which it read them.
     pub debts: BTreeSet<Location>,
 }
@@ -66,10 +68,11 @@ impl Origin {
         }
     }
 
-    /// A command reads only the keys that its input had at the time.
+    /// A command reads only the keys and days that its input had at the time.
     fn rows_read(&self, input: Location) -> Rows {
-        let keys = self.input_keys.get(&input.table);
-        let was_listed = input.key.is_empty() || keys.is_some_and(|keys| keys.contains(&input.key));
+        let shape = self.input_shapes.get(&input.table);
+        let was_listed =
+            shape.map_or(input.key.is_empty(), |shape| shape.admits(input.key, input.window()));
         self.saw.get(&input).copied().filter(|_| was_listed).unwrap_or_default()
     }
 }
