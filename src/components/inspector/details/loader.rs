@@ -246,8 +246,8 @@ fn window(why: &PartitionExplanation) -> Table {
     let mut table = Table::new("Window", &["Exact window"]);
     if let Some((start, end)) = why.window.as_ref().and_then(|window| window.split_once(" up to "))
     {
-        table.push("", vec![Text::code(format!("from {start}"))]);
-        table.push("", vec![Text::code(format!("up to {end}"))]);
+        table.push("start", vec![Text::code(format!("from {start}"))]);
+        table.push("end", vec![Text::code(format!("up to {end}"))]);
     }
     table
 }
