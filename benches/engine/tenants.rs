@@ -37,11 +37,11 @@ fn project() -> Project {
     for (year, month) in (2015..2025).flat_map(|year| (1..=12).map(move |month| (year, month))) {
         holidays += &format!("{}\n", date(year, month, random.i8(1..=28)));
     }
-    // Each tenant misses a tenth of the ten years at either end, on average.
+    // Each tenant misses about a year at either end, which keeps the total just under the limit.
     let tenant = |number: u32| {
         let (start, end) = (
-            date(2015, 1, 1) + random.i32(0..730).days(),
-            date(2025, 1, 1) - random.i32(0..730).days(),
+            date(2015, 1, 1) + random.i32(0..800).days(),
+            date(2025, 1, 1) - random.i32(0..800).days(),
         );
         format!("tenant-{number}\t{start}\t{end}\n")
     };
@@ -74,7 +74,7 @@ pub fn plan_and_serve() {
     );
 
     let server = Server::start(&project);
-    let status = server.ask("GET /api/v1/assets/positions/status", "", "200").text;
+    let status = server.ask("GET /api/v1/assets?assets=positions", "", "200").text;
     let total =
         status.split("\"total\":").nth(1).and_then(|rest| rest.split(',').next()?.parse().ok());
     report_row("Their daily partitions", "", vec![total.expect("the status has a total")]);
