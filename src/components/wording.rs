@@ -16,7 +16,7 @@ use super::{Text, capitalised};
 use crate::address::paths;
 
 /// The command line's words in the service's messages, and the controls that stand for them in a page.
-const CONTROLS: [(&str, &str); 14] = [
+const CONTROLS: [(&str, &str); 15] = [
     ("pass --full-refresh", "tick “Full refresh”"),
     ("add --all", "tick “Rebuild the materialized ones too”"),
     ("--reopen --upstream", "“Include final partitions” and their inputs"),
@@ -29,6 +29,7 @@ const CONTROLS: [(&str, &str); 14] = [
     ("--trial", "“Trial runs”"),
     ("--rate", "“Runs a minute”"),
     ("--budget", "“Budget”"),
+    ("--hours", "“Hours”"),
     ("--name", "“Name”"),
     ("--param:", "a parameter:"),
 ];
@@ -79,6 +80,13 @@ impl TimeFormatter {
             exact: Some(local.strftime("%Y-%m-%d %H:%M:%S %Z").to_string()),
             ..Text::plain(spoken)
         }
+    }
+
+    /// An RFC 3339 instant that is soon to come, such as "on Sat 9 Mar at 22:00".
+    pub fn day_and_time(&self, rfc3339: &str) -> Text {
+        let Ok(instant) = rfc3339.parse::<Timestamp>() else { return Text::plain(rfc3339) };
+        let local = time::wall_clock(&self.zone, instant.into());
+        Text::plain(local.strftime("on %a %-d %b at %H:%M").to_string())
     }
 
     /// Why a partition has its status, with a link to the root cause if that lies in another one.

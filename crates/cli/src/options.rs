@@ -94,6 +94,9 @@ pub struct TuningArgs {
     /// Pause at this spend; or none
     #[arg(long, value_name = "X", allow_negative_numbers = true)]
     budget: Option<String>,
+    /// Start runs only then, in the project's zone: 22:00-06:00, 'sat,sun; 22:00-06:00' or none
+    #[arg(long, value_name = "HOURS")]
+    hours: Option<String>,
     /// A name to know it by
     #[arg(long, value_name = "TEXT")]
     name: Option<String>,
@@ -151,6 +154,7 @@ impl TuningArgs {
             rate: self.rate.clone(),
             max_failures: self.max_failures,
             budget: self.budget.clone(),
+            hours: self.hours.clone(),
             name: self.name.clone(),
         }
     }

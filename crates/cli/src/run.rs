@@ -139,6 +139,11 @@ async fn execute_backfill(
     orders: watch::Receiver<WorkerOrder>,
 ) -> Result<()> {
     let user = &context.user;
+    if let Some(opening) = service.backfill_detail(id).await?.resumes_at {
+        context
+            .console
+            .tell(format!("Backfill {id} waits for its hours, which next begin at {opening}."));
+    }
     let bar = progress::new_bar();
     let options = WorkerOptions {
         slots: slots.unwrap_or(u32::MAX),

@@ -46,12 +46,17 @@ pub fn request(method: Method, url: Url) -> Result<RequestBuilder, NoReply> {
     }
 }
 
-fn new_client(is_plain: bool) -> Result<Client, String> {
+/// Has to come before any HTTP client is made. It does nothing the second time.
+pub(crate) fn choose_cryptography() {
     #[expect(
         deprecated,
         reason = "ring lacks only post-quantum key exchange, and the store's driver links it anyway"
     )]
     rustls::crypto::ring::default_provider().install_default().ok();
+}
+
+fn new_client(is_plain: bool) -> Result<Client, String> {
+    choose_cryptography();
     // Following a redirect would turn a POST into a GET, or carry a secret header to another host.
     let builder = Client::builder()
         .redirect(reqwest::redirect::Policy::none())

@@ -170,6 +170,9 @@ pub struct BackfillDetail {
     /// some of what is left has no earlier run to go by.
     #[serde(default)]
     pub seconds_left: Option<f64>,
+    /// When its `hours` next let it start a run, in RFC 3339 in UTC. Absent unless it is waiting for them.
+    #[serde(default)]
+    pub resumes_at: Option<String>,
     pub running: Vec<Run>,
     pub waiting: Vec<Waiting>,
     /// The 100 largest groups.

@@ -80,7 +80,7 @@ impl Request {
     /// The command line's options that make the same request, each quoted for a shell. The assets
     /// are left out.
     pub fn command_line_options(&self) -> Vec<String> {
-        let Tuning { concurrency, newest_first, priority, rate, max_failures, budget, name } =
+        let Tuning { concurrency, newest_first, priority, rate, max_failures, budget, hours, name } =
             &self.tuning;
         let switches = [
             ("--all", self.all),
@@ -105,6 +105,7 @@ impl Request {
             ("--trial", text(self.trial)),
             ("--max-failures", text(*max_failures)),
             ("--budget", budget.clone()),
+            ("--hours", hours.clone()),
             ("--name", name.clone()),
         ];
         let params =

@@ -29,6 +29,9 @@ pub struct Tuning {
     #[serde(deserialize_with = "lenient::text")]
     #[schemars(with = "Option<lenient::Scalar>")]
     pub budget: Option<String>,
+    /// When runs may start, in the project's zone: `22:00-06:00`, `sat,sun; 22:00-06:00` or `none`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hours: Option<String>,
     /// A name for people to know it by. An empty one removes the name.
     pub name: Option<String>,
 }
@@ -49,6 +52,8 @@ pub struct Settings {
     pub max_failures: u32,
     /// The backfill pauses when its spend reaches this. Absent if there is no limit.
     pub budget: Option<f64>,
+    /// When runs may start, in the project's zone. Absent if they may at any time.
+    pub hours: Option<String>,
     pub name: Option<String>,
 }
 
@@ -61,6 +66,7 @@ impl Default for Settings {
             rate: None,
             max_failures: DEFAULT_MAX_FAILURES,
             budget: None,
+            hours: None,
             name: None,
         }
     }
@@ -91,6 +97,10 @@ impl Settings {
             rate: tuning.rate.as_deref().map_or(Ok(self.rate), parse_rate)?,
             max_failures: tuning.max_failures.unwrap_or(self.max_failures),
             budget: tuning.budget.as_deref().map_or(Ok(self.budget), parse_budget)?,
+            hours: match &tuning.hours {
+                Some(hours) => (!means_no_limit(hours)).then(|| hours.trim().to_owned()),
+                None => self.hours.clone(),
+            },
             name: match name {
                 Some(name) => (!name.is_empty()).then(|| name.to_owned()),
                 None => self.name.clone(),

@@ -92,6 +92,8 @@ pub struct LimitsForm {
     pub rate: String,
     /// An amount. An empty budget lifts the limit.
     pub budget: String,
+    /// Such as `22:00-06:00`. Empty hours lift the limit.
+    pub hours: String,
     pub priority: NumberField,
     pub max_failures: NumberField,
     pub newest_first: Checkbox,
@@ -103,13 +105,14 @@ impl LimitsForm {
             concurrency: NumberField(query.text("concurrency")),
             rate: query.text("rate"),
             budget: query.text("budget"),
+            hours: query.text("hours"),
             priority: NumberField(query.text("priority")),
             max_failures: NumberField(query.text("max_failures")),
             newest_first: Checkbox::from_query(query, "newest_first"),
         }
     }
 
-    /// Fails if a number cannot be read. The service checks the rate and the budget.
+    /// Fails if a number cannot be read. The service checks the rate, the budget and the hours.
     pub fn to_tuning(&self) -> Result<Tuning> {
         Ok(Tuning {
             concurrency: self.concurrency.parse("Runs at once")?,
@@ -118,6 +121,7 @@ impl LimitsForm {
             rate: Some(self.rate.clone()),
             max_failures: self.max_failures.parse("Pause after failures in a row")?,
             budget: Some(self.budget.clone()),
+            hours: Some(self.hours.clone()),
             name: None,
         })
     }

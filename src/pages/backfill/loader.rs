@@ -47,7 +47,7 @@ pub async fn load(service: &Service, id: BackfillId) -> Result<BackfillData> {
             summary.title
         ),
         tab_icon: tab_icon(summary.state, &backfill.counts),
-        about: story::about(backfill, &times),
+        about: story::about(&detail, &times),
         options: story::options(backfill),
         notes: notes(&detail, summary.pause_reason.as_deref()),
         summary,
@@ -288,6 +288,7 @@ fn limits(settings: &Settings) -> LimitsForm {
         concurrency: NumberField(settings.concurrency.to_string()),
         rate: empty_if_none(settings.rate),
         budget: empty_if_none(settings.budget),
+        hours: settings.hours.clone().unwrap_or_default(),
         priority: NumberField(settings.priority.to_string()),
         max_failures: NumberField(settings.max_failures.to_string()),
         newest_first: Checkbox { is_ticked: settings.newest_first },

@@ -1,17 +1,26 @@
 //! Words who launched a backfill, when, and with what.
 
-use infill_wire::{Backfill, LaunchOptions, Settings, words};
+use infill_wire::{Backfill, BackfillDetail, LaunchOptions, Settings, words};
 
 use crate::components::wording::TimeFormatter;
 use crate::components::{Table, Text};
 
-pub fn about(backfill: &Backfill, times: &TimeFormatter) -> Vec<Text> {
+pub fn about(
+    BackfillDetail { backfill, resumes_at, .. }: &BackfillDetail,
+    times: &TimeFormatter,
+) -> Vec<Text> {
     let mut pieces = vec![
         Text::plain(format!("Launched by {} ", backfill.created_by)),
         times.instant(&backfill.created_at),
     ];
     if let Some(ended_at) = &backfill.ended_at {
         pieces.extend([Text::plain(", and ended "), times.instant(ended_at)]);
+    }
+    if let Some(resumes_at) = resumes_at {
+        pieces.extend([
+            Text::plain(". It is outside its hours, and goes on "),
+            times.day_and_time(resumes_at),
+        ]);
     }
     pieces.push(Text::plain("."));
     pieces
@@ -61,11 +70,12 @@ fn fixed_options(options: &LaunchOptions) -> [(&'static str, Option<String>); 4]
     ]
 }
 
-fn limits(settings: &Settings) -> [(&'static str, Option<String>); 6] {
+fn limits(settings: &Settings) -> [(&'static str, Option<String>); 7] {
     [
         ("Runs at once", Some(settings.concurrency.to_string())),
         ("Runs a minute", settings.rate.map(|rate| rate.to_string())),
         ("Budget", settings.budget.map(words::amount)),
+        ("Hours", settings.hours.clone()),
         (
             "Pauses after",
             (settings.max_failures > 0)

@@ -177,6 +177,7 @@ fn LimitsMenu(id: BackfillId, limits: Memo<LimitsForm>) -> AnyView {
             <TextField label="Runs at once" name="concurrency" value=field!(limits.concurrency.0) />
             <TextField label="Runs a minute" name="rate" value=field!(limits.rate) placeholder="no limit" />
             <TextField label="Budget" name="budget" value=field!(limits.budget) placeholder="no limit" />
+            <TextField label="Hours, such as 22:00-06:00" name="hours" value=field!(limits.hours) placeholder="any time" />
             <TextField label="Pause after failures in a row" name="max_failures" value=field!(limits.max_failures.0) />
             <TextField label="Priority" name="priority" value=field!(limits.priority.0) />
             <CheckboxInput label="Newest first" name="newest_first" is_ticked=field!(limits.newest_first.is_ticked) />

@@ -8,6 +8,7 @@ pub mod airflow;
 pub mod endpoint;
 mod kubelet;
 pub mod kubernetes;
+pub mod minio;
 #[cfg(feature = "ssr")]
 pub mod nginx;
 pub mod pgbouncer;

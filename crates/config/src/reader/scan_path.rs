@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use infill_core::catalog::template::{PARTITION_VARIABLES, axis_variables, partition_variables};
-use infill_core::catalog::{AssetSpec, Escape, ScanMethod, Template};
+use infill_core::catalog::{AssetSpec, Bucket, Cloud, Escape, ScanMethod, Template};
 use infill_core::partition::{KeyAxis, Lifetime, Partition, PartitionSpace, TimeAxis};
 use infill_core::time::SECONDS_PER_DAY;
 use infill_wire::Result;
@@ -84,12 +84,46 @@ pub fn read(
             spec.name
         ));
     }
-    Ok(ScanMethod::Path {
-        dir: setting.file.dir.clone(),
-        reads_content: table.read("content", |value| value.flag())?.unwrap_or(false),
-        is_shared: sharing.is_some(),
-        template: template.clone(),
-    })
+    let reads_content = table.read("content", |value| value.flag())?.unwrap_or(false);
+    match split_off_bucket(setting, &template)? {
+        Some(_) if reads_content => Err(setting
+            .error("is in an object store, whose ETags say what has changed; remove `content`")),
+        Some((bucket, keys)) => Ok(ScanMethod::Objects { bucket, template: keys.to_owned() }),
+        None => Ok(ScanMethod::Path {
+            dir: setting.file.dir.clone(),
+            reads_content,
+            is_shared: sharing.is_some(),
+            template: template.clone(),
+        }),
+    }
+}
+
+/// The bucket and the template of its keys, if `path` is the address of an object store.
+fn split_off_bucket<'a>(setting: Setting, path: &'a str) -> Result<Option<(Bucket, &'a str)>> {
+    let is_scheme = |text: &str| text.chars().all(|character| character.is_ascii_alphanumeric());
+    let Some((scheme, rest)) =
+        path.trim().split_once("://").filter(|(scheme, _)| is_scheme(scheme))
+    else {
+        return Ok(None);
+    };
+    let cloud = match &*scheme.to_ascii_lowercase() {
+        "s3" | "s3a" => Cloud::Amazon,
+        "gs" | "gcs" => Cloud::Google,
+        "az" => Cloud::Azure,
+        _ => return Err(setting.error(format!("starts with {scheme}://, which cannot be listed; use s3://, gs://, az:// or a local path"))),
+    };
+    let is_name = |name: &str| {
+        !name.is_empty()
+            && name
+                .chars()
+                .all(|character| character.is_ascii_alphanumeric() || "-_.".contains(character))
+    };
+    let (name, keys) = rest.split_once('/').filter(|(name, _)| is_name(name)).ok_or_else(|| {
+        setting.error(format!(
+            "must name one bucket, as in \"{cloud}://lake/orders/{{{{ start_date }}}}/*.parquet\""
+        ))
+    })?;
+    Ok(Some((Bucket { cloud, name: name.to_owned() }, keys.trim_start_matches('/'))))
 }
 
 /// Keys that show whether each axis matters, even before a `keys_from` has run. Each after the first

@@ -274,7 +274,11 @@ pub const PIPES_DIMENSIONS: &[Key] = &[
 const SCAN_TIMEOUT: Key = key("timeout", Text, "The default is \"10m\".");
 
 pub const SCAN: &[Key] = &[
-    key("path", Text, "A template of each partition's files, which may hold wildcards."),
+    key(
+        "path",
+        Text,
+        "A template of each partition's files, here or at s3://, gs:// or az://. It may hold wildcards.",
+    ),
     key("content", Flag, "Fingerprints files by their bytes, in place of their sizes and times."),
     key("query", Text, "SQL that gives a row for each partition: its key, then its fingerprint."),
     key("database", Text, "For `query`. The default is the asset's."),

@@ -4,7 +4,7 @@ use infill_core::catalog::ScanMethod;
 use infill_core::partition::{Partition, PartitionSpace};
 use infill_core::schedule::{FilesLeft, PartitionReport};
 
-use super::{PathFinder, PathTemplate};
+use super::{Disk, PathFinder};
 use crate::context::RunContext;
 
 /// How many other partitions are looked at to see whether the path is right for any.
@@ -19,18 +19,15 @@ pub async fn note_files_left(context: &RunContext<'_>, reports: &mut [PartitionR
     let ScanMethod::Path { dir, template, reads_content, is_shared: false } = &scan.method else {
         return;
     };
-    let path = PathTemplate {
-        dir: dir.clone(),
-        template: template.clone(),
-        reads_content: *reads_content,
-    };
+    let (dir, template, reads_content) = (dir.clone(), template.clone(), *reads_content);
     let is_built = |report: &PartitionReport| report.outcome.is_materialized();
     let built: Vec<Partition> = (job.span.partitions().zip(&*reports))
         .filter_map(|(partition, report)| is_built(report).then_some(partition))
         .collect();
     let (asset, space, method) = (job.spec.name.clone(), job.space.clone(), scan.identity.clone());
     let look = tokio::task::spawn_blocking(move || {
-        look_at(&path.finder(&asset, &space)?, &built, &method)
+        let disk = Disk::new(dir, reads_content);
+        look_at(&PathFinder::new(&disk, &template, &asset, &space)?, &built, &method)
     });
     let found = match look.await.unwrap_or_else(|error| Err(error.to_string())) {
         Ok(found) => found,

@@ -17,7 +17,7 @@ use infill_wire::{Error, Result, words};
 pub use self::rows::RowReader;
 use crate::command::scan_with_command;
 use crate::dbt::{MAX_TABLES_PER_SCAN, ScannedTable, scan_tables};
-use crate::files::{PathTemplate, scan_files};
+use crate::files::{scan_files, scan_objects};
 use crate::sql::scan_with_query;
 
 /// What a scan found of one asset.
@@ -87,9 +87,10 @@ async fn scan_one_asset(
 ) -> Result<FoundPartitions, String> {
     match &scan.method {
         ScanMethod::Path { dir, template, reads_content, .. } => {
-            let (dir, template) = (dir.clone(), template.clone());
-            let path = PathTemplate { dir, template, reads_content: *reads_content };
-            scan_files(asset, path, scan, now).await
+            scan_files(asset, (dir, template), *reads_content, scan, now).await
+        }
+        ScanMethod::Objects { bucket, template } => {
+            scan_objects(asset, (bucket, template), scan, now).await
         }
         ScanMethod::Sql { database, query } => {
             scan_with_query(asset, database, query, scan, now, secrets).await

@@ -50,7 +50,7 @@ pub use outline::Outline;
 pub use params::{ParamSpec, ParamType, Params};
 pub use placement::Placement;
 pub use remote::{Airflow, Http, HttpRequest, Login, PollSettings, RemoteState};
-pub use scan::{Scan, ScanMethod};
+pub use scan::{Bucket, Cloud, Scan, ScanMethod};
 pub use sets::AssetSets;
 pub use spec::{
     AssetSpec, CodeFile, Dependency, KeysFrom, ProjectSpec, Subscription, WebhookEvent,

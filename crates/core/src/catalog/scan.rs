@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use infill_wire::spelled_enum;
+
 use super::dbt::DbtTable;
 use super::{Command, Database};
 
@@ -34,10 +36,30 @@ pub enum ScanMethod {
         /// Several partitions have the same path, so a run of one changes the files of the others.
         is_shared: bool,
     },
+    /// At the objects in a bucket. The template is like that of a path, and gives their keys.
+    Objects { bucket: Bucket, template: String },
     /// At the rows that a query returns.
     Sql { database: Database, query: String },
     /// At what a command prints.
     Command(Command),
     /// At the table of a dbt model or source, through its project's connection.
     Dbt(DbtTable),
+}
+
+spelled_enum! {
+    /// The kinds of object store, spelled as their addresses start.
+    Cloud { Amazon = "s3", Google = "gs", Azure = "az" }
+}
+
+/// A bucket, or what Azure calls a container.
+#[derive(Clone, Debug)]
+pub struct Bucket {
+    pub cloud: Cloud,
+    pub name: String,
+}
+
+impl std::fmt::Display for Bucket {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}://{}", self.cloud, self.name)
+    }
 }

@@ -70,6 +70,7 @@ impl Plan {
         let refused = checks::leave_out_unusable(graph, &mut chosen.assets, &request.assets)?;
         checks::check_options(request)?;
         let settings = Settings::default().tuned(&request.tuning)?;
+        crate::schedule::Hours::of(&settings)?;
 
         let scope = Scope::new(statuses, &chosen, request)?;
         scope.planned.iter().try_for_each(|(asset, _)| graph.check_usable(asset))?;

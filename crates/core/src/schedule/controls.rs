@@ -61,6 +61,7 @@ impl SchedulerState {
     pub fn tune(&mut self, id: BackfillId, tuning: &Tuning, by: &Actor) -> Result<()> {
         let backfill = self.backfills.get_mut(&id).ok_or_else(|| unknown_backfill(id))?;
         let settings = backfill.progress.settings.tuned(tuning)?;
+        super::Hours::of(&settings)?;
         if settings == backfill.progress.settings {
             return Ok(());
         }

@@ -8,7 +8,7 @@ use super::{AssetWork, Backfill, SchedulerState};
 use crate::catalog::{AssetId, AssetSets, Direction, Graph};
 use crate::partition::{PartitionSet, Span, StoredSpan};
 use crate::status::Statuses;
-use crate::time::UnixMillis;
+use crate::time::{self, UnixMillis, UnixSeconds};
 
 /// What the runs in flight hold, across all backfills and workers.
 #[derive(Default)]
@@ -41,6 +41,8 @@ pub enum Limit {
     Concurrency(u32),
     /// The backfill's rate allows no start before this instant.
     Rate(UnixMillis),
+    /// The backfill's hours allow no start before this instant, which is also given as the project's clock has it.
+    Hours(UnixSeconds, String),
     /// The spend, with the expected cost of the runs in flight, reaches the budget.
     Budget,
     /// Under a budget, an asset runs one at a time until it is known what a run costs.
@@ -126,7 +128,19 @@ impl Occupancy {
     }
 
     /// The limit that keeps this backfill from starting any run, if there is one.
-    pub fn backfill_limit(&self, backfill: &Backfill, clock: UnixMillis) -> Option<Limit> {
+    pub fn backfill_limit(
+        &self,
+        graph: &Graph,
+        backfill: &Backfill,
+        clock: UnixMillis,
+    ) -> Option<Limit> {
+        if let Some(opening) = backfill.next_opening(graph) {
+            let wall_clock = time::wall_clock(&graph.catalog.project.timezone, opening);
+            return Some(Limit::Hours(
+                opening,
+                wall_clock.strftime("%a %-d %b at %H:%M").to_string(),
+            ));
+        }
         let (progress, settings) = (&backfill.progress, &backfill.progress.settings);
         if self.runs_of_backfill(backfill.id) >= settings.concurrency {
             return Some(Limit::Concurrency(settings.concurrency));
@@ -213,6 +227,7 @@ impl std::fmt::Display for Limit {
         match self {
             Self::Concurrency(limit) => write!(f, "room under its concurrency of {}", runs(limit)),
             Self::Rate(_) => write!(f, "its rate limit"),
+            Self::Hours(_, opening) => write!(f, "its hours, which next begin on {opening}"),
             Self::Budget => {
                 write!(f, "the cost of the runs in flight, which may use up the budget")
             }

@@ -9,7 +9,7 @@
 //! | `backfill`, `asset_work` | A backfill, and the stage that each of its partitions has reached |
 //! | `launch`, `controls`, `retry` | What people do to a backfill |
 //! | `start` | Sharing a worker's free slots among the backfills |
-//! | `search`, `readiness`, `frontier`, `limits` | Finding one backfill's next run |
+//! | `search`, `readiness`, `frontier`, `limits`, `hours` | Finding one backfill's next run |
 //! | `claim`, `worker`, `orphans` | Which worker holds which run |
 //! | `report`, `finish` | Recording how a run ended |
 //! | `guards` | Ending, pausing or resuming a backfill when nobody asked |
@@ -27,6 +27,7 @@ mod failure_cause;
 mod finish;
 mod frontier;
 mod guards;
+mod hours;
 mod launch;
 mod limits;
 mod marks;
@@ -50,6 +51,7 @@ pub use claim::Claim;
 pub use controls::unknown_backfill;
 pub use events::{Actor, ENGINE, Event, Notification};
 pub use failure_cause::failure_cause;
+pub(crate) use hours::Hours;
 use infill_wire::{BackfillId, RunId};
 pub use report::{FilesLeft, PartitionReport, RunEnding, RunReport};
 pub use shared_calls::SharedCall;

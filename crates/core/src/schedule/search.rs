@@ -68,9 +68,12 @@ impl Search<'_> {
             }
             self.line_up(backfill)
         });
-        if let Some(limit) = self.occupancy.backfill_limit(backfill, clock) {
-            if let Limit::Rate(next_start) = limit {
-                wake(next_start);
+        let graph = &self.statuses.graph;
+        if let Some(limit) = self.occupancy.backfill_limit(graph, backfill, clock) {
+            match limit {
+                Limit::Rate(next_start) => wake(next_start),
+                Limit::Hours(opening, _) => wake(clock + (opening - graph.now) * 1000),
+                _ => {}
             }
             return None;
         }

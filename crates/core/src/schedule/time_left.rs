@@ -2,7 +2,9 @@
 
 use infill_wire::{Estimate, Settings};
 
-use super::{Backfill, Claim, SchedulerState};
+use super::{Backfill, Claim, Hours, SchedulerState};
+use crate::catalog::Graph;
+use crate::time::UnixSeconds;
 
 /// A run is not counted as late before it has taken this long, however quick earlier ones were.
 const SHORTEST_RUN_SECONDS: f64 = 0.1;
@@ -39,7 +41,16 @@ impl SchedulerState {
             .max(1.0);
         let to_go = in_flight.iter().map(|(usual, taken)| (usual - taken).abs());
         let shared = to_go.clone().sum::<f64>() / f64::from(self.most_runs_at_once(backfill));
-        Some(to_go.fold(pending.seconds.unwrap_or(0.0) * slowdown + shared, f64::max))
+        let mut seconds = pending.seconds.unwrap_or(0.0) * slowdown + shared;
+        // The hours hold back only runs that have yet to start.
+        if let Some(hours) = backfill.hours().filter(|_| pending.seconds.is_some()) {
+            seconds = hours.seconds_for(
+                seconds,
+                &self.graph().catalog.project.timezone,
+                self.graph().now,
+            );
+        }
+        Some(to_go.fold(seconds, f64::max))
     }
 
     /// The backfill's concurrency, or the slots that other backfills leave it if those are fewer.
@@ -53,5 +64,16 @@ impl SchedulerState {
             worker.slots.saturating_sub(self.runs.values().filter(is_others).count() as u32)
         });
         slots.reduce(u32::saturating_add).map_or(concurrency, |slots| slots.clamp(1, concurrency))
+    }
+}
+
+impl Backfill {
+    fn hours(&self) -> Option<Hours> {
+        Hours::of(&self.progress.settings).ok().flatten()
+    }
+
+    /// When its hours next let it start a run, or `None` if they do now.
+    pub fn next_opening(&self, graph: &Graph) -> Option<UnixSeconds> {
+        self.hours()?.next_opening(&graph.catalog.project.timezone, graph.now)
     }
 }

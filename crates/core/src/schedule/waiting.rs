@@ -95,7 +95,7 @@ impl SchedulerState {
             return "the clock, which is behind the windows that were planned".to_owned();
         }
         let limit = occupancy.asset_limit(&self.statuses, backfill, asset);
-        match limit.or_else(|| occupancy.backfill_limit(backfill, self.clock)) {
+        match limit.or_else(|| occupancy.backfill_limit(self.graph(), backfill, self.clock)) {
             Some(limit) => limit.to_string(),
             None if workers.all(|worker| occupancy.runs_of_worker(worker.id) >= worker.slots) => {
                 "a free worker slot".to_owned()

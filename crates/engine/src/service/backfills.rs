@@ -92,6 +92,12 @@ impl Service {
             backfill: backfill.summary(),
             progress: backfill.asset_work.iter().map(progress).collect(),
             seconds_left: mirror.scheduler.seconds_left(&backfill, &estimate),
+            resumes_at: backfill
+                .next_opening(mirror.scheduler.graph())
+                .filter(|_| {
+                    backfill.state == wire::BackfillState::Running && backfill.counts().pending > 0
+                })
+                .map(infill_core::time::format_utc),
             estimate,
             running: mirror
                 .scheduler

@@ -5,7 +5,7 @@
 //! so that statuses have only one set of rules.
 
 use infill_connectors::{FoundPartitions, MAX_HASHED_ROWS, ScanTarget};
-use infill_core::catalog::{Asset, AssetId, AssetSets, Direction, Scan};
+use infill_core::catalog::{Asset, AssetId, AssetSets, Direction, Scan, ScanMethod};
 use infill_core::plan::leave_out_unusable;
 use infill_core::schedule::{Actor, ENGINE, SchedulerState};
 use infill_core::status::{AssetScan, Revision, ScanFindings, ScanMark};
@@ -228,9 +228,11 @@ async fn compare_with_store<'a>(
         if let Some(root) =
             found.missing_root_folder.as_ref().filter(|_| !findings.vanished.is_empty())
         {
-            fail(&format!(
-                "the folder {root} is not there; if all its data is really gone, make it an empty one"
-            ));
+            let fix = match scan.method {
+                ScanMethod::Objects { .. } => "mark its partitions as missing",
+                _ => "make it an empty one",
+            };
+            fail(&format!("the folder {root} is not there; if all its data is really gone, {fix}"));
             continue;
         }
         comparisons.push(Comparison { observation, asset_id, findings, is_first_scan });

@@ -143,7 +143,7 @@ mod tests {
 
     const EVERY_FIELD: &str = "assets=a&p=2024&only=stale&rebuild=on&upstream=on&downstream=on\
         &ignore_upstream=on&keep_downstream=on&full_refresh=on&reopen=on&batch=2&trial=3&name=n\
-        &concurrency=4&rate=5&budget=6&priority=7&max_failures=8&newest_first=on&param.mode=x";
+        &concurrency=4&rate=5&budget=6&hours=sat&priority=7&max_failures=8&newest_first=on&param.mode=x";
 
     #[test]
     fn a_preview_and_a_launch_read_the_same_fields() {

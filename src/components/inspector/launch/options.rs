@@ -38,7 +38,7 @@ const RARE_SWITCHES: [Switch; 4] = [
 const REBUILD: Switch = Switch { name: "rebuild", label: "Rebuild the materialized ones too" };
 const FULL_REFRESH: Switch =
     Switch { name: "full_refresh", label: "Full refresh of incremental dbt models" };
-const TEXT_OPTIONS: [TextOption; 8] = [
+const TEXT_OPTIONS: [TextOption; 9] = [
     TextOption { name: "name", label: "Name", placeholder: "optional" },
     TextOption { name: "trial", label: "Trial runs, then pause", placeholder: "no trial" },
     TextOption { name: "concurrency", label: "Runs at once", placeholder: "4" },
@@ -46,6 +46,7 @@ const TEXT_OPTIONS: [TextOption; 8] = [
     TextOption { name: "rate", label: "Runs a minute", placeholder: "no limit" },
     TextOption { name: "budget", label: "Budget", placeholder: "no limit" },
     TextOption { name: "max_failures", label: "Pause after failures in a row", placeholder: "25" },
+    TextOption { name: "hours", label: "Hours, such as 22:00-06:00", placeholder: "any time" },
     TextOption { name: "priority", label: "Priority", placeholder: "0" },
 ];
 

@@ -176,6 +176,7 @@ fn tunings() -> impl Strategy<Value = Tuning> {
             priority: Some(priority),
             rate: has_rate.then(|| RATE.to_owned()),
             max_failures: Some(max_failures),
+            hours: None,
             budget: budget.map(|amount| amount.to_string()),
             name: None,
         },
