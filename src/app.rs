@@ -17,7 +17,8 @@ use crate::components::notices::{NoticeArea, Notices};
 use crate::components::{ErrorCard, share_caller};
 use crate::live::{Each, Events, PageError};
 use crate::pages::{
-    ActivityPage, AssetPage, BackfillPage, BackfillsPage, LineagePage, OverviewPage, RunPage,
+    ActivityPage, AssetPage, BackfillPage, BackfillsPage, LineagePage, OutsidePage, OverviewPage,
+    RunPage,
 };
 
 /// The keys that a control may name in its `aria-keyshortcuts` attribute.
@@ -80,6 +81,7 @@ fn Layout() -> AnyView {
                 <Route ssr=whole() path=path!("/backfills") view=BackfillsPage />
                 <Route ssr=whole() path=path!("/backfills/:id") view=backfill />
                 <Route ssr=whole() path=path!("/runs/:id") view=run />
+                <Route ssr=whole() path=path!("/outside") view=OutsidePage />
                 <Route ssr=whole() path=path!("/lineage") view=LineagePage />
                 <Route ssr=whole() path=path!("/activity") view=ActivityPage />
             </FlatRoutes>

@@ -14,6 +14,7 @@ const PATHS = [
   "/lineage",
   "/lineage?q=report",
   "/activity",
+  "/outside",
   "/assets/nothing",
 ];
 

@@ -1,6 +1,6 @@
 //! The states that have a colour of their own, and the small components that show them.
 
-use infill_wire::{BackfillState, RunState, Status, words};
+use infill_wire::{BackfillState, OutsideState, RunState, Status, words};
 use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -71,6 +71,18 @@ impl From<BackfillState> for Tone {
             BackfillState::Succeeded => Self::Succeeded,
             BackfillState::Failed => Self::Failed,
             BackfillState::Cancelled => Self::Cancelled,
+        }
+    }
+}
+
+impl From<OutsideState> for Tone {
+    fn from(state: OutsideState) -> Self {
+        match state {
+            OutsideState::Waiting => Self::Queued,
+            OutsideState::Running => Self::Running,
+            OutsideState::Succeeded => Self::Succeeded,
+            OutsideState::Failed => Self::Failed,
+            OutsideState::Interrupted => Self::Lost,
         }
     }
 }

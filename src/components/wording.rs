@@ -172,6 +172,17 @@ pub fn partition_link(asset: &str, spoken: &str, selection: &str) -> Text {
     Text::plain(name).linked_to(paths::details(asset, selection))
 }
 
+/// How infill heard of an outside run.
+pub fn source_name(source: infill_wire::OutsideSource) -> &'static str {
+    use infill_wire::OutsideSource::*;
+    match source {
+        Track => "infill track",
+        Dbt => "dbt import",
+        OpenLineage => "OpenLineage",
+        Airflow => "Airflow",
+    }
+}
+
 pub fn backfill_link(id: BackfillId) -> Text {
     Text::plain(format!("#{id}")).linked_to(paths::backfill(id))
 }

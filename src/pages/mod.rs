@@ -19,6 +19,7 @@ mod asset;
 mod backfill;
 mod backfills;
 mod lineage;
+mod outside;
 mod overview;
 mod run;
 
@@ -27,5 +28,6 @@ pub use self::asset::AssetPage;
 pub use self::backfill::BackfillPage;
 pub use self::backfills::BackfillsPage;
 pub use self::lineage::LineagePage;
+pub use self::outside::OutsidePage;
 pub use self::overview::OverviewPage;
 pub use self::run::RunPage;

@@ -8,7 +8,9 @@ import time
 from datetime import UTC, datetime
 from pathlib import Path
 
-from airflow.sdk import DAG, task
+from airflow.providers.openlineage.utils.selective_enable import enable_lineage
+from airflow.providers.standard.operators.bash import BashOperator
+from airflow.sdk import DAG, BaseOperator, task
 from airflow.sdk.exceptions import AirflowSkipException
 
 
@@ -25,6 +27,19 @@ def work(ds, dag):
         raise AirflowSkipException("nothing to load")
 
 
+class ReportingOperator(BaseOperator):
+    """Does the same work, and names its output as the operators of Airflow's providers do."""
+
+    def execute(self, context):
+        work.function(context["ds"], context["dag"])
+
+    def get_openlineage_facets_on_start(self):
+        from airflow.providers.openlineage.extractors import OperatorLineage
+        from openlineage.client.event_v2 import Dataset
+
+        return OperatorLineage(outputs=[Dataset("postgres://db:5432", "shop.steered")])
+
+
 @task(trigger_rule="all_done")
 def tidy():
     pass
@@ -39,6 +54,13 @@ with DAG("forgiving", schedule=None, is_paused_upon_creation=False):
 
 with DAG("torn_down", schedule=None, is_paused_upon_creation=False):
     work() >> tidy().as_teardown()
+
+with DAG("tracked", schedule=None, is_paused_upon_creation=False):
+    BashOperator(task_id="work", bash_command='cd "$AIRFLOW_HOME/tracked" && sh task.sh {{ ds }}')
+
+with DAG("reporting", schedule=None, is_paused_upon_creation=False) as reporting:
+    ReportingOperator(task_id="work")
+enable_lineage(reporting)
 
 FEBRUARY = datetime(2024, 2, 1, tzinfo=UTC)
 

@@ -40,16 +40,16 @@ struct PlannedFault {
 
 /// The project of `examples/airflow`, with three more assets: `steered` has the test's own DAG,
 /// `asleep` has a paused one, and `absent` names one that does not exist.
-struct AirflowTest {
-    project: Project,
+pub struct AirflowTest {
+    pub project: Project,
     /// The id of the DAG of `steered`.
-    dag: String,
+    pub dag: String,
     relay: Endpoint,
     planned_faults: Arc<Mutex<Vec<PlannedFault>>>,
 }
 
 impl AirflowTest {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let mut project = Project::example("airflow");
         let dag = Airflow::shared().take_steered_dag(&project.path(""));
         let assets =
@@ -78,7 +78,7 @@ impl AirflowTest {
     }
 
     /// Like [`Self::new`], but `steered` is built by one of the DAGs that has a name of its own.
-    fn with_dag(dag: &str) -> Self {
+    pub fn with_dag(dag: &str) -> Self {
         let test = Self::new();
         Airflow::shared().steer(dag, &test.project.path(""));
         test.project.edit("infill.toml", &test.dag, dag);
@@ -92,7 +92,7 @@ impl AirflowTest {
     }
 
     /// Asks Airflow itself, as the user that infill last signed in as. `path` is under the DAG's.
-    fn ask(&self, method: &str, path: &str, body: &str) -> String {
+    pub fn ask(&self, method: &str, path: &str, body: &str) -> String {
         let mut request = self.relay.received("GET /api/v2/dags/").pop().unwrap();
         request.line = format!("{method} /api/v2/dags/{}{path}", self.dag);
         request.body = body.to_owned();

@@ -42,6 +42,7 @@ mod manual;
 mod mappings;
 mod object_stores;
 mod ordering;
+mod outside;
 mod params;
 mod periods;
 mod pipes;

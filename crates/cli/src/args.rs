@@ -1,6 +1,8 @@
 //! The commands and their arguments. The doc comments on commands and arguments are the text of `--help`.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use infill_wire::{BackfillId, BackfillState, Mark, Role, RunId, Status};
@@ -86,6 +88,11 @@ pub enum Command {
     Serve(ServeArgs),
     /// Execute runs
     Worker(WorkerArgs),
+    /// Run a job of your own under infill's locks, and record what it builds
+    #[command(
+        after_help = "Examples:\n  infill track orders -p yesterday -- ./load.sh\n  infill track --dbt -- dbt build"
+    )]
+    Track(TrackArgs),
     #[command(flatten)]
     StoreOrServer(StoreOrServerCommand),
     #[command(flatten)]
@@ -109,6 +116,80 @@ pub enum StoreOrServerCommand {
     Backfill(BackfillCommand),
     #[command(flatten)]
     Record(RecordCommand),
+    #[command(flatten)]
+    Outside(OutsideCommand),
+}
+
+#[derive(Subcommand)]
+pub enum OutsideCommand {
+    /// Record what calls of dbt have built, from their run_results.json
+    #[command(after_help = "Example:\n  infill import target/run_results.json")]
+    Import {
+        /// Each needs the manifest.json of the same call beside it
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+        /// Only show what it would record
+        #[arg(long)]
+        dry_run: bool,
+        /// Another name for the project's target, such as dbt Cloud's `default`
+        #[arg(long, value_name = "NAME")]
+        allow_target: Option<String>,
+        /// The job's page in the system that ran it
+        #[arg(long, value_name = "URL")]
+        link: Option<String>,
+    },
+    /// List the jobs that infill did not start, or show one
+    Outside {
+        id: Option<RunId>,
+        /// List the OpenLineage outputs that matched nothing, each with the line that would match it
+        #[arg(long, conflicts_with = "id")]
+        unmatched: bool,
+        /// Give this run up, because its end will never be reported
+        #[arg(long, requires = "id")]
+        end: bool,
+        /// Only the latest N
+        #[arg(long, value_name = "N", default_value_t = 100, conflicts_with_all = ["id", "unmatched"])]
+        limit: usize,
+    },
+}
+
+#[derive(Args)]
+pub struct TrackArgs {
+    /// What the job writes: names, globs or tag:NAME
+    #[arg(required_unless_present = "dbt")]
+    pub assets: Vec<String>,
+    #[command(flatten)]
+    pub excluded: ExcludeArgs,
+    /// The partitions that it writes [default: those that it reports in $INFILL_OUTPUT]
+    #[arg(short, long, value_name = "SEL", value_parser = selection)]
+    pub partitions: Vec<String>,
+    /// The job is a call of dbt: hold its models, and read its results
+    #[arg(long)]
+    pub dbt: bool,
+    /// How long to wait for the runs in its way before they are stopped and queued again
+    #[arg(long, default_value = "10m", value_name = "DURATION", value_parser = duration)]
+    pub wait: Duration,
+    /// Do not run the job unless it has its locks
+    #[arg(long)]
+    pub strict: bool,
+    /// Do not first scan the sources that it reads
+    #[arg(long)]
+    pub no_scan: bool,
+    /// Another name for the target of the dbt project
+    #[arg(long, value_name = "NAME", requires = "dbt")]
+    pub allow_target: Option<String>,
+    /// The job's page in the system that runs it
+    #[arg(long, value_name = "URL")]
+    pub link: Option<String>,
+    /// The job, with its arguments
+    #[arg(last = true, required = true, value_name = "COMMAND")]
+    pub command: Vec<OsString>,
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let zero = (text.trim() == "0").then_some(Duration::ZERO);
+    zero.or_else(|| infill_core::text::parse_duration(text))
+        .ok_or("write a length of time, such as 90s or 10m")
 }
 
 #[derive(Subcommand)]

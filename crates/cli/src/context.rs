@@ -75,15 +75,24 @@ impl Context {
         .await
     }
 
+    /// Opens the project. The caller closes its store.
+    pub async fn open_service(&self) -> Result<Service> {
+        let store = variable("INFILL_STORE");
+        Service::open(
+            &self.config_file()?,
+            store.as_deref(),
+            self.pinned_now,
+            &self.console.secrets,
+        )
+        .await
+    }
+
     /// Like [`Context::with_service`], but runs no `keys_from`.
     pub async fn with_service_and_stored_keys(
         &self,
         task: impl AsyncFnOnce(&Service) -> Result<Exit>,
     ) -> Result<Exit> {
-        let store = variable("INFILL_STORE");
-        let secrets = &self.console.secrets;
-        let service =
-            Service::open(&self.config_file()?, store.as_deref(), self.pinned_now, secrets).await?;
+        let service = self.open_service().await?;
         let exit = task(&service).await;
         service.store().close().await;
         exit

@@ -13,6 +13,7 @@ mod demo;
 mod inspect;
 mod logging;
 mod options;
+mod outside;
 mod progress;
 mod record;
 mod run;
@@ -22,6 +23,7 @@ mod show;
 mod signals;
 mod target;
 mod tokens;
+mod track;
 mod upkeep;
 
 use std::process::ExitCode;
@@ -76,7 +78,22 @@ pub fn main(dashboard: Option<ServeDashboard>) -> ExitCode {
 }
 
 async fn dispatch(cli: Cli, console: Console, dashboard: Option<ServeDashboard>) -> Result<Exit> {
-    let context = &Context::new(cli.config, console, dashboard)?;
+    let context = Context::new(cli.config, console.clone(), dashboard);
+    // A tracked job has to run whatever is wrong with infill's own settings, and its exit code is passed on.
+    if let Command::Track(args) = &cli.command {
+        let code = if std::env::args_os()
+            .next()
+            .is_some_and(|name| name == track::keeper::PROCESS_NAME)
+        {
+            u8::from(
+                Box::pin(track::keeper::keep(context, cli.server.as_deref(), args)).await.is_err(),
+            )
+        } else {
+            track::track(args, &console).await
+        };
+        std::process::exit(code.into());
+    }
+    let context = &context?;
     if let Some(url) = cli.server {
         let Command::StoreOrServer(command) = cli.command else {
             return Err(Error::invalid(
@@ -89,6 +106,7 @@ async fn dispatch(cli: Cli, console: Console, dashboard: Option<ServeDashboard>)
     }
     match cli.command {
         Command::Init { dbt } => setup::init(context, dbt.as_deref()),
+        Command::Track(_) => unreachable!("it has been dealt with above"),
         Command::Check => setup::check(context).await,
         Command::Store(command) => upkeep::store(context, command).await,
         Command::Schema => setup::schema(),
@@ -137,6 +155,7 @@ async fn dispatch_to(
         StoreOrServerCommand::Backfill(command) => {
             backfills::dispatch(context, target, command).await
         }
+        StoreOrServerCommand::Outside(command) => outside::dispatch(context, target, command).await,
         StoreOrServerCommand::Record(command) => record::dispatch(context, target, command).await,
     }
 }

@@ -10,6 +10,7 @@ use tokio::sync::watch;
 
 use super::args::{LaunchCommand, RunArgs};
 use super::options::PlanArgs;
+use super::outside::join_tracked_job;
 use super::target::{Control, Target};
 use super::{Context, Exit, console, progress, show, signals};
 
@@ -39,6 +40,7 @@ pub async fn dispatch(
 }
 
 async fn wait(context: &Context, target: Target<'_>, id: BackfillId) -> Result<Exit> {
+    join_tracked_job(target, id).await?;
     let bar = progress::new_bar();
     target.wait(id, |backfill| progress::update(&bar, backfill)).await?;
     bar.finish_and_clear();
@@ -126,6 +128,7 @@ async fn run_locally(context: &Context, service: &Service, args: RunArgs) -> Res
         }
     };
 
+    join_tracked_job(target, id).await?;
     execute_backfill(context, service, id, args.slots, orders).await?;
     unless_refused(report_outcome(context, target, id).await?, &refused)
 }

@@ -247,6 +247,67 @@ impl Target<'_> {
         }
     }
 
+    pub async fn outside_runs(self, before: Option<RunId>, limit: u32) -> Result<Vec<OutsideRun>> {
+        match self {
+            Store(service, _) => service.outside_runs(before, limit).await,
+            Server(client) => {
+                client
+                    .get(
+                        "outside-runs",
+                        &[("cursor", text_or_empty(before)), ("limit", limit.to_string())],
+                    )
+                    .await
+            }
+        }
+    }
+
+    /// With `end`, it is given up first.
+    pub async fn outside_run(self, id: RunId, end: bool) -> Result<OutsideRun> {
+        match self {
+            Store(service, by) if end => service.end_outside_run(id, by).await,
+            Store(service, _) => service.outside_run(id).await,
+            Server(client) if end => {
+                client.post(&format!("outside-runs/{id}/end"), &json!({})).await
+            }
+            Server(client) => client.get(&format!("outside-runs/{id}"), &[]).await,
+        }
+    }
+
+    pub async fn unmatched_outputs(self) -> Result<Vec<UnmatchedOutput>> {
+        match self {
+            Store(service, _) => service.unmatched_outputs().await,
+            Server(client) => client.get("lineage/unmatched", &[]).await,
+        }
+    }
+
+    pub async fn import(self, request: ImportRequest) -> Result<ImportResult> {
+        match self {
+            Store(service, by) => service.import(request, by).await,
+            Server(client) => client.post("imports", &request).await,
+        }
+    }
+
+    pub async fn track(self, request: TrackRequest) -> Result<TrackReply> {
+        match self {
+            Store(service, by) => service.track(request, by).await,
+            Server(client) => client.post("tracks", &request).await,
+        }
+    }
+
+    pub async fn scan_tracked_inputs(self, writes: &TrackedAssets) -> Result<ScanResult> {
+        match self {
+            Store(service, by) => service.scan_inputs_of(writes, by).await,
+            Server(client) => client.post("tracks/scans", writes).await,
+        }
+    }
+
+    pub async fn admit_guest(self, guest: &TrackedGuest) -> Result<TrackReply> {
+        match self {
+            Store(service, _) => service.admit_guest(guest).await,
+            Server(client) => client.post("tracks/guests", guest).await,
+        }
+    }
+
     /// Returns once the backfill has ended, or has paused and its runs have ended.
     pub async fn wait(self, id: BackfillId, mut watch: impl FnMut(&Backfill)) -> Result<()> {
         if let Store(service, _) = self {

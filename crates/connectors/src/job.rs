@@ -13,6 +13,9 @@ use infill_wire::{Metadata, Result};
 use serde::Serialize;
 use serde_json::Value;
 
+/// Names the run that a process is part of, so that `infill track` inside it joins that run.
+pub const PARENT_RUN_VARIABLE: &str = "INFILL_PARENT_RUN";
+
 /// All that a worker knows of a run that it is to carry out.
 pub struct Job {
     pub claim: Claim,
@@ -52,7 +55,8 @@ impl Job {
             .iter()
             .filter(|(name, _)| !is_hidden_variable(name))
             .map(|(name, value)| Ok((format!("INFILL_{}", name.to_uppercase()), value.clone())));
-        from_asset.chain(from_infill).collect()
+        let parent = Ok((PARENT_RUN_VARIABLE.to_owned(), self.claim.remote_name()));
+        from_asset.chain(from_infill).chain([parent]).collect()
     }
 
     /// The template variables for `span`, which is the run's partitions or, for a `check`, one of them.

@@ -14,6 +14,7 @@ mod dbt;
 mod files;
 mod http;
 mod kubernetes;
+pub mod openlineage;
 mod pipes;
 mod sql;
 
@@ -31,12 +32,13 @@ mod shared_call;
 mod stop;
 mod supervisor;
 
+pub use airflow::ListedDagRun;
 pub use command::{check_programs, list_keys};
-pub use dbt::MAX_HASHED_ROWS;
-pub use job::Job;
+pub use dbt::{CallResults, MAX_HASHED_ROWS, OutsideCall};
+pub use job::{Job, PARENT_RUN_VARIABLE};
 pub use kubernetes::clean_up_kubernetes_job;
 pub use log::LogBuffer;
-pub use output::RunOutput;
+pub use output::{RunOutput, TrackedOutput};
 pub use run::execute_run;
 pub use scan::{FoundPartitions, ScanTarget, scan_assets};
 pub use shared_call::execute_shared_call;

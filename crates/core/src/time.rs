@@ -77,6 +77,13 @@ pub fn timestamp(instant: UnixSeconds) -> Timestamp {
     Timestamp::from_second(instant.0.clamp(-limit, limit)).unwrap_or_default()
 }
 
+/// Reads an instant that another program has written in RFC 3339. One without an offset is in UTC.
+pub fn parse_instant(text: &str) -> Option<UnixMillis> {
+    let timestamp =
+        text.trim().parse::<Timestamp>().or_else(|_| format!("{}Z", text.trim()).parse());
+    timestamp.ok().map(|timestamp| UnixMillis(timestamp.as_millisecond()))
+}
+
 /// Spells `instant` in RFC 3339 in UTC, as in `2013-03-10T05:00:00Z`.
 pub fn format_utc(instant: UnixSeconds) -> String {
     timestamp(instant).to_string()

@@ -1,13 +1,14 @@
 //! Brings the store into line with a project that has been edited.
 //!
 //! The store keeps an outline of the project under which its facts were last written. A process whose
-//! own outline differs does four things before it goes on, and then stores its own:
+//! own outline differs does five things before it goes on, and then stores its own:
 //!
 //! 1. It moves the history of each renamed asset to its new name.
 //! 2. It records the baseline of each asset that release 0.1.0 left facts of.
 //! 3. It notes the staleness that the edit would otherwise hide (see `status/lost_inputs.rs` in the
 //!    core).
 //! 4. It tells stored definitions of the inputs that have been declared since.
+//! 5. It notes which assets were edited, since an outside run that began earlier may yet be reported.
 //!
 //! When `keep` or `last` lets old partitions slide away, the outline changes too, and the same is done.
 //!
@@ -64,6 +65,10 @@ impl LockedMirror {
         let has_new_notes =
             !before.keeps_its_shape_in(&after) && note_lost_inputs(tx, scheduler, &before).await?;
         let has_new_inputs = add_new_inputs(tx, scheduler, &before).await?;
+        let edited = before.assets_edited_in(&after);
+        if edited.iter().any(|assets| !assets.is_empty()) {
+            tx.save_asset_edits(edited, scheduler.next_revision()).await?;
+        }
         tx.put_outline(&after, &catalog, scheduler.revision).await?;
         Ok(has_new_baselines || has_new_notes || has_new_inputs)
     }
@@ -213,8 +218,13 @@ async fn note_lost_inputs(
     if let Some(written) = tx.assets_written_before_undo(&Outline::of(&after)).await? {
         exposed = graph.still_exposed_at_undo(&exposed, |name| written.contains(name));
     }
+    let outside = scheduler
+        .outside_runs
+        .values()
+        .filter(|run| run.was_seen_running)
+        .flat_map(|run| run.at_edit(&graph));
     let runs: Vec<RunAtEdit> =
-        scheduler.runs.values().filter_map(|claim| claim.at_edit(&graph)).collect();
+        scheduler.runs.values().filter_map(|claim| claim.at_edit(&graph)).chain(outside).collect();
 
     let mut statuses = Statuses::new(graph);
     load_assets(tx, &mut statuses, &exposed, HashMap::new()).await?;

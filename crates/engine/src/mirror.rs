@@ -153,6 +153,7 @@ impl Mirror {
         let has_new_revision = since != Some(counters.revision);
         if has_new_revision || must_rebuild {
             self.scheduler.runs = tx.running_runs().await?;
+            self.scheduler.outside_runs = tx.holding_outside_runs().await?;
             self.scheduler.workers = tx.workers().await?;
         }
         let slid_at = self.scheduler.graph().slid_at;
@@ -165,6 +166,7 @@ impl Mirror {
         (self.scheduler.revision, self.scheduler.last_run) = (counters.revision, counters.last_run);
         (self.scheduler.last_backfill, self.scheduler.clock) =
             (counters.last_backfill, counters.clock);
+        self.scheduler.written_at = counters.written_at;
         self.stored_outline_hash = counters.outline;
         if !self.differs_from_stored_outline() {
             self.last_recorded_outline.clone_from(&self.outline_hash);

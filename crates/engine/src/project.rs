@@ -20,6 +20,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use infill_config::{Config, STATE_DIR, Secrets, make_state_dir};
 use infill_core::catalog::Outline;
+use infill_core::schedule::{OutsideRun, SchedulerState};
 use infill_core::time::UnixSeconds;
 use infill_process::LeaseFolder;
 use infill_store::{Store, Transaction};
@@ -185,6 +186,12 @@ impl Project {
         needs: NeededAssets<'_>,
         must_record_edit: fn(&Mirror) -> bool,
     ) -> Result<LockedMirror> {
+        let needs = &|scheduler: &SchedulerState| {
+            let silent = self
+                .silent_outside_runs(scheduler)
+                .flat_map(|run| run.held_assets(scheduler.graph()));
+            Ok(silent.chain(needs(scheduler)?).collect())
+        };
         let mut locked = self.lock_for_write(must_record_edit).await?;
         // Reading an asset's facts can take seconds, and other processes should not wait for that.
         // So the write lock is given up while they are read.
@@ -197,6 +204,17 @@ impl Project {
         for (worker, lease) in self.workers_with_ended_leases(&locked.mirror) {
             locked.mirror.scheduler.end_lease(worker);
             locked.ended_leases.push(lease);
+        }
+        let scheduler = &mut locked.mirror.scheduler;
+        let has_its_facts = |run: &&OutsideRun| {
+            run.held_assets(scheduler.graph())
+                .iter()
+                .all(|asset| scheduler.statuses.is_loaded(*asset))
+        };
+        for run in
+            self.silent_outside_runs(scheduler).filter(has_its_facts).cloned().collect::<Vec<_>>()
+        {
+            scheduler.give_up_outside_run(run, "nothing more was heard of it".to_owned());
         }
         Ok(locked)
     }
@@ -284,10 +302,23 @@ impl Project {
         ended.map(|worker| (worker.id, worker.lease.clone())).collect()
     }
 
-    /// Records the end of every lease that has ended. It takes the write lock only if there is one.
+    /// While the store was out of reach nobody could be heard, so each outside run first gets time to speak again.
+    fn silent_outside_runs<'a>(
+        &self,
+        scheduler: &'a SchedulerState,
+    ) -> impl Iterator<Item = &'a OutsideRun> + use<'a> {
+        let is_trusted = !self.store.may_be_recovering();
+        scheduler.silent_outside_runs().filter(move |_| is_trusted)
+    }
+
+    /// Records the end of every lease that has ended, and of each outside run that has fallen silent. It takes the write lock only if there is one.
     pub async fn record_lost_workers(self: &Arc<Self>) -> Result<()> {
         self.expired_leases.send_replace(self.store.expired_leases().await?);
-        if self.peek_mirror(|mirror| !self.workers_with_ended_leases(mirror).is_empty()).await {
+        let has_any = |mirror: &Mirror| {
+            !self.workers_with_ended_leases(mirror).is_empty()
+                || self.silent_outside_runs(&mirror.scheduler).next().is_some()
+        };
+        if self.peek_mirror(has_any).await {
             self.commit(self.write_no_results(&no_assets).await?).await?;
         }
         Ok(())

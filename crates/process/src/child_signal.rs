@@ -17,3 +17,14 @@ pub fn restore_child_signal() {
         libc::pthread_sigmask(libc::SIG_UNBLOCK, &raw const action.sa_mask, std::ptr::null_mut());
     }
 }
+
+/// Whether this process inherited `signal` as ignored, as it does under `nohup`. Catching it would undo that for the
+/// programs that this process starts.
+pub fn is_ignored(signal: i32) -> bool {
+    // SAFETY: all zeroes is a valid `sigaction`, and with a null second argument the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &raw mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
+    }
+}

@@ -17,7 +17,7 @@ pub mod reaper;
 mod search_path;
 mod spawn;
 
-pub use child_signal::restore_child_signal;
+pub use child_signal::{is_ignored, restore_child_signal};
 pub use lease::{Lease, Renewal, Renewer};
 pub use lease_folder::LeaseFolder;
 pub use program::Program;

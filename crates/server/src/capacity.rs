@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
 use axum::extract::{Request, State};
-use axum::http::StatusCode;
 use axum::http::request::Parts;
+use axum::http::{Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::Response;
 use futures_util::StreamExt;
@@ -14,10 +14,11 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use super::Site;
-use crate::api::Visitor;
+use crate::api::{PATHS_WITH_MANIFESTS, Visitor};
 
 const MAX_HEAD_BYTES: usize = 64 * 1024;
 const MAX_REQUEST_BYTES: usize = 1_000_000;
+const MAX_BYTES_WITH_MANIFESTS: usize = 16_000_000;
 /// Someone who has not signed in has no reason to send more than the sign-in form.
 const MAX_ANONYMOUS_REQUEST_BYTES: usize = 16_000;
 /// The bodies of all the requests that are in memory at once add up to no more than this.
@@ -54,9 +55,14 @@ pub async fn admit(State(site): State<Arc<Site>>, request: Request, next: Next) 
         return site.refuse(parts.uri.path(), StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, message);
     }
     let is_signed_in = parts.extensions.get::<Visitor>().is_some();
-    let max_bytes = if is_signed_in { MAX_REQUEST_BYTES } else { MAX_ANONYMOUS_REQUEST_BYTES };
+    let (max_bytes, limit) = if !is_signed_in {
+        (MAX_ANONYMOUS_REQUEST_BYTES, "16 KB before signing in")
+    } else if parts.method == Method::POST && PATHS_WITH_MANIFESTS.contains(&parts.uri.path()) {
+        (MAX_BYTES_WITH_MANIFESTS, "16 MB per request with a manifest of dbt")
+    } else {
+        (MAX_REQUEST_BYTES, "1 MB per request")
+    };
     let too_large = || {
-        let limit = if is_signed_in { "1 MB per request" } else { "16 KB before signing in" };
         site.refuse(
             parts.uri.path(),
             StatusCode::PAYLOAD_TOO_LARGE,

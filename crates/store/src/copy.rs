@@ -48,7 +48,9 @@ impl Store {
                 target.name()
             )));
         }
+        // The migrations put a first row in each of these.
         destination.execute("DELETE FROM counters", params![]).await?;
+        destination.execute("DELETE FROM moments", params![]).await?;
 
         let mut counts = BTreeMap::new();
         for table in &tables {

@@ -181,7 +181,7 @@ fn parse_line(line: &str) -> Result<FactLine<'_>> {
     let (built, began, changed) = (revision(number()?), revision(number()?), revision(number()?));
     let (failed, wiped, marked_stale) =
         (revision(number()?), revision(number()?), revision(number()?));
-    let interrupted = number()? != 0;
+    let interrupted = revision(number()?);
     let definition = NonZeroI64::new(number()?).map(DefinitionId);
     let data_version = NonZeroI64::new(number()?).map(DataHash);
     let params = NonZeroI64::new(number()?).map(ParamsHash);
@@ -217,7 +217,7 @@ fn fact_row(
         fact.setbacks().failed.unwrap_or(Revision::EMPTY_STORE),
         fact.setbacks().wiped.unwrap_or(Revision::EMPTY_STORE),
         fact.setbacks().marked_stale.unwrap_or(Revision::EMPTY_STORE),
-        i64::from(fact.setbacks().interrupted),
+        fact.setbacks().interrupted.unwrap_or(Revision::EMPTY_STORE),
         fact.definition.map_or(0, |id| id.0.get()),
         fact.data_version.map_or(0, |hash| hash.0.get()),
         fact.params.map_or(0, |hash| hash.0.get()),

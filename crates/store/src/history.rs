@@ -11,7 +11,7 @@ use infill_wire::{HistoryEntry, Mark, Metadata, Result};
 use super::{Row, Transaction, corrupt_value, params, to_json};
 
 impl Transaction {
-    /// The attempts to build a partition and the marks on it, newest first, each with its revision.
+    /// The attempts to build a partition, by infill or outside it, and the marks on it, newest first, each with its revision.
     pub async fn partition_history(
         &mut self,
         asset: &Asset,
@@ -20,8 +20,11 @@ impl Transaction {
         let partition = asset.space.to_stored(&partition.into());
         let mut history = self.attempts_at(asset, &partition).await?;
         history.extend(self.marks_covering(asset, &partition).await?);
-        history.sort_by_key(|(revision, _)| std::cmp::Reverse(*revision));
-        Ok(history)
+        let mut history: Vec<_> =
+            history.into_iter().map(|(revision, entry)| (revision, revision, entry)).collect();
+        history.extend(self.outside_results_at(asset, &partition).await?);
+        history.sort_by_key(|(position, ..)| *position);
+        Ok(history.into_iter().rev().map(|(_, revision, entry)| (revision, entry)).collect())
     }
 
     async fn attempts_at(
@@ -40,8 +43,6 @@ impl Transaction {
             let entry = HistoryEntry {
                 at: time::format_utc((row.get::<UnixMillis>(9)? + millis).seconds()),
                 what: row.get(1)?,
-                by: None,
-                reason: None,
                 error: row.get(2)?,
                 data_version: row.get(3)?,
                 metadata: metadata_column(&row, 4)?,
@@ -50,6 +51,7 @@ impl Transaction {
                 attempt: row.get(7)?,
                 version: row.get(8)?,
                 seconds: Some(millis as f64 / 1000.0),
+                ..HistoryEntry::default()
             };
             history.push((row.get(0)?, entry));
         }
@@ -117,13 +119,13 @@ impl Transaction {
     }
 }
 
-fn metadata_column(row: &Row, column: usize) -> Result<Metadata> {
+pub(super) fn metadata_column(row: &Row, column: usize) -> Result<Metadata> {
     let json = row.get::<Option<String>>(column)?;
     json.map_or(Ok(Metadata::new()), |json| serde_json::from_str(&json).map_err(corrupt_value))
 }
 
 /// Names the asset's calendar. A mark records it, so that after a change of period its window is
 /// not taken to cover partitions that did not exist then.
-fn stored_calendar(asset: &Asset) -> String {
+pub(super) fn stored_calendar(asset: &Asset) -> String {
     asset.spec.time.as_ref().map(|time| time.calendar.stored_kind()).unwrap_or_default()
 }

@@ -21,7 +21,9 @@ mod history;
 mod keys;
 mod logs;
 mod migrate;
+mod moments;
 mod outline;
+mod outside_runs;
 mod owner;
 mod prune;
 mod rename;
@@ -29,6 +31,7 @@ mod runs;
 mod save;
 mod scans;
 mod texts;
+mod unmatched_outputs;
 mod workers;
 
 use columns::{corrupt_value, json_column, parse_column, to_json};

@@ -22,6 +22,38 @@ const RESULTS_OF_PRUNED_RUN: &str =
     WHERE results.asset = pruned.asset AND results.key = pruned.key AND run_id = pruned.id
       AND results.window_start BETWEEN pruned.window_start AND pruned.window_end";
 
+/// Like [`OLD_RUNS`], for the outside runs that hold nothing and were last heard of by `$3`.
+const OLD_OUTSIDE_RUNS: &str =
+    "SELECT id FROM outside_runs WHERE id > $1 AND id <= $2 AND is_holding = 0 AND heard_at <= $3";
+
+/// The current facts of the partitions that a row of `outside_results` covers.
+const FACTS_OF_OUTSIDE_RESULT: &str =
+    "facts WHERE facts.asset = outside_results.asset AND facts.key = outside_results.key
+      AND facts.window_start BETWEEN outside_results.window_start AND outside_results.window_end";
+
+/// The statements that delete the logs, the results and the runs in a range of ids.
+type Deletions = [String; 3];
+
+fn deletions_of_outside_runs() -> Deletions {
+    [
+        format!(
+            "DELETE FROM logs WHERE run_id IN ({OLD_OUTSIDE_RUNS} AND NOT EXISTS (
+                SELECT 1 FROM outside_results WHERE run_id = outside_runs.id
+                AND EXISTS (SELECT 1 FROM {FACTS_OF_OUTSIDE_RESULT} AND outside_results.revision = facts.failed)))
+            RETURNING run_id"
+        ),
+        format!(
+            "DELETE FROM outside_results WHERE run_id IN ({OLD_OUTSIDE_RUNS}) AND NOT EXISTS (
+                SELECT 1 FROM {FACTS_OF_OUTSIDE_RESULT}
+                AND outside_results.revision IN (facts.built, facts.changed, facts.failed, facts.interrupted))"
+        ),
+        format!(
+            "DELETE FROM outside_runs WHERE id IN ({OLD_OUTSIDE_RUNS})
+                AND NOT EXISTS (SELECT 1 FROM outside_results WHERE run_id = outside_runs.id)"
+        ),
+    ]
+}
+
 impl Store {
     /// Removes the history of runs that ended before the given time. It keeps what explains the
     /// present: each partition's last good build and last change, and the result and log of a
@@ -42,21 +74,34 @@ impl Store {
             "DELETE FROM runs WHERE id IN (SELECT id FROM ({OLD_RUNS}) AS pruned
                 WHERE NOT EXISTS (SELECT 1 FROM {RESULTS_OF_PRUNED_RUN}))"
         );
+        let deletions = [[delete_logs, delete_results, delete_runs], deletions_of_outside_runs()];
+        let remember_imports = format!(
+            "INSERT INTO pruned_imports SELECT COALESCE(alias, identity) FROM outside_runs
+             WHERE id IN ({OLD_OUTSIDE_RUNS}) AND COALESCE(alias, identity) LIKE 'dbt%' ON CONFLICT DO NOTHING"
+        );
         let mut pruned = PruneResult::default();
         let last_run = self.read().await?.counters().await?.last_run;
         for after in (0..last_run.0).step_by(RUNS_PER_TRANSACTION as usize) {
             let range = || params![after, after + RUNS_PER_TRANSACTION, ended_before];
             let mut tx = self.write().await?;
-            let chunks = tx.fetch(&delete_logs, range()).await?;
-            let runs_with_logs = chunks
-                .iter()
-                .map(|row| row.get(0))
-                .collect::<Result<std::collections::HashSet<i64>>>()?;
-            pruned.logs += runs_with_logs.len() as u64;
-            tx.execute(&delete_results, range()).await?;
-            pruned.runs += tx.execute(&delete_runs, range()).await?;
+            tx.execute(&remember_imports, range()).await?;
+            for [delete_logs, delete_results, delete_runs] in &deletions {
+                let chunks = tx.fetch(delete_logs, range()).await?;
+                let runs_with_logs = chunks
+                    .iter()
+                    .map(|row| row.get(0))
+                    .collect::<Result<std::collections::HashSet<i64>>>()?;
+                pruned.logs += runs_with_logs.len() as u64;
+                tx.execute(delete_results, range()).await?;
+                pruned.runs += tx.execute(delete_runs, range()).await?;
+            }
             tx.commit().await?;
         }
+        let mut tx = self.write().await?;
+        tx.thin_moments(ended_before).await?;
+        tx.execute("DELETE FROM unmatched_outputs WHERE heard_at <= $1", params![ended_before])
+            .await?;
+        tx.commit().await?;
         Ok(pruned)
     }
 }

@@ -11,11 +11,13 @@ use super::{Transaction, json_column, params, to_json};
 const SAME_PARTITION: &[&str] = &["key", "window_start", "window_end"];
 
 /// Each table that is keyed by an asset's name, with the rest of its primary key.
-const KEYED_TABLES: [(&str, &[&str]); 8] = [
+const KEYED_TABLES: [(&str, &[&str]); 10] = [
     ("facts", SAME_PARTITION),
     ("sightings", SAME_PARTITION),
     ("results", &["key", "window_start", "window_end", "revision"]),
     ("marks", &["key", "window_start", "revision"]),
+    ("outside_results", &["key", "window_start", "revision"]),
+    ("asset_edits", &[]),
     ("key_lists", &[]),
     ("scans", &[]),
     ("scan_failures", &[]),
@@ -104,11 +106,13 @@ impl Transaction {
         Ok(())
     }
 
-    /// Renames the asset where definitions and notes name it as an input. No name has a character
+    /// Renames the asset where definitions, notes and outside runs name it. No name has a character
     /// that JSON would escape, so it can be replaced as text.
     async fn rename_as_input(&mut self, old: &str, new: &str) -> Result<()> {
         let [old, new] = [old, new].map(|name| format!("\"asset\":\"{name}\""));
-        for (table, column) in [("definitions", "definition"), ("facts", "doubts")] {
+        for (table, column) in
+            [("definitions", "definition"), ("facts", "doubts"), ("outside_runs", "record")]
+        {
             let sql = format!(
                 "UPDATE {table} SET {column} = replace({column}, $1, $2)
                  WHERE {column} IS NOT NULL AND {column} <> replace({column}, $1, $2)"

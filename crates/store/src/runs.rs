@@ -1,11 +1,13 @@
 //! Reads and writes runs, and the result of each run for each of its partitions.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use infill_core::catalog::Placement;
 use infill_core::partition::{StoredSpan, Window};
 use infill_core::schedule::{Claim, EndedRun, RunReport};
 use infill_core::status::{Content, DefinitionId, PartitionOutcome};
+use infill_core::time::UnixMillis;
 use infill_wire::{BackfillId, Error, Result, Run, RunId, RunState, WorkerId};
 
 use super::connection::SqlValue;
@@ -56,6 +58,28 @@ impl Transaction {
                 "there is no run {id}; `infill runs BACKFILL` lists those that gc has left"
             ))
         })?)
+    }
+
+    /// The claim of a run, whether or not it has ended.
+    pub async fn claim_of(&mut self, id: RunId) -> Result<Option<Claim>> {
+        let row = self
+            .fetch_first(&format!("SELECT {COLUMNS} FROM runs WHERE id = $1"), params![id])
+            .await?;
+        row.as_ref().map(read_claim).transpose()
+    }
+
+    /// Whether a run that has ended was at work on `partition` at any time in `during`.
+    pub async fn had_run_on(
+        &mut self,
+        asset: &str,
+        StoredSpan { key, window }: StoredSpan,
+        during: Range<UnixMillis>,
+    ) -> Result<bool> {
+        let sql = "SELECT 1 FROM results JOIN runs ON runs.id = run_id
+            WHERE results.asset = $1 AND results.key = $2 AND results.window_start = $3 AND results.window_end = $4
+              AND started_at + millis >= $5 AND started_at <= $6";
+        let params = params![asset, key, window.start, window.end, during.start, during.end];
+        Ok(self.fetch_first(sql, params).await?.is_some())
     }
 
     /// Up to `limit` runs of a backfill with ids below `before`, newest first.
@@ -109,13 +133,11 @@ impl Transaction {
 fn result_rows(run: &EndedRun) -> impl Iterator<Item = Vec<SqlValue>> {
     let EndedRun { claim, revision, report, windows, .. } = run;
     windows.iter().zip(&report.partitions).map(move |(window, result)| {
-        let (outcome, error, data_version) = match &result.outcome {
-            PartitionOutcome::Materialized { content: Content::Empty, .. } => ("empty", None, None),
-            PartitionOutcome::Materialized { data_version, .. } => {
-                ("materialized", None, data_version.clone())
-            }
-            PartitionOutcome::Failed { error } => ("failed", Some(error.clone()), None),
-            PartitionOutcome::Interrupted => ("interrupted", report.error.clone(), None),
+        let (error, data_version) = match &result.outcome {
+            PartitionOutcome::Materialized { content: Content::Empty, .. } => (None, None),
+            PartitionOutcome::Materialized { data_version, .. } => (None, data_version.clone()),
+            PartitionOutcome::Failed { error } => (Some(error.clone()), None),
+            PartitionOutcome::Interrupted => (report.error.clone(), None),
         };
         // A partition that reported no cost of its own takes an even share of the run's.
         let cost = result.cost.or(report.cost.map(|cost| cost / windows.len() as f64));
@@ -127,7 +149,7 @@ fn result_rows(run: &EndedRun) -> impl Iterator<Item = Vec<SqlValue>> {
             window.end,
             *revision,
             claim.id,
-            outcome,
+            result.outcome.in_history(),
             error,
             data_version,
             cost,

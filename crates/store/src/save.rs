@@ -26,12 +26,14 @@ pub struct Counters {
     pub outline: Option<String>,
     /// The last revision at which rows were moved or rewritten in place.
     pub rewritten: Revision,
+    /// The clock at the last write.
+    pub written_at: UnixMillis,
 }
 
 impl Transaction {
     pub async fn counters(&mut self) -> Result<Counters> {
         let sql = format!(
-            "SELECT revision, last_run, last_backfill, {}, outline, rewritten FROM counters",
+            "SELECT revision, last_run, last_backfill, {}, outline, rewritten, written_at FROM counters",
             self.dialect().now_millis
         );
         let row = self.fetch_first(&sql, params![]).await?;
@@ -43,6 +45,7 @@ impl Transaction {
             clock: row.get(3)?,
             outline: row.get(4)?,
             rewritten: row.get(5)?,
+            written_at: row.get(6)?,
         })
     }
 
@@ -59,6 +62,9 @@ impl Transaction {
         self.save_stray_results(&changes.unloaded_results, revision).await?;
         self.save_runs(&changes.started, &changes.ended).await?;
         self.save_files_left(&changes.ended).await?;
+        self.save_outside_runs(&changes.outside_runs).await?;
+        self.save_outside_results(&statuses.graph.catalog, &changes.outside_results).await?;
+        self.save_moment(scheduler).await?;
         self.save_events(&changes.events).await?;
         self.enqueue_webhooks(
             &statuses.graph.catalog.project.subscriptions,
@@ -71,11 +77,14 @@ impl Transaction {
         }
         let notify = self.dialect().notify;
         let sql = format!(
-            "UPDATE counters SET revision = $1, last_run = $2, last_backfill = $3 {notify}"
+            "UPDATE counters SET revision = $1, last_run = $2, last_backfill = $3, written_at = $4 {notify}"
         );
-        self.execute(&sql, params![revision, scheduler.last_run, scheduler.last_backfill])
-            .await
-            .map(drop)
+        self.execute(
+            &sql,
+            params![revision, scheduler.last_run, scheduler.last_backfill, scheduler.clock],
+        )
+        .await
+        .map(drop)
     }
 
     /// A partition may have changed more than once, and only its final fact is written.

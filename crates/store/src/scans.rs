@@ -19,6 +19,26 @@ const ROWS_PER_BATCH: usize = 4096;
 const IS_PARTITION: &str = "asset = $1 AND key = $2 AND window_start = $3 AND window_end = $4";
 
 impl Transaction {
+    /// The latest time in the DAG runs that scans by `method` have seen of the asset.
+    pub async fn dag_runs_seen_until(
+        &mut self,
+        asset: &str,
+        method: &str,
+    ) -> Result<Option<UnixMillis>> {
+        let sql = "SELECT seen_until FROM scans WHERE asset = $1 AND method = $2";
+        self.fetch_first(sql, params![asset, method]).await?.map_or(Ok(None), |row| row.get(0))
+    }
+
+    pub async fn save_dag_runs_seen_until(
+        &mut self,
+        asset: &str,
+        instant: Option<UnixMillis>,
+    ) -> Result<()> {
+        self.execute("UPDATE scans SET seen_until = $2 WHERE asset = $1", params![asset, instant])
+            .await
+            .map(drop)
+    }
+
     /// Whether the asset's last scan used `method`.
     pub async fn was_scanned_by(&mut self, asset: &Asset, method: &str) -> Result<bool> {
         let sql = "SELECT 1 FROM scans WHERE asset = $1 AND method = $2";
@@ -58,7 +78,7 @@ impl Transaction {
         let sql = "DELETE FROM sightings WHERE asset = $1 AND method <> $2";
         self.execute(sql, params![&asset.spec.name, method]).await?;
         let replace = "ON CONFLICT (asset) DO UPDATE SET method = excluded.method";
-        self.insert("scans", replace, vec![params![&asset.spec.name, method]]).await
+        self.insert("scans (asset, method)", replace, vec![params![&asset.spec.name, method]]).await
     }
 
     /// Records the fingerprints that a scan found, and forgets those that it says to.

@@ -174,6 +174,12 @@ pub struct HistoryEntry {
     pub reason: Option<String>,
     pub backfill: Option<BackfillId>,
     pub run: Option<RunId>,
+    /// For an outside run, how infill heard of it. Its `what` is `changed` if it wrote only a part of the window.
+    #[serde(default)]
+    pub source: Option<crate::OutsideSource>,
+    /// For an outside run, its page in the system that ran it.
+    #[serde(default)]
+    pub link: Option<String>,
     pub attempt: Option<u32>,
     /// The code version.
     pub version: Option<String>,

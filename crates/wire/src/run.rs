@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::spelled_enum;
-use crate::{BackfillId, RunId, WorkerId};
+use crate::{BackfillId, OutsideRun, OutsideState, RunId, WorkerId};
 
 spelled_enum! {
     /// Whether a run is still going, or how it ended.
@@ -45,10 +45,40 @@ pub struct Run {
     pub cost: Option<f64>,
 }
 
+impl From<&OutsideRun> for Run {
+    fn from(outside: &OutsideRun) -> Self {
+        Self {
+            id: outside.id,
+            backfill: BackfillId::default(),
+            asset: outside.assets.join(", "),
+            first: String::new(),
+            last: String::new(),
+            partitions: outside.partitions,
+            attempt: 1,
+            state: match outside.state {
+                OutsideState::Waiting | OutsideState::Running => RunState::Running,
+                OutsideState::Succeeded => RunState::Succeeded,
+                OutsideState::Failed => RunState::Failed,
+                OutsideState::Interrupted => RunState::Lost,
+            },
+            version: String::new(),
+            worker: WorkerId::default(),
+            started_at: outside.started_at.clone(),
+            seconds: outside.seconds,
+            error: outside.error.clone(),
+            cost: None,
+        }
+    }
+}
+
 /// A run's log from some position on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Log {
+    /// For an outside run, `backfill` and `worker` are 0 here.
     pub run: Run,
+    /// Present if it is an outside run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outside: Option<OutsideRun>,
     pub text: String,
     /// The position to ask for next.
     pub next: u64,

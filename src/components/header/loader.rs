@@ -14,7 +14,7 @@ const MOST_OF_A_KIND: usize = 6;
 const BACKFILLS_SEARCHED: u32 = 200;
 
 /// The icon, label and address of each place that is always there.
-const PLACES: [(&str, &str, &str); 7] = [
+const PLACES: [(&str, &str, &str); 8] = [
     ("wrench", "Repair all…", "/?assets=*"),
     ("triangle-alert", "Show all that needs attention", "/?causes=all"),
     ("layout-grid", "Assets", "/"),
@@ -22,6 +22,7 @@ const PLACES: [(&str, &str, &str); 7] = [
     ("history", "Failed backfills", "/backfills?state=failed"),
     ("workflow", "Lineage", "/lineage"),
     ("scroll-text", "Activity and workers", "/activity"),
+    ("scroll-text", "Outside runs", "/outside"),
 ];
 
 pub async fn destinations(service: &Service, text: &str) -> Result<Vec<Destination>> {

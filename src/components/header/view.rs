@@ -31,7 +31,12 @@ const SECTIONS: [Section; 4] = [
         subpages: &["/backfills/", "/runs/"],
     },
     Section { name: "Lineage", icon: "icon icon-workflow", href: "/lineage", subpages: &[] },
-    Section { name: "Activity", icon: "icon icon-scroll-text", href: "/activity", subpages: &[] },
+    Section {
+        name: "Activity",
+        icon: "icon icon-scroll-text",
+        href: "/activity",
+        subpages: &["/outside"],
+    },
 ];
 
 #[component]

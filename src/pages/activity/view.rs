@@ -25,6 +25,7 @@ fn Content(page: Memo<ActivityData>) -> AnyView {
     view! {
         <div class="page-title">
             <h1 class="grow">"Activity"</h1>
+            <a class="button" href="/outside">"Outside runs"</a>
             <a class="button" href=paths::ACTIVITY_CSV download=""><i class="icon icon-download"></i> "Export CSV"</a>
             <a class="button" href=paths::ACTIVITY_JSON download=""><i class="icon icon-download"></i> "Export JSON"</a>
         </div>

@@ -28,6 +28,8 @@ pub struct RunData {
     /// Its asset and its partitions.
     pub about: Vec<Text>,
     pub error: Option<String>,
+    /// It is an open outside run that only its reporter could end, and so it can be given up.
+    pub can_give_up: bool,
     /// One row with its backfill, times, cost and so on.
     pub facts: Table,
     pub lines: Vec<LogLine>,

@@ -2,19 +2,37 @@
 
 use infill_core::text::strip_ansi;
 use infill_engine::service::Service;
-use infill_wire::{Log, Result, Run, RunId, words};
+use infill_wire::{Log, OutsideRun, OutsideSource, OutsideState, Result, Run, RunId, words};
 
 use super::ansi::StyleReader;
 use super::data::{LogLine, RunData, RunParams};
 use crate::components::pager::Pager;
-use crate::components::wording::{TimeFormatter, asset_link, backfill_link, run_partitions};
+use crate::components::wording::{
+    TimeFormatter, asset_link, backfill_link, run_partitions, source_name,
+};
 use crate::components::{Link, Table, Text};
 
 const LINES_PER_PAGE: usize = 500;
 
 pub async fn load(service: &Service, id: RunId, params: &RunParams) -> Result<RunData> {
-    let Log { run, text, .. } = service.whole_log(id).await?;
+    let Log { run, outside, text, .. } = service.whole_log(id).await?;
     let (lines, pager) = page_of_log(&text, params);
+    if let Some(outside) = outside {
+        return Ok(RunData {
+            state: outside.state.into(),
+            about: vec![
+                Text::plain("An outside run").linked_to("/outside".to_owned()),
+                Text::plain(" · "),
+                Text::code(&outside.job),
+            ],
+            facts: facts_of_outside_run(&outside, &TimeFormatter::of(service)),
+            can_give_up: outside.state == OutsideState::Running
+                && outside.source != OutsideSource::Track,
+            error: outside.error,
+            lines,
+            pager,
+        });
+    }
     let mut about = vec![asset_link(&run.asset)];
     let partitions = run_partitions(service, run.backfill, std::slice::from_ref(&run)).await?;
     let named = partitions.into_iter().filter(|partitions| !partitions.text.is_empty());
@@ -24,6 +42,7 @@ pub async fn load(service: &Service, id: RunId, params: &RunParams) -> Result<Ru
         about,
         facts: facts(&run, &TimeFormatter::of(service)),
         error: run.error,
+        can_give_up: false,
         lines,
         pager,
     })
@@ -42,6 +61,30 @@ fn facts(run: &Run, times: &TimeFormatter) -> Table {
         Text::plain(run.cost.map_or("–".to_owned(), words::amount)),
         Text::code(&run.version),
         Text::plain(run.worker.to_string()),
+    ];
+    table.push(run.id, cells);
+    table
+}
+
+fn facts_of_outside_run(run: &OutsideRun, times: &TimeFormatter) -> Table {
+    let mut table = Table::new(
+        "About the run",
+        &["Source", "Assets", "Partitions", "Started", "Took", "Reported by"],
+    );
+    let cells = vec![
+        Text { href: run.link.clone(), ..Text::plain(source_name(run.source)) },
+        match &run.assets[..] {
+            [only] => asset_link(only),
+            several => Text::plain(several.join(", ")),
+        },
+        Text::plain(if run.partitions > 0 {
+            words::number(run.partitions)
+        } else {
+            "–".to_owned()
+        }),
+        times.instant(&run.started_at),
+        Text::plain(run.seconds.map(words::duration).unwrap_or_default()),
+        Text::plain(&run.by),
     ];
     table.push(run.id, cells);
     table

@@ -1,5 +1,6 @@
 //! `/runs/ID`: one run and its log.
 
+mod actions;
 #[cfg(feature = "ssr")]
 mod ansi;
 mod data;

@@ -5,12 +5,14 @@ use std::time::Duration;
 use leptos::prelude::*;
 use leptos_meta::Title;
 
+use super::actions::EndOutsideRun;
 use super::data::{LogLine, RunData, RunParams, StyledText};
 use super::load_run;
 use crate::address::{Query, paths};
+use crate::components::forms::{ActionButton, FormAction, Hidden};
 use crate::components::pager::PagerBar;
 use crate::components::{EmptyNote, SearchForm, Sentence, StateBadge, TableView, Tone};
-use crate::live::{Events, LiveData, field};
+use crate::live::{Events, LiveData, When, field};
 
 /// A run in progress is also fetched on a timer, because its clock moves without any event, and a tab
 /// in the background has no event stream.
@@ -35,12 +37,18 @@ pub fn RunPage(id: String) -> AnyView {
 #[component]
 fn Content(id: String, run: Memo<RunData>) -> AnyView {
     let (state, error, lines) = (field!(run.state), field!(run.error), field!(run.lines));
+    let id_for_form = StoredValue::new(id.clone());
     Events::current().poll(REFRESH_EVERY, move || state.get() == Tone::Running);
     view! {
         <div class="page-title">
             <h1>{format!("Run {id}")}</h1>
             <StateBadge state />
-            <p class="text-muted"><Sentence pieces=field!(run.about) /></p>
+            <p class="text-muted grow"><Sentence pieces=field!(run.about) /></p>
+            <When holds=move || run.read().can_give_up>
+                <ActionButton action={FormAction::new::<EndOutsideRun>()} label="Give it up">
+                    <Hidden name="id" value=id_for_form.get_value() />
+                </ActionButton>
+            </When>
         </div>
         {move || error.get().map(|error| view! { <p class="warning refusal code">{error}</p> })}
         <div class="card"><TableView table=field!(run.facts) /></div>

@@ -89,8 +89,13 @@ fn the_json_of_each_command_keeps_its_shape() {
         "retry 2",
         "gc",
         "backup copy.db",
+        "outside",
+        "outside --unmatched",
     ];
     let sections = commands.map(|command| {
+        if command == "outside" {
+            project.run("track orders -p 2024-01-01 --link https://ci.example/1 -- false");
+        }
         let printed = project.run(&format!("{command} --json")).stdout;
         let lines = shape(&serde_json::from_str(&printed).expect(command), "");
         format!("$ infill {command} --json\n{}\n\n", Vec::from_iter(lines).join("\n"))

@@ -6,7 +6,7 @@ mod code_versions;
 mod edits;
 mod environment;
 mod on_postgres;
-mod project;
+pub mod project;
 mod restating;
 mod scans;
 mod shared_calls;

@@ -4,10 +4,10 @@ use std::fs;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, LazyLock, OnceLock};
 
-use super::endpoint::Endpoint;
+use super::endpoint::{Endpoint, Response};
 use super::ports::ReservedPort;
 use super::programs::output_of;
 use super::python_programs;
@@ -18,7 +18,7 @@ use crate::support::{HANG_LIMIT, in_repository};
 pub const PASSWORD: &str = "open-sesame";
 
 /// Airflow reads its DAGs once, before it starts, so it is given enough for every test.
-const STEERED_DAGS: u32 = 20;
+const STEERED_DAGS: u32 = 24;
 
 /// A running Airflow with the DAGs of `examples/airflow` and of `tests/data/steered_dags.py`.
 pub struct Airflow {
@@ -28,6 +28,10 @@ pub struct Airflow {
     /// tasks. On SQLite two at once can deadlock it: one blocks its event loop to wait for the write
     /// lock, while the other holds that lock and needs the event loop to commit.
     turnstile: Endpoint,
+    /// Where the OpenLineage provider sends its events, which go on to `lineage_server` once a test has set that.
+    lineage_relay: Endpoint,
+    #[cfg_attr(not(feature = "ssr"), allow(dead_code))]
+    lineage_server: Arc<OnceLock<SocketAddr>>,
     steered_dags_taken: AtomicU32,
 }
 
@@ -63,6 +67,12 @@ impl Airflow {
         std::os::unix::fs::symlink(folder, self.path(dag)).unwrap();
     }
 
+    /// Only the DAG `reporting` sends events, and only one test may take them.
+    #[cfg_attr(not(feature = "ssr"), expect(dead_code, reason = "only a server takes events"))]
+    pub fn send_lineage_to(&self, server: SocketAddr) {
+        self.lineage_server.set(server).unwrap();
+    }
+
     /// Sets the two flags that Airflow's DAG processor, which does not run here, sets for a file that
     /// fails to import.
     pub fn set_import_error(&self, dag: &str, is_broken: bool) {
@@ -75,7 +85,15 @@ impl Airflow {
     fn start() -> Self {
         let port = ReservedPort::new();
         let api_server = port.address();
+        let lineage_server = Arc::<OnceLock<SocketAddr>>::default();
         let airflow = Self {
+            lineage_server: lineage_server.clone(),
+            lineage_relay: Endpoint::start(move |request| {
+                let server = lineage_server
+                    .get()
+                    .filter(|server| std::net::TcpStream::connect(server).is_ok());
+                server.map_or(Response::status("200 OK"), |server| request.forward(*server))
+            }),
             processes: SharedProcesses::new(),
             port,
             turnstile: Endpoint::start(move |request| request.forward(api_server)),
@@ -111,6 +129,11 @@ impl Airflow {
             ("AIRFLOW__API_AUTH__JWT_SECRET", &"only-for-this-test".repeat(4)),
             ("AIRFLOW__CORE__LOAD_EXAMPLES", "False"),
             ("AIRFLOW__CORE__PARALLELISM", "4"),
+            ("AIRFLOW__OPENLINEAGE__SELECTIVE_ENABLE", "True"),
+            (
+                "AIRFLOW__OPENLINEAGE__TRANSPORT",
+                &format!(r#"{{"type": "http", "url": "{}"}}"#, self.lineage_relay.url),
+            ),
             ("STEERED_DAGS", &STEERED_DAGS.to_string()),
         ]);
         // Airflow's own limits on these waits are seconds, and a task fails when a busy machine
@@ -119,6 +142,7 @@ impl Airflow {
         let database = format!("sqlite:///{}?timeout={seconds}", self.path("airflow.db").display());
         command.envs([
             ("AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT", &seconds),
+            ("AIRFLOW__OPENLINEAGE__EXECUTION_TIMEOUT", &seconds),
             ("AIRFLOW__WORKERS__EXECUTION_API_TIMEOUT", &seconds),
             ("AIRFLOW__DATABASE__SQL_ALCHEMY_CONN", &database),
         ]);

@@ -46,8 +46,11 @@ impl Received {
 
     /// Passes the request on to a real server, and returns that server's answer.
     pub fn forward(&self, server: SocketAddr) -> Response {
-        // The body is handled as text, so it must not come compressed.
-        let headers = self.headers.iter().filter(|(name, _)| *name != "accept-encoding");
+        // The answer is read as text until the connection closes, so it must not come compressed or be kept alive.
+        let headers = self
+            .headers
+            .iter()
+            .filter(|(name, _)| !["accept-encoding", "connection"].contains(&name.as_str()));
         let headers: String = headers.map(|(name, value)| format!("{name}: {value}\r\n")).collect();
         let mut stream = TcpStream::connect(server).unwrap();
         write!(stream, "{} HTTP/1.0\r\n{headers}\r\n{}", self.line, self.body).unwrap();

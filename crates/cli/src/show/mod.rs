@@ -3,6 +3,7 @@
 mod access;
 mod attention;
 mod backfills;
+mod outside;
 mod partitions;
 mod plan;
 
@@ -10,6 +11,7 @@ pub use access::{event, tokens};
 pub use attention::attention;
 pub use backfills::{backfill, backfills, launched, runs};
 use infill_wire::words;
+pub use outside::{outside_run, outside_runs, unmatched_outputs};
 pub use partitions::{partition, scanned, status, why};
 pub use plan::preview;
 

@@ -116,11 +116,16 @@ fn history(entry: &HistoryEntry) -> String {
     let details = [
         entry.by.as_ref().map(|by| format!("by {by}")),
         entry.backfill.map(|id| format!("backfill {id}")),
-        entry.run.map(|id| format!("run {id}")),
+        entry.run.map(|id| {
+            entry
+                .source
+                .map_or(format!("run {id}"), |source| format!("outside run {id} ({source})"))
+        }),
         entry.version.as_ref().map(|version| format!("version {version}")),
         entry.seconds.map(duration),
         entry.error.clone(),
         entry.reason.clone(),
+        entry.link.clone(),
     ];
     format!(
         "{}  {}  {}",

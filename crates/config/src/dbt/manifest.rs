@@ -32,6 +32,8 @@ pub struct Manifest {
 pub struct Metadata {
     pub adapter_type: Option<String>,
     pub project_name: Option<String>,
+    /// Names the call of dbt that wrote it.
+    pub invocation_id: Option<String>,
 }
 
 /// A model, seed, snapshot, source or function.

@@ -3,6 +3,7 @@
 //! `reader::dbt` turns what is found here into assets. In this module a node and a source are what
 //! dbt means by them: any entry of the manifest, and a table that dbt reads and does not build.
 
+mod as_run;
 mod code;
 mod code_meaning;
 mod columns;
@@ -16,6 +17,7 @@ mod project;
 mod stamp;
 mod surroundings;
 
+pub use self::as_run::{CallOptions, ModelAsRun, ProjectAsRun, read_artifacts};
 pub(crate) use self::code::ModelCode;
 pub(crate) use self::code_meaning::MeaningReader;
 pub use self::columns::inserts_every_column;

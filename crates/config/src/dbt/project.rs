@@ -61,7 +61,7 @@ pub(crate) fn open_project(
 }
 
 /// Reads YAML as dbt does, which lets the last of two equal keys win.
-fn read_yaml(bytes: &[u8]) -> Result<Value, String> {
+pub(super) fn read_yaml(bytes: &[u8]) -> Result<Value, String> {
     let options = serde_saphyr::options! { duplicate_keys: DuplicateKeyPolicy::LastWins };
     serde_saphyr::from_str_with_options(&decode(bytes).text, options)
         .map_err(|error| error.to_string().lines().next().unwrap_or_default().to_owned())

@@ -12,7 +12,7 @@ use super::context::ProjectContext;
 use super::document::{Setting, Table};
 use super::partitions::PartitionAxes;
 use super::renames::EarlierName;
-use super::{builder, code_settings, dependency, params, partitions, scan, schema};
+use super::{builder, code_settings, dataset, dependency, params, partitions, scan, schema};
 
 const DEFAULT_GRACE: Duration = Duration::from_secs(10);
 const DEFAULT_RETRY_DELAY: Duration = Duration::from_secs(1);
@@ -82,6 +82,7 @@ pub fn apply_settings<'a>(
     spec.code_settings = code_settings::read(&spec, [defaults, own])?;
     spec.scan =
         table.read("scan", |value| scan::read(value, &table, &spec, &mut context.warnings))?;
+    spec.dataset = own.read("dataset", |value| dataset::read(value, &spec))?;
     spec.final_after = read_final_after(&spec, own, &table)?;
     for setting in own.list("was", Ok)? {
         let name = setting.text()?.trim().to_owned();

@@ -10,6 +10,7 @@ mod calendars;
 mod code_settings;
 mod command;
 mod context;
+mod dataset;
 mod dbt;
 mod dependency;
 mod document;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use infill_core::catalog::dbt::DbtTable;
-use infill_core::catalog::{AssetSpec, Scan, ScanMethod};
+use infill_core::catalog::{AssetSpec, Builder, Scan, ScanMethod};
 use infill_core::text::StableHasher;
 use infill_wire::Result;
 
@@ -22,14 +22,29 @@ pub fn read(
     warnings: &mut Vec<String>,
 ) -> Result<Scan> {
     let table = setting.table_or_shorthand("path", schema::SCAN)?;
-    let method = match table.present(&["path", "query", "command"])[..] {
+    let method = match table.present(&["path", "query", "command", "dag_runs"])[..] {
+        [("dag_runs", flag)] if !flag.flag()? => {
+            return Err(flag.error("can only be true; remove `scan` for none"));
+        }
+        [("dag_runs", _)] if matches!(spec.builder, Some(Builder::Airflow(_))) => {
+            ScanMethod::DagRuns
+        }
+        [("dag_runs", flag)] => {
+            return Err(
+                flag.error("needs the asset's DAG; name it, as in airflow = \"daily_export\"")
+            );
+        }
         [("path", path)] => scan_path::read(path, &table, spec, warnings)?,
         [("query", query)] => ScanMethod::Sql {
             database: read_database(query, &table.with_defaults(asset))?,
             query: query.as_written()?,
         },
         [(_, command)] => ScanMethod::Command(read_command(command)?),
-        _ => return Err(setting.error("needs exactly one of `path`, `query` and `command`")),
+        _ => {
+            return Err(
+                setting.error("needs exactly one of `path`, `query`, `command` and `dag_runs`")
+            );
+        }
     };
     Ok(Scan {
         method,

@@ -169,6 +169,7 @@ pub const ASSET: &[Key] = &[
     key("airflow", OrTable(&Text, AIRFLOW), "Builds each partition with a run of this DAG."),
     key("http", OrTable(&Text, HTTP), "Builds it with a request to this URL."),
     key("scan", OrTable(&Text, SCAN), "Finds the partitions that are there already."),
+    key("dataset", OrTable(&Text, DATASET), "The OpenLineage output that it is."),
     key("check", Command, "Runs for each built partition, which fails unless this exits 0."),
     key(
         "code_files",
@@ -283,8 +284,19 @@ pub const SCAN: &[Key] = &[
     key("query", Text, "SQL that gives a row for each partition: its key, then its fingerprint."),
     key("database", Text, "For `query`. The default is the asset's."),
     key("command", Command, "Prints such rows, with tabs between the columns."),
+    key("dag_runs", Flag, "Records the past and present runs of the asset's Airflow DAG."),
     key("every", Text, "How often `infill serve` repeats it."),
     SCAN_TIMEOUT,
+];
+
+pub const DATASET: &[Key] = &[
+    key("name", Text, "The output's name. For an asset with keys, it holds {{ key }}."),
+    key("namespace", Text, "The output's namespace. The default is any."),
+    key(
+        "picks",
+        OneOf(&["window", "start", "previous"]),
+        "The partitions that a run's nominal time stands for: those in its window, the one at its start, or the one before.",
+    ),
 ];
 
 pub const DBT_SCAN: &[Key] = &[
@@ -407,7 +419,7 @@ pub const DEPENDENCY: &[Key] = &[
 pub fn default_keys() -> Vec<Key> {
     ASSET
         .iter()
-        .filter(|key| !matches!(key.name, "description" | "was" | "depends_on" | "dbt"))
+        .filter(|key| !matches!(key.name, "description" | "was" | "depends_on" | "dbt" | "dataset"))
         .copied()
         .collect()
 }

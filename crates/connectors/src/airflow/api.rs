@@ -1,5 +1,6 @@
 //! A client for Airflow 3's REST API, which signs in again when its token is refused.
 
+use infill_config::Secrets;
 use infill_core::catalog::{Airflow, Login};
 use infill_core::text::escape_for_url;
 use reqwest::header::CONTENT_TYPE;
@@ -8,11 +9,13 @@ use serde_json::{Value, json};
 
 use crate::context::RunContext;
 use crate::net::{self, HttpReply};
-use crate::remote::web::{Purpose, json_body, send_with_retries};
+use crate::remote::web::{MAX_REPLY_BYTES, Purpose, json_body, send_with_retries};
 
-/// Makes one run's requests about one DAG.
+/// Makes one run's, or one scan's, requests about one DAG.
 pub struct Api<'a> {
-    context: &'a RunContext<'a>,
+    /// A scan has no run, and tries each request only once.
+    context: Option<&'a RunContext<'a>>,
+    secrets: &'a Secrets,
     airflow: &'a Airflow,
     /// The asset's own `token`, or the one from the last sign-in.
     token: Option<String>,
@@ -33,7 +36,11 @@ pub fn dag_run_path(id: &str) -> String {
 
 impl<'a> Api<'a> {
     pub fn new(context: &'a RunContext<'a>, airflow: &'a Airflow) -> Self {
-        Self { context, airflow, token: airflow.token.clone() }
+        Self { context: Some(context), ..Self::for_scan(airflow, context.secrets) }
+    }
+
+    pub fn for_scan(airflow: &'a Airflow, secrets: &'a Secrets) -> Self {
+        Self { context: None, secrets, airflow, token: airflow.token.clone() }
     }
 
     /// An address on the server, without any credentials that the asset's `url` holds.
@@ -87,7 +94,7 @@ impl<'a> Api<'a> {
         purpose: Purpose,
     ) -> Result<Answer, String> {
         let path = format!("api/v2/dags/{}{path}", escape_for_url(&self.airflow.dag));
-        let secrets = self.context.secrets;
+        let secrets = self.secrets;
         let mut has_just_signed_in = false;
         loop {
             if self.token.is_none()
@@ -132,7 +139,7 @@ impl<'a> Api<'a> {
                 reply.status
             ));
         }
-        let body = json_body(&reply, self.context.secrets).map_err(name_airflow)?;
+        let body = json_body(&reply, self.secrets).map_err(name_airflow)?;
         let token = body["access_token"].as_str().map(str::to_owned);
         token.ok_or_else(|| "Airflow's reply to the sign-in has no `access_token`".to_owned())
     }
@@ -153,8 +160,12 @@ impl<'a> Api<'a> {
         if let Some(body) = body {
             request = request.header(CONTENT_TYPE, "application/json").body(body.to_string());
         }
-        let sent =
-            send_with_retries(self.context, request, purpose, self.airflow.poll_settings).await;
+        let settings = self.airflow.poll_settings;
+        let Some(context) = self.context else {
+            let sent = net::send(request, settings.request_timeout, MAX_REPLY_BYTES).await;
+            return sent.map_err(|no_reply| name_airflow(no_reply.cause));
+        };
+        let sent = send_with_retries(context, request, purpose, settings).await;
         sent.map(|sent| sent.reply).map_err(name_airflow)
     }
 }

@@ -1,10 +1,11 @@
 //! Builds with one run of an Airflow DAG.
 //!
 //! `start.rs` gets a DAG run going, and this file watches and stops it. `success.rs` checks that a success
-//! did the work, and `failure.rs` says why a run failed.
+//! did the work, and `failure.rs` says why a run failed. `scan.rs` lists the DAG's runs, whoever started them.
 
 mod api;
 mod failure;
+mod scan;
 mod start;
 mod success;
 
@@ -19,6 +20,7 @@ use serde_json::{Value, json};
 
 use self::api::{Api, dag_run_path};
 use self::failure::explain_failure;
+pub use self::scan::{ListedDagRun, scan_dag_runs};
 use self::success::Evidence;
 use crate::connector::{BuildResult, Connector};
 use crate::context::{RunContext, SUCCESS};

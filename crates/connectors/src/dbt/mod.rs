@@ -7,6 +7,7 @@ mod call;
 mod columns;
 mod data_tests;
 mod errors;
+mod outside_call;
 mod results;
 mod scan;
 
@@ -18,6 +19,7 @@ use infill_core::status::PartitionOutcome;
 use self::call::EndedCall;
 pub use self::call::ModelRun;
 use self::errors::{first_error_about, one_line};
+pub use self::outside_call::{CallResults, OutsideCall};
 use self::results::NodeResult;
 pub use self::scan::{MAX_HASHED_ROWS, MAX_TABLES_PER_SCAN, ScannedTable, scan_tables};
 use crate::connector::{BuildResult, Connector};

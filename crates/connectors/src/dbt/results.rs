@@ -4,7 +4,7 @@
 use std::path::Path;
 
 use infill_core::partition::Window;
-use infill_core::time::UnixSeconds;
+use infill_core::time::{UnixSeconds, parse_instant};
 use rangemap::RangeSet;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -30,16 +30,28 @@ pub struct NodeResult {
     #[serde(default)]
     pub compiled_code: Option<String>,
     #[serde(default)]
+    pub timing: Vec<Phase>,
+    #[serde(default)]
     adapter_response: Value,
     /// Only a microbatch model has these.
     #[serde(default)]
     batch_results: Option<Batches>,
 }
 
+/// The start and end of each batch.
 #[derive(Deserialize)]
 struct Batches {
-    /// The start and end of each batch that was built.
     successful: Vec<[String; 2]>,
+    /// dbt lists here the batches that it skipped after a failure too.
+    #[serde(default)]
+    failed: Vec<[String; 2]>,
+}
+
+/// One phase of dbt's work on a node.
+#[derive(Deserialize)]
+pub struct Phase {
+    pub started_at: Option<String>,
+    pub completed_at: Option<String>,
 }
 
 impl RunResults {
@@ -80,13 +92,17 @@ impl NodeResult {
         Some(json!({ "metadata": { "rows_affected": rows } }))
     }
 
+    pub fn built_batches(&self) -> RangeSet<UnixSeconds> {
+        time_covered_by(self.batch_results.iter().flat_map(|batches| &batches.successful))
+    }
+
+    pub fn failed_batches(&self) -> RangeSet<UnixSeconds> {
+        time_covered_by(self.batch_results.iter().flat_map(|batches| &batches.failed))
+    }
+
     /// A line for each partition of `job` whose whole window is covered by batches that were built.
     pub fn built_partition_lines(&self, job: &Job) -> Vec<Value> {
-        let batches = self.batch_results.iter().flat_map(|batches| &batches.successful);
-        let built: RangeSet<UnixSeconds> = batches
-            .filter_map(|[start, end]| Some(parse_batch_time(start)?..parse_batch_time(end)?))
-            .filter(|batch| !batch.is_empty())
-            .collect();
+        let built = self.built_batches();
         let is_built = |window: Window| built.gaps(&(window.start..window.end)).next().is_none();
         job.span
             .partitions()
@@ -96,8 +112,9 @@ impl NodeResult {
     }
 }
 
-/// A time that has no offset is in UTC.
-fn parse_batch_time(text: &str) -> Option<UnixSeconds> {
-    let timestamp = text.parse::<jiff::Timestamp>().or_else(|_| format!("{text}Z").parse());
-    timestamp.ok().map(UnixSeconds::from)
+fn time_covered_by<'a>(batches: impl Iterator<Item = &'a [String; 2]>) -> RangeSet<UnixSeconds> {
+    let batches = batches.filter_map(|[start, end]| {
+        Some(parse_instant(start)?.seconds()..parse_instant(end)?.seconds())
+    });
+    batches.filter(|batch| !batch.is_empty()).collect()
 }

@@ -8,6 +8,7 @@ mod line;
 mod reader;
 #[cfg(test)]
 mod tests;
+mod tracked;
 
 use infill_config::Secrets;
 use infill_core::partition::{PartitionSpace, Span};
@@ -17,6 +18,7 @@ use infill_core::status::{Content, PartitionOutcome};
 pub use self::as_written::json_as_written;
 use self::line::{ParsedOutput, ReportedStatus};
 pub use self::reader::OutputReader;
+pub use self::tracked::TrackedOutput;
 use crate::connector::BuildResult;
 
 /// All that a run reported.

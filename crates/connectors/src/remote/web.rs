@@ -19,7 +19,7 @@ const POLL_TRIES: u32 = 25;
 const MAX_BACKOFF: Duration = Duration::from_secs(30);
 /// The longest wait that a server can ask for with `Retry-After`.
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
-const MAX_REPLY_BYTES: usize = 10_000_000;
+pub const MAX_REPLY_BYTES: usize = 10_000_000;
 pub const FIRST_POLL_PAUSE: Duration = Duration::from_millis(250);
 
 /// The pause between polls. It starts short, so that quick work is soon seen to end, and doubles

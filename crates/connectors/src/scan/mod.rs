@@ -8,13 +8,14 @@ mod rows;
 use std::collections::HashMap;
 
 use infill_config::Secrets;
-use infill_core::catalog::{Asset, Scan, ScanMethod};
+use infill_core::catalog::{Asset, Builder, Scan, ScanMethod};
 use infill_core::partition::PartitionSet;
 use infill_core::status::FoundData;
-use infill_core::time::UnixSeconds;
+use infill_core::time::{UnixMillis, UnixSeconds};
 use infill_wire::{Error, Result, words};
 
 pub use self::rows::RowReader;
+use crate::airflow::{ListedDagRun, scan_dag_runs};
 use crate::command::scan_with_command;
 use crate::dbt::{MAX_TABLES_PER_SCAN, ScannedTable, scan_tables};
 use crate::files::{scan_files, scan_objects};
@@ -30,6 +31,8 @@ pub struct FoundPartitions {
     pub missing_root_folder: Option<String>,
     /// It has too many rows to be fingerprinted by their content, so they were only counted.
     pub was_only_counted: bool,
+    /// A scan of DAG runs finds these, oldest first, in place of fingerprints.
+    pub dag_runs: Vec<ListedDagRun>,
 }
 
 /// An asset to scan.
@@ -38,6 +41,8 @@ pub struct ScanTarget {
     pub scan: Scan,
     /// The partitions to look at, if not all. Only a scan through dbt can leave the others unread.
     pub within: Option<PartitionSet>,
+    /// For a scan of DAG runs: those that have not changed since this instant are known already.
+    pub seen_until: Option<UnixMillis>,
 }
 
 /// Returns what was found of each asset, or why its scan failed, in their order.
@@ -54,7 +59,7 @@ pub async fn scan_assets(
             dbt_tables.push(ScannedTable { target, table });
         } else {
             let name = &asset.spec.name;
-            let found = scan_one_asset(asset, scan, now, secrets).await;
+            let found = scan_one_asset(target, now, secrets).await;
             found_by_name.insert(name.clone(), found.map_err(|cause| failure(scan, name, &cause)));
         }
     }
@@ -80,8 +85,7 @@ pub async fn scan_assets(
 }
 
 async fn scan_one_asset(
-    asset: &Asset,
-    scan: &Scan,
+    ScanTarget { asset, scan, seen_until, .. }: &ScanTarget,
     now: UnixSeconds,
     secrets: &Secrets,
 ) -> Result<FoundPartitions, String> {
@@ -96,6 +100,13 @@ async fn scan_one_asset(
             scan_with_query(asset, database, query, scan, now, secrets).await
         }
         ScanMethod::Command(command) => scan_with_command(asset, command, scan, now, secrets).await,
+        ScanMethod::DagRuns => {
+            let Some(Builder::Airflow(airflow)) = &asset.spec.builder else {
+                return Err("it has no DAG".to_owned());
+            };
+            let listing = scan_dag_runs(asset, airflow, *seen_until, now, secrets);
+            tokio::time::timeout(scan.timeout, listing).await.map_err(|_| timeout_error(scan))?
+        }
         ScanMethod::Dbt(_) => Err("it is scanned with the rest of its dbt project".to_owned()),
     }
 }

@@ -105,6 +105,28 @@ impl Outline {
         (0..catalog.assets.len()).filter(has_new_input).collect()
     }
 
+    /// The assets that `later` gives other code or dependencies, and those that it gives inputs with other keys
+    /// or another calendar.
+    pub fn assets_edited_in<'a>(&self, later: &'a Self) -> [Vec<&'a str>; 2] {
+        let has_other_axes = |input: &InputOutline| {
+            let both = self.assets.get(&input.asset).zip(later.assets.get(&input.asset));
+            both.is_some_and(|(before, after)| {
+                (&before.time, &before.keys) != (&after.time, &after.keys)
+            })
+        };
+        let (mut code, mut reads) = (Vec::new(), Vec::new());
+        for (name, after) in &later.assets {
+            let Some(before) = self.assets.get(name) else { continue };
+            if (&before.version, &before.inputs) != (&after.version, &after.inputs) {
+                code.push(name.as_str());
+            }
+            if before.inputs.iter().any(has_other_axes) {
+                reads.push(name.as_str());
+            }
+        }
+        [code, reads]
+    }
+
     /// Whether the statuses under `later` are right even if the store is never told of it.
     pub fn needs_no_rewrite_for(&self, later: &Self) -> bool {
         let claims_nothing_new = |(name, after): (&String, &AssetOutline)| {

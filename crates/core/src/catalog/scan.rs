@@ -40,6 +40,8 @@ pub enum ScanMethod {
     Objects { bucket: Bucket, template: String },
     /// At the rows that a query returns.
     Sql { database: Database, query: String },
+    /// At the runs of the asset's own Airflow DAG.
+    DagRuns,
     /// At what a command prints.
     Command(Command),
     /// At the table of a dbt model or source, through its project's connection.

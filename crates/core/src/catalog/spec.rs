@@ -8,7 +8,9 @@ use std::time::Duration;
 use infill_wire::{Error, Result, spelled_enum, words};
 use jiff::tz::TimeZone;
 
-use super::{AssetLoop, Builder, Code, CodePart, Command, KeyMapping, Params, Scan, TimeMapping};
+use super::{
+    AssetLoop, Builder, Code, CodePart, Command, Dataset, KeyMapping, Params, Scan, TimeMapping,
+};
 use crate::partition::{KeyAxis, MAX_PARTITIONS, PartitionSpace, TimeAxis};
 use crate::time::UnixSeconds;
 
@@ -74,6 +76,8 @@ pub struct AssetSpec {
     /// How it is built. A source has no builder.
     pub builder: Option<Builder>,
     pub scan: Option<Scan>,
+    /// The OpenLineage output that it is.
+    pub dataset: Option<Dataset>,
     /// It is a source that nothing keeps track of, so its readers take it to be there.
     pub never_blocks: bool,
     /// A command that must pass for each partition that was built.

@@ -1,8 +1,10 @@
 //! What the scheduler has changed in memory, and the store has yet to save.
 
-use infill_wire::{RunState, WorkerId};
+use std::collections::BTreeMap;
 
-use super::{Claim, Event, Notification, RunReport};
+use infill_wire::{RunId, RunState, WorkerId};
+
+use super::{Claim, Event, Notification, OutsideRun, RecordedOutsideResult, RunReport};
 use crate::catalog::AssetSets;
 use crate::partition::{StoredSpan, Window};
 use crate::status::{Build, FactChange, Marking, NewDefinition, PartitionOutcome, Revision};
@@ -19,6 +21,8 @@ pub struct Changes {
     /// The runs that were claimed, and those that passed from one worker to another.
     pub started: Vec<Claim>,
     pub ended: Vec<EndedRun>,
+    pub outside_runs: BTreeMap<RunId, OutsideRun>,
+    pub outside_results: Vec<RecordedOutsideResult>,
     pub events: Vec<Event>,
     /// What webhooks have to be told.
     pub notifications: Vec<Notification>,

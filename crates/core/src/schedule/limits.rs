@@ -1,11 +1,13 @@
 //! Adds up what the runs in flight hold, and says which limit, if any, keeps another from starting.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
-use infill_wire::{BackfillId, WorkerId, words};
+use infill_wire::{BackfillId, OutsideState, RunId, WorkerId, words};
 
+use super::outside::Footprint;
 use super::{AssetWork, Backfill, SchedulerState};
-use crate::catalog::{AssetId, AssetSets, Direction, Graph};
+use crate::catalog::{AssetId, AssetSets, Graph};
 use crate::partition::{PartitionSet, Span, StoredSpan};
 use crate::status::Statuses;
 use crate::time::{self, UnixMillis, UnixSeconds};
@@ -15,13 +17,23 @@ use crate::time::{self, UnixMillis, UnixSeconds};
 pub struct Occupancy {
     /// The partitions that a new run may not write: those that a run in flight writes, those that
     /// it reads, and those that would read what it writes.
-    pub busy: AssetSets,
+    busy: AssetSets,
     runs_by_asset: HashMap<AssetId, u32>,
     runs_by_pool: HashMap<String, u32>,
     runs_by_worker: HashMap<WorkerId, u32>,
     by_backfill: HashMap<BackfillId, BackfillLoad>,
     /// The `locks` of the dbt models that are being built.
     locked_views: HashSet<String>,
+    /// These are kept apart from the rest, because a backfill does not wait for a run that it is inside.
+    outside: Vec<OutsideLoad>,
+}
+
+/// One outside run, whether it has begun or waits to.
+struct OutsideLoad {
+    id: RunId,
+    footprint: Footprint,
+    /// The backfills that need not keep out of its way.
+    exempt: Vec<BackfillId>,
 }
 
 /// One backfill's runs in flight.
@@ -71,7 +83,37 @@ impl Occupancy {
             };
             occupancy.add_run(scheduler.graph(), backfill, &backfill.asset_work[work_index], run);
         }
+        for run in scheduler.outside_runs.values().filter(|run| run.takes_locks()) {
+            // A run that waits may be waiting for one that in turn waits for its guests.
+            let hosts = scheduler
+                .outside_runs
+                .values()
+                .filter(|host| host.id == run.id || run.state == OutsideState::Waiting);
+            occupancy.outside.push(OutsideLoad {
+                id: run.id,
+                footprint: Footprint::of(scheduler.graph(), run.held(scheduler.graph())),
+                exempt: hosts.flat_map(|host| host.guests.iter().copied()).collect(),
+            });
+        }
         occupancy
+    }
+
+    /// The outside runs that `backfill` has to keep out of the way of.
+    pub fn outside_runs(&self, backfill: BackfillId) -> impl Iterator<Item = (RunId, &Footprint)> {
+        let loads = self.outside.iter().filter(move |load| !load.exempt.contains(&backfill));
+        loads.map(|load| (load.id, &load.footprint))
+    }
+
+    /// The partitions of `asset` that a new run of `backfill` may not write.
+    pub fn busy(&self, backfill: BackfillId, asset: AssetId) -> Cow<'_, PartitionSet> {
+        let mut busy = Cow::Borrowed(self.busy.get(asset));
+        self.outside_runs(backfill)
+            .for_each(|(_, outside)| busy.to_mut().add(outside.busy.get(asset)));
+        busy
+    }
+
+    fn count_outside(&self, backfill: BackfillId, counts: impl Fn(&Footprint) -> bool) -> u32 {
+        self.outside_runs(backfill).filter(|(_, outside)| counts(outside)).count() as u32
     }
 
     /// Counts one more run against every limit, and makes the partitions around it busy.
@@ -100,27 +142,22 @@ impl Occupancy {
 
         let Some(id) = id else { return };
         *self.runs_by_asset.entry(id).or_default() += 1;
+        let footprint = Footprint::of(graph, AssetSets::one(id, written_by(graph, id, run.window)));
         if let Some(pool) = &graph.asset(id).spec.pool {
             *self.runs_by_pool.entry(pool.clone()).or_default() += 1;
         }
-        if let Some(model) = graph.asset(id).spec.dbt_model() {
-            self.locked_views.extend(model.locks.iter().cloned());
-        }
-        let written = written_by(graph, id, run.window);
-        for direction in [Direction::Up, Direction::Down] {
-            for edge in graph.catalog.edges(id, direction) {
-                self.busy.add(edge.towards(direction), &graph.follow(edge, direction, &written));
-            }
-        }
-        self.busy.add(id, &written);
+        self.locked_views.extend(footprint.views);
+        self.busy.add_all(&footprint.busy);
     }
 
     pub fn runs_of_worker(&self, worker: WorkerId) -> u32 {
         self.runs_by_worker.get(&worker).copied().unwrap_or(0)
     }
 
-    pub fn runs_in_pool(&self, pool: &str) -> u32 {
+    /// The runs in a pool, as far as they bear on `backfill`.
+    pub fn runs_in_pool(&self, backfill: BackfillId, pool: &str) -> u32 {
         self.runs_by_pool.get(pool).copied().unwrap_or(0)
+            + self.count_outside(backfill, |outside| outside.pools.contains(pool))
     }
 
     pub fn runs_of_backfill(&self, backfill: BackfillId) -> u32 {
@@ -164,7 +201,8 @@ impl Occupancy {
         id: AssetId,
     ) -> Option<Limit> {
         let asset = statuses.graph.asset(id);
-        let running = self.runs_by_asset.get(&id).copied().unwrap_or(0);
+        let running = self.runs_by_asset.get(&id).copied().unwrap_or(0)
+            + self.count_outside(backfill.id, |outside| outside.writes(id));
         if asset.spec.first_run_alone && running > 0 && !statuses.has_build_by_current_code(id) {
             return Some(Limit::FirstRun);
         }
@@ -172,12 +210,15 @@ impl Occupancy {
             return Some(Limit::AssetConcurrency(limit));
         }
         let mut locks = asset.spec.dbt_model().into_iter().flat_map(|model| &model.locks);
-        if locks.any(|view| self.locked_views.contains(view)) {
+        let is_locked_outside = |view: &String| {
+            self.count_outside(backfill.id, |outside| outside.views.contains(view)) > 0
+        };
+        if locks.any(|view| self.locked_views.contains(view) || is_locked_outside(view)) {
             return Some(Limit::SharedView);
         }
         if let Some(name) = &asset.spec.pool {
             let size = statuses.graph.catalog.project.pools[name];
-            if self.runs_in_pool(name) >= size {
+            if self.runs_in_pool(backfill.id, name) >= size {
                 return Some(Limit::Pool { name: name.clone(), size });
             }
         }
@@ -200,7 +241,7 @@ pub struct RunInFlight<'a> {
 
 /// The partitions that a run writes. They are found by overlap with its window, since the asset's
 /// partitions may have been redefined while the run goes on.
-fn written_by(
+pub(super) fn written_by(
     graph: &Graph,
     asset: AssetId,
     StoredSpan { key, window }: &StoredSpan,

@@ -14,6 +14,7 @@
 //! | `report`, `finish` | Recording how a run ended |
 //! | `guards` | Ending, pausing or resuming a backfill when nobody asked |
 //! | `marks` | Recording what happened to partitions without a run |
+//! | `outside` | Jobs that infill did not start: their locks and their results |
 //! | `waiting` | Saying what queued work waits for |
 //! | `changes`, `events` | What the store has to save |
 
@@ -32,6 +33,7 @@ mod launch;
 mod limits;
 mod marks;
 mod orphans;
+mod outside;
 mod readiness;
 mod report;
 mod retry;
@@ -52,7 +54,11 @@ pub use controls::unknown_backfill;
 pub use events::{Actor, ENGINE, Event, Notification};
 pub use failure_cause::failure_cause;
 pub(crate) use hours::Hours;
-use infill_wire::{BackfillId, RunId};
+use infill_wire::{BackfillId, OutsideState, RunId};
+pub use outside::{
+    AssetEdits, CodeEvidence, Hold, Obstacles, OutsideResult, OutsideRun, PlacedResult,
+    RecordedOutsideResult,
+};
 pub use report::{FilesLeft, PartitionReport, RunEnding, RunReport};
 pub use shared_calls::SharedCall;
 pub use worker::Worker;
@@ -75,11 +81,15 @@ pub struct SchedulerState {
     /// The store's clock. It times rates and retries and dates events, but only revisions say which
     /// of two events came first.
     pub clock: UnixMillis,
+    /// What that clock showed at the store's last write.
+    pub written_at: UnixMillis,
     pub statuses: Statuses,
     /// The backfills that are open. One that has just ended stays until it is saved.
     pub backfills: BTreeMap<BackfillId, Backfill>,
     /// The runs in flight.
     pub runs: BTreeMap<RunId, Claim>,
+    /// The outside runs that are open and hold any partition.
+    pub outside_runs: BTreeMap<RunId, OutsideRun>,
     /// The workers that hold a lease.
     pub workers: Vec<Worker>,
     pub changes: Changes,
@@ -93,9 +103,11 @@ impl SchedulerState {
             last_run: RunId::default(),
             last_backfill: BackfillId::default(),
             clock: UnixMillis::default(),
+            written_at: UnixMillis::default(),
             statuses: Statuses::new(graph),
             backfills: BTreeMap::new(),
             runs: BTreeMap::new(),
+            outside_runs: BTreeMap::new(),
             workers: Vec::new(),
             changes: Changes::default(),
         }
@@ -119,9 +131,16 @@ impl SchedulerState {
         self.at_stages(asset, &[Stage::Pending, Stage::Backoff])
     }
 
-    /// The partitions of an asset that are being built now, by any backfill.
+    /// The partitions of an asset that are being built now, by any backfill or outside run.
     pub fn running(&self, asset: AssetId) -> PartitionSet {
-        self.at_stages(asset, &[Stage::Running])
+        let mut running = self.at_stages(asset, &[Stage::Running]);
+        let name = &self.graph().asset(asset).spec.name;
+        for run in self.outside_runs.values().filter(|run| run.state == OutsideState::Running) {
+            if run.holds.iter().any(|hold| hold.asset == *name) {
+                running.add(run.held(self.graph()).get(asset));
+            }
+        }
+        running
     }
 
     fn at_stages(&self, asset: AssetId, stages: &[Stage]) -> PartitionSet {

@@ -95,7 +95,7 @@ impl Search<'_> {
                 continue;
             }
             let run = backfill.run_at(work, head)?;
-            let busy = self.occupancy.busy.get(asset);
+            let busy = self.occupancy.busy(backfill.id, asset);
             let is_busy = busy.within(&run).next().is_some();
             // If the head is busy, the frontier passes the whole busy span in one move.
             let held_up = busy.span_at(head).unwrap_or_else(|| run.clone());
@@ -163,7 +163,7 @@ impl Search<'_> {
         };
         let idle_and_built = ready
             .intersection(&self.statuses.of(asset).built)
-            .difference(self.occupancy.busy.get(asset));
+            .difference(&self.occupancy.busy(backfill.id, asset));
         let unforced = idle_and_built.difference(&work.forced);
         let mut skippable = self.statuses.fresh(asset, &unforced, work.params_hash);
         skippable.add(&ready.difference(&self.statuses.graph.existing(asset, ready)));
@@ -193,7 +193,7 @@ impl Search<'_> {
                 Stage::Skipped,
             );
         } else if has_final {
-            let idle = ready.difference(self.occupancy.busy.get(asset)).union(&run);
+            let idle = ready.difference(&self.occupancy.busy(backfill.id, asset)).union(&run);
             let too_late = graph.final_among(asset, &idle);
             let whole = too_late.intersection(self.statuses.sealed(asset));
             let holes = AssetSets::one(asset, too_late.difference(&whole));
@@ -204,7 +204,7 @@ impl Search<'_> {
                 backfill.block_with_dependants(graph, holes);
             }
         } else if !backfill.launch_record.options.ignore_upstream && !holes(&run).is_empty() {
-            let idle = ready.difference(self.occupancy.busy.get(asset));
+            let idle = ready.difference(&self.occupancy.busy(backfill.id, asset));
             let needing_a_run =
                 idle.difference(&self.skippable(backfill, asset, &idle)).union(&run);
             backfill.block_with_dependants(

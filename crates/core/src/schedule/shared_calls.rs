@@ -87,7 +87,8 @@ impl Gathering<'_> {
         let asset = self.backfill.asset_work[first.work_index].asset;
         let pool = asset.and_then(|asset| graph.asset(asset).spec.pool.as_ref());
         let room_in_pool = pool.map(|pool| {
-            graph.catalog.project.pools[pool].saturating_sub(self.occupancy.runs_in_pool(pool))
+            graph.catalog.project.pools[pool]
+                .saturating_sub(self.occupancy.runs_in_pool(self.backfill.id, pool))
         });
         room.min(room_in_pool.unwrap_or(room)).max(1)
     }
@@ -148,7 +149,7 @@ impl Gathering<'_> {
         let (graph, options) = (&statuses.graph, &backfill.launch_record.options);
         let run = PartitionSet::from(span.clone());
         if occupancy.asset_limit(statuses, backfill, asset).is_some()
-            || occupancy.busy.get(asset).intersects(&run)
+            || occupancy.busy(backfill.id, asset).intersects(&run)
             || graph.existing(asset, &run) != run
             || !(options.reopen || graph.final_among(asset, &run).is_empty())
             || !plan::reading_holes(statuses, asset, &run, &backfill.unfinished).is_empty()

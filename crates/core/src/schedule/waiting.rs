@@ -60,8 +60,14 @@ impl SchedulerState {
                     format!("inputs from {}", graph.asset(edge.upstream).spec.name),
                 );
             }
+            for (run, outside) in occupancy.outside_runs(backfill.id) {
+                count_as_waiting(
+                    outside.busy.get(asset),
+                    format!("the outside run {run}, which uses the same data"),
+                );
+            }
             count_as_waiting(
-                occupancy.busy.get(asset),
+                &occupancy.busy(backfill.id, asset),
                 "a run of another backfill that uses the same data".to_owned(),
             );
             count_as_waiting(pending, self.reason_not_started(backfill, work, asset, &occupancy));

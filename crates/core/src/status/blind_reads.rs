@@ -75,6 +75,18 @@ impl BlindReads {
         Self { open_since: None, closed, ..self.clone() }
     }
 
+    /// The record after a reader that `began` earlier has turned out to be blind. `build` is the build that has
+    /// followed already, if one has.
+    pub(super) fn with_late_reader(mut self, began: Revision, build: Option<Revision>) -> Self {
+        let stretch = Stretch { start: began, end: began.next() };
+        match build.map(|build| OutdatedStretch { stretch, build }) {
+            Some(outdated) if !self.outdated.contains(&outdated) => self.outdated.push(outdated),
+            None if !self.closed.contains(&stretch) => self.closed.push(stretch),
+            _ => {}
+        }
+        self
+    }
+
     /// The record after the partition was away from `start` until `end`.
     pub(super) fn with_absence(&self, start: Revision, end: Revision) -> Self {
         let mut absences = self.absences.clone();

@@ -15,7 +15,7 @@ impl AssetState {
         is_closed: bool,
     ) -> Option<Cause> {
         let setbacks = fact.setbacks();
-        if setbacks.interrupted {
+        if setbacks.interrupted.is_some() {
             Some(Cause::Interrupted)
         } else if setbacks.marked_stale.is_some() {
             Some(Cause::Marked)
@@ -28,7 +28,7 @@ impl AssetState {
         }
     }
 
-    fn has_current_code(&self, fact: &Fact, spec: &AssetSpec) -> bool {
+    pub(super) fn has_current_code(&self, fact: &Fact, spec: &AssetSpec) -> bool {
         fact.definition.is_some_and(|id| self.definitions.has_current_code(id, spec))
     }
 
@@ -64,7 +64,7 @@ impl AssetState {
             } else if setbacks.doubts.is_partial {
                 found.stale_by_itself.insert(before(closed_end));
             }
-            let is_hole = setbacks.interrupted
+            let is_hole = setbacks.interrupted.is_some()
                 || setbacks.marked_stale.is_some()
                 || setbacks.doubts.is_partial;
             if may_have_final && !is_hole {

@@ -20,7 +20,7 @@ use crate::catalog::{AssetId, AssetSpec, Catalog, KeyMapping, LegacyVersion};
 use crate::text::{KeptText, KeptTexts, StableHasher};
 
 /// Names a stored definition by the revision at which it was stored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct DefinitionId(pub NonZeroI64);
 
 /// It is stored as JSON.
@@ -88,6 +88,9 @@ pub(super) struct Compared {
 }
 
 impl DefinitionId {
+    /// Stands for code that an outside run had and that infill does not. It is never today's.
+    pub const UNKNOWN: Self = Self(NonZeroI64::MIN);
+
     pub fn stored_at(revision: Revision) -> Self {
         Self(NonZeroI64::new(revision.number()).unwrap_or(NonZeroI64::MAX))
     }

@@ -19,7 +19,7 @@
 //! changed, which makes them *touched*, `Statuses::derive` takes five steps:
 //!
 //! 1. Note the readers that the touched partitions may stop making stale: the outdated readers of
-//!    those that were failed or had vanished, and those that would read other partitions today.
+//!    those that were failed, had vanished or were written outside, and those that would read other partitions today.
 //! 2. Classify the touched partitions by their own facts: built, failed, stale by itself.
 //! 3. Decide afresh whether the touched partitions, and the readers from step 1, are outdated.
 //! 4. Find the other readers that the touched partitions have just outdated.
@@ -148,9 +148,16 @@ impl Statuses {
             let may_have_outdated =
                 set.intersection(&state.failed).union(&set.intersection(&state.vanished));
             for edge in self.graph.catalog.staling_outputs(asset) {
+                let inputs = state.facts.within(set);
                 let state = &self.assets[edge.downstream];
-                let readers = self.graph.downstream_of(edge, &may_have_outdated);
-                found.add(edge.downstream, &readers.intersection(&state.outdated_by_input));
+                if !state.outdated_by_input.is_empty() {
+                    let written_outside =
+                        inputs.filter(|(_, fact)| !fact.outside_writes().is_empty());
+                    let inputs =
+                        may_have_outdated.union(&written_outside.map(|(span, _)| span).collect());
+                    let readers = self.graph.downstream_of(edge, &inputs);
+                    found.add(edge.downstream, &readers.intersection(&state.outdated_by_input));
+                }
                 if !state.stale_by_reads.is_empty() {
                     let readers = self.graph.downstream_of(edge, set);
                     found.add(edge.downstream, &readers.intersection(&state.stale_by_reads));

@@ -19,13 +19,15 @@
 //! There is one exception. If the input's `changed` equals the reader's `built`, then one run or
 //! one mark covered both, and neither is a change to the other.
 //!
+//! An outside run may be heard of long after it ended; `occurrence` explains how that is allowed for.
+//!
 //! An event that never happened is `None`, which compares as earlier than every revision.
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{BlindReads, DataHash, DefinitionId, LostInput, ParamsHash, Revision};
+use super::{BlindReads, DataHash, DefinitionId, LostInput, Occurrence, ParamsHash, Revision};
 use crate::time::UnixSeconds;
 
 /// All that a partition's status depends on, apart from its inputs and the current code. The
@@ -58,8 +60,8 @@ pub struct Setbacks {
     pub wiped: Option<Revision>,
     /// When it was marked stale, for as long as that mark stands.
     pub marked_stale: Option<Revision>,
-    /// Whether a run was cancelled or lost since its last build, leaving its data in doubt.
-    pub interrupted: bool,
+    /// When a run was cancelled, was lost or overlapped another, for as long as that leaves its data in doubt.
+    pub interrupted: Option<Revision>,
     /// When it was read while it was not materialized.
     pub blind_reads: Option<Arc<BlindReads>>,
     pub doubts: Doubts,
@@ -82,19 +84,23 @@ pub struct Doubts {
     pub left_nothing: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub lost_inputs: Vec<LostInput>,
+    /// Those of its last build, change, failure and interruption that were the work of outside runs.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub outside_writes: Vec<Occurrence>,
 }
 
 static NO_SETBACKS: Setbacks = Setbacks {
     failed: None,
     wiped: None,
     marked_stale: None,
-    interrupted: false,
+    interrupted: None,
     blind_reads: None,
     doubts: Doubts {
         is_partial: false,
         has_vanished: false,
         left_nothing: false,
         lost_inputs: Vec::new(),
+        outside_writes: Vec::new(),
     },
 };
 
@@ -162,7 +168,9 @@ impl Fact {
 
     /// Whether no run or mark has ever put anything there, not even half of it.
     fn is_untouched(&self) -> bool {
-        self.built.is_none() && self.setbacks().failed.is_none() && !self.setbacks().interrupted
+        self.built.is_none()
+            && self.setbacks().failed.is_none()
+            && self.setbacks().interrupted.is_none()
     }
 
     /// When a scan found it gone, if it has not come back or been rebuilt since.
@@ -206,14 +214,18 @@ impl Fact {
     pub(super) fn outdates(&self, reader: &Fact) -> Option<Revision> {
         // An event at the revision of the reader's own build comes from a run or mark that covered
         // both partitions, and so does not count.
-        if self.changed > reader.began && self.changed != reader.built {
+        if self.changed != reader.built && self.is_after_beginning_of(self.changed, reader) {
             self.changed
-        } else if self.built.is_some() && self.setbacks().failed > reader.began {
+        } else if self.built.is_some() && self.is_after_beginning_of(self.setbacks().failed, reader)
+        {
             self.setbacks().failed
         } else if self.vanished() > reader.began {
             self.vanished()
         } else {
-            self.setbacks().blind_reads.as_ref()?.outdating_event(reader.began?, reader.built)
+            self.setbacks()
+                .blind_reads
+                .as_ref()?
+                .outdating_event(reader.began.unwrap_or_default(), reader.built)
         }
     }
 
@@ -227,10 +239,14 @@ impl Fact {
         if self.vanished().is_some() {
             return self.without_hope_of_return().built_by(build, product);
         }
-        let (changed, blind_reads) = self.change_by(build, product.data_version);
+        let run = Occurrence::seen(build.began, build.ended);
+        let has_overlapped = self.outside_writes().iter().any(|write| !write.ends_before(&run));
+        let data_version = product.data_version.filter(|_| !has_overlapped);
+        let (changed, blind_reads) = self.change_by(build, data_version);
         let marked_stale = self.setbacks().marked_stale;
         let mut setbacks = Setbacks {
             marked_stale: if marked_stale > Some(build.began) { marked_stale } else { None },
+            interrupted: has_overlapped.then_some(build.ended),
             blind_reads: blind_reads.map(Arc::new),
             ..Setbacks::default()
         };
@@ -241,16 +257,22 @@ impl Fact {
             has_vanished: false,
             left_nothing: product.left_nothing,
             lost_inputs: notes.cloned().collect(),
+            outside_writes: self
+                .outside_writes()
+                .iter()
+                .filter(|write| Some(write.revision) == changed)
+                .copied()
+                .collect(),
         };
         // If it was marked materialized during the run, that mark vouched for later inputs and code
         // than the run saw.
-        let was_marked_built = self.built > Some(build.began);
+        let was_marked_built = self.built > Some(build.began) && self.began == self.built;
         Self {
             built: Some(build.ended),
             began: if was_marked_built { self.began } else { Some(build.began) },
             changed,
             definition: if was_marked_built { self.definition } else { Some(build.definition) },
-            data_version: product.data_version,
+            data_version,
             params: build.params,
             setbacks: setbacks.into(),
         }

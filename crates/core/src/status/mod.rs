@@ -3,7 +3,8 @@
 //!
 //! A status is never stored. `fact` says what is stored instead, `record` turns runs and marks into
 //! changes of fact, and `derive` keeps the statuses in step with those changes. `definition`,
-//! `changed_reads` and `lost_inputs` keep them true when the project is edited. This file holds the
+//! `changed_reads` and `lost_inputs` keep them true when the project is edited, and `occurrence` and
+//! `outside_write` when other jobs write too. This file holds the
 //! result, and answers questions about it.
 
 mod blind_reads;
@@ -17,6 +18,8 @@ mod fact;
 mod hashes;
 mod lost_inputs;
 mod mark;
+mod occurrence;
+mod outside_write;
 mod record;
 mod revision;
 mod roots;
@@ -32,6 +35,8 @@ pub use hashes::{DataHash, ParamsHash, ScanFingerprint};
 use infill_wire::{Cause, Status, StatusCounts};
 pub use lost_inputs::{LostInput, RunAtEdit};
 pub use mark::{MarkKind, Marking};
+pub use occurrence::{CLOCK_MARGIN_MILLIS, ClockTimes, Occurrence, ReportedTimes, Timing};
+pub use outside_write::{CodeRun, Extent, OutsideWrite};
 pub use record::{Content, FactChange, PartitionOutcome};
 pub use revision::Revision;
 pub use roots::Root;

@@ -47,6 +47,16 @@ impl PartitionOutcome {
         Self::Materialized { data_version, content: Content::Data }
     }
 
+    /// The word that a partition's history has for it, which is stored.
+    pub fn in_history(&self) -> &'static str {
+        match self {
+            Self::Materialized { content: Content::Empty, .. } => "empty",
+            Self::Materialized { .. } => "materialized",
+            Self::Failed { .. } => "failed",
+            Self::Interrupted => "interrupted",
+        }
+    }
+
     pub const fn is_materialized(&self) -> bool {
         matches!(self, Self::Materialized { .. })
     }
@@ -69,7 +79,7 @@ impl Fact {
                 self.with_setbacks(|setbacks| setbacks.failed = Some(build.ended))
             }
             PartitionOutcome::Interrupted => {
-                self.with_setbacks(|setbacks| setbacks.interrupted = true)
+                self.with_setbacks(|setbacks| setbacks.interrupted = Some(build.ended))
             }
         }
     }
@@ -80,7 +90,7 @@ impl Statuses {
     /// [`BlindReads`].
     pub fn record_start(&mut self, readers: &AssetSets, began: Revision) -> Vec<FactChange> {
         let mut changes = Vec::new();
-        for (asset, read) in self.outside_inputs(readers).iter() {
+        for (asset, read) in self.inputs_of(readers).difference(readers).iter() {
             self.open_blind_reads(asset, read, began, &mut changes);
             self.close_blind_reads(asset, read, began, &mut changes);
         }
@@ -88,13 +98,12 @@ impl Statuses {
         changes
     }
 
-    /// The inputs that can make `readers` stale, apart from those among the readers themselves.
-    fn outside_inputs(&self, readers: &AssetSets) -> AssetSets {
+    /// The inputs that can make `readers` stale.
+    pub(super) fn inputs_of(&self, readers: &AssetSets) -> AssetSets {
         let mut inputs = AssetSets::default();
         for (asset, set) in readers.iter() {
             for edge in self.graph.catalog.staling_inputs(asset) {
-                let read = self.graph.upstream_of(edge, set);
-                inputs.add(edge.upstream, &read.difference(readers.get(edge.upstream)));
+                inputs.add(edge.upstream, &self.graph.upstream_of(edge, set));
             }
         }
         inputs

@@ -178,7 +178,7 @@ impl Comparison<'_> {
             let is_same = !differs && was_seen_since_build;
             finding = Some(if is_same { &mut findings.returned } else { &mut findings.new });
         } else if !fact.has_data() || fact.is_empty() {
-            if fact.setbacks().interrupted && !fact.has_data() {
+            if fact.setbacks().interrupted.is_some() && !fact.has_data() {
                 return;
             }
             // What someone has marked missing or empty stays so while its fingerprint is the same.

@@ -9,6 +9,7 @@ use infill_wire::{
 };
 
 use super::Service;
+use super::why::describe_writer;
 
 /// A selection of more ranges than this is too long for a link or a command.
 const MOST_RANGES_SELECTED: usize = 100;
@@ -52,7 +53,7 @@ impl Service {
         let Ok(why) = self.why(&problem.asset, key, role).await else { return };
         let latest = why.history.first().cloned().unwrap_or_default();
         let is_by_an_edit = matches!(problem.kind, ProblemKind::Code | ProblemKind::Inputs);
-        problem.at = Some(latest.at).filter(|at| !at.is_empty() && !is_by_an_edit);
+        problem.at = Some(latest.at.clone()).filter(|at| !at.is_empty() && !is_by_an_edit);
         problem.detail = match problem.kind {
             ProblemKind::Failed => {
                 let failure =
@@ -64,7 +65,7 @@ impl Service {
                 why.code_change.iter().map(count_lines).collect::<Vec<_>>().join(", ")
             }
             ProblemKind::Inputs => why.explanation,
-            _ => match (latest.by, latest.backfill) {
+            _ => match (latest.by.clone(), latest.run) {
                 (Some(by), _) => {
                     let reason =
                         latest.reason.map(|reason| format!(": {reason}")).unwrap_or_default();
@@ -72,10 +73,10 @@ impl Service {
                         if latest.what == "changed" { "found changed" } else { &latest.what };
                     format!("{what} by {by}{reason}")
                 }
-                (None, Some(backfill)) if latest.what == "interrupted" => {
-                    format!("in backfill {backfill}")
+                (None, Some(_)) if latest.what == "interrupted" => {
+                    format!("in {}", describe_writer(&latest))
                 }
-                (None, Some(backfill)) => format!("built by backfill {backfill}"),
+                (None, Some(_)) => format!("built by {}", describe_writer(&latest)),
                 (None, None) => String::new(),
             },
         };

@@ -1,6 +1,6 @@
 //! Reads a run's log as text, whole or in pieces.
 
-use infill_wire::{Log, Result, RunId, RunState, words};
+use infill_wire::{Log, OutsideRun, Result, RunId, RunState, words};
 
 use super::Service;
 
@@ -21,7 +21,11 @@ impl Service {
     /// was dropped, a line says so.
     async fn read_log(&self, run: RunId, from: u64, enough_bytes: usize) -> Result<Log> {
         let mut tx = self.store().read().await?;
-        let run = tx.run(run).await?;
+        let outside = tx.outside_run(run).await?.as_ref().map(OutsideRun::from);
+        let run = match &outside {
+            Some(outside) => outside.into(),
+            None => tx.run(run).await?,
+        };
         let (mut bytes, mut next) = (Vec::new(), from);
         let (chunks, has_more) = tx.read_log(run.id, from, enough_bytes).await?;
         for chunk in chunks {
@@ -39,6 +43,6 @@ impl Service {
             bytes.truncate(bytes.len() - unfinished);
             next -= unfinished as u64;
         }
-        Ok(Log { run, text: String::from_utf8_lossy(&bytes).into_owned(), next, has_more })
+        Ok(Log { run, outside, text: String::from_utf8_lossy(&bytes).into_owned(), next, has_more })
     }
 }

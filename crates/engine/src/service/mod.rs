@@ -15,6 +15,7 @@ mod launch;
 mod logs;
 mod marks;
 pub mod metrics;
+mod outside;
 mod partitions;
 mod refuse_secrets;
 mod repeating_scans;

@@ -6,6 +6,7 @@
 
 use infill_connectors::{FoundPartitions, MAX_HASHED_ROWS, ScanTarget};
 use infill_core::catalog::{Asset, AssetId, AssetSets, Direction, Scan, ScanMethod};
+use infill_core::partition::{PartitionSet, Span};
 use infill_core::plan::leave_out_unusable;
 use infill_core::schedule::{Actor, ENGINE, SchedulerState};
 use infill_core::status::{AssetScan, Revision, ScanFindings, ScanMark};
@@ -13,6 +14,7 @@ use infill_core::text::StableHasher;
 use infill_wire::{Error, ErrorKind, Result, ScanRequest, ScanResult, ScannedAsset, words};
 
 use super::Service;
+use super::outside::dag_runs::{self, DagRunNews};
 use super::scan_failures::FailedScan;
 use super::scan_warnings::warnings_across_assets;
 use crate::mirror::no_assets;
@@ -34,6 +36,8 @@ struct Comparison<'a> {
     /// The asset's id in the present graph, which may have been rebuilt since the observation.
     asset_id: AssetId,
     findings: ScanFindings,
+    /// A scan of DAG runs has these in place of findings.
+    dag_runs: Vec<DagRunNews>,
     /// Whether the asset has never been scanned in this way before.
     is_first_scan: bool,
 }
@@ -103,9 +107,17 @@ impl Service {
                 (graph.asset(id), selected.as_ref().map(|sets| sets.get(id).clone()));
             let is_left_out = within.as_ref().is_some_and(|within| within.is_empty());
             let scan = asset.spec.scan.clone().filter(|_| !is_left_out)?;
-            Some(ScanTarget { asset: asset.clone(), scan, within })
+            Some(ScanTarget { asset: asset.clone(), scan, within, seen_until: None })
         };
-        let targets: Vec<ScanTarget> = usable.into_iter().filter_map(target).collect();
+        let mut targets: Vec<ScanTarget> = usable.into_iter().filter_map(target).collect();
+        for target in
+            targets.iter_mut().filter(|target| matches!(target.scan.method, ScanMethod::DagRuns))
+        {
+            target.scan.identity = dag_runs::scan_identity(&target.asset);
+            let mut tx = self.store().read().await?;
+            target.seen_until =
+                tx.dag_runs_seen_until(&target.asset.spec.name, &target.scan.identity).await?;
+        }
         let results = infill_connectors::scan_assets(&targets, graph.now, self.secrets()).await;
         let mut observations = Vec::new();
         for (ScanTarget { asset, scan, .. }, result) in targets.into_iter().zip(results) {
@@ -156,7 +168,7 @@ impl Service {
                 "the data has changed since the scan was previewed, so nothing was recorded; scan again",
             ));
         }
-        locked.mirror.scheduler.record_scan(&asset_scans(&comparisons), actor);
+        record(&mut locked.mirror.scheduler, &comparisons, actor);
         save_fingerprints(&mut locked, &comparisons).await?;
         self.project.commit(locked).await?;
         Ok(ScanResult { recorded: true, ..scanned })
@@ -167,15 +179,40 @@ impl Observation {
     /// Whether there were rows, and none was about a partition that the asset has. That is more likely
     /// a fault of the scan than the loss of all the data, so nothing is concluded from it.
     fn matches_nothing(&self) -> bool {
-        self.found.unmatched_rows > 0 && self.found.data.fingerprints.is_empty()
+        self.found.unmatched_rows > 0
+            && self.found.data.fingerprints.is_empty()
+            && self.found.dag_runs.is_empty()
     }
 }
 
 impl Comparison<'_> {
     /// A first scan is recorded even if it finds nothing, so that the next one is not taken for the first.
     fn has_something_to_record(&self) -> bool {
-        self.is_first_scan || self.findings != ScanFindings::default()
+        self.is_first_scan || self.findings != ScanFindings::default() || !self.dag_runs.is_empty()
     }
+
+    /// The partitions that DAG runs have given a new result.
+    fn written_by_dag_runs(&self) -> PartitionSet {
+        let results = self.dag_runs.iter().filter_map(|news| news.result.as_ref());
+        results.flat_map(|placed| placed.result.partitions.spans()).collect()
+    }
+}
+
+fn record(scheduler: &mut SchedulerState, comparisons: &[Comparison], actor: &Actor) {
+    for comparison in comparisons {
+        let (written, asset) =
+            (comparison.written_by_dag_runs().len(), &comparison.observation.asset.spec.name);
+        if written > 0 {
+            scheduler.log_event(
+                actor,
+                "scan",
+                None,
+                format!("found DAG runs of {} of {asset}", words::count(written, "partition")),
+            );
+        }
+        dag_runs::record_news(scheduler, &comparison.dag_runs, actor);
+    }
+    scheduler.record_scan(&asset_scans(comparisons), actor);
 }
 
 fn asset_scans<'a>(comparisons: &'a [Comparison]) -> Vec<AssetScan<'a>> {
@@ -216,10 +253,30 @@ async fn compare_with_store<'a>(
         };
         if observation.matches_nothing() {
             let findings = ScanFindings::default();
-            comparisons.push(Comparison { observation, asset_id, findings, is_first_scan: false });
+            comparisons.push(Comparison {
+                observation,
+                asset_id,
+                findings,
+                dag_runs: Vec::new(),
+                is_first_scan: false,
+            });
             continue;
         }
         let is_first_scan = !tx.was_scanned_by(asset, &scan.identity).await?;
+        if matches!(scan.method, ScanMethod::DagRuns) {
+            let (findings, dag_runs) = (
+                ScanFindings::default(),
+                dag_runs::find_news(tx, scheduler, asset_id, found).await?,
+            );
+            comparisons.push(Comparison {
+                observation,
+                asset_id,
+                findings,
+                dag_runs,
+                is_first_scan,
+            });
+            continue;
+        }
         let last_seen = tx.sightings(asset, &scan.identity).await?;
         let running = scheduler.running(asset_id);
         let findings =
@@ -235,7 +292,13 @@ async fn compare_with_store<'a>(
             fail(&format!("the folder {root} is not there; if all its data is really gone, {fix}"));
             continue;
         }
-        comparisons.push(Comparison { observation, asset_id, findings, is_first_scan });
+        comparisons.push(Comparison {
+            observation,
+            asset_id,
+            findings,
+            dag_runs: Vec::new(),
+            is_first_scan,
+        });
     }
     Ok(comparisons)
 }
@@ -251,6 +314,17 @@ async fn save_fingerprints(
         if *is_first_scan {
             locked.tx.start_scanning_by(asset, method).await?;
         }
+        // A scan of a selection passes over other runs, which the next one still has to find.
+        let found = &observation.found;
+        let seen_until = found
+            .dag_runs
+            .iter()
+            .map(|run| run.times.ended_at)
+            .max()
+            .filter(|_| found.data.within.is_none());
+        if *is_first_scan || seen_until.is_some() {
+            locked.tx.save_dag_runs_seen_until(&asset.spec.name, seen_until).await?;
+        }
         locked.tx.save_sightings(asset, method, findings, revision).await?;
     }
     Ok(())
@@ -263,16 +337,25 @@ fn summarise(scheduler: &SchedulerState, comparisons: &[Comparison]) -> ScanResu
     for comparison in comparisons {
         let Observation { asset, found, .. } = comparison.observation;
         let ScanFindings { new, changed, vanished, returned, .. } = &comparison.findings;
+        let (written, built) =
+            (comparison.written_by_dag_runs(), &scheduler.statuses.of(comparison.asset_id).built);
+        let (new, changed) =
+            (&new.union(&written.difference(built)), &changed.union(&written.intersection(built)));
+        let there = found
+            .data
+            .fingerprints
+            .keys()
+            .copied()
+            .chain(found.dag_runs.iter().map(|run| run.partition));
+        let there: PartitionSet = there
+            .filter(|partition| found.data.was_looked_at(*partition))
+            .map(Span::from)
+            .collect();
         let spans = [new, changed, vanished, returned].map(|set| asset.space.to_stored_spans(set));
         digest.add(&asset.spec.name).add(serde_json::json!(spans).to_string());
         assets.push(ScannedAsset {
             asset: asset.spec.name.clone(),
-            found: found
-                .data
-                .fingerprints
-                .keys()
-                .filter(|it| found.data.was_looked_at(**it))
-                .count() as u64,
+            found: there.len(),
             new: new.len(),
             changed: changed.len(),
             vanished: vanished.len(),
@@ -284,12 +367,13 @@ fn summarise(scheduler: &SchedulerState, comparisons: &[Comparison]) -> ScanResu
     let scans = asset_scans(comparisons);
     let older = scheduler.statuses.older_readers(&scans);
     warnings.extend(warnings_across_assets(&scheduler.statuses, &scans, &older));
-    let has_marks = !ScanMark::all(&scans, &older).is_empty();
+    let has_marks = !ScanMark::all(&scans, &older).is_empty()
+        || comparisons.iter().any(|comparison| !comparison.dag_runs.is_empty());
     ScanResult {
         digest: digest.finish_hex(8),
         recorded: false,
         assets,
-        leaves_stale: if has_marks { count_turning_stale(scheduler, &scans) } else { 0 },
+        leaves_stale: if has_marks { count_turning_stale(scheduler, comparisons) } else { 0 },
         warnings,
         failures: Vec::new(),
     }
@@ -309,7 +393,8 @@ fn warnings_about(scheduler: &SchedulerState, comparison: &Comparison) -> Vec<St
         ));
     }
     if found.unmatched_rows > 0 {
-        let rows = words::count(found.unmatched_rows, "row");
+        let noun = if matches!(scan.method, ScanMethod::DagRuns) { "DAG run" } else { "row" };
+        let rows = words::count(found.unmatched_rows, noun);
         let consequence = if observation.matches_nothing() {
             ", and no row named one that it has, so nothing is recorded of it"
         } else {
@@ -331,9 +416,9 @@ fn warnings_about(scheduler: &SchedulerState, comparison: &Comparison) -> Vec<St
 }
 
 /// How many built partitions the scan would make stale, found by recording it on a copy of the statuses.
-fn count_turning_stale(scheduler: &SchedulerState, scans: &[AssetScan]) -> u64 {
+fn count_turning_stale(scheduler: &SchedulerState, comparisons: &[Comparison]) -> u64 {
     let mut scratch = scheduler.scratch_copy();
-    scratch.record_scan(scans, ENGINE);
+    record(&mut scratch, comparisons, ENGINE);
     let (before, after) = (&scheduler.statuses, &scratch.statuses);
     let turning_stale = |id: AssetId| {
         after.of(id).stale.intersection(&before.of(id).built).difference(&before.of(id).stale).len()

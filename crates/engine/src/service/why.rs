@@ -4,7 +4,9 @@
 use infill_core::catalog::{AssetId, AssetSets, Direction};
 use infill_core::partition::{Partition, PartitionSet};
 use infill_core::schedule::SchedulerState;
-use infill_core::status::{Fact, InputsChange, Revision, RootCause, StalenessTrace, Statuses};
+use infill_core::status::{
+    DefinitionId, Fact, InputsChange, Revision, RootCause, StalenessTrace, Statuses,
+};
 use infill_wire::{
     BackfillId, Cause, CauseLink, HistoryEntry, Neighbours, PartitionExplanation, PartitionRow,
     Result, Role, Status, words,
@@ -142,7 +144,10 @@ fn describe_root(
     let mut builds = history.iter().map(|(_, entry)| entry).filter(is_build);
     let entry = match root {
         RootCause::Changed(revision) => entry_at(history, Some(*revision)),
-        RootCause::StaleByItself(Cause::Interrupted) => latest_entry(history, "interrupted"),
+        RootCause::StaleByItself(Cause::Interrupted) => {
+            entry_at(history, statuses.fact(asset, partition).setbacks().interrupted)
+                .or_else(|| latest_entry(history, "interrupted"))
+        }
         RootCause::StaleByItself(Cause::Marked) => latest_entry(history, "marked stale"),
         RootCause::StaleByItself(_) => builds.clone().next(),
     };
@@ -152,6 +157,14 @@ fn describe_root(
         }
         (RootCause::StaleByItself(Cause::Inputs), _) => {
             statuses.inputs_change(asset, partition).map(describe_inputs_change).unwrap_or_default()
+        }
+        (RootCause::StaleByItself(Cause::Interrupted), Some(entry))
+            if entry.what != "interrupted" =>
+        {
+            format!(
+                "was written by {} and by another job at once, or too close to tell, so its data may be mixed",
+                describe_writer(entry)
+            )
         }
         (RootCause::StaleByItself(Cause::Partial), _) => {
             "was built before its window had closed".to_owned()
@@ -173,6 +186,11 @@ fn describe_other_code(
     last_build: Option<&HistoryEntry>,
 ) -> String {
     let version = &statuses.graph.asset(asset).spec.version;
+    if statuses.fact(asset, partition).definition == Some(DefinitionId::UNKNOWN) {
+        return format!(
+            "was written by an outside run that is not known to have applied today's code, version {version}, to all of it"
+        );
+    }
     let kept = statuses.definition_of(asset, partition).filter(|old| old.code.is_some());
     let old_version =
         kept.map(|old| &old.version).or(last_build.and_then(|build| build.version.as_ref()));
@@ -220,7 +238,7 @@ fn describe_inputs_change(change: InputsChange) -> String {
 /// Says what happened, in words that follow the partition's name, such as "was built by backfill
 /// 3".
 fn describe_entry(entry: &HistoryEntry) -> String {
-    let backfill = entry.backfill.unwrap_or_default();
+    let writer = describe_writer(entry);
     match (entry.what.as_str(), &entry.by) {
         ("changed", Some(by)) => format!("was found changed by {by} at {}", entry.at),
         (mark, Some(by)) => {
@@ -228,12 +246,21 @@ fn describe_entry(entry: &HistoryEntry) -> String {
             format!("was {mark} by {by} at {}{}", entry.at, reason.unwrap_or_default())
         }
         ("failed", _) => {
-            format!("failed in backfill {backfill}: {}", entry.error.as_deref().unwrap_or_default())
+            format!("failed in {writer}: {}", entry.error.as_deref().unwrap_or_default())
         }
         ("interrupted", _) => {
-            format!("was interrupted in backfill {backfill}, so its data may be half written")
+            format!("was interrupted in {writer}, so its data may be half written")
         }
-        _ => format!("was built by backfill {backfill}"),
+        ("changed", _) => format!("was written in part by {writer}"),
+        _ => format!("was built by {writer}"),
+    }
+}
+
+/// The backfill or the outside run of an entry that is no mark.
+pub(super) fn describe_writer(entry: &HistoryEntry) -> String {
+    match entry.source {
+        Some(source) => format!("the outside run {} ({source})", entry.run.unwrap_or_default()),
+        None => format!("backfill {}", entry.backfill.unwrap_or_default()),
     }
 }
 

@@ -201,8 +201,9 @@ impl WorkerLoop {
     }
 }
 
-/// Whether the claim's backfill is being cancelled, or has ended already.
+/// Whether the claim's backfill is being cancelled or has ended already, or the run has to make way for an outside one.
 fn is_cancelled(scheduler: &SchedulerState, claim: &Claim) -> bool {
     let backfill = scheduler.backfills.get(&claim.backfill);
     backfill.is_none_or(|backfill| backfill.state == BackfillState::Cancelling)
+        || scheduler.preempted_by(claim.id).is_some()
 }

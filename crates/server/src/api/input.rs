@@ -1,6 +1,7 @@
 //! Reads a request's parameters and body. A field that is not known is refused: a misspelt
 //! `partitions` would otherwise mean all of them.
 
+use axum::body::Bytes;
 use infill_wire::{Error, Result, words};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -31,8 +32,31 @@ pub fn parameters<T: DeserializeOwned>(
     deserialize(serde_urlencoded::Deserializer::new(form_urlencoded::parse(encoded.as_bytes())))
 }
 
-/// Reads a JSON body. A request without one is read as `{}`.
-pub fn body<T: DeserializeOwned>(bytes: &[u8], known: &[String]) -> Result<T> {
+/// A body in another system's format, which its handler reads.
+#[derive(JsonSchema)]
+#[schemars(with = "Nothing")]
+pub struct Unparsed(pub Bytes);
+
+/// What a handler can be given as its body.
+pub trait FromBody: Sized {
+    /// `known` has the names of the fields that the body may have.
+    fn from_body(bytes: Bytes, known: &[String]) -> Result<Self>;
+}
+
+impl FromBody for Unparsed {
+    fn from_body(bytes: Bytes, _: &[String]) -> Result<Self> {
+        Ok(Self(bytes))
+    }
+}
+
+impl<T: DeserializeOwned> FromBody for T {
+    fn from_body(bytes: Bytes, known: &[String]) -> Result<Self> {
+        json_body(&bytes, known)
+    }
+}
+
+/// A request without a body is read as `{}`.
+fn json_body<T: DeserializeOwned>(bytes: &[u8], known: &[String]) -> Result<T> {
     let fields: Map<String, Value> = match bytes {
         [] => Map::new(),
         _ => serde_json::from_slice(bytes).map_err(|error| {

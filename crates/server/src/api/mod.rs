@@ -5,6 +5,7 @@ mod assets;
 mod backfills;
 mod input;
 mod openapi;
+mod outside;
 mod paging;
 mod problem;
 mod routes;
@@ -16,6 +17,7 @@ use infill_core::schedule::Actor;
 use infill_engine::service::Service;
 use infill_wire::{Caller, Via};
 
+pub use self::outside::PATHS_WITH_MANIFESTS;
 pub use self::problem::{Problem, status_of};
 use self::routes::Routes;
 
@@ -46,6 +48,7 @@ pub fn router<State: Clone + Send + Sync + 'static>(service: Service) -> Router<
     let mut routes = Routes::default();
     assets::add(&mut routes);
     backfills::add(&mut routes);
+    outside::add(&mut routes);
     let document = axum::body::Bytes::from(routes.document.finish().to_string());
     let document = get(async move || ([(CONTENT_TYPE, "application/json")], document));
     routes.router.route("/api/openapi.json", document).with_state(service)

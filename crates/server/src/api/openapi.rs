@@ -15,7 +15,7 @@ const PROBLEMS: [(u16, &str); 9] = [
     (404, "What it names is not there."),
     (408, "Its body came too slowly."),
     (409, "The plan has changed, or the Idempotency-Key was used for another request."),
-    (413, "It is over 1 MB."),
+    (413, "It is over 1 MB, or over 16 MB with a manifest of dbt."),
     (429, "Too many wrong tokens have come from this address."),
     (503, "The store or the system failed. It may work later."),
 ];

@@ -70,7 +70,7 @@ impl Routes {
     ) -> &mut serde_json::Value
     where
         Params: DeserializeOwned + JsonSchema + Send,
-        Body: DeserializeOwned + JsonSchema + Send,
+        Body: input::FromBody + JsonSchema + Send,
         Output: Serialize + JsonSchema,
         Pending: Future<Output = Answer<Output>> + Send,
     {
@@ -97,7 +97,7 @@ impl Routes {
                     uri.query().unwrap_or_default(),
                     &known_names.parameters,
                 )?;
-                let body = input::body(&body, &known_names.fields)?;
+                let body = Body::from_body(body, &known_names.fields)?;
                 let call =
                     Call { service, by: visitor.actor(Via::Api), caller: visitor.caller, headers };
                 handler(call, params, body).await

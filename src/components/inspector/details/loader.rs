@@ -197,6 +197,9 @@ fn history(history: &[HistoryEntry], times: &TimeFormatter) -> Table {
     for (index, entry) in history.iter().enumerate() {
         let mut result = entry.what.clone();
         result.extend(entry.by.iter().map(|by| format!(" by {by}")));
+        result.extend(entry.source.map(|source| {
+            format!(" outside ({})", crate::components::wording::source_name(source))
+        }));
         result.extend(entry.seconds.map(|seconds| format!(" in {}", words::duration(seconds))));
         result.extend(entry.version.iter().map(|version| format!(", code {version}")));
         result.extend(entry.error.iter().chain(&entry.reason).map(|detail| format!(": {detail}")));

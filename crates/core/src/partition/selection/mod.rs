@@ -10,6 +10,7 @@
 //! | `2013-Q2`, `2013-W05` | All that overlaps that quarter, or that ISO week |
 //! | `2013-03-01..2013-03-10` | Both ends and all between; either end may be left out |
 //! | `last 7d` | All that overlaps the last seven days |
+//! | `yesterday` | All that overlaps the day before today |
 //! | `2013-03\|EWR`, `\|E*` | One key in that month; the keys that match a glob, at any time |
 //! | `2013-03\|eu\|*`, `\|product=tea` | Values of named axes, by their places or their names |
 //! | `"a,b"` | A key taken literally |

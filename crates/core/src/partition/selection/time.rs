@@ -15,6 +15,8 @@ pub enum TimeRange {
     Between(Option<TypedTime>, Option<TypedTime>),
     /// This length of time back from now, as in `last 7d`.
     Last(jiff::SpanFieldwise),
+    /// The calendar day before today, in each asset's zone.
+    Yesterday,
 }
 
 /// What a [`TimeRange`] picks on one time axis.
@@ -40,6 +42,9 @@ impl TimeRange {
             text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text).trim();
         if text.is_empty() || text == "*" {
             return Ok(Self::ALL);
+        }
+        if text.eq_ignore_ascii_case("yesterday") {
+            return Ok(Self::Yesterday);
         }
         if let Some(length) = text.to_ascii_lowercase().strip_prefix("last") {
             return time::parse_length(length.trim())
@@ -72,6 +77,10 @@ impl TimeRange {
                 // "Last" means the partitions that exist, so leaving out the window that is still
                 // open does not count as cutting the range.
                 steps.start..steps.end.min(step_count.max(steps.start))
+            }
+            Self::Yesterday => {
+                let today = time::day_of_date(time::wall_clock(axis.zone(), now).date());
+                overlap(&TypedTime::parse(&time::date_of_day(today - 1).to_string())?, axis)?.steps
             }
             Self::Between(from, to) => {
                 let first = from.as_ref().map(|typed| overlap(typed, axis)).transpose()?;

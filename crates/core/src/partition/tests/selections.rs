@@ -76,6 +76,9 @@ fn terms_pick_what_they_overlap() {
     assert_picks("daily", "|J*", &["364 2013-01-01..2013-12-30|JFK"]);
     assert_picks("daily", "2013-03-10T05:00|*", &["4 2013-03-10"]);
     assert_picks("daily", "last 7d|EWR", &["7 2013-12-24..2013-12-30|EWR"]);
+    assert_picks("daily", "Yesterday|EWR", &["1 2013-12-30|EWR"]);
+    assert_picks("tokyo", "yesterday", &["1 2013-12-31"]);
+    assert_picks("hourly", "yesterday", &["24 2013-12-30T00:00-05:00..2013-12-30T23:00-05:00"]);
     assert_picks("hourly", "Last 2 hours", &["2 2013-12-31T10:00-05:00..2013-12-31T11:00-05:00"]);
     assert_picks("daily", r#"2013-01-01|"a,b""#, &[r#"1 2013-01-01|"a,b""#]);
     assert_picks("tenants", r#"eu-*, 2013, "a..b""#, &[r#"4 2013,eu-1,eu-2,"a..b""#]);

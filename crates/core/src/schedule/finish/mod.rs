@@ -76,6 +76,11 @@ impl SchedulerState {
         let backfill = &self.backfills[&claim.backfill];
         let work = &backfill.asset_work[work_index];
         report.partitions.resize(span.len() as usize, PartitionOutcome::Interrupted.into());
+        if let Some(outside) =
+            self.preempted_by(claim.id).filter(|_| report.state() == RunState::Cancelled)
+        {
+            report.error = Some(format!("it made way for the outside run {outside}"));
+        }
         retries::fail_endless_losses(work, span, report);
         if backfill.state != BackfillState::Cancelling {
             retries::fail_endless_requeues(work, span, report);

@@ -15,8 +15,19 @@ pub type StatusesByLocation = BTreeMap<Location, (Status, Option<Cause>)>;
 
 impl LivingProject {
     pub(super) fn check(&self) {
-        let (statuses, restarted) = (&self.scheduler.statuses, self.store.load(self.graph()));
+        self.check_a_restart_changes_nothing();
         for (cell, location) in &self.layout.locations {
+            if self.status(*cell) == Status::Materialized
+                && let Some(fault) = self.fault_in_data(*cell, *location)
+            {
+                panic!("{} is materialized, but {fault}", cell.describe(self.graph()));
+            }
+        }
+    }
+
+    pub(super) fn check_a_restart_changes_nothing(&self) {
+        let (statuses, restarted) = (&self.scheduler.statuses, self.store.load(self.graph()));
+        for cell in self.layout.locations.keys() {
             let Cell { asset, partition } = *cell;
             let name = || cell.describe(self.graph());
             let shown = |statuses: &Statuses| {
@@ -25,11 +36,6 @@ impl LivingProject {
             assert_eq!(shown(statuses), shown(&restarted), "a restart changes {}", name());
             let is_explained = statuses.trace(asset, partition).is_some();
             assert_eq!(is_explained, self.status(*cell) == Status::Stale, "{}", name());
-            if self.status(*cell) == Status::Materialized
-                && let Some(fault) = self.fault_in_data(*cell, *location)
-            {
-                panic!("{} is materialized, but {fault}", name());
-            }
         }
     }
 

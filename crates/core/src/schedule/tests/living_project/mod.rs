@@ -8,6 +8,7 @@ mod backfill;
 mod checks;
 mod files;
 mod layout;
+mod outside;
 mod steps;
 mod store;
 mod warehouse;

@@ -241,7 +241,7 @@ pub fn edits_of_masks() -> impl Strategy<Value = Edit> {
     ]
 }
 
-fn backfills() -> BoxedStrategy<Step> {
+pub fn backfills() -> BoxedStrategy<Step> {
     let fate = weighted(&[
         (20, Fate::Built),
         (1, Fate::BuiltSlowly),
