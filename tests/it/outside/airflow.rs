@@ -1,8 +1,7 @@
 //! Runs that a real Airflow starts by itself, and DAGs that infill triggers and that report back.
 
-use super::{states, until_clocks_can_tell};
+use super::states;
 use crate::airflow::AirflowTest;
-use crate::servers::airflow::Airflow;
 use crate::support::*;
 
 impl AirflowTest {
@@ -93,9 +92,9 @@ fn the_openlineage_provider_turns_cells_running_green_and_red() {
     let project = &test.project;
     test.widen("dataset = 'shop.steered'");
     let server = Server::start(project, 0);
-    Airflow::shared().send_lineage_to(server.address.parse().unwrap());
+    crate::servers::airflow::Airflow::shared().send_lineage_to(server.address.parse().unwrap());
     project.json("run steered -p 2024-01-01");
-    until_clocks_can_tell();
+    super::until_clocks_can_tell();
 
     project.set("hold");
     test.start_by_hand(2);
