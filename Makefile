@@ -62,7 +62,7 @@ bench:
 	scripts/with-servers scripts/with-dagster $(CARGO) bench --locked --bench engine -- throughput dagster growth
 
 bench-engine:
-	scripts/with-servers $(CARGO) bench --locked --no-default-features --features engine --bench engine -- planning cancel recovery fleet
+	scripts/with-servers $(CARGO) bench --locked --no-default-features --features engine --bench engine -- planning cancel recovery fleet staging
 
 bench-dbt:
 	scripts/with-servers scripts/with-python $(CARGO) bench --locked --bench engine -- dbt

@@ -18,7 +18,7 @@ use crate::components::{ErrorCard, share_caller};
 use crate::live::{Each, Events, PageError};
 use crate::pages::{
     ActivityPage, AssetPage, BackfillPage, BackfillsPage, LineagePage, OutsidePage, OverviewPage,
-    RunPage,
+    ReviewPage, RunPage,
 };
 
 /// The keys that a control may name in its `aria-keyshortcuts` attribute.
@@ -70,6 +70,7 @@ fn Layout() -> AnyView {
     let whole = || SsrMode::Async;
     let asset = || with_path_id(|name| view! { <AssetPage name /> }.into_any());
     let backfill = || with_path_id(|id| view! { <BackfillPage id /> }.into_any());
+    let review = || with_path_id(|id| view! { <ReviewPage id /> }.into_any());
     let run = || with_path_id(|id| view! { <RunPage id /> }.into_any());
     view! {
         <Header />
@@ -80,6 +81,7 @@ fn Layout() -> AnyView {
                 <Route ssr=whole() path=path!("/assets/:id") view=asset />
                 <Route ssr=whole() path=path!("/backfills") view=BackfillsPage />
                 <Route ssr=whole() path=path!("/backfills/:id") view=backfill />
+                <Route ssr=whole() path=path!("/backfills/:id/changes") view=review />
                 <Route ssr=whole() path=path!("/runs/:id") view=run />
                 <Route ssr=whole() path=path!("/outside") view=OutsidePage />
                 <Route ssr=whole() path=path!("/lineage") view=LineagePage />

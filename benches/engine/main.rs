@@ -15,6 +15,7 @@ mod project;
 mod server;
 #[cfg(feature = "ssr")]
 mod server_load;
+mod staging;
 mod stopping;
 mod table;
 #[cfg(feature = "ssr")]
@@ -39,6 +40,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("cancel", stopping::cancel),
     ("recovery", stopping::recovery),
     ("fleet", fleet::four_workers),
+    ("staging", staging::beside_a_direct_run),
     ("dbt", dbt::beside_plain_dbt),
     #[cfg(feature = "ssr")]
     ("streams", server_load::streams),

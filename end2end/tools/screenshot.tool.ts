@@ -21,3 +21,9 @@ test("the picture of the overview", async ({ page, project, open }) => {
   await open("/?q=*orders*,*fx_rates*,*payments*");
   await page.screenshot({ path: join(REPOSITORY, "docs/images/overview.png") });
 });
+
+test("the picture of a review", async ({ page, project, open }) => {
+  await project.serve("demo", "weather");
+  await open("/backfills/3/changes");
+  await page.screenshot({ path: join(REPOSITORY, "docs/images/review.png") });
+});

@@ -31,6 +31,11 @@ pub fn backfill(id: impl std::fmt::Display) -> String {
     format!("/backfills/{id}")
 }
 
+/// The page that shows what a staged backfill would change.
+pub fn review(id: impl std::fmt::Display) -> String {
+    format!("/backfills/{id}/changes")
+}
+
 pub fn run(id: impl std::fmt::Display) -> String {
     format!("/runs/{id}")
 }

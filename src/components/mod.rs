@@ -14,6 +14,7 @@ pub mod pager;
 pub mod scan;
 mod search;
 pub mod selection;
+pub mod stage;
 mod table;
 mod text;
 mod tone;

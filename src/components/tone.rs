@@ -25,6 +25,8 @@ pub enum Tone {
     /// Materialized, and rightly without data.
     Empty,
     Final,
+    /// Built aside, and not published yet.
+    Staged,
 }
 
 impl Tone {
@@ -47,6 +49,7 @@ impl Tone {
             Self::Lost => "lost",
             Self::Empty => "empty",
             Self::Final => "final",
+            Self::Staged => "staged",
         }
     }
 }
@@ -71,6 +74,7 @@ impl From<BackfillState> for Tone {
             BackfillState::Succeeded => Self::Succeeded,
             BackfillState::Failed => Self::Failed,
             BackfillState::Cancelled => Self::Cancelled,
+            BackfillState::Staged => Self::Staged,
         }
     }
 }

@@ -16,9 +16,11 @@ use super::{Text, capitalised};
 use crate::address::paths;
 
 /// The command line's words in the service's messages, and the controls that stand for them in a page.
-const CONTROLS: [(&str, &str); 15] = [
+const CONTROLS: [(&str, &str); 17] = [
     ("pass --full-refresh", "tick “Full refresh”"),
     ("add --all", "tick “Rebuild the materialized ones too”"),
+    ("--allow-stale", "“Publish even if inputs have changed”"),
+    ("without --stage", "without “Stage it”"),
     ("--reopen --upstream", "“Include final partitions” and their inputs"),
     ("--reopen", "“Include final partitions”"),
     ("--upstream", "“Also build the inputs that they lack”"),
@@ -180,6 +182,7 @@ pub fn source_name(source: infill_wire::OutsideSource) -> &'static str {
         Dbt => "dbt import",
         OpenLineage => "OpenLineage",
         Airflow => "Airflow",
+        Stage => "a staged backfill",
     }
 }
 

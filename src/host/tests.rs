@@ -30,14 +30,17 @@ const VIEWER: &str = "GET /, GET /assets/{id}, GET /backfills, GET /backfills/{i
     GET /api/v1/attention, GET /api/v1/lineage, GET /api/v1/keys, POST /api/v1/plans, GET /api/v1/backfills, GET /api/v1/backfills/{id},
     GET /api/v1/backfills/{id}/runs, GET /api/v1/runs/{id}, GET /api/v1/runs/{id}/log, GET /api/v1/workers,
     GET /api/v1/events, GET /api/v1/me, GET /outside, POST /ui/view/outside, GET /api/v1/outside-runs,
-    GET /api/v1/outside-runs/{id}, GET /api/v1/lineage/unmatched";
+    GET /api/v1/outside-runs/{id}, GET /api/v1/lineage/unmatched, GET /api/v1/backfills/{id}/diff,
+    GET /backfills/{id}/changes, POST /ui/view/review";
 const OPERATOR: &str = "POST /ui/launch, POST /ui/cancel, POST /ui/retry, POST /ui/pause, POST /ui/resume,
     POST /ui/raise-budget, POST /ui/retry-failures, POST /ui/adjust, POST /ui/mark, POST /ui/refresh-keys, POST /ui/scan, POST /api/v1/scans,
     POST /api/v1/keys/refresh, POST /api/v1/marks, POST /api/v1/acceptances, POST /ui/accept,
     POST /api/v1/materializations, POST /api/v1/backfills, POST /api/v1/backfills/{id}/cancel,
     POST /api/v1/backfills/{id}/pause, POST /api/v1/backfills/{id}/resume, POST /api/v1/backfills/{id}/retry,
     POST /api/v1/backfills/{id}/set, POST /api/v1/lineage, POST /api/v1/imports, POST /api/v1/tracks,
-    POST /api/v1/tracks/scans, POST /api/v1/tracks/guests, POST /api/v1/outside-runs/{id}/end, POST /ui/end-outside-run";
+    POST /api/v1/tracks/scans, POST /api/v1/tracks/guests, POST /api/v1/outside-runs/{id}/end, POST /ui/end-outside-run,
+    POST /api/v1/backfills/{id}/discard, POST /api/v1/backfills/{id}/publish, POST /api/v1/backfills/{id}/undo,
+    POST /ui/discard, POST /ui/publish, POST /ui/undo";
 
 /// An axum router has no way to list its paths, so they are read out of its `Debug` text.
 fn paths_of(router: &Router) -> BTreeSet<String> {

@@ -21,6 +21,7 @@ mod backfills;
 mod lineage;
 mod outside;
 mod overview;
+mod review;
 mod run;
 
 pub use self::activity::ActivityPage;
@@ -30,4 +31,5 @@ pub use self::backfills::BackfillsPage;
 pub use self::lineage::LineagePage;
 pub use self::outside::OutsidePage;
 pub use self::overview::OverviewPage;
+pub use self::review::ReviewPage;
 pub use self::run::RunPage;

@@ -56,6 +56,7 @@ mod secrets;
 mod selecting;
 mod servers;
 mod sql;
+mod staging;
 mod statuses;
 mod support;
 mod terminal;

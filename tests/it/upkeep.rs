@@ -27,8 +27,8 @@ fn gc_prunes_old_history_but_no_status_and_nothing_that_explains_one() {
     };
     let before = state();
 
-    assert_eq!(project.json("gc"), json!({"runs": 0, "logs": 0}));
-    assert_eq!(project.json("gc --older-than 0s"), json!({"runs": 2, "logs": 8}));
+    assert_eq!(project.json("gc"), json!({"runs": 0, "logs": 0, "stages": 0}));
+    assert_eq!(project.json("gc --older-than 0s"), json!({"runs": 2, "logs": 8, "stages": 0}));
     assert_eq!(state(), before);
     assert_says(project.run(&format!("logs {failed_run}")).stdout, "503");
     assert_eq!(project.tally(1), "succeeded: 6 succeeded");

@@ -51,7 +51,8 @@ fn one_bad_reading_fails_one_partition_and_dropping_it_builds_only_the_rest() {
         assert_eq!(found, [readings, highest, rain], "{key}");
     }
     let june = project.read("data/monthly_report/2013-06.csv");
-    let rain: Vec<&str> = june.lines().map(|line| line.rsplit(',').next().unwrap()).collect();
+    let rain: Vec<&str> =
+        june.lines().skip(1).map(|line| line.rsplit(',').next().unwrap()).collect();
     assert_eq!(rain, ["8.73", "7.95", "8.16"]);
 
     project.json("run hourly_readings -p 2013-03-10T05:00 --all");

@@ -118,6 +118,38 @@ pub enum StoreOrServerCommand {
     Record(RecordCommand),
     #[command(flatten)]
     Outside(OutsideCommand),
+    #[command(flatten)]
+    Stage(StageCommand),
+}
+
+#[derive(Subcommand)]
+pub enum StageCommand {
+    /// Show how what a backfill has staged differs from the live data
+    #[command(after_help = "Example:\n  infill diff 12 orders -p 2024-03-12")]
+    Diff {
+        id: BackfillId,
+        /// Only these assets
+        assets: Vec<String>,
+        #[command(flatten)]
+        excluded: ExcludeArgs,
+        /// Only these partitions
+        #[arg(short, long, value_name = "SEL", value_parser = selection)]
+        partitions: Vec<String>,
+    },
+    /// Make a staged backfill's data live
+    Publish {
+        id: BackfillId,
+        /// Refuse unless what is staged still has this digest, which `diff` prints
+        #[arg(long, value_name = "DIGEST")]
+        expect: Option<String>,
+        /// Publish although inputs have changed since; what read them is then stale
+        #[arg(long)]
+        allow_stale: bool,
+    },
+    /// Give up a staged backfill, and drop what it has built
+    Discard { id: BackfillId },
+    /// Put back the data that a published backfill replaced
+    Undo { id: BackfillId },
 }
 
 #[derive(Subcommand)]
@@ -393,7 +425,7 @@ pub enum RecordCommand {
 
 #[derive(Subcommand)]
 pub enum UpkeepCommand {
-    /// Prune old logs and runs; no status changes
+    /// Prune old logs and runs, and data that `keep_undo` no longer keeps; no status changes
     Gc {
         #[arg(long, default_value = "30d", value_name = "DURATION")]
         older_than: String,

@@ -93,6 +93,10 @@ impl Context {
         task: impl AsyncFnOnce(&Service) -> Result<Exit>,
     ) -> Result<Exit> {
         let service = self.open_service().await?;
+        // Whatever the command is, it must not be kept from running by a database that it may not need.
+        if let Err(error) = Box::pin(service.finish_abandoned_switches()).await {
+            self.console.warn(&[error.message]);
+        }
         let exit = task(&service).await;
         service.store().close().await;
         exit

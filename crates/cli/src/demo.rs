@@ -35,22 +35,33 @@ struct DemoBackfill {
     assets: &'static str,
     partitions: &'static str,
     rebuilds: bool,
+    /// A restatement with this parameter turned on, which is left staged.
+    stages: Option<&'static str>,
 }
 
 /// The first fails on a day whose readings hold an impossible wind speed, and the second leaves its
-/// dependants stale.
-const FIRST_BACKFILLS: [DemoBackfill; 2] = [
+/// dependants stale. The third waits for a review.
+const FIRST_BACKFILLS: [DemoBackfill; 3] = [
     DemoBackfill {
         name: "First half of 2013",
         assets: "*",
         partitions: "2013-01..2013-06",
         rebuilds: false,
+        stages: None,
     },
     DemoBackfill {
         name: "Reload early April",
         assets: "hourly_readings",
         partitions: "2013-04-01..2013-04-14",
         rebuilds: true,
+        stages: None,
+    },
+    DemoBackfill {
+        name: "Correct January's rain for wind",
+        assets: "tag:daily tag:report",
+        partitions: "2013-01",
+        rebuilds: true,
+        stages: Some("wind_correction"),
     },
 ];
 
@@ -73,7 +84,7 @@ pub async fn demo(context: &Context, args: DemoArgs) -> Result<Exit> {
             .console
             .tell(format!("Building part of the weather example in {} …", args.dir.display()));
     }
-    for DemoBackfill { name, assets, partitions, rebuilds } in
+    for DemoBackfill { name, assets, partitions, rebuilds, stages } in
         FIRST_BACKFILLS.into_iter().skip(stored)
     {
         let tuning = Tuning { name: Some(name.to_owned()), ..Tuning::default() };
@@ -81,6 +92,9 @@ pub async fn demo(context: &Context, args: DemoArgs) -> Result<Exit> {
             assets: vec![assets.to_owned()],
             partitions: partitions.to_owned(),
             all: rebuilds,
+            stage: stages.is_some(),
+            batch: stages.map(|_| 31),
+            params: stages.map(|param| (param.to_owned(), "on".to_owned())).into_iter().collect(),
             tuning,
             ..Request::default()
         };

@@ -21,6 +21,7 @@ mod serve;
 mod setup;
 mod show;
 mod signals;
+mod stage;
 mod target;
 mod tokens;
 mod track;
@@ -102,7 +103,7 @@ async fn dispatch(cli: Cli, console: Console, dashboard: Option<ServeDashboard>)
         };
         let client =
             Client::new(&url, context::variable("INFILL_TOKEN"), &context.console.secrets)?;
-        return dispatch_to(context, Target::Server(&client), command).await;
+        return Box::pin(dispatch_to(context, Target::Server(&client), command)).await;
     }
     match cli.command {
         Command::Init { dbt } => setup::init(context, dbt.as_deref()),
@@ -132,7 +133,8 @@ async fn dispatch(cli: Cli, console: Console, dashboard: Option<ServeDashboard>)
             // Commands such as `cancel` must work even while a `keys_from` hangs.
             let needs_keys = !matches!(command, StoreOrServerCommand::Backfill(_));
             let task = async |service: &Service| {
-                dispatch_to(context, Target::Store(service, &context.user), command).await
+                // Unless it is boxed, a debug build keeps enough copies of this future to overflow the stack.
+                Box::pin(dispatch_to(context, Target::Store(service, &context.user), command)).await
             };
             if needs_keys {
                 context.with_service(task).await
@@ -156,6 +158,7 @@ async fn dispatch_to(
             backfills::dispatch(context, target, command).await
         }
         StoreOrServerCommand::Outside(command) => outside::dispatch(context, target, command).await,
+        StoreOrServerCommand::Stage(command) => stage::dispatch(context, target, command).await,
         StoreOrServerCommand::Record(command) => record::dispatch(context, target, command).await,
     }
 }

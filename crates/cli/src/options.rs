@@ -52,6 +52,12 @@ pub struct PlanArgs {
     /// Include final partitions, which are otherwise left out
     #[arg(long)]
     reopen: bool,
+    /// Build aside, so that you can review what changes before you publish it
+    #[arg(long)]
+    stage: bool,
+    /// With --stage, publish as soon as all of it has succeeded
+    #[arg(long, requires = "stage")]
+    publish: bool,
     /// The most partitions in one run [default: each asset's `batch`]
     #[arg(long, value_name = "N")]
     batch: Option<u32>,
@@ -104,7 +110,7 @@ pub struct TuningArgs {
 
 impl PlanArgs {
     /// The arguments that cannot change after a launch, and that `run --backfill` therefore refuses.
-    pub const FIXED_AT_LAUNCH: [&str; 15] = [
+    pub const FIXED_AT_LAUNCH: [&str; 17] = [
         "assets",
         "exclude",
         "partitions",
@@ -116,6 +122,8 @@ impl PlanArgs {
         "keep_downstream",
         "full_refresh",
         "reopen",
+        "stage",
+        "publish",
         "batch",
         "trial",
         "params",
@@ -135,6 +143,8 @@ impl PlanArgs {
             keep_downstream: self.keep_downstream,
             full_refresh: self.full_refresh,
             reopen: self.reopen,
+            stage: self.stage,
+            publish: self.publish,
             batch: self.batch,
             trial: self.trial,
             params: self.params.iter().cloned().collect(),

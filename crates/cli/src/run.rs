@@ -177,6 +177,14 @@ async fn execute_backfill(
     // A worker with nothing in flight may have ended before the pause was stored.
     if *orders.borrow() != WorkerOrder::Work {
         service.interrupt(id, user).await?;
+    } else if service.backfill_summary(id).await?.stage.is_some_and(|stage| stage.switch.is_some())
+    {
+        // Another process got to publishing it first.
+        service
+            .while_following_changes(
+                service.while_tending_stages(Some(id), service.wait_for_backfill(id, |_| {})),
+            )
+            .await?;
     }
     Ok(())
 }
@@ -235,7 +243,9 @@ async fn report_outcome(context: &Context, target: Target<'_>, id: BackfillId) -
     context.console.warn(&detail.warnings);
     context.console.result(&detail, show::backfill);
     Ok(match detail.backfill.state {
-        BackfillState::Succeeded => Exit::Done,
+        // It was to publish itself, and that was refused.
+        BackfillState::Staged if detail.backfill.options.publish => Exit::BadInput,
+        BackfillState::Succeeded | BackfillState::Staged => Exit::Done,
         BackfillState::Failed | BackfillState::Cancelled | BackfillState::Cancelling => {
             Exit::Unsuccessful
         }

@@ -90,10 +90,13 @@ pub async fn serve_on(
     let work = async {
         let _signal_on_drop = has_ended;
         if slots == 0 {
-            return tokio::select! {
-                () = signals::until_told_to_stop(orders) => Ok(()),
-                gone = service.until_store_is_gone() => Err(gone),
+            let idle = async {
+                tokio::select! {
+                    () = signals::until_told_to_stop(orders) => Ok(()),
+                    gone = service.until_store_is_gone() => Err(gone),
+                }
             };
+            return service.while_tending_stages(None, idle).await;
         }
         service.run_worker(WorkerOptions { slots, ..WorkerOptions::default() }, orders).await
     };

@@ -30,6 +30,9 @@ pub enum Control {
     Resume,
     Retry(RetryRequest),
     Set(Tuning),
+    Publish(PublishRequest),
+    Discard,
+    Undo,
 }
 
 fn comma_separated(items: &[impl ToString]) -> String {
@@ -202,6 +205,9 @@ impl Target<'_> {
                 Control::Resume => service.resume(id, by).await,
                 Control::Retry(request) => service.retry(id, &request, by).await,
                 Control::Set(tuning) => service.tune(id, &tuning, by).await,
+                Control::Publish(request) => service.publish(id, &request, by).await,
+                Control::Discard => service.discard(id, by).await,
+                Control::Undo => service.undo(id, by).await,
             },
             Server(client) => {
                 let (verb, body) = match control {
@@ -210,8 +216,24 @@ impl Target<'_> {
                     Control::Resume => ("resume", json!({})),
                     Control::Retry(request) => ("retry", json!(request)),
                     Control::Set(tuning) => ("set", json!(tuning)),
+                    Control::Publish(request) => ("publish", json!(request)),
+                    Control::Discard => ("discard", json!({})),
+                    Control::Undo => ("undo", json!({})),
                 };
                 client.post(&format!("backfills/{id}/{verb}"), &body).await
+            }
+        }
+    }
+
+    pub async fn diff(self, id: BackfillId, request: &DiffRequest) -> Result<Diff> {
+        match self {
+            Store(service, _) => service.diff(id, request, Role::Operator).await,
+            Server(client) => {
+                let query = [
+                    ("assets", comma_separated(&request.assets)),
+                    ("partitions", request.partitions.clone()),
+                ];
+                client.get(&format!("backfills/{id}/diff"), &query).await
             }
         }
     }

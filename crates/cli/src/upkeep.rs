@@ -21,8 +21,14 @@ pub async fn dispatch(
                 ))
             })?;
             console.result(&service.prune(age, user).await?, |pruned| {
+                let stages = Some(pruned.stages).filter(|stages| *stages > 0);
+                let stages = stages
+                    .map(|stages| {
+                        format!(" Dropped the data of {}.", words::count(stages, "stage"))
+                    })
+                    .unwrap_or_default();
                 format!(
-                    "Pruned {} and {}.",
+                    "Pruned {} and {}.{stages}",
                     words::count(pruned.runs, "run"),
                     words::count(pruned.logs, "log")
                 )

@@ -24,6 +24,7 @@ use infill_core::catalog::ProjectSpec;
 pub use reader::json_schema;
 pub use secrets::Secrets;
 pub use server::{ServerSettings, SsoSettings, Webhook, WebhookFormat, is_loopback, parse_url};
+pub use sql::tokens as sql_tokens;
 pub use watch::{FILE_TIME_RESOLUTION, FileWatch};
 
 /// A project's whole configuration, once it has been read and checked.

@@ -70,6 +70,16 @@ pub fn parse(text: &str, bindable: &[&str]) -> Result<Vec<Statement>, SqlError> 
     Ok(statements)
 }
 
+/// Cuts SQL into words, quoted texts, comments and single characters, which together are all of it up to any quote
+/// that never ends.
+pub fn tokens(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let token = next_token(text)?;
+        text = &text[token.len()..];
+        Some(token)
+    })
+}
+
 /// The token that `text` starts with, or `None` if it is a quote or comment that never ends.
 fn next_token(text: &str) -> Option<&str> {
     let token = TOKEN.find(text)?.as_str();

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use infill_core::catalog::dbt::DroppedView;
 use infill_core::catalog::template::{is_hidden_variable, partition_variables};
-use infill_core::catalog::{AssetSpec, Escape, ParamType, Template, param_variable, render};
+use infill_core::catalog::{
+    AssetSpec, Escape, ParamType, Target, Template, param_variable, render,
+};
 use infill_core::partition::{PartitionSpace, Span};
 use infill_core::schedule::Claim;
 use infill_wire::{Metadata, Result};
@@ -36,6 +38,8 @@ pub struct Job {
     pub is_adopted: bool,
     /// How long ago the run was first claimed, by any worker. That time counts towards its timeout.
     pub age: Duration,
+    /// Where it builds, if that is aside.
+    pub stage: Option<Box<crate::Stage>>,
 }
 
 impl Job {
@@ -72,12 +76,34 @@ impl Job {
             ("run_id", self.claim.id.to_string()),
             ("attempt", self.claim.attempt.to_string()),
             ("backfill_id", self.claim.backfill.to_string()),
+            ("root", self.root()),
+            ("stage", self.stage.as_ref().map(|stage| stage.name.clone()).unwrap_or_default()),
         ];
         let mut variables = partition_variables(&self.claim.asset, &self.space, span);
         variables.extend(run_variables.map(|(name, value)| (name.to_owned(), value)));
+        if let (Some(stage), Some(Target::Table { .. })) = (&self.stage, self.spec.target())
+            && let Ok(own) = stage.asset(&self.claim.asset)
+        {
+            variables.extend(
+                crate::sql::stage::variables_for_check(stage, own)
+                    .into_iter()
+                    .map(|(name, value)| (name.to_owned(), value)),
+            );
+        }
         variables
             .extend(self.param_values().map(|(name, value)| (param_variable(name), value.clone())));
         variables
+    }
+
+    /// The folder under which a command reads and writes. It is empty for work on another machine.
+    fn root(&self) -> String {
+        match (&self.stage, self.spec.target()) {
+            _ if self.claim.placement.outlives_its_worker() => String::new(),
+            (Some(stage), Some(Target::Path(_))) => {
+                crate::files::stage::root_of(self, stage).display().to_string()
+            }
+            _ => self.spec.dir.display().to_string(),
+        }
     }
 
     /// The template variables for work that is not given a partitions file or an output file.

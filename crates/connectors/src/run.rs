@@ -23,6 +23,9 @@ use crate::stop::StopSignal;
 use crate::supervisor::Supervisor;
 use crate::{Job, LogBuffer, StopReason};
 
+/// A sample shows what kind of value a column has, and is not a copy of the data.
+const MAX_SAMPLE_CHARS: usize = 200;
+
 /// Carries out `job`, and reports what came of it with every secret masked. The worker stops it early
 /// by sending a reason through `stop_request`.
 pub async fn execute_run(
@@ -36,8 +39,7 @@ pub async fn execute_run(
     let deadline = job.spec.timeout.map(|timeout| started + timeout.saturating_sub(job.age));
     let context =
         RunContext::new(job, log, StopSignal::new(stop_request, deadline, lease), lease, secrets);
-    let report =
-        build_and_check(&context).await.map_or_else(|error| not_started(&error), report_of);
+    let report = carry_out(&context).await.map_or_else(|error| not_started(&error), report_of);
     context.complete(report, job.age + started.elapsed())
 }
 
@@ -86,11 +88,29 @@ pub(crate) fn not_started(error: &io::Error) -> RunReport {
 }
 
 /// An error means that nothing ran.
-async fn build_and_check(context: &RunContext<'_>) -> io::Result<BuildResult> {
+async fn carry_out(context: &RunContext<'_>) -> io::Result<BuildResult> {
     let job = context.job;
     if let Some(error) = job.param_error() {
         return Ok(context.fail_all(error));
     }
+    let Some(stage) = &job.stage else {
+        let mut result = build_then_check(context).await?;
+        note_files_left(context, &mut result.partitions).await;
+        return Ok(result);
+    };
+    let prepared = match Box::pin(context.prepare_stage(stage)).await {
+        Ok(prepared) => prepared,
+        Err(outcome) => return Ok(context.result_for_all(&outcome)),
+    };
+    let mut result = Box::pin(build_then_check(context)).await;
+    let mut nothing_built = Vec::new();
+    let reports = result.as_mut().map_or(&mut nothing_built, |result| &mut result.partitions);
+    Box::pin(context.compare_with_live(stage, prepared, reports)).await;
+    result
+}
+
+async fn build_then_check(context: &RunContext<'_>) -> io::Result<BuildResult> {
+    let job = context.job;
     let mut result = connector::build(context).await?;
     if let Some(check) = &job.spec.check {
         for (partition, report) in job.span.partitions().zip(&mut result.partitions) {
@@ -100,7 +120,6 @@ async fn build_and_check(context: &RunContext<'_>) -> io::Result<BuildResult> {
             }
         }
     }
-    note_files_left(context, &mut result.partitions).await;
     Ok(result)
 }
 
@@ -158,6 +177,16 @@ fn mask_secrets(report: &mut RunReport, secrets: &Secrets) {
     }
     for partition in &mut report.partitions {
         secrets.mask_json_object(&mut partition.metadata);
+        for sample in partition.comparison.iter_mut().flat_map(|comparison| &mut comparison.samples)
+        {
+            secrets.mask_json_object(&mut sample.values);
+            for value in sample.values.values_mut() {
+                *value = value
+                    .as_str()
+                    .map(|text| infill_wire::words::shorten(text, MAX_SAMPLE_CHARS))
+                    .into();
+            }
+        }
         match &mut partition.outcome {
             PartitionOutcome::Failed { error: text }
             | PartitionOutcome::Materialized { data_version: Some(text), .. } => {

@@ -7,7 +7,8 @@
 //! 2. It records the baseline of each asset that release 0.1.0 left facts of.
 //! 3. It notes the staleness that the edit would otherwise hide (see `status/lost_inputs.rs` in the
 //!    core).
-//! 4. It tells stored definitions of the inputs that have been declared since.
+//! 4. It tells stored definitions of the inputs that have been declared since, and doubts the readers that were
+//!    published together with those.
 //! 5. It notes which assets were edited, since an outside run that began earlier may yet be reported.
 //!
 //! When `keep` or `last` lets old partitions slide away, the outline changes too, and the same is done.
@@ -65,12 +66,13 @@ impl LockedMirror {
         let has_new_notes =
             !before.keeps_its_shape_in(&after) && note_lost_inputs(tx, scheduler, &before).await?;
         let has_new_inputs = add_new_inputs(tx, scheduler, &before).await?;
+        let has_new_doubts = doubt_order_of_builds(tx, scheduler, &before, &after).await?;
         let edited = before.assets_edited_in(&after);
         if edited.iter().any(|assets| !assets.is_empty()) {
             tx.save_asset_edits(edited, scheduler.next_revision()).await?;
         }
         tx.put_outline(&after, &catalog, scheduler.revision).await?;
-        Ok(has_new_baselines || has_new_notes || has_new_inputs)
+        Ok(has_new_baselines || has_new_notes || has_new_inputs || has_new_doubts)
     }
 }
 
@@ -223,8 +225,9 @@ async fn note_lost_inputs(
         .values()
         .filter(|run| run.was_seen_running)
         .flat_map(|run| run.at_edit(&graph));
-    let runs: Vec<RunAtEdit> =
+    let mut runs: Vec<RunAtEdit> =
         scheduler.runs.values().filter_map(|claim| claim.at_edit(&graph)).chain(outside).collect();
+    runs.extend(tx.unpublished_builds(&graph).await?);
 
     let mut statuses = Statuses::new(graph);
     load_assets(tx, &mut statuses, &exposed, HashMap::new()).await?;
@@ -234,6 +237,34 @@ async fn note_lost_inputs(
     }
     tx.save_changed_facts(&statuses, &changes, scheduler.next_revision()).await?;
     Ok(true)
+}
+
+/// Returns whether any fact changed.
+async fn doubt_order_of_builds(
+    tx: &mut Transaction,
+    scheduler: &mut SchedulerState,
+    before: &Outline,
+    after: &Outline,
+) -> Result<bool> {
+    let (mut statuses, mut has_changed) = (Statuses::new(scheduler.graph().clone()), false);
+    for names in before.dependencies_declared_in(after) {
+        let [Some(input), Some(reader)] = names.map(|name| statuses.graph.catalog.id_of(name))
+        else {
+            continue;
+        };
+        load_assets(tx, &mut statuses, &[reader], HashMap::new()).await?;
+        let changes = statuses.doubt_order_of_builds(
+            [input, reader],
+            &statuses.of(reader).built,
+            scheduler.revision.next(),
+        );
+        if !changes.is_empty() {
+            statuses.apply(&changes);
+            tx.save_changed_facts(&statuses, &changes, scheduler.next_revision()).await?;
+            has_changed = true;
+        }
+    }
+    Ok(has_changed)
 }
 
 /// Returns whether any definition changed.

@@ -25,6 +25,7 @@ mod live_config;
 mod mirror;
 mod project;
 pub mod service;
+mod stage;
 mod webhooks;
 mod worker;
 

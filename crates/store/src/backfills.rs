@@ -19,7 +19,7 @@ use infill_wire::{BackfillFilter, BackfillId, BackfillState, Result};
 use super::{Row, Transaction, json_column, params, parse_column, to_json};
 
 /// The condition for a backfill that has not ended.
-const IS_OPEN: &str = "state IN ('running', 'paused', 'cancelling')";
+const IS_OPEN: &str = "state IN ('running', 'paused', 'cancelling', 'staged')";
 
 /// An estimate rests on the latest backfills of an asset, as many as it takes to have this many runs.
 const RUNS_FOR_AN_ESTIMATE: u64 = 20;
@@ -142,6 +142,7 @@ impl Transaction {
                 ]);
                 work.is_unsaved = false;
             }
+            self.save_drop_time(backfill).await?;
             if is_summary {
                 self.execute("DELETE FROM progress WHERE backfill_id = $1", params![id]).await?;
             }
@@ -180,7 +181,7 @@ impl Transaction {
             idempotency_key,
             revision
         ];
-        self.insert("backfills", "", vec![row]).await?;
+        self.insert("backfills (id, state, origin, standing, digest, request_hash, idempotency_key, revision)", "", vec![row]).await?;
         let rows = asset_work.iter().zip(&planned).map(|(work, planned)| {
             params![
                 *id,

@@ -165,13 +165,36 @@ fn read_page(page: &str, asset: &Asset, facts: &mut PartitionMap<Fact>) -> Resul
 }
 
 /// One row, as read from [`ROW_AS_LINE`].
-struct FactLine<'a> {
-    key: &'a str,
-    window: Window,
-    fact: Fact,
+pub(super) struct FactLine<'a> {
+    pub key: &'a str,
+    pub window: Window,
+    pub fact: Fact,
 }
 
-fn parse_line(line: &str) -> Result<FactLine<'_>> {
+/// The line that [`ROW_AS_LINE`] would make of this fact's row.
+pub(super) fn fact_line(StoredSpan { key, window }: &StoredSpan, fact: &Fact) -> String {
+    let Setbacks { failed, wiped, marked_stale, interrupted, blind_reads, doubts } =
+        fact.setbacks();
+    let revisions =
+        [fact.built, fact.began, fact.changed, *failed, *wiped, *marked_stale, *interrupted];
+    let hashes = [
+        fact.definition.map(|id| id.0),
+        fact.data_version.map(|hash| hash.0),
+        fact.params.map(|hash| hash.0),
+    ];
+    let numbers = ([window.start.0, window.end.0].into_iter())
+        .chain(revisions.map(|revision| revision.map_or(0, Revision::number)))
+        .chain(hashes.map(|hash| hash.map_or(0, NonZeroI64::get)));
+    let json = blind_reads.iter().map(to_json).chain([format!("?{}", to_json(doubts))]);
+    [key.clone()]
+        .into_iter()
+        .chain(numbers.map(|number| number.to_string()))
+        .chain(json)
+        .collect::<Vec<_>>()
+        .join("\t")
+}
+
+pub(super) fn parse_line(line: &str) -> Result<FactLine<'_>> {
     // The store writes 0 for an event that never happened, and for a hash that is not known.
     let revision = |number: i64| (number != 0).then(|| Revision::from(number));
     let mut fields = line.split('\t');

@@ -30,6 +30,7 @@ mod rename;
 mod runs;
 mod save;
 mod scans;
+mod stages;
 mod texts;
 mod unmatched_outputs;
 mod workers;

@@ -7,7 +7,7 @@ use infill_core::partition::StoredSpan;
 use infill_core::schedule::{AssetEdits, OutsideResult, OutsideRun, RecordedOutsideResult};
 use infill_core::status::{PartitionOutcome, Revision};
 use infill_core::time::{self, UnixMillis};
-use infill_wire::{HistoryEntry, Result, RunId};
+use infill_wire::{HistoryEntry, OutsideSource, Result, RunId};
 
 use super::history::{metadata_column, stored_calendar};
 use super::{Transaction, json_column, params, to_json};
@@ -82,7 +82,8 @@ impl Transaction {
     ) -> Result<()> {
         let row = |run: &OutsideRun| {
             let is_holding = run.is_open() && !run.holds.is_empty();
-            let is_listed = !run.holds.is_empty() || !run.written.is_empty();
+            let is_listed = (!run.holds.is_empty() || !run.written.is_empty())
+                && run.source != OutsideSource::Stage;
             params![
                 run.id,
                 &run.identity,

@@ -12,7 +12,7 @@ const RUNS_PER_TRANSACTION: i64 = 2000;
 /// ended.
 const OLD_RUNS: &str = "SELECT runs.* FROM runs JOIN backfills ON backfills.id = backfill_id
     WHERE runs.id > $1 AND runs.id <= $2 AND started_at + millis <= $3
-      AND backfills.state IN ('succeeded', 'failed', 'cancelled')";
+      AND backfills.state IN ('succeeded', 'failed', 'cancelled') AND drop_stage_at IS NULL";
 
 /// The results of the run that the enclosing query calls `pruned`, each joined with the current
 /// fact of its partition.
@@ -99,6 +99,8 @@ impl Store {
         }
         let mut tx = self.write().await?;
         tx.thin_moments(ended_before).await?;
+        let forget_diffs = "DELETE FROM staged_builds WHERE NOT EXISTS (SELECT 1 FROM runs WHERE runs.id = run_id)";
+        tx.execute(forget_diffs, params![]).await?;
         tx.execute("DELETE FROM unmatched_outputs WHERE heard_at <= $1", params![ended_before])
             .await?;
         tx.commit().await?;

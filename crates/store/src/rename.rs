@@ -97,7 +97,7 @@ impl Transaction {
             WHERE state = 'running' AND asset = $1";
         self.execute(sql, params![old]).await?;
         // The backfills are found through `backfill_assets`, so that table has to come last.
-        for table in ["runs", "progress", "backfill_assets"] {
+        for table in ["runs", "progress", "staged_builds", "replaced_facts", "backfill_assets"] {
             let sql = format!(
                 "UPDATE {table} SET asset = $2 WHERE asset = $1 AND backfill_id IN ({BACKFILLS_TO_MOVE})"
             );
@@ -110,9 +110,12 @@ impl Transaction {
     /// that JSON would escape, so it can be replaced as text.
     async fn rename_as_input(&mut self, old: &str, new: &str) -> Result<()> {
         let [old, new] = [old, new].map(|name| format!("\"asset\":\"{name}\""));
-        for (table, column) in
-            [("definitions", "definition"), ("facts", "doubts"), ("outside_runs", "record")]
-        {
+        for (table, column) in [
+            ("definitions", "definition"),
+            ("facts", "doubts"),
+            ("replaced_facts", "line"),
+            ("outside_runs", "record"),
+        ] {
             let sql = format!(
                 "UPDATE {table} SET {column} = replace({column}, $1, $2)
                  WHERE {column} IS NOT NULL AND {column} <> replace({column}, $1, $2)"

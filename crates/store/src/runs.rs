@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use infill_core::catalog::Placement;
 use infill_core::partition::{StoredSpan, Window};
-use infill_core::schedule::{Claim, EndedRun, RunReport};
+use infill_core::schedule::{Backfill, Claim, EndedRun, RunReport};
 use infill_core::status::{Content, DefinitionId, PartitionOutcome};
 use infill_core::time::UnixMillis;
 use infill_wire::{BackfillId, Error, Result, Run, RunId, RunState, WorkerId};
@@ -98,15 +98,20 @@ impl Transaction {
     }
 
     /// A backfill's latest failed attempts, newest first, including those whose retry succeeded.
-    pub async fn failed_attempts(&mut self, backfill: BackfillId) -> Result<Vec<FailedAttempt>> {
-        let sql = "SELECT results.asset, results.key, results.window_start, results.window_end, results.error, run_id
-            FROM results CROSS JOIN runs
-            WHERE outcome = 'failed' AND runs.id = run_id AND backfill_id = $1 ORDER BY run_id DESC LIMIT $2";
+    pub async fn failed_attempts(&mut self, backfill: &Backfill) -> Result<Vec<FailedAttempt>> {
+        let outcome = if backfill.is_staged() { "failed in a stage" } else { "failed" };
+        let sql = &format!("SELECT results.asset, results.key, results.window_start, results.window_end, results.error, run_id
+            FROM results CROSS JOIN runs WHERE outcome = '{outcome}' AND runs.id = run_id AND backfill_id = $1
+            ORDER BY run_id DESC LIMIT $2");
         let failure = |row: &Row| {
             let window = read_span(row, 1)?;
             Ok(FailedAttempt { asset: row.get(0)?, window, error: row.get(4)?, run: row.get(5)? })
         };
-        self.fetch(sql, params![backfill, MAX_FAILURES_READ]).await?.iter().map(failure).collect()
+        self.fetch(sql, params![backfill.id, MAX_FAILURES_READ])
+            .await?
+            .iter()
+            .map(failure)
+            .collect()
     }
 
     pub(super) async fn save_runs(&mut self, started: &[Claim], ended: &[EndedRun]) -> Result<()> {
@@ -131,7 +136,7 @@ impl Transaction {
 
 /// A row of `results` for each partition of the run.
 fn result_rows(run: &EndedRun) -> impl Iterator<Item = Vec<SqlValue>> {
-    let EndedRun { claim, revision, report, windows, .. } = run;
+    let EndedRun { claim, revision, report, windows, is_staged, .. } = run;
     windows.iter().zip(&report.partitions).map(move |(window, result)| {
         let (error, data_version) = match &result.outcome {
             PartitionOutcome::Materialized { content: Content::Empty, .. } => (None, None),
@@ -149,7 +154,11 @@ fn result_rows(run: &EndedRun) -> impl Iterator<Item = Vec<SqlValue>> {
             window.end,
             *revision,
             claim.id,
-            result.outcome.in_history(),
+            if *is_staged {
+                result.outcome.in_history_of_stage()
+            } else {
+                result.outcome.in_history()
+            },
             error,
             data_version,
             cost,

@@ -61,6 +61,7 @@ impl Transaction {
         self.save_changed_facts(statuses, &changes.facts, revision).await?;
         self.save_stray_results(&changes.unloaded_results, revision).await?;
         self.save_runs(&changes.started, &changes.ended).await?;
+        self.save_staged_builds(&changes.staged_builds).await?;
         self.save_files_left(&changes.ended).await?;
         self.save_outside_runs(&changes.outside_runs).await?;
         self.save_outside_results(&statuses.graph.catalog, &changes.outside_results).await?;

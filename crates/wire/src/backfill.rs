@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Blocker, Estimate, Run, Settings, Status, spelled_enum, words};
+use super::{Blocker, Estimate, Run, Settings, StageStatus, Status, spelled_enum, words};
 use crate::{BackfillId, RunId};
 
 spelled_enum! {
     /// Where a backfill is in its life. It is `cancelling` until the runs that it had going have
-    /// ended.
+    /// ended. One that has built all its data aside is `staged` until it is published or discarded.
     BackfillState {
         Running = "running",
         Paused = "paused",
@@ -17,6 +17,7 @@ spelled_enum! {
         Succeeded = "succeeded",
         Failed = "failed",
         Cancelled = "cancelled",
+        Staged = "staged",
     }
 }
 
@@ -51,7 +52,7 @@ pub struct Pause {
     pub message: String,
 }
 
-/// How many of a backfill's partitions are at each stage. The other fields always add up to
+/// How many of a backfill's partitions are in each phase. The other fields always add up to
 /// `total`.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema,
@@ -71,8 +72,8 @@ pub struct Counts {
 }
 
 impl Counts {
-    /// Each stage's name and count, in the order in which they are shown.
-    pub fn by_stage(&self) -> [(&'static str, u64); 7] {
+    /// Each phase's name and count, in the order in which they are shown.
+    pub fn by_phase(&self) -> [(&'static str, u64); 7] {
         [
             ("succeeded", self.succeeded),
             ("skipped", self.skipped),
@@ -86,9 +87,9 @@ impl Counts {
 
     /// The counts in words, such as `3 failed, 8 blocked`, leaving out the zeros.
     pub fn describe(&self) -> String {
-        let present = self.by_stage().into_iter().filter(|(_, count)| *count > 0);
+        let present = self.by_phase().into_iter().filter(|(_, count)| *count > 0);
         present
-            .map(|(stage, count)| format!("{} {stage}", words::number(count)))
+            .map(|(phase, count)| format!("{} {phase}", words::number(count)))
             .collect::<Vec<_>>()
             .join(", ")
     }
@@ -122,6 +123,8 @@ pub struct LaunchOptions {
     pub keep_downstream: bool,
     pub full_refresh: bool,
     pub reopen: bool,
+    pub stage: bool,
+    pub publish: bool,
     pub batch: Option<u32>,
     pub trial: Option<u32>,
 }
@@ -149,12 +152,28 @@ pub struct Backfill {
     pub created_at: String,
     /// RFC 3339 in UTC. Absent until it has ended.
     pub ended_at: Option<String>,
+    /// Absent unless it builds aside.
+    #[serde(default)]
+    pub stage: Option<StageStatus>,
 }
 
 impl Backfill {
     /// Whether nothing more will happen to it until someone acts.
     pub fn is_at_rest(&self) -> bool {
-        self.state.has_ended() || (self.state == BackfillState::Paused && self.counts.running == 0)
+        match self.state {
+            BackfillState::Paused => self.counts.running == 0,
+            BackfillState::Staged => {
+                !self.is_due_to_publish() && self.stage.iter().all(|stage| stage.switch.is_none())
+            }
+            state => state.has_ended(),
+        }
+    }
+
+    /// Whether it was launched to publish by itself, is ready to, and has not been refused.
+    pub fn is_due_to_publish(&self) -> bool {
+        self.state == BackfillState::Staged
+            && self.options.publish
+            && self.stage.iter().all(|stage| stage.refusal.is_none())
     }
 }
 
@@ -180,6 +199,9 @@ pub struct BackfillDetail {
     pub blockers: Vec<Blocker>,
     /// What this backfill built with code that has changed since.
     pub outdated: Vec<Outdated>,
+    /// How many staged partitions are out of date, so that a retry would stage them again.
+    #[serde(default)]
+    pub outdated_in_stage: u64,
     /// Doubts about what it built, such as that its runs left nothing at the path that is scanned.
     #[serde(default)]
     pub warnings: Vec<String>,

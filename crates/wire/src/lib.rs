@@ -19,6 +19,7 @@ mod plan;
 mod request;
 mod run;
 mod settings;
+mod stage;
 
 pub mod words;
 
@@ -38,6 +39,7 @@ pub use run::*;
 #[doc(hidden)]
 pub use schemars;
 pub use settings::*;
+pub use stage::*;
 extern crate self as infill_wire;
 
 /// Declares an enum whose variants have one spelling in JSON, the store and messages.

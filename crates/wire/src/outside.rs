@@ -7,8 +7,9 @@ use crate::{BackfillId, Metadata, RunId, words};
 
 spelled_enum! {
     /// How infill heard of an outside run: from `infill track`, from imported results of `dbt`, from
-    /// `openlineage` events, or by a scan of the runs of an `airflow` DAG.
-    OutsideSource { Track = "track", Dbt = "dbt", OpenLineage = "openlineage", Airflow = "airflow" }
+    /// `openlineage` events, or by a scan of the runs of an `airflow` DAG. The publishing or undoing of a
+    /// `stage` holds its partitions in the same way.
+    OutsideSource { Track = "track", Dbt = "dbt", OpenLineage = "openlineage", Airflow = "airflow", Stage = "stage" }
 }
 
 spelled_enum! {

@@ -26,6 +26,9 @@ pub struct Preview {
     /// For each asset that a pattern matched but that cannot be built, the reason.
     #[serde(default)]
     pub refused: Vec<String>,
+    /// Why this plan cannot be staged, and what to add. Absent if the configuration allows it.
+    #[serde(default)]
+    pub cannot_stage: Option<String>,
     pub assets: Vec<PlannedAsset>,
     pub blockers: Vec<Blocker>,
     pub estimate: Estimate,

@@ -54,6 +54,12 @@ pub struct Request {
     // The store keeps a hash of each request's JSON, so a default must not appear in it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub reopen: bool,
+    /// Builds aside, so that no live data and no status changes until it is published.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub stage: bool,
+    /// With `stage`, publishes by itself if everything succeeded.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub publish: bool,
     /// The most partitions in one run, in place of each asset's own `batch`.
     pub batch: Option<u32>,
     /// Pauses after this many runs of each asset, and the inputs that they need.
@@ -90,6 +96,8 @@ impl Request {
             ("--keep-downstream", self.keep_downstream),
             ("--full-refresh", self.full_refresh),
             ("--reopen", self.reopen),
+            ("--stage", self.stage),
+            ("--publish", self.publish),
             ("--newest-first", *newest_first == Some(true)),
         ];
         let only = self

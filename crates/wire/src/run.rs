@@ -92,6 +92,9 @@ pub struct Log {
 pub struct PruneResult {
     pub runs: u64,
     pub logs: u64,
+    /// How many backfills had their staged or replaced data dropped.
+    #[serde(default)]
+    pub stages: u64,
 }
 
 /// A process that carries out runs.

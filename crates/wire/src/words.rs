@@ -61,3 +61,18 @@ pub fn shell_word(text: &str) -> String {
         format!("'{}'", text.replace('\'', r"'\''"))
     }
 }
+
+/// A sum of a column, with separators and at most two decimals, such as `-1,204.5`.
+pub fn figure(value: f64) -> String {
+    if value.abs() >= 1e15 || (value != 0.0 && value.abs() < 0.01) {
+        return format!("{value:.3e}");
+    }
+    let hundredths = (value.abs() * 100.0).round() as u64;
+    let decimals = format!(".{:02}", hundredths % 100);
+    format!(
+        "{}{}{}",
+        if value < 0.0 { "-" } else { "" },
+        number(hundredths / 100),
+        decimals.trim_end_matches('0').trim_end_matches('.')
+    )
+}

@@ -39,7 +39,9 @@ pub async fn unfinished(service: &Service, asset: Option<&str>) -> Result<Vec<Ba
     for backfill in ended {
         // It may have ended between the reads, and be in the list already.
         let is_listed = found.iter().any(|other| other.id == backfill.id);
-        if !is_listed && service.unrepaired(&backfill).await? > 0 {
+        let is_discarded =
+            backfill.stage.as_ref().is_some_and(|stage| stage.discarded_at.is_some());
+        if !is_listed && !is_discarded && service.unrepaired(&backfill).await? > 0 {
             found.push(backfill);
         }
     }
@@ -102,7 +104,15 @@ async fn sum_up(
     let seconds_left = seconds_left.filter(|_| backfill.state == BackfillState::Running);
     progress.extend(seconds_left.map(|seconds| format!(" · {} left", time_left(seconds))));
     let is_open = matches!(backfill.state, BackfillState::Running | BackfillState::Paused);
-    let can_retry = backfill.state.has_ended() || (is_open && counts.failed > 0);
+    let is_discarded = backfill.stage.as_ref().is_some_and(|stage| stage.discarded_at.is_some());
+    let can_retry = (backfill.state.has_ended() && !is_discarded) || (is_open && counts.failed > 0);
+    progress += match &backfill.stage {
+        Some(stage) if stage.undone_at.is_some() => " · undone",
+        Some(stage) if stage.published_at.is_some() => " · published",
+        Some(_) if is_discarded => " · discarded",
+        Some(_) => " · built aside",
+        None => "",
+    };
     let retryable = if can_retry { counts.failed + counts.blocked + counts.cancelled } else { 0 };
     let latest_events = match retryable {
         0 => Vec::new(),
@@ -113,7 +123,7 @@ async fn sum_up(
         title: title(backfill),
         state: tone(backfill),
         about: about(backfill, &TimeFormatter::of(service)),
-        counts: by_stage(counts),
+        counts: by_phase(counts),
         progress,
         pause_reason: backfill
             .pause
@@ -202,9 +212,9 @@ pub fn done_of_total(counts: &Counts) -> String {
     format!("{} of {}", words::number(done), words::number(counts.total))
 }
 
-/// The number of partitions at each stage, in the order in which a progress bar shows them.
-pub fn by_stage(counts: &Counts) -> Vec<ToneCount> {
-    let stages = [
+/// The number of partitions at each phase, in the order in which a progress bar shows them.
+pub fn by_phase(counts: &Counts) -> Vec<ToneCount> {
+    let phases = [
         (Tone::Succeeded, counts.succeeded),
         (Tone::Skipped, counts.skipped),
         (Tone::Failed, counts.failed),
@@ -213,5 +223,5 @@ pub fn by_stage(counts: &Counts) -> Vec<ToneCount> {
         (Tone::Running, counts.running),
         (Tone::Pending, counts.pending),
     ];
-    stages.map(|(tone, count)| ToneCount { tone, count }).into()
+    phases.map(|(tone, count)| ToneCount { tone, count }).into()
 }

@@ -8,6 +8,7 @@ mod view;
 use infill_wire::{BackfillId, RunId};
 use serde::{Deserialize, Serialize};
 
+pub use self::actions::Retry;
 pub use self::view::{BackfillControls, BackfillList};
 use super::{Text, Tone, ToneCount};
 

@@ -46,6 +46,9 @@ fn BackfillLine(backfill: Memo<BackfillSummary>) -> AnyView {
                     <a class="button quiet" href=move || failed_run.get().map(paths::run)>"Failure log"</a>
                 </When>
                 <BackfillControls backfill />
+                <When holds=move || backfill.read().state == Tone::Staged>
+                    <a class="button" href=paths::review(backfill.read_untracked().id)>"Review"</a>
+                </When>
             </div>
         </li>
     }

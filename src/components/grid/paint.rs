@@ -23,8 +23,8 @@ const GLYPHS_PER_STRIP: usize = 66;
 const STRIP_MARGIN: usize = 17;
 /// How far a failure sticks out of its strip, above and below.
 const FAILURE_OVERHANG: usize = 10;
-/// The height of the line along the bottom of a final cell.
-const FINAL_LINE: usize = 16;
+/// The height of the line along the bottom of a final cell, and along the top of a staged one.
+const EDGE_LINE: usize = 16;
 /// With more columns than this, a strip has no room for gaps between them.
 const MOST_COLUMNS_WITH_GAPS: usize = 190;
 
@@ -130,10 +130,11 @@ fn bars(grid: &Grid) -> Vec<Layer> {
 }
 
 /// The tone that goes across the middle of some cells: the last overlay that is present. Being final
-/// is drawn along the bottom instead.
+/// or staged is drawn along an edge instead, so that the status still shows.
 fn overlay(grid: &Grid, cells: &EqualCells) -> Option<usize> {
-    (grid.status_tones()..grid.tones.len())
-        .rfind(|&tone| cells.counts[tone] > 0 && grid.tones[tone] != Tone::Final)
+    (grid.status_tones()..grid.tones.len()).rfind(|&tone| {
+        cells.counts[tone] > 0 && !matches!(grid.tones[tone], Tone::Final | Tone::Staged)
+    })
 }
 
 /// Whether each row is drawn as one thin strip.
@@ -182,13 +183,15 @@ fn bands(grid: &Grid, row: usize, cells: &EqualCells) -> Vec<Band> {
         bands.push(Band { tone, area });
         top = bottom;
     }
-    let final_tone = grid.tones.iter().position(|tone| *tone == Tone::Final);
-    if let Some(tone) = final_tone.filter(|&tone| cells.counts[tone] > 0) {
-        let height = FINAL_LINE * whole.height / CELL;
-        bands.push(Band {
-            tone,
-            area: Rect { y: whole.y + whole.height - height, height, ..whole },
-        });
+    let height = EDGE_LINE * whole.height / CELL;
+    for (edge_tone, y) in [(Tone::Final, whole.y + whole.height - height), (Tone::Staged, whole.y)]
+    {
+        let tone = grid
+            .tones
+            .iter()
+            .position(|tone| *tone == edge_tone)
+            .filter(|&tone| cells.counts[tone] > 0);
+        bands.extend(tone.map(|tone| Band { tone, area: Rect { y, height, ..whole } }));
     }
     if let Some(tone) = overlay(grid, cells) {
         let inset = whole.height / 4;

@@ -13,6 +13,7 @@ mod view;
 use leptos::prelude::*;
 
 use self::data::{InspectorData, Tab};
+pub use self::details::CodeDiff;
 use self::launch::LastLaunch;
 pub use self::launch::LaunchForm;
 pub use self::view::Inspector;

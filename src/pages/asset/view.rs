@@ -31,7 +31,7 @@ const SHORTCUTS: [(&str, &str); 8] = [
     ("[ and ]", "earlier and later"),
 ];
 /// The statuses are not among these, since the links above the grid already show their colours.
-const LEGEND: &[Tone] = &[Tone::Queued, Tone::Running, Tone::Empty, Tone::Final];
+const LEGEND: &[Tone] = &[Tone::Queued, Tone::Running, Tone::Staged, Tone::Empty, Tone::Final];
 
 #[component]
 pub fn AssetPage(name: String) -> AnyView {

@@ -12,6 +12,7 @@ use crate::components::{Table, Text};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct BackfillData {
     pub summary: BackfillSummary,
+    pub stage: crate::components::stage::StageSummary,
     /// It starts with the progress, so that this can be read off a tab in the background.
     pub tab_title: String,
     /// The picture in the tab, as a `data:` address.

@@ -1,7 +1,7 @@
 //! Words a backfill's progress, and draws it on a timeline.
 
 use infill_core::schedule::{
-    AssetWork, Stage, {self},
+    AssetWork, Phase, {self},
 };
 use infill_core::time::UnixMillis;
 use infill_engine::Mirror;
@@ -12,7 +12,7 @@ use super::data::{BackfillData, FailureSummary, Figure, Throughput};
 use super::story;
 use crate::address::{Query, paths};
 use crate::components::backfill_list::loader::{
-    by_stage, done_of_total, summary_of_detail, time_left,
+    by_phase, done_of_total, summary_of_detail, time_left,
 };
 use crate::components::forms::{Checkbox, LimitsForm, NumberField};
 use crate::components::grid::loader::{
@@ -47,12 +47,13 @@ pub async fn load(service: &Service, id: BackfillId) -> Result<BackfillData> {
             summary.title
         ),
         tab_icon: tab_icon(summary.state, &backfill.counts),
+        stage: crate::components::stage::loader::summary(service, &detail),
         about: story::about(&detail, &times),
         options: story::options(backfill),
         notes: notes(&detail, summary.pause_reason.as_deref()),
         summary,
         figures: figures(&detail),
-        throughput: throughput(&successes, backfill.state.has_ended()),
+        throughput: throughput(&successes, backfill.counts.pending + backfill.counts.running == 0),
         timeline: service.with_backfill(id, timeline).await?,
         timeline_note: match detail.progress.len().saturating_sub(MOST_ASSETS_ON_TIMELINE) {
             0 => String::new(),
@@ -145,7 +146,7 @@ fn figures(BackfillDetail { backfill, seconds_left, .. }: &BackfillDetail) -> Ve
         figures.push(Figure { value, meaning: meaning.to_owned() });
     };
     add(done_of_total(counts), "partitions done");
-    if !backfill.state.has_ended() {
+    if !backfill.state.has_ended() && backfill.state != infill_wire::BackfillState::Staged {
         let left = seconds_left.map_or_else(|| "not known yet".to_owned(), time_left);
         add(
             capitalised(&left),
@@ -190,7 +191,7 @@ fn throughput(successes: &[(UnixMillis, u64)], has_ended: bool) -> Throughput {
     Throughput { slices, caption: format!("{rate} partitions a minute, over {period}") }
 }
 
-/// A strip for each asset of the backfill, coloured by the stage that its partitions have reached.
+/// A strip for each asset of the backfill, coloured by the phase that its partitions have reached.
 fn timeline(mirror: &Mirror, backfill: &schedule::Backfill) -> Grid {
     let mut shown_work: Vec<&AssetWork> = backfill.asset_work.iter().collect();
     if shown_work.len() > MOST_ASSETS_ON_TIMELINE {
@@ -215,21 +216,21 @@ fn timeline(mirror: &Mirror, backfill: &schedule::Backfill) -> Grid {
     );
     axis.add_columns(Grid {
         shape: GridShape::Timeline,
-        tones: by_stage(&Counts::default()).iter().map(|stage| stage.tone).collect(),
+        tones: by_phase(&Counts::default()).iter().map(|phase| phase.tone).collect(),
         rows: shown_work.iter().map(|work| strip(&axis, work)).collect(),
         ..Grid::default()
     })
 }
 
 fn strip(axis: &TimelineAxis, work: &AssetWork) -> GridRow {
-    use Stage::{Backoff, Blocked, Cancelled, Failed, Pending, Running, Skipped, Succeeded};
-    // These are in the order of `by_stage`, where waiting for another attempt counts as pending.
-    let stages = [Succeeded, Skipped, Failed, Blocked, Cancelled, Running, Pending, Backoff];
+    use Phase::{Backoff, Blocked, Cancelled, Failed, Pending, Running, Skipped, Succeeded};
+    // These are in the order of `by_phase`, where waiting for another attempt counts as pending.
+    let phases = [Succeeded, Skipped, Failed, Blocked, Cancelled, Running, Pending, Backoff];
     let by_tone =
         |[others @ .., pending, backoff]: [u64; 8]| [&others[..], &[pending + backoff]].concat();
     // The asset may have left the configuration, so no limit on its steps is known or needed.
     let cells = axis.cell_ranges(&work.space, 0..i32::MAX as u32);
-    let by_cell = cells.count_each(stages.map(|stage| work.at(stage)));
+    let by_cell = cells.count_each(phases.map(|phase| work.at(phase)));
     let counts = work.counts();
     GridRow {
         label: work.name.to_string(),

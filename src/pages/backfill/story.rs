@@ -55,6 +55,8 @@ fn fixed_options(options: &LaunchOptions) -> [(&'static str, Option<String>); 4]
         (options.keep_downstream, "keeps what depends on them fresh"),
         (options.full_refresh, "refreshes incremental dbt models fully"),
         (options.reopen, "includes final partitions"),
+        (options.stage, "builds aside"),
+        (options.publish, "publishes by itself"),
     ];
     let switches: Vec<String> =
         switches.iter().filter(|(is_on, _)| *is_on).map(|(_, text)| (*text).to_owned()).collect();

@@ -15,6 +15,7 @@ use crate::components::forms::{
     ActionButton, CheckboxInput, FormAction, Hidden, LimitsForm, PostMenu, TextField,
 };
 use crate::components::grid::GridView;
+use crate::components::stage::{StageBar, StageControls};
 use crate::components::{
     Legend, ProgressBar, Sentence, StateBadge, TableCard, Text, TextView, Tone,
 };
@@ -57,12 +58,17 @@ fn Content(page: Memo<BackfillData>) -> AnyView {
             <div class="grow"><StateBadge state=field!(summary.state) /></div>
             <div class="controls" role="group" aria-label="Controls">
                 <BackfillControls backfill=summary onward_class="button primary" />
-                <When holds=move || summary.read().state != Tone::Succeeded>
+                <StageControls stage=field!(page.stage) />
+                <When holds=move || page.read().stage.can_publish>
+                    <a class="button primary" href=paths::review(id)>"Review the changes"</a>
+                </When>
+                <When holds=move || !matches!(summary.read().state, Tone::Succeeded | Tone::Staged)>
                     <LimitsMenu id limits=field!(page.limits) />
                 </When>
             </div>
             <p class="basis-full text-muted"><Sentence pieces=field!(page.about) /></p>
         </div>
+        <StageBar stage=field!(page.stage) is_review=false />
         <Each items=field!(page.notes) let:pieces><p class="warning"><Sentence pieces /></p></Each>
         <section class="card flex flex-col gap-4" aria-label="Progress">
             <div class="flex flex-wrap items-end gap-x-6 sm:gap-x-12 gap-y-3">

@@ -17,7 +17,7 @@ use crate::components::{EmptyNote, ForOperators, Legend, LinkGroup, LinkView, Se
 use crate::live::{Each, LiveData, field};
 
 /// The statuses are not among these, since the totals at the top already show their colours.
-const LEGEND: &[Tone] = &[Tone::Queued, Tone::Running, Tone::Empty, Tone::Final];
+const LEGEND: &[Tone] = &[Tone::Queued, Tone::Running, Tone::Staged, Tone::Empty, Tone::Final];
 
 #[component]
 pub fn OverviewPage() -> AnyView {

@@ -110,7 +110,11 @@ impl Airflow {
         output_of(&mut airflow.command("db migrate"));
         output_of(&mut airflow.command("dags reserialize"));
         let processes = &airflow.processes;
-        processes.start_daemon("api-server", &mut airflow.command("api-server"));
+        // On a cancel the OpenLineage provider would fork the API server. The child keeps the
+        // request's connection open, so the turnstile would wait for ever for the answer to end.
+        let mut api_server = airflow.command("api-server");
+        api_server.env("AIRFLOW__OPENLINEAGE__DISABLED", "True");
+        processes.start_daemon("api-server", &mut api_server);
         processes.start_daemon("scheduler", &mut airflow.command("scheduler --skip-serve-logs"));
         processes.until_ready("Airflow listens", || airflow.port.has_listener());
         airflow

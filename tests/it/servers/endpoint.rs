@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 
-use crate::support::until;
+use crate::support::{HANG_LIMIT, until};
 
 /// A request that an [`Endpoint`] has received.
 #[derive(Clone, Debug)]
@@ -53,6 +53,8 @@ impl Received {
             .filter(|(name, _)| !["accept-encoding", "connection"].contains(&name.as_str()));
         let headers: String = headers.map(|(name, value)| format!("{name}: {value}\r\n")).collect();
         let mut stream = TcpStream::connect(server).unwrap();
+        // A server that hangs must fail the tests behind it, and not hold each up in its turn.
+        stream.set_read_timeout(Some(HANG_LIMIT)).unwrap();
         write!(stream, "{} HTTP/1.0\r\n{headers}\r\n{}", self.line, self.body).unwrap();
         let answer = std::io::read_to_string(stream).unwrap();
         let (head, body) = answer.split_once("\r\n\r\n").unwrap();

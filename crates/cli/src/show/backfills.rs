@@ -2,7 +2,9 @@
 
 use infill_core::text::plain;
 use infill_wire::words::{amount, count, duration, number, shorten};
-use infill_wire::{AssetProgress, Backfill, BackfillDetail, BackfillState, Run};
+use infill_wire::{
+    AssetProgress, Backfill, BackfillDetail, BackfillId, BackfillState, Run, StageStatus, Switch,
+};
 
 use super::{arguments, section, table};
 
@@ -101,10 +103,45 @@ pub fn backfill(detail: &BackfillDetail) -> String {
         format!("infill plan {} --downstream", arguments(&outdated.asset, &outdated.selection))
     });
     text += &section("Built with code that has changed since; to rebuild", outdated);
-    if matches!(state, BackfillState::Failed | BackfillState::Cancelled) {
+    let stage = detail.backfill.stage.as_ref();
+    if matches!(state, BackfillState::Failed | BackfillState::Cancelled)
+        && stage.is_none_or(|stage| stage.discarded_at.is_none())
+    {
         text += &format!("\nTo retry what is unfinished: infill run --backfill {id}");
     }
-    text
+    text + &stage.map(|stage| describe_stage(id, *state, stage)).unwrap_or_default()
+}
+
+/// Says what has become of the staged data, and what can be done next.
+fn describe_stage(id: BackfillId, state: BackfillState, stage: &StageStatus) -> String {
+    let refusal = stage
+        .refusal
+        .as_ref()
+        .map(|refusal| format!("\nThe last attempt was refused: {}.", plain(refusal)))
+        .unwrap_or_default();
+    let standing = match (stage.switch, &stage.published_at) {
+        (Some(Switch::Publishing), _) => "It is being published.".to_owned(),
+        (Some(Switch::Undoing), _) => "It is being undone.".to_owned(),
+        _ if stage.discarded_at.is_some() => {
+            "What it staged has been discarded, and nothing live has changed.".to_owned()
+        }
+        _ if stage.undone_at.is_some() => {
+            "It has been undone, and the data that it replaced is live again.".to_owned()
+        }
+        (_, Some(at)) => match &stage.undo_until {
+            Some(until) => format!(
+                "It was published at {at}. Until {until}, `infill undo {id}` takes that back."
+            ),
+            None => format!("It was published at {at}."),
+        },
+        _ if state == BackfillState::Staged => {
+            format!(
+                "Nothing live has changed. Review it with `infill diff {id}`, then `infill publish {id}` or `infill discard {id}`."
+            )
+        }
+        _ => "It builds aside, so nothing live has changed.".to_owned(),
+    };
+    format!("{refusal}\n{standing}")
 }
 
 pub fn runs(all: &[Run]) -> String {

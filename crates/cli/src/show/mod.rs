@@ -3,10 +3,12 @@
 mod access;
 mod attention;
 mod backfills;
+mod diff;
 mod outside;
 mod partitions;
 mod plan;
 
+pub use self::diff::diff;
 pub use access::{event, tokens};
 pub use attention::attention;
 pub use backfills::{backfill, backfills, launched, runs};

@@ -79,6 +79,7 @@ pub struct NodeConfig {
     pub batch_size: Value,
     pub begin: Value,
     pub event_time: Value,
+    pub unique_key: Value,
     pub on_schema_change: Value,
     pub meta: Value,
     pub full_refresh: Value,

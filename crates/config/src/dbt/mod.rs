@@ -14,6 +14,7 @@ mod overwrite;
 mod parse;
 mod profile;
 mod project;
+mod stage;
 mod stamp;
 mod surroundings;
 
@@ -27,4 +28,5 @@ pub(crate) use self::manifest::{DbtNode, Manifest};
 pub(crate) use self::overwrite::find_overwriting_setting;
 pub(crate) use self::parse::load_manifest;
 pub(crate) use self::project::open_project;
+pub use self::stage::{Relation, StagedNode, StagedProject, point_at_stage};
 pub(crate) use self::stamp::has_project_changed;

@@ -43,7 +43,11 @@ pub(crate) fn load_manifest(project: &DbtProject, secrets: &Secrets) -> Result<M
 
 /// Leaves `manifest.json` in `scratch`. On failure, the error quotes dbt's output with secrets
 /// masked.
-fn run_dbt_parse(project: &DbtProject, scratch: &Path, secrets: &Secrets) -> Result<(), String> {
+pub(super) fn run_dbt_parse(
+    project: &DbtProject,
+    scratch: &Path,
+    secrets: &Secrets,
+) -> Result<(), String> {
     let (words, printed) =
         (prepare_command_line(project, "parse", Map::new(), scratch), scratch.join("printed"));
     let start = || {

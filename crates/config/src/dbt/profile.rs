@@ -31,10 +31,13 @@ pub(super) fn find_target_name(
     settings: &Value,
     profiles: &Value,
 ) -> Option<String> {
-    option(options, "--target").or_else(|| value_of("DBT_TARGET")).or_else(|| {
-        let profile = value_of("DBT_PROFILE").or_else(|| expand(&settings["profile"]))?;
-        expand(&profiles[profile]["target"])
-    })
+    option(options, "--target")
+        .or_else(|| value_of("DBT_TARGET"))
+        .or_else(|| expand(&profiles[find_profile_name(settings)?]["target"]))
+}
+
+pub(super) fn find_profile_name(settings: &Value) -> Option<String> {
+    value_of("DBT_PROFILE").or_else(|| expand(&settings["profile"]))
 }
 
 fn option(options: &[String], flag: &str) -> Option<String> {

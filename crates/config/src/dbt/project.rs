@@ -56,6 +56,8 @@ pub(crate) fn open_project(
         profiles_file,
         target_name,
         manifest_stamp: String::new(),
+        stage_target: None,
+        stages_hooks: false,
     };
     Ok(DbtProject { manifest_stamp: compute_stamp(&project, watch), ..project })
 }

@@ -132,9 +132,10 @@ fn read_sql(
         .map_err(|NotText { line }| problem(format!("is not UTF-8 at line {line}")))?
         .text;
     let own = spec.template_scope().own_variables();
-    // These two variables name files, which a statement has no use for.
-    let names =
-        RUN_VARIABLES.into_iter().filter(|name| !matches!(*name, "output" | "partitions_file"));
+    // These variables name files, which a statement has no use for.
+    let names = RUN_VARIABLES
+        .into_iter()
+        .filter(|name| !matches!(*name, "output" | "partitions_file" | "root"));
     let names: Vec<&str> = names.chain(own.iter().map(String::as_str)).collect();
     let statements = sql::parse(&text, &names).map_err(|sql::SqlError { line, cause }| {
         Error::invalid(format!("{}: {file}:{line}: {cause}", setting.place()))

@@ -24,6 +24,7 @@ mod scan;
 mod scan_path;
 mod schema;
 mod server;
+mod writes;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
@@ -42,6 +43,8 @@ use self::document::{ConfigFile, SecretNames, Setting, Table};
 use super::code_version::CodeReader;
 use super::{Config, FileWatch};
 use crate::{Secrets, Webhook};
+
+const DEFAULT_KEEP_UNDO: std::time::Duration = std::time::Duration::from_hours(7 * 24);
 
 /// The limit on the size of all the configuration's TOML files together.
 const MAX_BYTES: u64 = 10_000_000;
@@ -110,6 +113,8 @@ impl Config {
         let folder = main.dir.file_name().map(|name| name.to_string_lossy().into_owned());
         let name = project.read("name", |value| value.text())?;
         let store = project.read("store", |value| value.private_text())?;
+        let keep_undo =
+            project.read("keep_undo", |value| value.long_duration())?.unwrap_or(DEFAULT_KEEP_UNDO);
         let server = server::read(&root)?;
         let webhooks = server::read_webhooks(&root)?;
         let mut code_reader = CodeReader::new(context.watch, &main.secrets);
@@ -123,6 +128,7 @@ impl Config {
             specs: specs.into_iter().map(Arc::new).collect(),
             loops,
             subscriptions: webhooks.iter().map(Webhook::subscription).collect(),
+            keep_undo,
         });
         Ok(Self {
             dir: main.dir.clone(),

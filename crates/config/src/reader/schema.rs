@@ -95,6 +95,7 @@ pub const PROJECT: &[Key] = &[
         Text,
         "A SQLite file or a postgres:// URL. The default is .infill/store.db; INFILL_STORE overrides it.",
     ),
+    key("keep_undo", Text, "How long a published backfill can be undone. The default is \"7d\"."),
     key(
         "secrets",
         List(&Text),
@@ -126,8 +127,16 @@ pub const WEBHOOK: &[Key] = &[
     key("secret", Text, "Signs each delivery with HMAC-SHA256."),
     key(
         "on",
-        List(&OneOf(&["succeeded", "failed", "cancelled", "paused"])),
-        "The default is all four.",
+        List(&OneOf(&[
+            "succeeded",
+            "failed",
+            "cancelled",
+            "paused",
+            "staged",
+            "published",
+            "undone",
+        ])),
+        "The default is the first four.",
     ),
 ];
 
@@ -170,6 +179,7 @@ pub const ASSET: &[Key] = &[
     key("http", OrTable(&Text, HTTP), "Builds it with a request to this URL."),
     key("scan", OrTable(&Text, SCAN), "Finds the partitions that are there already."),
     key("dataset", OrTable(&Text, DATASET), "The OpenLineage output that it is."),
+    key("writes", Table(WRITES), "Where its data lies, which lets a backfill of it be staged."),
     key("check", Command, "Runs for each built partition, which fails unless this exits 0."),
     key(
         "code_files",
@@ -299,6 +309,28 @@ pub const DATASET: &[Key] = &[
     ),
 ];
 
+pub const WRITES: &[Key] = &[
+    key("table", Text, "The table that its `sql` writes, with its schema if the SQL names that."),
+    key("time", Text, "The column that places a row in time."),
+    key(
+        "key",
+        Either(&Text, &Named(&Text)),
+        "The column that holds a row's key, or one for each named axis.",
+    ),
+    key("unique", OneOrMore(&Text), "The columns that identify a row, by which a diff pairs rows."),
+    key("timezone", Text, "The zone of a time column that has none."),
+    key("path", Text, "A template of the file or folder of each partition, under $INFILL_ROOT."),
+    key(
+        "prepare",
+        Command,
+        "For any other system: makes a place called $INFILL_STAGE to build in.",
+    ),
+    key("compare", Command, "Says how the partitions of a staged run differ from the live ones."),
+    key("publish", Command, "Makes the staged partitions live, and keeps what they replace."),
+    key("undo", Command, "Puts the replaced partitions back."),
+    key("discard", Command, "Removes all that the stage holds."),
+];
+
 pub const DBT_SCAN: &[Key] = &[
     key("sources", Flag, "Also scans the sources, and notices when their rows change."),
     SCAN_TIMEOUT,
@@ -316,6 +348,8 @@ pub const DBT: &[Key] = &[
         "`infill scan` asks the warehouse what there is of each model.",
     ),
     key("tests", Flag, "Runs each model's tests after it is built. An error fails its partitions."),
+    key("stage_target", Text, "A target with another schema, in which staged backfills build."),
+    key("stage_hooks", Flag, "Declares the project's hooks safe to run in a stage."),
     key("share_calls", Flag, "Builds several models in one call of dbt. The default is true."),
 ];
 
@@ -419,7 +453,9 @@ pub const DEPENDENCY: &[Key] = &[
 pub fn default_keys() -> Vec<Key> {
     ASSET
         .iter()
-        .filter(|key| !matches!(key.name, "description" | "was" | "depends_on" | "dbt" | "dataset"))
+        .filter(|key| {
+            !matches!(key.name, "description" | "was" | "depends_on" | "dbt" | "dataset" | "writes")
+        })
         .copied()
         .collect()
 }

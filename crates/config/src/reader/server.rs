@@ -106,6 +106,6 @@ fn read_webhook(name: &str, setting: Setting) -> Result<Option<Webhook>> {
         url,
         format,
         secret,
-        on: on.unwrap_or(WebhookEvent::ALL.to_vec()),
+        on: on.unwrap_or(WebhookEvent::DEFAULTS.to_vec()),
     }))
 }

@@ -5,6 +5,7 @@ mod keys;
 mod process;
 mod program;
 mod run_files;
+pub mod stage;
 
 use std::io;
 

@@ -55,7 +55,12 @@ pub async fn build_models(runs: &[ModelRun<'_>], threads: Option<u32>) -> io::Re
     let mut words: Vec<String> = options.iter().map(|word| (*word).to_owned()).collect();
     words.extend(threads.into_iter().flat_map(|count| ["--threads".to_owned(), count.to_string()]));
     let restored = runs.iter().flat_map(|run| &run.context.job.views_to_restore);
-    words.extend(select(runs, restored.map(|view| &view.selector)));
+    // A view that is not made in the stage would lead back to the live tables.
+    let in_stage = runs
+        .iter()
+        .filter(|run| run.context.job.stage.is_some())
+        .flat_map(|run| run.model.views_read.values());
+    words.extend(select(runs, restored.map(|view| &view.selector).chain(in_stage)));
     if let Some(run) = runs.iter().find(|run| run.model.kind == ModelKind::Microbatch) {
         // dbt takes these times as UTC, and refuses one that ends in `Z`.
         let Window { start, end } = run.context.job.space.span_window(&run.context.job.span);
@@ -102,8 +107,23 @@ impl ModelRun<'_> {
         let prepare = || {
             let variables = context.job.variables_without_files();
             let vars = dbt_vars(context.job, self.model, &variables)?;
-            let mut words = prepare_command_line(project, verb, vars, scratch.path());
-            words.extend(LOG_OPTIONS.into_iter().map(str::to_owned).chain(arguments));
+            let staged = context.job.stage.as_ref().map(|stage| {
+                super::stage::staged_call(project, stage, scratch.path(), context.secrets)
+            });
+            let (staged, deferring) = staged.transpose().map_err(Error::invalid)?.unzip();
+            let mut words = prepare_command_line(
+                staged.as_ref().unwrap_or(project),
+                verb,
+                vars,
+                scratch.path(),
+            );
+            words.extend(
+                LOG_OPTIONS
+                    .into_iter()
+                    .map(str::to_owned)
+                    .chain(deferring.into_iter().flatten())
+                    .chain(arguments),
+            );
             let mut process = Program::new(&words, &project.dir);
             process.set_variables(context.job.environment(&variables)?);
             process.set_variables(more_variables);

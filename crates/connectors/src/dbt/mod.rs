@@ -10,6 +10,7 @@ mod errors;
 mod outside_call;
 mod results;
 mod scan;
+pub mod stage;
 
 use std::io;
 
@@ -54,6 +55,12 @@ pub async fn build_together(
     let is_shared = runs.len() > 1;
     let mut results: Vec<ModelResult> =
         runs.iter().map(|run| run.read_result(&call, is_shared)).collect();
+    let context = runs[0].context;
+    if let Some(error) = context.job.stage.as_ref().and_then(|stage| {
+        stage::find_live_read(context.job, stage, call.scratch.path(), context.secrets)
+    }) {
+        results[0].overrule(&context.log_failure(error));
+    }
     data_tests::apply_tests(runs, &call, &mut results).await;
     columns::check_columns(runs, call.scratch.path(), &mut results).await;
     Ok(results)

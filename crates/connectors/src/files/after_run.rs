@@ -1,11 +1,13 @@
-//! Looks at what a run has left at its asset's scanned path, so that a later change is seen as one.
+//! Looks at what a run, a publish or an undo has left at its asset's scanned path, so that a later change is seen as one.
 
 use infill_core::catalog::ScanMethod;
-use infill_core::partition::{Partition, PartitionSpace};
+use infill_core::partition::{Partition, PartitionSet, PartitionSpace};
 use infill_core::schedule::{FilesLeft, PartitionReport};
+use infill_core::status::ScanFingerprint;
 
 use super::{Disk, PathFinder};
 use crate::context::RunContext;
+use crate::stage::StagedAsset;
 
 /// How many other partitions are looked at to see whether the path is right for any.
 const OTHERS_TRIED: usize = 200;
@@ -49,6 +51,27 @@ pub async fn note_files_left(context: &RunContext<'_>, reports: &mut [PartitionR
         }
         report.files = Some(files);
     }
+}
+
+/// The fingerprints of those of `set` that have files, if the asset has a path at which a run's end would take them.
+/// One that cannot be taken is left to the next scan.
+pub async fn fingerprints_after_switch(
+    asset: &StagedAsset,
+    set: PartitionSet,
+) -> Vec<(Partition, ScanFingerprint)> {
+    let (spec, space) = (asset.spec.clone(), asset.space.clone());
+    let look = tokio::task::spawn_blocking(move || {
+        let ScanMethod::Path { dir, template, reads_content, is_shared: false } =
+            &spec.scan.as_ref()?.method
+        else {
+            return None;
+        };
+        let disk = Disk::new(dir.clone(), *reads_content);
+        let finder = PathFinder::new(&disk, template, &spec.name, &space).ok()?;
+        let seen = |partition| Some((partition, finder.look_at(partition).ok()??.fingerprint));
+        Some(set.partitions().filter_map(seen).collect())
+    });
+    look.await.ok().flatten().unwrap_or_default()
 }
 
 fn look_at(

@@ -4,6 +4,7 @@
 mod after_run;
 mod bucket;
 mod disk;
+pub mod stage;
 mod tree;
 
 use std::io;
@@ -17,7 +18,7 @@ use infill_core::status::ScanFingerprint;
 use infill_core::text::StableHasher;
 use infill_core::time::UnixSeconds;
 
-pub use self::after_run::note_files_left;
+pub use self::after_run::{fingerprints_after_switch, note_files_left};
 use self::bucket::{Listing, list_objects};
 use self::disk::Disk;
 use self::tree::{Tree, matching_files};

@@ -76,6 +76,7 @@ impl RunOutput {
             };
             let metadata = whole_run.metadata.clone().into_iter().chain(partition.metadata);
             PartitionReport {
+                comparison: None,
                 outcome,
                 may_retry: partition.retry.or(whole_run.retry).unwrap_or(true),
                 cost: partition.cost,

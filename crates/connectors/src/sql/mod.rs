@@ -5,18 +5,22 @@
 mod postgres;
 mod scan;
 mod sqlite;
+pub mod stage;
 mod transaction;
 
 use std::collections::BTreeMap;
 use std::io;
 use std::time::Instant;
 
-use infill_core::catalog::{ParamType, Sql, Statement, StatementPiece, param_variable};
+use infill_core::catalog::{Database, ParamType, Sql, Statement, StatementPiece, param_variable};
+use infill_core::partition::Partition;
+use infill_core::schedule::Comparison;
 use infill_core::status::PartitionOutcome;
 use infill_wire::words;
 use serde_json::json;
 
 pub use self::scan::scan_with_query;
+use self::stage::Workspace;
 use self::transaction::{Access, BoundValue, UserTransaction};
 use crate::connector::{BuildResult, Connector};
 use crate::context::{RunContext, SUCCESS};
@@ -27,27 +31,54 @@ type RowCounts = BTreeMap<&'static str, u64>;
 
 impl Connector for Sql {
     async fn build(&self, context: &RunContext<'_>) -> io::Result<BuildResult> {
-        Ok(match run_transaction(context, self).await {
-            Ok(counts) => context.result_from_lines(&[json!({ "metadata": counts })], &SUCCESS),
-            Err(outcome) => context.result_for_all(&outcome),
-        })
+        // A staged run on SQLite works in a file of its own, and only reads the live one.
+        let is_in_scratch =
+            context.job.stage.is_some() && matches!(self.database, Database::Sqlite(_));
+        let scratch = is_in_scratch
+            .then(|| tempfile::tempdir_in(context.supervisor.scratch_dir()))
+            .transpose()?;
+        let in_scratch =
+            scratch.as_ref().map(|scratch| Database::Sqlite(scratch.path().join("work.db")));
+        Ok(
+            match run_transaction(context, self, in_scratch.as_ref().unwrap_or(&self.database))
+                .await
+            {
+                Ok(Executed { counts, comparisons }) => {
+                    let mut result =
+                        context.result_from_lines(&[json!({ "metadata": counts })], &SUCCESS);
+                    for (report, (_, comparison)) in result.partitions.iter_mut().zip(comparisons) {
+                        report.comparison = Some(comparison.into());
+                    }
+                    result
+                }
+                Err(outcome) => context.result_for_all(&outcome),
+            },
+        )
     }
+}
+
+/// What the statements of a run have done.
+struct Executed {
+    counts: RowCounts,
+    /// One for each partition of a staged run.
+    comparisons: Vec<(Partition, Comparison)>,
 }
 
 /// The error is the outcome of a run that did not commit.
 async fn run_transaction(
     context: &RunContext<'_>,
     sql: &Sql,
-) -> Result<RowCounts, PartitionOutcome> {
-    let begin = UserTransaction::begin(&sql.database, Access::Write, context.secrets);
+    database: &Database,
+) -> Result<Executed, PartitionOutcome> {
+    let begin = UserTransaction::begin(database, Access::Write, context.secrets);
     let mut transaction = unless_stopped(context, begin).await?;
     let executed = unless_stopped(context, run_statements(context, &mut transaction, sql)).await;
     let result = match executed {
         // Another worker may be building these partitions by now.
         Ok(_) if context.stop.is_lease_lost() => Err(PartitionOutcome::Interrupted),
         // A commit is never interrupted, so that its outcome is known.
-        Ok(counts) => match transaction.commit().await {
-            Ok(()) => Ok(counts),
+        Ok(executed) => match transaction.commit().await {
+            Ok(()) => Ok(executed),
             Err(error) => Err(context.log_failure(error)),
         },
         Err(outcome) => {
@@ -85,7 +116,11 @@ async fn run_statements(
     context: &RunContext<'_>,
     transaction: &mut UserTransaction<'_>,
     sql: &Sql,
-) -> Result<RowCounts, String> {
+) -> Result<Executed, String> {
+    let mut workspace = match &context.job.stage {
+        Some(stage) => Some(Box::pin(Workspace::open(transaction, context.job, stage, sql)).await?),
+        None => None,
+    };
     let mut counts = RowCounts::from([("rows_affected", 0)]);
     let variables = context.job.variables_without_files();
     for Statement { line, verb, pieces } in &sql.statements {
@@ -101,7 +136,10 @@ async fn run_statements(
             }
         }
         let (place, started) = (format!("{}:{line}", sql.file), Instant::now());
-        let executed = transaction.execute(&text, &values).await;
+        let executed = match &mut workspace {
+            Some(workspace) => Box::pin(workspace.execute(transaction, verb, &text, &values)).await,
+            None => transaction.execute(&text, &values).await,
+        };
         let rows = executed.map_err(|cause| format!("{place}: {cause}"))?;
         let mut summary = format!("{place}: {verb}");
         if let Some(count_name) = row_count_name(verb) {
@@ -113,7 +151,13 @@ async fn run_statements(
         let duration = words::duration(started.elapsed().as_secs_f64());
         context.log.line(&format!("{summary}, {duration}"));
     }
-    Ok(counts)
+    let comparisons = match workspace {
+        Some(workspace) => Box::pin(workspace.finish(transaction))
+            .await
+            .map_err(|cause| format!("{}: {cause}", sql.file))?,
+        None => Vec::new(),
+    };
+    Ok(Executed { counts, comparisons })
 }
 
 /// The name under which a statement's rows are counted, if it is one that changes rows. After any

@@ -15,6 +15,7 @@ use super::sqlite::SqliteSession;
 
 /// How long it may take to connect to PostgreSQL, to interrupt a statement, or to close a connection.
 const CONNECTION_TIMEOUT: Duration = Duration::from_secs(15);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_ERROR_CHARS: usize = 1000;
 
 /// An open transaction, with a connection of its own. Dropping it before the commit rolls it back.
@@ -72,6 +73,64 @@ impl<'a> UserTransaction<'a> {
             }
         };
         Ok(Self { session, secrets })
+    }
+
+    /// Like [`Self::begin`], for a step that no run's timeout or cancel would end. It gives up on a lock that does not come.
+    pub async fn begin_briefly(
+        database: &Database,
+        access: Access,
+        secrets: &'a Secrets,
+    ) -> Result<Self, String> {
+        let wait =
+            if matches!(database, Database::Sqlite(_)) { LOCK_TIMEOUT } else { Duration::MAX };
+        let begun = timeout(wait, Self::begin(database, access, secrets)).await;
+        begun.map_err(|_| {
+            "another writer is holding the database's lock; try again once it has ended".to_owned()
+        })?
+    }
+
+    pub fn is_sqlite(&self) -> bool {
+        matches!(self.session, Session::Sqlite(_))
+    }
+
+    /// Runs statements that have no placeholders, and returns all their rows with each column as text.
+    pub async fn rows(&mut self, sql: &str) -> Result<Vec<Vec<Option<String>>>, String> {
+        let mut rows = Vec::new();
+        let keep = |row| {
+            rows.push(row);
+            Ok(())
+        };
+        self.for_each_row(sql, keep).await.map(|()| rows)
+    }
+
+    pub async fn run(&mut self, sql: &str) -> Result<(), String> {
+        if sql.is_empty() { Ok(()) } else { self.rows(sql).await.map(drop) }
+    }
+
+    /// The first column of the first row.
+    pub async fn value(&mut self, sql: &str) -> Result<Option<String>, String> {
+        Ok(self.rows(sql).await?.into_iter().next().and_then(|row| row.into_iter().next()?))
+    }
+
+    /// Sets PostgreSQL's search path until the end of the transaction.
+    pub async fn set_search_path(&mut self, path: &str) -> Result<(), String> {
+        self.run(&format!(
+            "SELECT set_config('search_path', {}, true)",
+            crate::stage::quote_text(path)
+        ))
+        .await
+    }
+
+    /// Whether a name, as it is written in SQL, leads to a table or a view.
+    pub async fn has_table(&mut self, name: &str) -> Result<bool, String> {
+        if self.is_sqlite() {
+            // On SQLite a statement that fails leaves its transaction as it was.
+            return Ok(self.run(&format!("SELECT 1 FROM {name} LIMIT 0")).await.is_ok());
+        }
+        Ok(self
+            .value(&format!("SELECT to_regclass({})", crate::stage::quote_text(name)))
+            .await?
+            .is_some())
     }
 
     /// The SQL that stands for `value` in a statement, whose values are numbered from 1.

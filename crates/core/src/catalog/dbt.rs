@@ -30,6 +30,10 @@ pub struct DbtProject {
     pub target_name: Option<String>,
     /// A hash of everything that the manifest depends on. When it changes, dbt has to parse again.
     pub manifest_stamp: String,
+    /// The target in which staged runs build.
+    pub stage_target: Option<String>,
+    /// The configuration declares the project's hooks safe to run in a stage.
+    pub stages_hooks: bool,
 }
 
 /// How dbt materializes a node, as far as a backfill needs to know.
@@ -64,6 +68,8 @@ pub struct DbtModel {
     pub selectors: Vec<String>,
     /// The names of the views and ephemeral models that it reads through, and that are no assets.
     pub folded_names: Vec<String>,
+    /// The selector of each view that it reads through, whether or not that is an asset, by the view's unique id.
+    pub views_read: BTreeMap<String, String>,
     /// The unique ids of the nodes that dbt knows it to read, directly or through views.
     pub input_ids: BTreeSet<String>,
     /// Whether it calls a function, which only `dbt build` makes.

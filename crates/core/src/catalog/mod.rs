@@ -31,6 +31,7 @@ mod sql;
 pub mod template;
 mod time_filters;
 mod time_mapping;
+mod writes;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -60,6 +61,7 @@ pub use spec::{
 pub use sql::{Database, Sql, Statement, StatementPiece};
 pub use template::{Escape, Template, TemplateScope, param_variable, render};
 pub use time_mapping::{Offsets, TimeMapping};
+pub use writes::{PartitionColumns, StageCommands, Target, Writes};
 
 use crate::partition::{KeyAxis, PartitionSpace};
 

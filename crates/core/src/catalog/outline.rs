@@ -105,6 +105,19 @@ impl Outline {
         (0..catalog.assets.len()).filter(has_new_input).collect()
     }
 
+    /// The dependencies of `later` that this outline lacks, or has with other options: each as the names of its input and
+    /// its reader. Those of an asset on itself, and of new assets, are left out.
+    pub fn dependencies_declared_in<'a>(&self, later: &'a Self) -> Vec<[&'a str; 2]> {
+        let mut declared = Vec::new();
+        for (name, after) in &later.assets {
+            let Some(before) = self.assets.get(name) else { continue };
+            let is_new =
+                |input: &&InputOutline| input.asset != *name && !before.inputs.contains(input);
+            declared.extend(after.inputs.iter().filter(is_new).map(|input| [&*input.asset, name]));
+        }
+        declared
+    }
+
     /// The assets that `later` gives other code or dependencies, and those that it gives inputs with other keys
     /// or another calendar.
     pub fn assets_edited_in<'a>(&self, later: &'a Self) -> [Vec<&'a str>; 2] {
@@ -169,6 +182,7 @@ impl Outline {
             specs: specs.into_iter().map(Arc::new).collect(),
             loops,
             subscriptions: Vec::new(),
+            keep_undo: std::time::Duration::ZERO,
         };
         let catalog = Catalog::new(Arc::new(project), &KeyLists::new());
         Ok(Graph::with_slides_until(Arc::new(catalog), now, self.slid_at))

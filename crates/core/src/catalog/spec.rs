@@ -27,6 +27,8 @@ pub struct ProjectSpec {
     /// The groups of assets that depend on each other.
     pub loops: Vec<AssetLoop>,
     pub subscriptions: Vec<Subscription>,
+    /// How long the data that a publish has replaced is kept.
+    pub keep_undo: Duration,
 }
 
 /// Which events a webhook wants. Its address and secret are no concern of the rules.
@@ -40,7 +42,12 @@ pub struct Subscription {
 spelled_enum! {
     /// A change of a backfill's state that a webhook can be told of. `Paused` is sent only when a
     /// backfill pauses itself.
-    WebhookEvent { Succeeded = "succeeded", Failed = "failed", Cancelled = "cancelled", Paused = "paused" }
+    WebhookEvent { Succeeded = "succeeded", Failed = "failed", Cancelled = "cancelled", Paused = "paused", Staged = "staged", Published = "published", Undone = "undone" }
+}
+
+impl WebhookEvent {
+    /// What a webhook gets unless it asks for others. A receiver may not expect the events of staging.
+    pub const DEFAULTS: [Self; 4] = [Self::Succeeded, Self::Failed, Self::Cancelled, Self::Paused];
 }
 
 /// One entry of `code_files`.
@@ -78,6 +85,8 @@ pub struct AssetSpec {
     pub scan: Option<Scan>,
     /// The OpenLineage output that it is.
     pub dataset: Option<Dataset>,
+    /// Where its data lies. Without that it cannot be staged.
+    pub writes: Option<super::Writes>,
     /// It is a source that nothing keeps track of, so its readers take it to be there.
     pub never_blocks: bool,
     /// A command that must pass for each partition that was built.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 /// One of the user's databases, in which an asset is built or scanned.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Database {
     /// A `postgres://` URL.
     Postgres(String),

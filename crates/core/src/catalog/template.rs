@@ -15,7 +15,7 @@ use crate::time;
 
 /// The variables that a run's templates may use. Each is also an environment variable, named
 /// `INFILL_` and its name in upper case.
-pub const RUN_VARIABLES: [&str; 14] = [
+pub const RUN_VARIABLES: [&str; 16] = [
     "asset",
     "partition",
     "partitions_file",
@@ -30,6 +30,8 @@ pub const RUN_VARIABLES: [&str; 14] = [
     "run_id",
     "attempt",
     "backfill_id",
+    "root",
+    "stage",
 ];
 
 /// The variables that a partition has even when there is no run, as in a scan's path.

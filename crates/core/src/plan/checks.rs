@@ -12,6 +12,8 @@ pub(super) fn check_options(request: &Request) -> Result<()> {
         "--all and --only contradict each other; keep one"
     } else if request.only.as_ref().is_some_and(Vec::is_empty) {
         "--only names no status; choose from missing, failed and stale"
+    } else if request.publish && !request.stage {
+        "--publish applies only to a staged backfill; add --stage"
     } else if request.batch == Some(0) {
         "--batch must be at least 1"
     } else if request.trial == Some(0) {

@@ -15,6 +15,7 @@ mod preview;
 mod reach;
 mod restatement;
 mod scope;
+mod staging;
 mod trial;
 
 use std::collections::BTreeMap;
@@ -75,6 +76,11 @@ impl Plan {
         let scope = Scope::new(statuses, &chosen, request)?;
         scope.planned.iter().try_for_each(|(asset, _)| graph.check_usable(asset))?;
         params::check(graph, &chosen, &scope.planned, request)?;
+        if request.stage
+            && let Some(refusal) = staging::staging_refusal(graph, &scope.planned)
+        {
+            return Err(Error::invalid(refusal));
+        }
         let unrestatable =
             checks::find_unrestatable(statuses, &chosen.assets, &scope.planned, request)?;
         let blocked = find_blocked(statuses, &scope.planned, unrestatable, request);
@@ -123,6 +129,9 @@ impl Plan {
         let mut digest = StableHasher::default();
         let Request { ignore_upstream, keep_downstream, full_refresh, .. } = self.request;
         digest.add([ignore_upstream, keep_downstream, full_refresh].map(u8::from));
+        if self.request.stage {
+            digest.add(if self.request.publish { "stage and publish" } else { "stage" });
+        }
         for (id, batching) in &self.batching {
             let asset = graph.asset(*id);
             digest.add(&asset.spec.name).add(&asset.spec.version).add(batching.size.to_be_bytes());

@@ -56,6 +56,7 @@ impl Plan {
             leaves_stale: left_stale.len(),
             left_final: self.scope.left_final.len(),
             refused: self.refused.clone(),
+            cannot_stage: super::staging::staging_refusal(graph, &self.scope.planned),
             assets,
             blockers,
             estimate,
@@ -86,6 +87,7 @@ impl Plan {
         notices.extend(self.refused.iter().cloned().chain(asset_warnings).map(Notice::plain));
         notices.extend(self.dbt_warnings(statuses).into_iter().map(Notice::plain));
         notices.extend(self.source_warnings(graph).map(Notice::plain));
+        notices.extend(self.staging_warnings(graph).into_iter().map(Notice::plain));
         notices.extend(self.no_input_notices(graph));
         notices.extend(self.overlap_warning(in_flight).map(Notice::plain));
         notices.extend(self.guard_warnings(graph, estimate).into_iter().map(Notice::plain));

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use infill_wire::{Counts, Error, Result, spelled_enum};
 use serde::{Deserialize, Serialize};
 
+use super::Verdict;
 use crate::catalog::{Asset, AssetId, Catalog};
 use crate::partition::{
     Calendar, KeyAxis, PartitionMap, PartitionSet, PartitionSpace, StoredSpan, TimeAxis, Window,
@@ -17,7 +18,7 @@ use crate::time::UnixMillis;
 spelled_enum! {
     /// How far a partition has come within one backfill. That is not its status, which belongs to
     /// no backfill.
-    Stage {
+    Phase {
         /// Waiting for its inputs, or for room to start.
         Pending = "pending",
         /// Waiting to be tried again, after a failure or after runs that gave no result.
@@ -34,7 +35,7 @@ spelled_enum! {
     }
 }
 
-impl Stage {
+impl Phase {
     /// Whether the backfill still means to build the partition, so that its dependants wait.
     pub fn is_unfinished(self) -> bool {
         matches!(self, Self::Pending | Self::Backoff | Self::Running)
@@ -102,14 +103,18 @@ fn is_zero(count: &u32) -> bool {
     *count == 0
 }
 
-/// One entry in a backfill's stored log of progress: the new stages and attempt histories of some
+/// One entry in a backfill's stored log of progress: the new phases and attempt histories of some
 /// partitions of one asset.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ProgressEntry {
-    stages: BTreeMap<Stage, Vec<StoredSpan>>,
+    #[serde(rename = "stages")]
+    phases: BTreeMap<Phase, Vec<StoredSpan>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tries: Vec<(StoredSpan, AttemptHistory)>,
+    /// All that holds of the partitions in `phases`, if the backfill builds aside.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    verdicts: BTreeMap<Verdict, Vec<StoredSpan>>,
 }
 
 /// A backfill's work on one asset.
@@ -121,7 +126,7 @@ pub struct AssetWork {
     /// become a source, or lacks the planned partitions. `space` is then made from the stored plan.
     pub asset: Option<AssetId>,
     pub space: Arc<PartitionSpace>,
-    /// All that was planned, whatever its stage.
+    /// All that was planned, whatever its phase.
     pub planned: PartitionSet,
     pub code: CodeVersions,
     pub params: BTreeMap<String, String>,
@@ -136,18 +141,20 @@ pub struct AssetWork {
     pub(super) batching: Batching,
     /// Has nothing for a partition that has never had an unsuccessful run.
     pub(super) attempt_history: PartitionMap<AttemptHistory>,
-    /// The partitions at each stage, indexed by [`Stage`].
-    stages: [PartitionSet; Stage::ALL.len()],
-    /// The size of each set in `stages`, kept so that counting need not walk them.
-    totals: [u64; Stage::ALL.len()],
-    /// The partitions that have been assigned a stage since the last save.
+    /// The partitions of which each verdict holds, indexed by [`Verdict`].
+    pub(super) verdicts: [PartitionSet; Verdict::ALL.len()],
+    /// The partitions at each phase, indexed by [`Phase`].
+    phases: [PartitionSet; Phase::ALL.len()],
+    /// The size of each set in `phases`, kept so that counting need not walk them.
+    totals: [u64; Phase::ALL.len()],
+    /// The partitions that have been assigned a phase since the last save.
     pub(super) unsaved: PartitionSet,
     /// Whether `code` or `usage` has changed since the last save.
     pub is_unsaved: bool,
 }
 
 impl AssetWork {
-    /// Reads a stored plan against this process's catalog. No partition has a stage until one is
+    /// Reads a stored plan against this process's catalog. No partition has a phase until one is
     /// assigned or replayed.
     pub fn new(
         catalog: &Catalog,
@@ -183,34 +190,35 @@ impl AssetWork {
             params_hash: ParamsHash::of(&planned.params),
             batching: Batching::of(planned.batch),
             attempt_history: PartitionMap::default(),
-            stages: Default::default(),
+            verdicts: Default::default(),
+            phases: Default::default(),
             totals: Default::default(),
             unsaved: PartitionSet::default(),
             is_unsaved: false,
         })
     }
 
-    /// The partitions at `stage`.
-    pub fn at(&self, stage: Stage) -> &PartitionSet {
-        &self.stages[stage as usize]
+    /// The partitions at `phase`.
+    pub fn at(&self, phase: Phase) -> &PartitionSet {
+        &self.phases[phase as usize]
     }
 
     /// The partitions that are pending, or waiting for another attempt.
     pub fn queued(&self) -> PartitionSet {
-        self.at(Stage::Pending).union(self.at(Stage::Backoff))
+        self.at(Phase::Pending).union(self.at(Phase::Backoff))
     }
 
     pub fn counts(&self) -> Counts {
-        let at = |stage: Stage| self.totals[stage as usize];
+        let at = |phase: Phase| self.totals[phase as usize];
         Counts {
             total: self.totals.iter().sum(),
-            succeeded: at(Stage::Succeeded),
-            skipped: at(Stage::Skipped),
-            failed: at(Stage::Failed),
-            blocked: at(Stage::Blocked),
-            cancelled: at(Stage::Cancelled),
-            running: at(Stage::Running),
-            pending: at(Stage::Pending) + at(Stage::Backoff),
+            succeeded: at(Phase::Succeeded),
+            skipped: at(Phase::Skipped),
+            failed: at(Phase::Failed),
+            blocked: at(Phase::Blocked),
+            cancelled: at(Phase::Cancelled),
+            running: at(Phase::Running),
+            pending: at(Phase::Pending) + at(Phase::Backoff),
         }
     }
 
@@ -220,15 +228,15 @@ impl AssetWork {
         if self.usage.runs > 0 { self.usage } else { self.earlier_usage }
     }
 
-    /// Moves partitions to `stage`, from whichever they were at.
-    pub(super) fn assign(&mut self, set: &PartitionSet, stage: Stage) {
-        for (at_stage, total) in self.stages.iter_mut().zip(&mut self.totals) {
-            let leaving = at_stage.intersection(set);
+    /// Moves partitions to `phase`, from whichever they were at.
+    pub(super) fn assign(&mut self, set: &PartitionSet, phase: Phase) {
+        for (at_phase, total) in self.phases.iter_mut().zip(&mut self.totals) {
+            let leaving = at_phase.intersection(set);
             *total -= leaving.len();
-            at_stage.remove(&leaving);
+            at_phase.remove(&leaving);
         }
-        self.stages[stage as usize].add(set);
-        self.totals[stage as usize] += set.len();
+        self.phases[phase as usize].add(set);
+        self.totals[phase as usize] += set.len();
     }
 
     /// The attempt histories of those partitions of `set` that have one.
@@ -243,21 +251,30 @@ impl AssetWork {
             .into_iter()
     }
 
-    /// How many spans it takes to describe the stage of every partition.
+    /// How many spans it takes to describe the phase of every partition.
     pub(super) fn span_count(&self) -> usize {
-        self.stages.iter().map(PartitionSet::span_count).sum()
+        self.phases.iter().map(PartitionSet::span_count).sum()
     }
 
     /// An entry with the present state of the unsaved partitions, or `None` if there are none.
     pub(super) fn take_entry(&mut self) -> Option<ProgressEntry> {
         let changed = std::mem::take(&mut self.unsaved);
-        let in_stage = |stage: &Stage| {
-            (*stage, self.space.to_stored_spans(&self.at(*stage).intersection(&changed)))
+        let in_phase = |phase: &Phase| {
+            (*phase, self.space.to_stored_spans(&self.at(*phase).intersection(&changed)))
         };
         (!changed.is_empty()).then(|| ProgressEntry {
-            stages: Stage::ALL
+            phases: Phase::ALL
                 .iter()
-                .map(in_stage)
+                .map(in_phase)
+                .filter(|(_, spans)| !spans.is_empty())
+                .collect(),
+            verdicts: (Verdict::ALL.iter())
+                .map(|verdict| {
+                    (
+                        *verdict,
+                        self.space.to_stored_spans(&self.judged(*verdict).intersection(&changed)),
+                    )
+                })
                 .filter(|(_, spans)| !spans.is_empty())
                 .collect(),
             tries: self
@@ -268,21 +285,26 @@ impl AssetWork {
         })
     }
 
-    /// Takes over an entry's attempt histories, and returns its stages for the backfill to assign.
+    /// Takes over an entry's attempt histories, and returns its phases for the backfill to assign.
     pub(super) fn read_entry(
         &mut self,
         entry: &ProgressEntry,
-    ) -> Result<Vec<(Stage, PartitionSet)>> {
+    ) -> Result<Vec<(Phase, PartitionSet)>> {
         for (span, history) in &entry.tries {
             for span in restore(&self.space, std::slice::from_ref(span))?.spans() {
                 self.attempt_history.insert(&span, *history);
             }
         }
-        entry
-            .stages
-            .iter()
-            .map(|(stage, spans)| Ok((*stage, restore(&self.space, spans)?)))
-            .collect()
+        let phases =
+            entry.phases.iter().map(|(phase, spans)| Ok((*phase, restore(&self.space, spans)?)));
+        let phases: Vec<(Phase, PartitionSet)> = phases.collect::<Result<_>>()?;
+        for (verdict, judged) in Verdict::ALL.iter().zip(&mut self.verdicts) {
+            phases.iter().for_each(|(_, set)| judged.remove(set));
+            if let Some(spans) = entry.verdicts.get(verdict) {
+                judged.add(&restore(&self.space, spans)?);
+            }
+        }
+        Ok(phases)
     }
 }
 

@@ -1,8 +1,8 @@
 //! A launched plan, and its progress.
 //!
-//! The store keeps progress as a log of entries, each of which assigns a stage to some partitions.
+//! The store keeps progress as a log of entries, each of which assigns a phase to some partitions.
 //! Another process catches up by replaying the entries that it has not seen. Since an entry assigns
-//! a stage and does not describe a step, the log can be replaced by a summary at any time.
+//! a phase and does not describe a step, the log can be replaced by a summary at any time.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -11,7 +11,7 @@ use infill_wire::{BackfillId, BackfillState, Counts, Estimate, Pause, Result, Se
 use serde::{Deserialize, Serialize};
 
 use super::readiness::Readiness;
-use super::{AssetWork, ProgressEntry, Stage, StoredAssetPlan};
+use super::{AssetWork, Phase, ProgressEntry, StoredAssetPlan};
 use crate::catalog::{AssetId, AssetSets, Direction, Graph};
 use crate::partition::PartitionSet;
 use crate::plan::{self, Batching, Workload};
@@ -64,9 +64,12 @@ pub struct BackfillProgress {
     pub ended_at: Option<UnixMillis>,
     /// How many progress entries the store holds.
     pub entries: usize,
+    /// Absent unless it builds aside.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stage: Option<super::StageRecord>,
 }
 
-/// A launched plan, with the stage that each of its partitions has reached.
+/// A launched plan, with the phase that each of its partitions has reached.
 #[derive(Clone, Debug)]
 pub struct Backfill {
     pub id: BackfillId,
@@ -108,7 +111,7 @@ pub struct UnsavedProgress {
 }
 
 impl Backfill {
-    /// Puts a backfill together, at its launch or from the store. No partition has a stage yet.
+    /// Puts a backfill together, at its launch or from the store. No partition has a phase yet.
     pub fn new(
         graph: &Graph,
         id: BackfillId,
@@ -160,7 +163,7 @@ impl Backfill {
         self.asset_work.iter().filter_map(|work| work.asset)
     }
 
-    /// How many partitions are at each stage, over all its assets.
+    /// How many partitions are at each phase, over all its assets.
     pub fn counts(&self) -> Counts {
         self.asset_work.iter().map(AssetWork::counts).sum()
     }
@@ -170,11 +173,11 @@ impl Backfill {
         &self.unfinished
     }
 
-    /// The partitions at `stage` of the assets that the configuration still has.
-    pub fn at(&self, stage: Stage) -> AssetSets {
+    /// The partitions at `phase` of the assets that the configuration still has.
+    pub fn at(&self, phase: Phase) -> AssetSets {
         self.asset_work
             .iter()
-            .filter_map(|work| Some((work.asset?, work.at(stage).clone())))
+            .filter_map(|work| Some((work.asset?, work.at(phase).clone())))
             .collect()
     }
 
@@ -200,18 +203,18 @@ impl Backfill {
         plan::estimate(graph, &workloads, settings)
     }
 
-    /// Moves partitions of one asset to `stage`, and notes that the store has to be told.
-    pub(super) fn assign(&mut self, work_index: usize, set: &PartitionSet, stage: Stage) {
+    /// Moves partitions of one asset to `phase`, and notes that the store has to be told.
+    pub(super) fn assign(&mut self, work_index: usize, set: &PartitionSet, phase: Phase) {
         if !set.is_empty() {
             self.asset_work[work_index].unsaved.add(set);
             self.is_unsaved = true;
-            self.apply_stage(work_index, set, stage);
+            self.apply_phase(work_index, set, phase);
         }
     }
 
-    pub(super) fn assign_all(&mut self, sets: &AssetSets, stage: Stage) {
+    pub(super) fn assign_all(&mut self, sets: &AssetSets, phase: Phase) {
         for (asset, set) in sets.iter() {
-            self.assign(self.work_index_by_asset[&asset], set, stage);
+            self.assign(self.work_index_by_asset[&asset], set, phase);
         }
     }
 
@@ -220,20 +223,20 @@ impl Backfill {
     pub(super) fn block_with_dependants(&mut self, graph: &Graph, holes: AssetSets) {
         let queued = |asset: AssetId, set: &PartitionSet| match self.work_on(asset) {
             Some(work) => {
-                set.intersection(self.unfinished.get(asset)).difference(work.at(Stage::Running))
+                set.intersection(self.unfinished.get(asset)).difference(work.at(Phase::Running))
             }
             None => PartitionSet::default(),
         };
         let reached =
             graph.spread(holes, Direction::Down, |edge, set| queued(edge.downstream, &set));
-        self.assign_all(&reached.map(queued), Stage::Blocked);
+        self.assign_all(&reached.map(queued), Phase::Blocked);
     }
 
     /// Applies an entry of the log that is already in the store.
     pub fn replay(&mut self, asset: &str, entry: &ProgressEntry) -> Result<()> {
         let Some(work_index) = self.work_index_of(asset) else { return Ok(()) };
-        for (stage, set) in self.asset_work[work_index].read_entry(entry)? {
-            self.apply_stage(work_index, &set, stage);
+        for (phase, set) in self.asset_work[work_index].read_entry(entry)? {
+            self.apply_phase(work_index, &set, phase);
         }
         Ok(())
     }
@@ -274,6 +277,7 @@ impl BackfillProgress {
             options: launch_record.options.clone(),
             settings: self.settings,
             pause: self.pause,
+            stage: self.stage.as_ref().map(super::StageRecord::status),
             spend: self.spend,
             created_by: launch_record.created_by.clone(),
             created_at: time::format_utc(launch_record.created_at.seconds()),

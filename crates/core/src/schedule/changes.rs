@@ -21,6 +21,7 @@ pub struct Changes {
     /// The runs that were claimed, and those that passed from one worker to another.
     pub started: Vec<Claim>,
     pub ended: Vec<EndedRun>,
+    pub staged_builds: Vec<super::UnsavedStagedBuild>,
     pub outside_runs: BTreeMap<RunId, OutsideRun>,
     pub outside_results: Vec<RecordedOutsideResult>,
     pub events: Vec<Event>,
@@ -55,6 +56,7 @@ pub struct EndedRun {
     pub claim: Claim,
     pub revision: Revision,
     pub state: RunState,
+    pub is_staged: bool,
     pub report: RunReport,
     /// The window of each partition in the report. It is empty if the run never started.
     pub windows: Vec<Window>,

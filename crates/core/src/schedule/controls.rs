@@ -2,7 +2,7 @@
 
 use infill_wire::{BackfillId, BackfillState, Error, Pause, PauseKind, Result, Settings, Tuning};
 
-use super::{Actor, Backfill, CodeVersions, SchedulerState, Stage};
+use super::{Actor, Backfill, CodeVersions, Phase, SchedulerState};
 use crate::plan;
 
 impl SchedulerState {
@@ -10,12 +10,15 @@ impl SchedulerState {
     /// runs in flight. It does nothing to one that is cancelling or has ended.
     pub fn cancel(&mut self, id: BackfillId, by: &Actor) -> Result<()> {
         let backfill = self.backfill_mut(id)?;
+        if backfill.state == BackfillState::Staged {
+            return Err(Error::invalid(format!(
+                "backfill {id} is staged, and has nothing left to stop; `infill discard {id}` gives it up"
+            )));
+        }
         if !matches!(backfill.state, BackfillState::Running | BackfillState::Paused) {
             return Ok(());
         }
-        for index in 0..backfill.asset_work.len() {
-            backfill.assign(index, &backfill.asset_work[index].queued(), Stage::Cancelled);
-        }
+        backfill.cancel_queued_work();
         backfill.set_state(BackfillState::Cancelling);
         self.log_event(by, "cancel", Some(id), "cancelled it".to_owned());
         self.end_or_pause_if_due(id);
@@ -40,7 +43,9 @@ impl SchedulerState {
     pub fn resume(&mut self, id: BackfillId, by: &Actor) -> Result<()> {
         let backfill = self.backfill_mut(id)?;
         match backfill.state {
-            BackfillState::Running | BackfillState::Succeeded => return Ok(()),
+            BackfillState::Running | BackfillState::Succeeded | BackfillState::Staged => {
+                return Ok(());
+            }
             BackfillState::Paused => {}
             state => {
                 return Err(Error::invalid(format!(
@@ -93,11 +98,14 @@ impl SchedulerState {
         backfill.set_state(BackfillState::Running);
         backfill.progress.failures_in_a_row = 0;
         backfill.progress.ended_at = None;
+        backfill.change_stage(|stage| {
+            (stage.kept_until, stage.staged_at, stage.refusal) = (None, None, None)
+        });
         self.end_or_pause_if_due(id);
         Ok(())
     }
 
-    fn backfill_mut(&mut self, id: BackfillId) -> Result<&mut Backfill> {
+    pub(super) fn backfill_mut(&mut self, id: BackfillId) -> Result<&mut Backfill> {
         self.backfills.get_mut(&id).ok_or_else(|| unknown_backfill(id))
     }
 }
@@ -116,6 +124,12 @@ pub fn unknown_backfill(id: BackfillId) -> Error {
 }
 
 impl Backfill {
+    pub(super) fn cancel_queued_work(&mut self) {
+        for index in 0..self.asset_work.len() {
+            self.assign(index, &self.asset_work[index].queued(), Phase::Cancelled);
+        }
+    }
+
     /// Changes the state, and clears the reason for any earlier pause.
     pub(super) fn set_state(&mut self, state: BackfillState) {
         self.state = state;

@@ -10,8 +10,9 @@ impl SchedulerState {
     /// Ends the backfill if it has no work left, or else pauses it if it should not go on. This is
     /// called after anything that changes its progress or settings.
     pub(super) fn end_or_pause_if_due(&mut self, id: BackfillId) {
-        let Some(backfill) = self.backfills.get(&id).filter(|backfill| !backfill.state.has_ended())
-        else {
+        let Some(backfill) = self.backfills.get(&id).filter(|backfill| {
+            !backfill.state.has_ended() && backfill.state != BackfillState::Staged
+        }) else {
             return;
         };
         let counts = backfill.counts();
@@ -32,8 +33,15 @@ impl SchedulerState {
 
     /// Gives a backfill with no work left its final state.
     fn end_backfill(&mut self, id: BackfillId, counts: &Counts) {
+        let (kept_until, is_complete) =
+            (self.end_of_keeping(), counts.succeeded + counts.skipped == counts.total);
         let Some(backfill) = self.backfills.get_mut(&id) else { return };
-        let (state, webhook_event) = if counts.succeeded + counts.skipped == counts.total {
+        // One that was cancelled as its last run ended must not go on to publish itself.
+        if is_complete && backfill.is_staged() && backfill.state != BackfillState::Cancelling {
+            return self.await_review(id);
+        }
+        backfill.change_stage(|stage| stage.kept_until = Some(kept_until));
+        let (state, webhook_event) = if is_complete && !backfill.is_staged() {
             (BackfillState::Succeeded, WebhookEvent::Succeeded)
         } else if counts.cancelled > 0 || backfill.state == BackfillState::Cancelling {
             (BackfillState::Cancelled, WebhookEvent::Cancelled)

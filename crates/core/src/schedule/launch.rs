@@ -5,11 +5,12 @@ use std::collections::HashMap;
 use infill_wire::{BackfillId, BackfillState, LaunchOptions, Result, words};
 
 use super::{
-    Actor, AssetWork, Backfill, BackfillProgress, CodeVersions, LaunchRecord, SchedulerState,
-    Stage, StoredAssetPlan, UnsavedLaunch,
+    Actor, AssetWork, Backfill, BackfillProgress, CodeVersions, LaunchRecord, Phase,
+    SchedulerState, StageRecord, StoredAssetPlan, UnsavedLaunch,
 };
 use crate::catalog::{AssetId, Graph};
 use crate::plan::{Plan, Usage};
+use crate::text::StableHasher;
 
 impl SchedulerState {
     /// Opens a backfill for `plan`. No run starts until a worker asks for one.
@@ -58,12 +59,20 @@ impl SchedulerState {
             settings: plan.settings.clone(),
             in_trial: plan.trial.is_some(),
             last_turn: self.revision,
+            stage: plan.request.stage.then(|| {
+                // Several projects, or a store and its restored backup, may stage in one database.
+                let salt = StableHasher::default()
+                    .add(&plan.digest)
+                    .add(self.clock.0.to_be_bytes())
+                    .finish_hex(3);
+                StageRecord { name: format!("infill_stage_{id}_{salt}"), ..StageRecord::default() }
+            }),
             ..BackfillProgress::default()
         };
         let mut backfill =
             Backfill::new(graph, id, BackfillState::Running, record, progress, asset_work);
-        backfill.assign_all(&plan.work, Stage::Pending);
-        backfill.assign_all(&plan.blocked, Stage::Blocked);
+        backfill.assign_all(&plan.work, Phase::Pending);
+        backfill.assign_all(&plan.blocked, Phase::Blocked);
         let (digest, idempotency_key) = (plan.digest.clone(), plan.request.idempotency_key.clone());
         backfill.unsaved_launch =
             Some(UnsavedLaunch { planned, digest, request_hash, idempotency_key });
@@ -82,6 +91,8 @@ impl SchedulerState {
             keep_downstream: request.keep_downstream,
             full_refresh: request.full_refresh,
             reopen: request.reopen,
+            stage: request.stage,
+            publish: request.publish,
             batch: request.batch,
             trial: request.trial,
         };

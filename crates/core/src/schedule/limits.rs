@@ -6,8 +6,8 @@ use std::collections::{HashMap, HashSet};
 use infill_wire::{BackfillId, OutsideState, RunId, WorkerId, words};
 
 use super::outside::Footprint;
-use super::{AssetWork, Backfill, SchedulerState};
-use crate::catalog::{AssetId, AssetSets, Graph};
+use super::{AssetWork, Backfill, SchedulerState, Verdict};
+use crate::catalog::{AssetId, AssetSets, Graph, Target};
 use crate::partition::{PartitionSet, Span, StoredSpan};
 use crate::status::Statuses;
 use crate::time::{self, UnixMillis, UnixSeconds};
@@ -44,6 +44,8 @@ struct BackfillLoad {
     expected_cost: f64,
     /// The assets that have a run in flight whose cost cannot be estimated.
     unpriced_assets: Vec<String>,
+    /// One of them needs the backfill's stage to itself.
+    uses_whole_stage: bool,
 }
 
 /// A limit that keeps a run from starting.
@@ -67,6 +69,8 @@ pub enum Limit {
     FirstRun,
     /// Another call of dbt is replacing a view that this model's call would replace too.
     SharedView,
+    /// Another of the backfill's runs is working in the tables of its stage.
+    SharedStage,
 }
 
 impl Occupancy {
@@ -141,6 +145,8 @@ impl Occupancy {
         }
 
         let Some(id) = id else { return };
+        load.uses_whole_stage |=
+            backfill.is_staged() && graph.asset(id).spec.stages_one_run_at_a_time();
         *self.runs_by_asset.entry(id).or_default() += 1;
         let footprint = Footprint::of(graph, AssetSets::one(id, written_by(graph, id, run.window)));
         if let Some(pool) = &graph.asset(id).spec.pool {
@@ -203,8 +209,22 @@ impl Occupancy {
         let asset = statuses.graph.asset(id);
         let running = self.runs_by_asset.get(&id).copied().unwrap_or(0)
             + self.count_outside(backfill.id, |outside| outside.writes(id));
-        if asset.spec.first_run_alone && running > 0 && !statuses.has_build_by_current_code(id) {
+        let is_first = || match backfill.work_on(id).filter(|_| backfill.is_staged()) {
+            // The first run of an asset that its own commands stage is the one that prepares that stage.
+            Some(work) => {
+                (asset.spec.first_run_alone
+                    || matches!(asset.spec.target(), Some(Target::Commands(_))))
+                    && work.judged(Verdict::Compared).is_empty()
+            }
+            None => asset.spec.first_run_alone && !statuses.has_build_by_current_code(id),
+        };
+        if running > 0 && is_first() {
             return Some(Limit::FirstRun);
+        }
+        if self.by_backfill.get(&backfill.id).is_some_and(|load| load.uses_whole_stage)
+            && asset.spec.stages_one_run_at_a_time()
+        {
+            return Some(Limit::SharedStage);
         }
         if let Some(limit) = asset.spec.concurrency.filter(|limit| running >= *limit) {
             return Some(Limit::AssetConcurrency(limit));
@@ -280,6 +300,7 @@ impl std::fmt::Display for Limit {
             Self::SharedView => {
                 write!(f, "another call of dbt, which replaces a view that both use")
             }
+            Self::SharedStage => write!(f, "its turn in the stage, which takes one run at a time"),
             Self::FirstRun => write!(f, "the asset's first run, which goes alone"),
         }
     }

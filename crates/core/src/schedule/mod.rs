@@ -6,7 +6,7 @@
 //!
 //! | Files | Subject |
 //! |---|---|
-//! | `backfill`, `asset_work` | A backfill, and the stage that each of its partitions has reached |
+//! | `backfill`, `asset_work` | A backfill, and the phase that each of its partitions has reached |
 //! | `launch`, `controls`, `retry` | What people do to a backfill |
 //! | `start` | Sharing a worker's free slots among the backfills |
 //! | `search`, `readiness`, `frontier`, `limits`, `hours` | Finding one backfill's next run |
@@ -15,6 +15,7 @@
 //! | `guards` | Ending, pausing or resuming a backfill when nobody asked |
 //! | `marks` | Recording what happened to partitions without a run |
 //! | `outside` | Jobs that infill did not start: their locks and their results |
+//! | `stage` | Building aside, and then publishing or undoing |
 //! | `waiting` | Saying what queued work waits for |
 //! | `changes`, `events` | What the store has to save |
 
@@ -39,6 +40,7 @@ mod report;
 mod retry;
 mod search;
 mod shared_calls;
+mod stage;
 mod start;
 mod time_left;
 mod waiting;
@@ -46,7 +48,7 @@ mod worker;
 
 use std::collections::BTreeMap;
 
-pub use asset_work::{AssetWork, CodeVersions, ProgressEntry, Stage, StoredAssetPlan};
+pub use asset_work::{AssetWork, CodeVersions, Phase, ProgressEntry, StoredAssetPlan};
 pub use backfill::{Backfill, BackfillProgress, LaunchRecord, UnsavedLaunch, UnsavedProgress};
 pub use changes::{Changes, EndedRun, RecordedMark, UnloadedResult};
 pub use claim::Claim;
@@ -61,6 +63,10 @@ pub use outside::{
 };
 pub use report::{FilesLeft, PartitionReport, RunEnding, RunReport};
 pub use shared_calls::SharedCall;
+pub use stage::{
+    ColumnFigures, Comparison, OpenSwitch, Outdated, SampleRow, Side, StageRecord, StagedBuild,
+    StagedPartition, UnsavedStagedBuild, Verdict, describe_diff,
+};
 pub use worker::Worker;
 
 use crate::catalog::{AssetId, Graph};
@@ -128,12 +134,12 @@ impl SchedulerState {
 
     /// The partitions of an asset that open backfills have yet to start.
     pub fn queued(&self, asset: AssetId) -> PartitionSet {
-        self.at_stages(asset, &[Stage::Pending, Stage::Backoff])
+        self.at_phases(asset, &[Phase::Pending, Phase::Backoff])
     }
 
     /// The partitions of an asset that are being built now, by any backfill or outside run.
     pub fn running(&self, asset: AssetId) -> PartitionSet {
-        let mut running = self.at_stages(asset, &[Stage::Running]);
+        let mut running = self.at_phases(asset, &[Phase::Running]);
         let name = &self.graph().asset(asset).spec.name;
         for run in self.outside_runs.values().filter(|run| run.state == OutsideState::Running) {
             if run.holds.iter().any(|hold| hold.asset == *name) {
@@ -143,10 +149,12 @@ impl SchedulerState {
         running
     }
 
-    fn at_stages(&self, asset: AssetId, stages: &[Stage]) -> PartitionSet {
+    fn at_phases(&self, asset: AssetId, phases: &[Phase]) -> PartitionSet {
         let mut set = PartitionSet::default();
-        for work in self.backfills.values().filter_map(|backfill| backfill.work_on(asset)) {
-            stages.iter().for_each(|stage| set.add(work.at(*stage)));
+        // A staged backfill leaves the live partitions alone.
+        let direct = self.backfills.values().filter(|backfill| !backfill.is_staged());
+        for work in direct.filter_map(|backfill| backfill.work_on(asset)) {
+            phases.iter().for_each(|phase| set.add(work.at(*phase)));
         }
         set
     }

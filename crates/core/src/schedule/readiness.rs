@@ -4,7 +4,7 @@
 //! It is worked out in full once. After that only the readers of what has just finished are looked
 //! at, so the cost of a run does not grow with the size of its backfill.
 
-use super::{Backfill, Stage};
+use super::{Backfill, Phase};
 use crate::catalog::{AssetSets, Graph};
 use crate::partition::PartitionSet;
 
@@ -27,12 +27,12 @@ pub(super) struct Readiness {
 }
 
 impl Backfill {
-    /// Moves partitions to `stage` without noting that the store has to be told, and keeps
+    /// Moves partitions to `phase` without noting that the store has to be told, and keeps
     /// `unfinished` and the readiness in step.
-    pub(super) fn apply_stage(&mut self, work_index: usize, set: &PartitionSet, stage: Stage) {
-        self.asset_work[work_index].assign(set, stage);
+    pub(super) fn apply_phase(&mut self, work_index: usize, set: &PartitionSet, phase: Phase) {
+        self.asset_work[work_index].assign(set, phase);
         let Some(asset) = self.asset_work[work_index].asset else { return };
-        if stage.is_unfinished() {
+        if phase.is_unfinished() {
             if !set.difference(self.unfinished.get(asset)).is_empty() {
                 // Finished work has been taken up again, so its readers may no longer be ready.
                 self.forget_readiness();
@@ -44,9 +44,9 @@ impl Backfill {
         let readiness = &mut self.readiness;
         if readiness.is_computed {
             readiness.ready.remove(asset, set);
-            if stage == Stage::Pending {
+            if phase == Phase::Pending {
                 readiness.requeued.add(asset, set);
-            } else if !stage.is_unfinished() {
+            } else if !phase.is_unfinished() {
                 readiness.finished.add(asset, set);
             }
         }
@@ -56,13 +56,13 @@ impl Backfill {
         self.readiness = Readiness::default();
     }
 
-    /// Brings the ready partitions up to date with the stages.
+    /// Brings the ready partitions up to date with the phases.
     pub(super) fn update_readiness(&mut self, graph: &Graph) {
         let mut candidates = std::mem::take(&mut self.readiness.requeued);
         if !self.readiness.is_computed {
             self.readiness.is_computed = true;
             self.readiness.is_early = self.is_early(graph);
-            candidates = self.at(Stage::Pending);
+            candidates = self.at(Phase::Pending);
         }
         for (asset, finished) in std::mem::take(&mut self.readiness.finished).iter() {
             for edge in
@@ -73,7 +73,7 @@ impl Backfill {
         }
         let ready = candidates.map(|asset, set| {
             let mut ready = set
-                .intersection(self.asset_work[self.work_index_by_asset[&asset]].at(Stage::Pending));
+                .intersection(self.asset_work[self.work_index_by_asset[&asset]].at(Phase::Pending));
             for edge in graph.catalog.inputs(asset) {
                 ready.remove(&graph.readers_among(
                     edge,

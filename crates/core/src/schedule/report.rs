@@ -52,6 +52,8 @@ pub struct PartitionReport {
     pub metadata: Metadata,
     /// What was at the partition's scanned path when the run ended, if that was looked at.
     pub files: Option<FilesLeft>,
+    /// How it differs from the live data, if it was built aside.
+    pub comparison: Option<Box<super::Comparison>>,
 }
 
 /// What a successful run left at a partition's scanned path.
@@ -109,6 +111,13 @@ impl RunReport {
 
 impl From<PartitionOutcome> for PartitionReport {
     fn from(outcome: PartitionOutcome) -> Self {
-        Self { outcome, may_retry: true, cost: None, metadata: Metadata::new(), files: None }
+        Self {
+            outcome,
+            may_retry: true,
+            cost: None,
+            metadata: Metadata::new(),
+            files: None,
+            comparison: None,
+        }
     }
 }

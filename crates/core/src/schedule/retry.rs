@@ -2,11 +2,13 @@
 //!
 //! The automatic retries after a run has ended are in `finish/retries.rs`.
 
-use infill_wire::{BackfillId, BackfillState, Result, RetryRequest, Status, split_patterns, words};
+use infill_wire::{
+    BackfillId, BackfillState, Error, Result, RetryRequest, Status, split_patterns, words,
+};
 
 use super::asset_work::AttemptHistory;
-use super::{Actor, AssetWork, Backfill, SchedulerState, Stage, unknown_backfill};
-use crate::catalog::{AssetId, Direction, Graph, match_names};
+use super::{Actor, AssetWork, Backfill, Phase, SchedulerState, unknown_backfill};
+use crate::catalog::{AssetId, AssetSets, Direction, Graph, match_names};
 use crate::partition::PartitionSet;
 use crate::partition::selection::{self, SelectionTarget};
 use crate::plan;
@@ -23,17 +25,54 @@ impl SchedulerState {
     /// Requeues what `request` picks and what that was blocking, and sets the backfill running with
     /// the current code. The facts of the backfill's assets must be loaded.
     pub fn retry(&mut self, id: BackfillId, request: &RetryRequest, by: &Actor) -> Result<()> {
+        self.retry_with_outdated(id, request, &AssetSets::default(), by)
+    }
+
+    /// Like [`Self::retry`], and also stages `outdated` again.
+    pub fn retry_with_outdated(
+        &mut self,
+        id: BackfillId,
+        request: &RetryRequest,
+        outdated: &AssetSets,
+        by: &Actor,
+    ) -> Result<()> {
         let backfill = self.backfills.get_mut(&id).ok_or_else(|| unknown_backfill(id))?;
-        let chosen = backfill.choose_for_retry(request, self.statuses.graph.now)?;
+        match &backfill.progress.stage {
+            Some(stage) if stage.discarded_at.is_some() => {
+                return Err(Error::invalid(format!(
+                    "backfill {id} has been discarded; launch it again to stage it afresh"
+                )));
+            }
+            Some(stage) if stage.publication.is_some() || stage.switch.is_some() => return Ok(()),
+            _ => {}
+        }
+        let chosen = backfill.choose_for_retry(request, outdated, self.statuses.graph.now)?;
+        if backfill.is_staged()
+            && backfill.counts().running > 0
+            && chosen.iter().any(|retried| !retried.partitions.is_empty())
+        {
+            // A run in flight may be reading what would be staged again, and nothing would then repeat that run.
+            let readers =
+                backfill.staged_dependants(&self.statuses.graph, &chosen, &[Phase::Running]);
+            if !readers.intersection(&backfill.at(Phase::Running)).is_empty() {
+                return Err(Error::invalid(format!(
+                    "runs of backfill {id} are reading what would be staged again; retry once they have ended"
+                )));
+            }
+        }
         let requeued = backfill.requeue(&self.statuses.graph, &chosen);
         // A retry also lifts a pause or a cancel, so then it has an effect even with nothing to
         // requeue.
-        let is_held = matches!(backfill.state, BackfillState::Paused | BackfillState::Cancelling);
+        let is_held = matches!(backfill.state, BackfillState::Paused | BackfillState::Cancelling)
+            || (backfill.is_staged()
+                && backfill.state == BackfillState::Cancelled
+                && backfill.counts().cancelled == 0);
         if requeued == 0 && !is_held {
             return Ok(());
         }
         backfill.block_what_cannot_be_restated(&self.statuses);
-        if !backfill.launch_record.options.ignore_upstream {
+        // The live statuses do not show what is staged, so there the last look before each run has to do.
+        if !backfill.launch_record.options.ignore_upstream && !backfill.is_staged() {
             backfill.block_what_still_lacks_inputs(&self.statuses);
         }
         let detail = format!("retried {}", words::count(requeued, "partition"));
@@ -45,7 +84,12 @@ impl SchedulerState {
 impl Backfill {
     /// The failed, blocked and cancelled partitions that `request` picks. If it names no assets or
     /// no partitions, it picks all of them.
-    fn choose_for_retry(&self, request: &RetryRequest, now: UnixSeconds) -> Result<Vec<Retried>> {
+    fn choose_for_retry(
+        &self,
+        request: &RetryRequest,
+        outdated: &AssetSets,
+        now: UnixSeconds,
+    ) -> Result<Vec<Retried>> {
         let names: Vec<&str> = self.asset_work.iter().map(|work| &*work.name).collect();
         let mut indices: Vec<usize> =
             if request.assets.is_empty() { (0..names.len()).collect() } else { Vec::new() };
@@ -71,39 +115,60 @@ impl Backfill {
         let selected = selection::select(&request.partitions, &targets, now)?.0;
         let retried = |(work_index, selected): (usize, PartitionSet)| {
             let work = &self.asset_work[work_index];
-            let undone = work
-                .at(Stage::Failed)
-                .union(work.at(Stage::Blocked))
-                .union(work.at(Stage::Cancelled));
+            let mut undone = work
+                .at(Phase::Failed)
+                .union(work.at(Phase::Blocked))
+                .union(work.at(Phase::Cancelled));
+            work.asset.into_iter().for_each(|asset| {
+                undone.add(&outdated.get(asset).intersection(work.at(Phase::Succeeded)))
+            });
             let partitions = if is_narrowed { undone.intersection(&selected) } else { undone };
             Retried { work_index, partitions }
         };
         Ok(indices.into_iter().zip(selected).map(retried).collect())
     }
 
-    /// Makes `chosen` pending, and the blocked partitions downstream of it. Returns how many that
-    /// is.
-    fn requeue(&mut self, graph: &Graph, chosen: &[Retried]) -> u64 {
+    /// Returns `chosen` with what lies downstream of it, passing only through the partitions in one of `phases`.
+    fn dependants_at(&self, graph: &Graph, chosen: &[Retried], phases: &[Phase]) -> AssetSets {
         let seeds = chosen.iter().filter_map(|Retried { work_index, partitions }| {
             Some((self.asset_work[*work_index].asset?, partitions.clone()))
         });
-        let blocked = self.at(Stage::Blocked);
-        let unblocked = graph.spread(seeds.collect(), Direction::Down, |edge, set| {
-            set.intersection(blocked.get(edge.downstream))
-        });
+        let mut passable = AssetSets::default();
+        phases.iter().for_each(|phase| passable.add_all(&self.at(*phase)));
+        graph.spread(seeds.collect(), Direction::Down, |edge, set| {
+            set.intersection(passable.get(edge.downstream))
+        })
+    }
+
+    /// All that is published together counts as built together, so in a stage a partition must never be older than one
+    /// of its inputs. Its finished dependants are therefore taken up again with it, as are those at `further` phases.
+    fn staged_dependants(&self, graph: &Graph, chosen: &[Retried], further: &[Phase]) -> AssetSets {
+        self.dependants_at(
+            graph,
+            chosen,
+            &[&[Phase::Blocked, Phase::Succeeded, Phase::Skipped], further].concat(),
+        )
+    }
+
+    /// Makes `chosen` pending, and the blocked partitions downstream of it. Returns how many that is.
+    fn requeue(&mut self, graph: &Graph, chosen: &[Retried]) -> u64 {
+        let unblocked = match self.is_staged() {
+            true => self.staged_dependants(graph, chosen, &[]),
+            false => self.dependants_at(graph, chosen, &[Phase::Blocked]),
+        };
         let pending_before = self.counts().pending;
         for Retried { work_index, partitions } in chosen {
             self.asset_work[*work_index].reset_retries(partitions);
-            self.assign(*work_index, partitions, Stage::Pending);
+            self.assign(*work_index, partitions, Phase::Pending);
         }
-        self.assign_all(&unblocked, Stage::Pending);
+        self.assign_all(&unblocked, Phase::Pending);
         self.counts().pending - pending_before
     }
 
     /// Blocks the queued dbt models that a run would not restate, by the same rule as a plan. One
     /// that has been rebuilt by other means is left to be skipped.
     fn block_what_cannot_be_restated(&mut self, statuses: &Statuses) {
-        let pending = self.at(Stage::Pending);
+        let pending = self.at(Phase::Pending);
         let full_refresh = self.launch_record.options.full_refresh;
         let changing = statuses.spread_staleness(
             pending.map(|asset, set| statuses.not_materialized(asset, set)),
@@ -115,7 +180,7 @@ impl Backfill {
             let is_refused = plan::RestatementRefusal::of(statuses, asset, full_refresh).is_some();
             if will_run && is_refused { set.clone() } else { PartitionSet::default() }
         });
-        self.assign_all(&blocked, Stage::Blocked);
+        self.assign_all(&blocked, Phase::Blocked);
     }
 
     /// Blocks the queued partitions whose inputs are still not there, by the same rule as a plan.

@@ -14,7 +14,7 @@ use infill_wire::BackfillId;
 
 use super::frontier::Frontier;
 use super::limits::{Limit, Occupancy};
-use super::{AssetWork, Backfill, Stage, Worker};
+use super::{AssetWork, Backfill, Phase, Verdict, Worker};
 use crate::catalog::{AssetId, AssetSets};
 use crate::partition::{Partition, PartitionSet, Span};
 use crate::plan;
@@ -43,7 +43,7 @@ pub struct Search<'a> {
     pub occupancy: &'a Occupancy,
     /// The worker that would execute the run.
     pub worker: &'a Worker,
-    /// Whether that is the worker which is asking. If not, the search changes no stage, because
+    /// Whether that is the worker which is asking. If not, the search changes no phase, because
     /// only a process that would run a partition is sure to have its facts and its code.
     pub is_for_this_worker: bool,
 }
@@ -149,7 +149,7 @@ impl Search<'_> {
             let newly_ready = std::mem::take(&mut backfill.readiness.newly_ready)
                 .intersection(&backfill.readiness.ready);
             let fresh = newly_ready.map(|asset, set| self.skippable(backfill, asset, set));
-            backfill.assign_all(&fresh, Stage::Skipped);
+            backfill.assign_all(&fresh, Phase::Skipped);
             backfill.update_readiness(&self.statuses.graph);
         }
     }
@@ -165,10 +165,17 @@ impl Search<'_> {
             .intersection(&self.statuses.of(asset).built)
             .difference(&self.occupancy.busy(backfill.id, asset));
         let unforced = idle_and_built.difference(&work.forced);
-        let mut skippable = self.statuses.fresh(asset, &unforced, work.params_hash);
+        let mut skippable = match backfill.is_staged() {
+            true => backfill.fresh_in_stage(self.statuses, asset, &unforced),
+            false => self.statuses.fresh(asset, &unforced, work.params_hash),
+        };
         skippable.add(&ready.difference(&self.statuses.graph.existing(asset, ready)));
         if !backfill.launch_record.options.reopen {
-            skippable.add(&idle_and_built.intersection(self.statuses.sealed(asset)));
+            skippable.add(
+                &idle_and_built
+                    .intersection(self.statuses.sealed(asset))
+                    .difference(work.judged(Verdict::Tried)),
+            );
         }
         skippable
     }
@@ -182,7 +189,7 @@ impl Search<'_> {
         let ready = backfill.readiness.ready.get(asset);
         let has_fresh = !self.skippable(backfill, asset, &ready.intersection(&run)).is_empty();
         let holes = |set: &PartitionSet| {
-            plan::reading_holes(self.statuses, asset, set, &backfill.unfinished)
+            plan::reading_holes(self.statuses, asset, set, &backfill.provided())
         };
         let graph = &self.statuses.graph;
         let has_final =
@@ -190,16 +197,21 @@ impl Search<'_> {
         if has_fresh {
             backfill.assign_all(
                 &AssetSets::one(asset, self.skippable(backfill, asset, ready)),
-                Stage::Skipped,
+                Phase::Skipped,
             );
         } else if has_final {
             let idle = ready.difference(&self.occupancy.busy(backfill.id, asset)).union(&run);
             let too_late = graph.final_among(asset, &idle);
-            let whole = too_late.intersection(self.statuses.sealed(asset));
+            // What has been tried in a stage cannot be skipped, since its readers would see what the run left there.
+            let tried = backfill
+                .work_on(asset)
+                .map(|work| work.judged(Verdict::Tried).clone())
+                .unwrap_or_default();
+            let whole = too_late.intersection(self.statuses.sealed(asset)).difference(&tried);
             let holes = AssetSets::one(asset, too_late.difference(&whole));
-            backfill.assign_all(&AssetSets::one(asset, whole), Stage::Skipped);
+            backfill.assign_all(&AssetSets::one(asset, whole), Phase::Skipped);
             if backfill.launch_record.options.ignore_upstream {
-                backfill.assign_all(&holes, Stage::Blocked);
+                backfill.assign_all(&holes, Phase::Blocked);
             } else {
                 backfill.block_with_dependants(graph, holes);
             }
@@ -232,7 +244,7 @@ impl Backfill {
 
     /// The run that a pending partition belongs to. During a trial, it is cut down to the trial.
     fn run_at(&self, work: &AssetWork, partition: Partition) -> Option<Span> {
-        let run = work.batching.run_at(work.at(Stage::Pending), partition)?;
+        let run = work.batching.run_at(work.at(Phase::Pending), partition)?;
         if !self.progress.in_trial {
             return Some(run);
         }
@@ -262,7 +274,7 @@ impl Backfill {
         for work_index in 0..self.asset_work.len() {
             let work = &self.asset_work[work_index];
             let mut due = PartitionSet::default();
-            for (span, history) in work.attempt_history.within(work.at(Stage::Backoff)) {
+            for (span, history) in work.attempt_history.within(work.at(Phase::Backoff)) {
                 let until = history.failed_at + history.delay_millis;
                 // If the failure seems to lie in the future, the clock was set back. The wait then ends at once,
                 // rather than lasting as long as the clock jumped.
@@ -272,7 +284,7 @@ impl Backfill {
                     due.insert(span);
                 }
             }
-            self.assign(work_index, &due, Stage::Pending);
+            self.assign(work_index, &due, Phase::Pending);
         }
         next
     }

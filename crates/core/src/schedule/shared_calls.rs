@@ -12,7 +12,7 @@ use infill_wire::{RunId, WorkerId};
 
 use super::limits::Occupancy;
 use super::search::NextRun;
-use super::{AssetWork, Backfill, RunReport, SchedulerState, Stage, Worker};
+use super::{AssetWork, Backfill, Phase, RunReport, SchedulerState, Worker};
 use crate::catalog::dbt::DbtModel;
 use crate::catalog::{AssetId, AssetSets, AssetSpec};
 use crate::partition::{PartitionSet, Span, Window};
@@ -110,7 +110,7 @@ impl Gathering<'_> {
 
     /// The asset's run that covers exactly `window`, or its next one if there is no window yet.
     fn next_run_of(&self, work: &AssetWork, window: Option<Window>) -> Option<Span> {
-        let pending = work.at(Stage::Pending);
+        let pending = work.at(Phase::Pending);
         let run_at = |partition| work.batching.run_at(pending, partition);
         match (&work.space.time, window) {
             (Some(time), Some(window)) => {

@@ -18,7 +18,7 @@ use super::finish::LOSSES_BEFORE_ISOLATION;
 use super::limits::{Occupancy, RunInFlight};
 use super::search::{Frontiers, NextRun, Search};
 use super::shared_calls::{Gathering, SharedCall};
-use super::{AssetWork, Backfill, Claim, SchedulerState, Stage, Worker};
+use super::{AssetWork, Backfill, Claim, Phase, SchedulerState, Worker};
 use crate::catalog::{AssetSets, Builder, Placement};
 use crate::partition::{PartitionSet, Span};
 use crate::status::Revision;
@@ -141,7 +141,11 @@ impl SchedulerState {
         }
         let gathering =
             Gathering { statuses: &self.statuses, occupancy: &round.occupancy, backfill, worker };
-        let sharing = if is_for_this_worker { gathering.runs_to_share(&run) } else { Vec::new() };
+        let sharing = if is_for_this_worker && !backfill.is_staged() {
+            gathering.runs_to_share(&run)
+        } else {
+            Vec::new()
+        };
         let threads = (!sharing.is_empty()).then(|| gathering.threads(&run));
         let runs: Vec<NextRun> = std::iter::once(run).chain(sharing).collect();
         for NextRun { work_index, span } in &runs {
@@ -201,7 +205,7 @@ impl SchedulerState {
         let began = self.next_revision();
         let backfill = self.backfills.get_mut(&id)?;
         let set = PartitionSet::from(span.clone());
-        backfill.assign(work_index, &set, Stage::Running);
+        backfill.assign(work_index, &set, Phase::Running);
         backfill.progress.last_started_at = Some(self.clock);
         backfill.progress.last_turn = began;
         let work = &backfill.asset_work[work_index];

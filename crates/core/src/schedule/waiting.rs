@@ -3,7 +3,7 @@
 use infill_wire::{BackfillState, Waiting};
 
 use super::limits::Occupancy;
-use super::{AssetWork, Backfill, SchedulerState, Stage};
+use super::{AssetWork, Backfill, Phase, SchedulerState};
 use crate::catalog::AssetId;
 use crate::partition::PartitionSet;
 
@@ -34,7 +34,7 @@ impl SchedulerState {
                 count_as_waiting(&work.planned, reason.to_owned());
                 continue;
             };
-            let delayed = work.attempt_history.within(work.at(Stage::Backoff));
+            let delayed = work.attempt_history.within(work.at(Phase::Backoff));
             let requeued =
                 delayed.filter(|(_, history)| history.requeues > 0).map(|(span, _)| span);
             count_as_waiting(
@@ -42,7 +42,7 @@ impl SchedulerState {
                 "the next attempt, after runs that gave no result".to_owned(),
             );
             count_as_waiting(
-                work.at(Stage::Backoff),
+                work.at(Phase::Backoff),
                 "the next attempt, after a failure".to_owned(),
             );
             if backfill.progress.in_trial {
@@ -51,7 +51,7 @@ impl SchedulerState {
                     "the end of the trial".to_owned(),
                 );
             }
-            let (graph, pending) = (self.graph(), work.at(Stage::Pending));
+            let (graph, pending) = (self.graph(), work.at(Phase::Pending));
             for edge in graph.catalog.inputs(asset) {
                 let readers =
                     graph.readers_among(edge, pending, backfill.unfinished.get(edge.upstream));

@@ -19,7 +19,7 @@
 //! changed, which makes them *touched*, `Statuses::derive` takes five steps:
 //!
 //! 1. Note the readers that the touched partitions may stop making stale: the outdated readers of
-//!    those that were failed, had vanished or were written outside, and those that would read other partitions today.
+//!    those that were failed, had vanished, were written outside or were put back, and those that would read other partitions today.
 //! 2. Classify the touched partitions by their own facts: built, failed, stale by itself.
 //! 3. Decide afresh whether the touched partitions, and the readers from step 1, are outdated.
 //! 4. Find the other readers that the touched partitions have just outdated.
@@ -151,10 +151,12 @@ impl Statuses {
                 let inputs = state.facts.within(set);
                 let state = &self.assets[edge.downstream];
                 if !state.outdated_by_input.is_empty() {
-                    let written_outside =
-                        inputs.filter(|(_, fact)| !fact.outside_writes().is_empty());
+                    // A late report or an undo can take a change back. An undo leaves a note of the data's absence.
+                    let taken_back = inputs.filter(|(_, fact)| {
+                        !fact.outside_writes().is_empty() || fact.setbacks().blind_reads.is_some()
+                    });
                     let inputs =
-                        may_have_outdated.union(&written_outside.map(|(span, _)| span).collect());
+                        may_have_outdated.union(&taken_back.map(|(span, _)| span).collect());
                     let readers = self.graph.downstream_of(edge, &inputs);
                     found.add(edge.downstream, &readers.intersection(&state.outdated_by_input));
                 }

@@ -35,6 +35,8 @@ pub enum MarkKind {
     FoundEmpty,
     /// Its run seemed to leave nothing, but a scan now finds its data.
     FoundData,
+    /// A staged backfill was published or undone. This is only for the history, since that changes the facts itself.
+    Switched(infill_wire::Switch),
 }
 
 impl MarkKind {
@@ -47,6 +49,8 @@ impl MarkKind {
             Self::Vanished => Some(Mark::Missing.as_str()),
             Self::Returned => Some("found again"),
             Self::Changed => Some("changed"),
+            Self::Switched(infill_wire::Switch::Publishing) => Some("published"),
+            Self::Switched(infill_wire::Switch::Undoing) => Some("put back"),
             Self::FoundEmpty | Self::FoundData => None,
         }
     }
@@ -122,6 +126,7 @@ impl Fact {
                 data_version: Some(DataHash::EMPTY),
                 ..self.with_setbacks(|setbacks| setbacks.doubts.left_nothing = false)
             },
+            MarkKind::Switched(_) => self.clone(),
             MarkKind::FoundData => {
                 self.with_setbacks(|setbacks| setbacks.doubts.left_nothing = false)
             }

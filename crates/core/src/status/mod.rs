@@ -20,6 +20,7 @@ mod lost_inputs;
 mod mark;
 mod occurrence;
 mod outside_write;
+mod publication;
 mod record;
 mod revision;
 mod roots;
@@ -37,6 +38,7 @@ pub use lost_inputs::{LostInput, RunAtEdit};
 pub use mark::{MarkKind, Marking};
 pub use occurrence::{CLOCK_MARGIN_MILLIS, ClockTimes, Occurrence, ReportedTimes, Timing};
 pub use outside_write::{CodeRun, Extent, OutsideWrite};
+pub use publication::{PublishedBuild, ReplacedFact, Undo};
 pub use record::{Content, FactChange, PartitionOutcome};
 pub use revision::Revision;
 pub use roots::Root;
@@ -246,7 +248,11 @@ impl Statuses {
     }
 
     /// The stale partitions of `within` that make their readers stale.
-    fn spreading_staleness(&self, asset: AssetId, within: &PartitionSet) -> PartitionSet {
+    pub(crate) fn spreading_staleness(
+        &self,
+        asset: AssetId,
+        within: &PartitionSet,
+    ) -> PartitionSet {
         let state = &self.assets[asset];
         let mut stale = within.intersection(&state.stale);
         stale.remove(&state.sealed);
@@ -287,6 +293,10 @@ impl Statuses {
 
     pub fn built_by_other_code(&self, asset: AssetId) -> &PartitionSet {
         &self.assets[asset].built_by_other_code
+    }
+
+    pub fn is_current_code(&self, asset: AssetId, definition: DefinitionId) -> bool {
+        self.assets[asset].definitions.has_current_code(definition, &self.graph.asset(asset).spec)
     }
 
     /// Whether any of the asset's built partitions has the current code version.

@@ -57,6 +57,16 @@ impl PartitionOutcome {
         }
     }
 
+    /// The same for a staged run, until it is published.
+    pub fn in_history_of_stage(&self) -> &'static str {
+        match self {
+            Self::Materialized { content: Content::Empty, .. } => "staged empty",
+            Self::Materialized { .. } => "staged",
+            Self::Failed { .. } => "failed in a stage",
+            Self::Interrupted => "interrupted in a stage",
+        }
+    }
+
     pub const fn is_materialized(&self) -> bool {
         matches!(self, Self::Materialized { .. })
     }

@@ -86,8 +86,10 @@ impl Service {
 /// The unfinished work of the backfills that are running. A paused one repairs nothing for now.
 fn being_built(scheduler: &SchedulerState) -> AssetSets {
     let mut all = AssetSets::default();
-    let running =
-        scheduler.backfills.values().filter(|backfill| backfill.state == BackfillState::Running);
+    let running = scheduler
+        .backfills
+        .values()
+        .filter(|backfill| backfill.state == BackfillState::Running && !backfill.is_staged());
     running.for_each(|backfill| all.add_all(backfill.unfinished()));
     all
 }

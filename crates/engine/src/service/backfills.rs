@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use infill_core::partition::PartitionSet;
 use infill_core::plan::describe_blockers;
-use infill_core::schedule::{AssetWork, Backfill, Stage, failure_cause};
+use infill_core::schedule::{AssetWork, Backfill, Phase, failure_cause};
 use infill_core::status::Statuses;
 use infill_store::Transaction;
 use infill_wire as wire;
@@ -80,14 +80,34 @@ impl Service {
             version: work.code.version.clone(),
         };
         let outdated = |work: &AssetWork| {
+            // Until it is published, the live partitions are not what it has built.
+            backfill
+                .progress
+                .stage
+                .iter()
+                .all(|stage| stage.publication.is_some() && stage.undone_at.is_none())
+                .then_some(())?;
             let set = work
-                .at(Stage::Succeeded)
+                .at(Phase::Succeeded)
                 .intersection(mirror.scheduler.statuses.built_by_other_code(work.asset?));
             let (partitions, selection) = (set.len(), work.space.selection(&set));
             (partitions > 0).then(|| Outdated { asset: work.name.clone(), partitions, selection })
         };
-        let (blocked, options) = (backfill.at(Stage::Blocked), &backfill.launch_record.options);
+        let (blocked, options) = (backfill.at(Phase::Blocked), &backfill.launch_record.options);
         let estimate = mirror.scheduler.estimate_pending(&backfill);
+        // What has failed in a stage keeps its live status, which is not why its readers are blocked.
+        let mut explained = backfill.provided().into_owned();
+        if backfill.is_staged() {
+            explained.add_all(&backfill.at(Phase::Failed));
+        }
+        let mut outdated_in_stage = Default::default();
+        if backfill.state == wire::BackfillState::Staged
+            && backfill.stage_record()?.switch.is_none()
+        {
+            outdated_in_stage = mirror
+                .scheduler
+                .outdated_in_stage(&backfill, &tx.staged_partitions(&backfill, false).await?);
+        }
         Ok(BackfillDetail {
             backfill: backfill.summary(),
             progress: backfill.asset_work.iter().map(progress).collect(),
@@ -111,13 +131,17 @@ impl Service {
             blockers: describe_blockers(
                 &mirror.scheduler.statuses,
                 &blocked,
-                backfill.unfinished(),
+                &explained,
                 options.keep_downstream,
                 options.full_refresh,
             ),
             outdated: backfill.asset_work.iter().filter_map(outdated).collect(),
+            outdated_in_stage: outdated_in_stage.all().len(),
             warnings: (backfill.asset_work.iter())
                 .flat_map(|work| warnings_about(&mirror.scheduler.statuses, &backfill, work))
+                .chain(
+                    outdated_in_stage.describe(mirror.scheduler.graph(), id).into_iter().flatten(),
+                )
                 .collect(),
         })
     }
@@ -136,10 +160,10 @@ impl Service {
         let LockedMirror { mut tx, mirror, .. } = self.project.read(&needs).await?;
         let backfill = find_backfill(&mut tx, &mirror, backfill.id.unwrap_or_default()).await?;
         let statuses = &mirror.scheduler.statuses;
-        let still_undone = |stage: Stage| {
-            backfill.at(stage).map(|asset, set| statuses.not_materialized(asset, set)).len()
+        let still_undone = |phase: Phase| {
+            backfill.at(phase).map(|asset, set| statuses.not_materialized(asset, set)).len()
         };
-        Ok([Stage::Failed, Stage::Blocked, Stage::Cancelled].map(still_undone).iter().sum())
+        Ok([Phase::Failed, Phase::Blocked, Phase::Cancelled].map(still_undone).iter().sum())
     }
 
     /// Returns once the backfill has ended, or has paused and its runs have ended. Call it inside
@@ -176,7 +200,7 @@ fn warnings_about(statuses: &Statuses, backfill: &Backfill, work: &AssetWork) ->
         let selection = words::shorten(&work.space.selection(set), 80);
         format!("{} of {name} ({selection})", words::count(set.len(), "partition"))
     };
-    let without_files = work.at(Stage::Succeeded).intersection(&statuses.of(asset).left_nothing);
+    let without_files = work.at(Phase::Succeeded).intersection(&statuses.of(asset).left_nothing);
     if let Some(scan) =
         statuses.graph.asset(asset).spec.scan.as_ref().filter(|_| !without_files.is_empty())
     {
@@ -187,7 +211,7 @@ fn warnings_about(statuses: &Statuses, backfill: &Backfill, work: &AssetWork) ->
             describe(&without_files)
         ));
     }
-    let too_late = statuses.graph.final_among(asset, work.at(Stage::Blocked));
+    let too_late = statuses.graph.final_among(asset, work.at(Phase::Blocked));
     if !too_late.is_empty() && !backfill.launch_record.options.reopen {
         warnings.push(format!(
             "{} became final before being built; launch again with --reopen, or mark them",
@@ -198,7 +222,7 @@ fn warnings_about(statuses: &Statuses, backfill: &Backfill, work: &AssetWork) ->
 }
 
 /// Borrows an open backfill from the mirror, or reads an ended one from the store.
-async fn find_backfill<'a>(
+pub(super) async fn find_backfill<'a>(
     tx: &mut Transaction,
     mirror: &'a Mirror,
     id: BackfillId,
@@ -225,9 +249,9 @@ async fn failure_groups(tx: &mut Transaction, backfill: &Backfill) -> Result<Vec
     // Failures come newest first, and each takes its partitions out of these sets, so that an older
     // failure finds only the partitions that no later one has explained.
     let mut unexplained: Vec<PartitionSet> =
-        backfill.asset_work.iter().map(|work| work.at(Stage::Failed).clone()).collect();
+        backfill.asset_work.iter().map(|work| work.at(Phase::Failed).clone()).collect();
     let mut groups: BTreeMap<(usize, String), Group> = BTreeMap::new();
-    for failure in tx.failed_attempts(backfill.id).await? {
+    for failure in tx.failed_attempts(backfill).await? {
         let Some(work_index) = backfill.work_index_of(&failure.asset) else { continue };
         let Some(span) = backfill.asset_work[work_index].space.restore(&failure.window) else {
             continue;

@@ -1,6 +1,7 @@
 //! Cancels, pauses, resumes, retries and tunes a backfill. Each of these returns as soon as it is
 //! stored, and the workers act on it when they hear of the write.
 
+use infill_core::catalog::AssetSets;
 use infill_core::schedule::{Actor, SchedulerState};
 use infill_wire::{
     BackfillDetail, BackfillId, Error, Pause, PauseKind, Result, RetryRequest, Tuning,
@@ -10,6 +11,18 @@ use super::refuse_secrets::refuse_in_tuning;
 use super::{Service, assets_of};
 use crate::mirror::no_assets;
 use crate::project::LockedMirror;
+
+impl LockedMirror {
+    /// The mirror holds only open backfills. This loads one that has ended for the present write, so that it can be
+    /// retried or undone, or so that the scheduler can say why a change does not apply to it.
+    pub(super) async fn load_backfill(&mut self, id: BackfillId) -> Result<()> {
+        if !self.mirror.scheduler.backfills.contains_key(&id) {
+            let ended = self.tx.load_backfill(self.mirror.scheduler.graph(), id).await?;
+            self.mirror.scheduler.backfills.insert(id, ended);
+        }
+        Ok(())
+    }
+}
 
 impl Service {
     pub async fn cancel(&self, id: BackfillId, actor: &Actor) -> Result<BackfillDetail> {
@@ -50,8 +63,16 @@ impl Service {
                 "backfill {id} has been retried since you saw it, so it was not retried again; look at where it stands now"
             )));
         }
-        self.change_locked_backfill(locked, id, |scheduler| scheduler.retry(id, request, actor))
-            .await
+        locked.load_backfill(id).await?;
+        let (scheduler, mut outdated) = (&locked.mirror.scheduler, AssetSets::default());
+        if scheduler.backfills[&id].is_staged() {
+            let staged = locked.tx.staged_partitions(&scheduler.backfills[&id], false).await?;
+            outdated = scheduler.outdated_in_stage(&scheduler.backfills[&id], &staged).all();
+        }
+        self.change_locked_backfill(locked, id, |scheduler| {
+            scheduler.retry_with_outdated(id, request, &outdated, actor)
+        })
+        .await
     }
 
     /// Changes the settings of a backfill that has been launched.
@@ -83,12 +104,7 @@ impl Service {
         id: BackfillId,
         change: impl FnOnce(&mut SchedulerState) -> Result<()>,
     ) -> Result<BackfillDetail> {
-        // The mirror holds only open backfills. An ended one is loaded too, so that it can be
-        // retried, or so that the scheduler can say why the change does not apply to it.
-        if !locked.mirror.scheduler.backfills.contains_key(&id) {
-            let ended = locked.tx.load_backfill(locked.mirror.scheduler.graph(), id).await?;
-            locked.mirror.scheduler.backfills.insert(id, ended);
-        }
+        locked.load_backfill(id).await?;
         change(&mut locked.mirror.scheduler)?;
         self.project.commit(locked).await?;
         self.backfill_detail(id).await

@@ -37,6 +37,7 @@ struct PreviewedPlan {
 impl Service {
     /// What launching `request` would do. It changes nothing.
     pub async fn preview(&self, request: &Request) -> Result<Preview> {
+        Box::pin(self.inspect_stage(request)).await?;
         let mut locked = self.project.read(&assets_involved_in(request)).await?;
         Ok(make_plan(&mut locked, request, self.secrets()).await?.preview)
     }
@@ -88,6 +89,22 @@ impl Service {
         self.backfill_summary(id).await.map(Some)
     }
 
+    /// Refuses a staged plan that its databases, files or dbt project show to be unsafe. That can take seconds, so no lock
+    /// is held meanwhile, and each run checks again for itself.
+    async fn inspect_stage(&self, request: &Request) -> Result<()> {
+        if !request.stage {
+            return Ok(());
+        }
+        refuse_in_request(request, self.secrets())?;
+        let mirror = self.project.read(&assets_involved_in(request)).await?.mirror;
+        let (graph, plan) =
+            (mirror.scheduler.graph().clone(), Plan::new(&mirror.scheduler.statuses, request)?);
+        drop(mirror);
+        crate::stage::stage_for_plan(&graph, &plan, &self.config().dir)
+            .inspect(&graph.catalog, graph.now, self.secrets())
+            .await
+    }
+
     /// Plans and launches in one write, so that no status can change between the two.
     async fn launch_with_hash(
         &self,
@@ -95,6 +112,7 @@ impl Service {
         request_hash: String,
         actor: &Actor,
     ) -> Result<LaunchResult> {
+        Box::pin(self.inspect_stage(request)).await?;
         let mut locked = self.project.write(&assets_involved_in(request)).await?;
         let launched = |backfill, warnings, refused| {
             LaunchResult::Launched(Box::new(LaunchedBackfill { backfill, warnings, refused }))

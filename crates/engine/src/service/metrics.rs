@@ -84,12 +84,12 @@ fn add_partition_metrics(metrics: &mut Metrics, assets: Vec<AssetStatus>) {
 }
 
 fn add_open_backfill_metrics(metrics: &mut Metrics, scheduler: &SchedulerState) {
-    let stages = scheduler.backfills.values().flat_map(|backfill| {
-        backfill.counts().by_stage().map(|(stage, count)| {
-            (format!("backfill=\"{}\",stage=\"{stage}\"", backfill.id), count as f64)
+    let phases = scheduler.backfills.values().flat_map(|backfill| {
+        backfill.counts().by_phase().map(|(phase, count)| {
+            (format!("backfill=\"{}\",stage=\"{phase}\"", backfill.id), count as f64)
         })
     });
-    metrics.add("backfill_partitions", "The partitions of each open backfill.", stages);
+    metrics.add("backfill_partitions", "The partitions of each open backfill.", phases);
     let spends = scheduler
         .backfills
         .values()

@@ -22,6 +22,7 @@ mod repeating_scans;
 mod scan_failures;
 mod scan_warnings;
 mod scans;
+mod stage;
 mod upkeep;
 mod why;
 
@@ -140,7 +141,16 @@ impl Service {
         options: WorkerOptions,
         orders: watch::Receiver<WorkerOrder>,
     ) -> Result<()> {
-        worker::work(self.project.clone(), options, orders).await
+        // A worker that is kept to some assets may not reach the data of the others.
+        let (takes_everything, only_backfill) =
+            (options.assets.is_empty() && options.pools.is_empty(), options.only_backfill);
+        // This future is large, and every future that awaits it would otherwise hold a copy.
+        let work = Box::pin(worker::work(self.project.clone(), options, orders));
+        if takes_everything {
+            self.while_tending_stages(only_backfill, work).await
+        } else {
+            work.await
+        }
     }
 }
 

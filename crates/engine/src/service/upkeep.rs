@@ -64,8 +64,12 @@ impl Service {
     /// partition's present status.
     pub async fn prune(&self, older_than: Duration, actor: &Actor) -> Result<PruneResult> {
         let age = older_than.as_millis().try_into().unwrap_or(i64::MAX);
-        let pruned = self.store().prune(UnixMillis(now_millis().0.saturating_sub(age))).await?;
-        if pruned != PruneResult::default() {
+        let stages = self.drop_expired_stages(actor).await?;
+        let pruned = PruneResult {
+            stages,
+            ..self.store().prune(UnixMillis(now_millis().0.saturating_sub(age))).await?
+        };
+        if pruned.runs + pruned.logs > 0 {
             let (runs, logs) = (words::count(pruned.runs, "run"), words::count(pruned.logs, "log"));
             let mut locked = self.project.write(&no_assets).await?;
             locked.mirror.scheduler.log_event(

@@ -139,7 +139,8 @@ fn describe_root(
     history: &History,
 ) -> (String, Option<BackfillId>) {
     let is_build = |entry: &&HistoryEntry| {
-        entry.what.ends_with("materialized") || entry.what.ends_with("empty")
+        (entry.what.ends_with("materialized") || entry.what.ends_with("empty"))
+            && !entry.what.starts_with("staged")
     };
     let mut builds = history.iter().map(|(_, entry)| entry).filter(is_build);
     let entry = match root {
@@ -165,6 +166,12 @@ fn describe_root(
                 "was written by {} and by another job at once, or too close to tell, so its data may be mixed",
                 describe_writer(entry)
             )
+        }
+        (RootCause::StaleByItself(Cause::Interrupted), None)
+            if statuses.graph.asset(asset).spec.writes.is_some() =>
+        {
+            "is being published or undone, or that was cut short, so its data may be old or new"
+                .to_owned()
         }
         (RootCause::StaleByItself(Cause::Partial), _) => {
             "was built before its window had closed".to_owned()

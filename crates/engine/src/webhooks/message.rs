@@ -70,6 +70,9 @@ fn slack_body(
         WebhookEvent::Succeeded => (":white_check_mark:", "succeeded"),
         WebhookEvent::Failed => (":x:", "failed"),
         WebhookEvent::Cancelled => (":no_entry_sign:", "was cancelled"),
+        WebhookEvent::Staged => (":eyes:", "is staged, and waits for a review"),
+        WebhookEvent::Published => (":outbox_tray:", "was published"),
+        WebhookEvent::Undone => (":leftwards_arrow_with_hook:", "was undone"),
         WebhookEvent::Paused => (":double_vertical_bar:", "paused itself"),
     };
     let assets = words::shorten(&backfill.assets.join(", "), 200);

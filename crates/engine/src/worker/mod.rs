@@ -29,6 +29,7 @@ use tokio::time::{Instant, sleep_until};
 
 use self::held_runs::{HeldRuns, LOG_SAVE_INTERVAL};
 use self::pass::PassOutcome;
+pub(crate) use self::registration::new_row;
 use crate::FaultLog;
 use crate::leases::take_lease;
 use crate::mirror::no_assets;

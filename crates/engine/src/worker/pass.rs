@@ -3,6 +3,7 @@
 //! Nothing starts before the commit, so a run never executes without its claim in the store. Nothing is
 //! forgotten before the commit either, so the next pass can repeat all that a failed one tried to save.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,6 +20,7 @@ use tokio::time::Instant;
 use super::{WorkerLoop, WorkerOrder, is_cancelled};
 use crate::leases::take_lease;
 use crate::project::LockedMirror;
+use crate::stage::stage_for_run;
 
 /// How long a worker claims nothing after its machine has failed to start a run.
 const PAUSE_AFTER_FAILED_START: Duration = Duration::from_secs(3);
@@ -193,8 +195,13 @@ impl WorkerLoop {
             // The log of an adopted run is fetched again from its beginning.
             tx.clear_log(claim.id).await?;
         }
-        let adopted = started.adopted.into_iter().filter_map(|claim| adopted_job(scheduler, claim));
-        let new = started.claims.into_iter().filter_map(|claim| new_job(scheduler, claim));
+        let project_dir = &self.project.config().dir;
+        let adopted = started
+            .adopted
+            .into_iter()
+            .filter_map(|claim| adopted_job(scheduler, claim, project_dir));
+        let new =
+            started.claims.into_iter().filter_map(|claim| new_job(scheduler, claim, project_dir));
         let jobs: Vec<Job> = adopted.chain(new).collect();
 
         let wake_at = if jobs.iter().any(|job| is_cancelled(scheduler, &job.claim)) {
@@ -315,7 +322,7 @@ fn is_idle(scheduler: &SchedulerState, only_backfill: Option<BackfillId>) -> boo
 }
 
 /// Gathers all that a connector needs in order to execute `claim`.
-fn new_job(scheduler: &SchedulerState, claim: Claim) -> Option<Job> {
+fn new_job(scheduler: &SchedulerState, claim: Claim, project_dir: &Path) -> Option<Job> {
     let (work_index, span) = scheduler.locate_run(&claim)?;
     let backfill = &scheduler.backfills[&claim.backfill];
     let work = &backfill.asset_work[work_index];
@@ -328,7 +335,11 @@ fn new_job(scheduler: &SchedulerState, claim: Claim) -> Option<Job> {
     };
     let existing_views = dropped_views(&spec).filter(|view| view.made_by.iter().any(is_built));
     Some(Job {
-        views_to_restore: existing_views.cloned().collect(),
+        views_to_restore: existing_views.filter(|_| !backfill.is_staged()).cloned().collect(),
+        stage: work
+            .asset
+            .and_then(|asset| stage_for_run(&statuses.graph, backfill, project_dir, asset, &span))
+            .map(Box::new),
         has_new_code: work.asset.is_some_and(|id| !statuses.has_build_by_current_code(id)),
         spec,
         space: work.space.clone(),
@@ -346,6 +357,6 @@ fn dropped_views(spec: &AssetSpec) -> impl Iterator<Item = &DroppedView> {
 }
 
 /// Like [`new_job`], for a remote run that another worker started.
-fn adopted_job(scheduler: &SchedulerState, claim: Claim) -> Option<Job> {
-    Some(Job { is_adopted: true, ..new_job(scheduler, claim)? })
+fn adopted_job(scheduler: &SchedulerState, claim: Claim, project_dir: &Path) -> Option<Job> {
+    Some(Job { is_adopted: true, ..new_job(scheduler, claim, project_dir)? })
 }

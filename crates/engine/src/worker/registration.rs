@@ -10,6 +10,19 @@ use infill_wire::{EXCLUSION_PREFIX, Error, Result, WorkerId, split_patterns};
 
 use super::{WorkerOptions, WorkerOrder};
 
+/// The row of this process under a new lease. It takes no runs.
+pub(crate) fn new_row(scheduler: &SchedulerState, lease: &str) -> Worker {
+    Worker {
+        // A new worker takes the next revision as its id, because no revision is used twice.
+        id: WorkerId(scheduler.revision.next().number()),
+        lease: lease.to_owned(),
+        host: rustix::system::uname().nodename().to_string_lossy().into_owned(),
+        pid: std::process::id(),
+        started_at: scheduler.clock,
+        ..Worker::default()
+    }
+}
+
 impl WorkerOptions {
     /// Refuses an asset pattern or a pool that matches nothing, which would leave the worker idle
     /// for ever.
@@ -68,11 +81,6 @@ impl WorkerOptions {
             taken.map(|asset| (asset.spec.name.clone(), asset.lineage_version.clone())).collect();
         let stored = scheduler.workers.iter().find(|worker| worker.lease == lease);
         let row = Worker {
-            // A new worker takes the next revision as its id, because no revision is used twice.
-            id: stored.map_or(WorkerId(scheduler.revision.next().number()), |stored| stored.id),
-            lease: lease.to_owned(),
-            host: rustix::system::uname().nodename().to_string_lossy().into_owned(),
-            pid: std::process::id(),
             slots: if order > WorkerOrder::Work { 0 } else { self.slots },
             only_backfill: self.only_backfill,
             lineage_versions: versions,
@@ -82,7 +90,7 @@ impl WorkerOptions {
                 .filter(|backfill| backfill.unmatched_work().is_some())
                 .map(|backfill| backfill.id)
                 .collect(),
-            started_at: stored.map_or(scheduler.clock, |stored| stored.started_at),
+            ..stored.cloned().unwrap_or_else(|| new_row(scheduler, lease))
         };
         let id = row.id;
         if stored != Some(&row) {

@@ -41,8 +41,8 @@ pub fn add(routes: &mut Routes) {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct BackfillPath {
-    id: BackfillId,
+pub struct BackfillPath {
+    pub id: BackfillId,
 }
 
 #[derive(Deserialize, JsonSchema)]

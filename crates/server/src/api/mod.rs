@@ -9,6 +9,7 @@ mod outside;
 mod paging;
 mod problem;
 mod routes;
+mod stages;
 
 use axum::Router;
 use axum::http::header::CONTENT_TYPE;
@@ -49,6 +50,7 @@ pub fn router<State: Clone + Send + Sync + 'static>(service: Service) -> Router<
     assets::add(&mut routes);
     backfills::add(&mut routes);
     outside::add(&mut routes);
+    stages::add(&mut routes);
     let document = axum::body::Bytes::from(routes.document.finish().to_string());
     let document = get(async move || ([(CONTENT_TYPE, "application/json")], document));
     routes.router.route("/api/openapi.json", document).with_state(service)

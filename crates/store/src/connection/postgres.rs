@@ -18,6 +18,7 @@ pub const DIALECT: Dialect = Dialect {
         include_str!("../../migrations/postgres/0001_initial.sql"),
         include_str!("../../migrations/postgres/0002_definitions.sql"),
         include_str!("../../migrations/postgres/0003_outside_runs.sql"),
+        include_str!("../../migrations/postgres/0004_stages.sql"),
     ],
     list_tables: "SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema()",
     now_millis: "(extract(epoch FROM clock_timestamp()) * 1000)::bigint",

@@ -85,7 +85,7 @@ impl CellRanges {
 /// An empty grid whose tones are those that [`StatusCounter`] counts, in the same order.
 pub fn status_grid(shape: GridShape) -> Grid {
     let statuses = [Tone::Materialized, Tone::Empty, Tone::Stale, Tone::Failed, Tone::Missing];
-    let overlays = [Tone::Final, Tone::Queued, Tone::Running];
+    let overlays = [Tone::Final, Tone::Staged, Tone::Queued, Tone::Running];
     Grid {
         shape,
         tones: statuses.into_iter().chain(overlays).collect(),
@@ -94,13 +94,14 @@ pub fn status_grid(shape: GridShape) -> Grid {
     }
 }
 
-/// Counts the partitions of one asset by status, and those that are final, queued or running.
+/// Counts the partitions of one asset by status, and those that are final, staged, queued or running.
 pub struct StatusCounter<'a> {
     mirror: &'a Mirror,
     asset: AssetId,
     /// The empty partitions that are not stale. One that is stale must show as that.
     empty: PartitionSet,
     final_partitions: PartitionSet,
+    staged: PartitionSet,
     queued: PartitionSet,
     running: PartitionSet,
 }
@@ -114,6 +115,7 @@ impl<'a> StatusCounter<'a> {
             mirror,
             asset,
             empty: state.empty.difference(&state.stale),
+            staged: graph.existing(asset, &mirror.scheduler.staged(asset)),
             queued: graph.existing(asset, &mirror.scheduler.queued(asset)),
             running: graph.existing(asset, &mirror.scheduler.running(asset)),
         }
@@ -124,13 +126,31 @@ impl<'a> StatusCounter<'a> {
         let state = self.mirror.scheduler.statuses.of(self.asset);
         let space = &self.mirror.scheduler.graph().asset(self.asset).space;
         let existing = cells.count_steps(cells.lanes.iter().map(|lane| space.lifetime(*lane)));
-        let Self { empty, final_partitions, queued, running, .. } = self;
-        let sets =
-            [&state.built, empty, &state.stale, &state.failed, final_partitions, queued, running];
-        let by_tone = |(existing, counts): (u64, [u64; 7])| {
-            let [built, empty, stale, failed, final_count, queued, running] = counts;
+        let Self { empty, final_partitions, staged, queued, running, .. } = self;
+        let sets = [
+            &state.built,
+            empty,
+            &state.stale,
+            &state.failed,
+            final_partitions,
+            staged,
+            queued,
+            running,
+        ];
+        let by_tone = |(existing, counts): (u64, [u64; 8])| {
+            let [built, empty, stale, failed, final_count, staged, queued, running] = counts;
             let missing = existing - built - failed;
-            vec![built - empty - stale, empty, stale, failed, missing, final_count, queued, running]
+            vec![
+                built - empty - stale,
+                empty,
+                stale,
+                failed,
+                missing,
+                final_count,
+                staged,
+                queued,
+                running,
+            ]
         };
         existing.into_iter().zip(cells.count_each(sets)).map(by_tone).collect()
     }

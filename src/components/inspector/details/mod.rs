@@ -11,6 +11,7 @@ mod view;
 use infill_wire::CodeChange;
 use serde::{Deserialize, Serialize};
 
+pub use self::diff::CodeDiff;
 pub use self::forms::MarkTab;
 pub use self::view::DetailsTab;
 use crate::components::selection::Selection;

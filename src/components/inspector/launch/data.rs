@@ -42,6 +42,8 @@ pub struct PlanData {
     pub params: Vec<Parameter>,
     /// Whether its assets include a dbt model, to which alone a full refresh applies.
     pub can_refresh_fully: bool,
+    /// What to add to the configuration so that it could be staged. It is empty if it can be.
+    pub cannot_stage: String,
     /// How many partitions it would build.
     pub count: u64,
     /// Such as "46 partitions in 9 runs".

@@ -116,6 +116,11 @@ fn describe_plan(plan: &Preview, form: &LaunchForm, last_launch: LastLaunch) -> 
         partitions,
         warnings,
         estimate: if has_work { plan.estimate.summary.clone() } else { String::new() },
+        cannot_stage: plan
+            .cannot_stage
+            .as_ref()
+            .map(|cause| format!("{cause}."))
+            .unwrap_or_default(),
         count: plan.partitions,
         // The random key makes a form that is posted twice launch one backfill.
         digest: format!("{}.{:032x}", plan.digest, fastrand::u128(..)),

@@ -36,6 +36,9 @@ const RARE_SWITCHES: [Switch; 4] = [
     Switch { name: "reopen", label: "Include final partitions" },
 ];
 const REBUILD: Switch = Switch { name: "rebuild", label: "Rebuild the materialized ones too" };
+pub const STAGE_FIELD: &str = "stage";
+const STAGE: Switch =
+    Switch { name: STAGE_FIELD, label: "Stage it, to review before it goes live" };
 const FULL_REFRESH: Switch =
     Switch { name: "full_refresh", label: "Full refresh of incremental dbt models" };
 const TEXT_OPTIONS: [TextOption; 9] = [
@@ -53,7 +56,7 @@ const TEXT_OPTIONS: [TextOption; 9] = [
 /// Whether a component of this file has the input for the field of this name.
 pub fn is_option_or_param(name: &str) -> bool {
     let mut switches =
-        COMMON_SWITCHES.iter().chain(&RARE_SWITCHES).chain([&REBUILD, &FULL_REFRESH]);
+        COMMON_SWITCHES.iter().chain(&RARE_SWITCHES).chain([&REBUILD, &STAGE, &FULL_REFRESH]);
     switches.any(|switch| switch.name == name)
         || TEXT_OPTIONS.iter().any(|option| option.name == name)
         || name.starts_with(PARAM_PREFIX)
@@ -61,7 +64,7 @@ pub fn is_option_or_param(name: &str) -> bool {
 
 /// The options that are always on show.
 #[component]
-pub fn CommonOptions(offers_rebuild: Memo<bool>) -> AnyView {
+pub fn CommonOptions(offers_rebuild: Memo<bool>, cannot_stage: Memo<String>) -> AnyView {
     let query = Address::current().query;
     let rebuilds = Memo::new(move |_| {
         query.read().has(REBUILD.name) || query.read().get("only") == REBUILD_ALL
@@ -72,6 +75,10 @@ pub fn CommonOptions(offers_rebuild: Memo<bool>) -> AnyView {
                 <CheckboxInput label=REBUILD.label name=REBUILD.name is_ticked=rebuilds />
             </When>
             {COMMON_SWITCHES.map(|switch| view! { <SwitchInput switch /> })}
+            <When holds=move || cannot_stage.read().is_empty()><SwitchInput switch=STAGE /></When>
+            <When holds=move || !cannot_stage.read().is_empty()>
+                <details class="fold"><summary>"To review it before it goes live…"</summary><p class="text-muted">{cannot_stage}</p></details>
+            </When>
         </div>
     }
     .into_any()

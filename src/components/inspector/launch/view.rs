@@ -15,7 +15,7 @@ use crate::live::{Each, When, field};
 #[component]
 pub fn BackfillTab(plan: Memo<PlanData>, is_current: Signal<bool>, launch: FormAction) -> AnyView {
     view! {
-        <CommonOptions offers_rebuild=field!(plan.offers_rebuild) />
+        <CommonOptions offers_rebuild=field!(plan.offers_rebuild) cannot_stage=field!(plan.cannot_stage) />
         <ParamFields params=field!(plan.params) />
         <Each items=field!(plan.warnings) let:warning><WarningLine warning /></Each>
         <div class="work"><TableView table=field!(plan.work) /></div>
@@ -88,10 +88,14 @@ fn LaunchButton(
     is_current: Signal<bool>,
     launch: FormAction,
 ) -> AnyView {
-    let is_launched = move || plan.read().digest.is_empty();
+    let (is_launched, query) =
+        (move || plan.read().digest.is_empty(), crate::address::Address::current().query);
     let label = move || match plan.read().count {
         0 => "Nothing to launch".to_owned(),
         _ if is_launched() => "Launched".to_owned(),
+        count if query.read().has(super::options::STAGE_FIELD) => {
+            format!("Stage {}", words::count(count, "partition"))
+        }
         count => format!("{verb} {}", words::count(count, "partition")),
     };
     view! {

@@ -159,7 +159,10 @@ fn open_project(setting: Setting, context: &mut ProjectContext) -> Result<DbtPro
         .into_iter()
         .map(|(name, value)| Ok((name.to_owned(), value.json(&|string| string.private_text())?)))
         .collect::<Result<_>>()?;
-    setting.locate_error(
-        dbt::open_project(base, dir, command, options, vars, context.watch).map_err(Error::invalid),
-    )
+    let project = dbt::open_project(base, dir, command, options, vars, context.watch);
+    Ok(DbtProject {
+        stage_target: table.read("stage_target", |value| value.text())?,
+        stages_hooks: table.read("stage_hooks", |value| value.flag())?.unwrap_or(false),
+        ..setting.locate_error(project.map_err(Error::invalid))?
+    })
 }

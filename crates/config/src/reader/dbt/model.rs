@@ -70,6 +70,9 @@ impl<'a> ModelReader<'a> {
         // Without a scan, infill cannot see whether a source's data is there, and assumes so.
         spec.never_blocks = spec.is_source() && spec.scan.is_none();
 
+        if spec.writes.is_none() && !spec.is_source() {
+            spec.writes = crate::reader::writes::of_model(model, &spec);
+        }
         // Only a microbatch model says which column its partitions are in.
         let can_be_scanned = is_microbatch || !spec.is_partitioned();
         let has_keys = spec.has_keys();
@@ -123,6 +126,9 @@ impl<'a> ModelReader<'a> {
             kind,
             selectors: vec![model.selector()],
             folded_names: Vec::new(),
+            views_read: (inputs.iter().filter(|input| input.kind() == ModelKind::View))
+                .map(|view| (view.unique_id.clone(), view.selector()))
+                .collect(),
             input_ids: inputs.iter().map(|input| input.unique_id.clone()).collect(),
             calls_functions: inputs.iter().any(|input| input.kind() == ModelKind::Function),
             tests: Vec::new(),

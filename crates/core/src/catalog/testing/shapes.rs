@@ -13,7 +13,7 @@ use jiff::tz::TimeZone;
 use super::instant;
 use crate::catalog::{
     AssetSpec, Builder, Catalog, Command, Dependency, Graph, KeyLists, KeyMapping, Offsets,
-    ParamSpec, ProjectSpec, TimeMapping, dependency_order,
+    ParamSpec, ProjectSpec, Target, TimeMapping, Writes, dependency_order,
 };
 use crate::partition::{
     Calendar, Calendars, KeyAxis, Lifetime, OpenDays, Period, TimeAxis, TypedTime, Window,
@@ -147,6 +147,7 @@ pub fn try_graph(assets: &[AssetShape], now: UnixSeconds) -> Result<Graph> {
         specs: specs.into_iter().map(Arc::new).collect(),
         loops,
         subscriptions: Vec::new(),
+        keep_undo: std::time::Duration::from_hours(7 * 24),
     };
     Ok(Graph::new(Arc::new(Catalog::new(Arc::new(project), &KeyLists::new())), now))
 }
@@ -227,6 +228,11 @@ impl AssetShape {
             keys: (!self.keys.is_empty()).then(|| Arc::new(keys)),
             depends_on: self.depends_on.iter().map(|input| input.dependency(self, place)).collect(),
             builder: (!self.is_source).then_some(Builder::Command(command)),
+            writes: (!self.is_source).then(|| Writes {
+                target: Target::Path(format!("{}/{{{{ partition }}}}", self.name)),
+                unique: Vec::new(),
+                identity: String::new(),
+            }),
             params: [(PARAM_NAME.to_owned(), param)].into(),
             version: format!("v{}e{}", self.version, self.env),
             final_after: self

@@ -6,7 +6,7 @@
 //!
 //! 1. The report is completed, so that each partition has the outcome that it deserves.
 //! 2. The facts change, and with them the statuses.
-//! 3. Each partition moves to its next stage, which may be another attempt (`retries`).
+//! 3. Each partition moves to its next phase, which may be another attempt (`retries`).
 //! 4. The backfill is charged for the run (`spend`), and its failures in a row are counted.
 //! 5. The backfill ends or pauses, if it should.
 //!
@@ -44,14 +44,18 @@ impl SchedulerState {
         let Some((work_index, span)) = self.locate_run(&claim) else { return false };
 
         self.complete_report(&claim, work_index, &span, &mut report);
-        let mut windows = Vec::new();
+        let (mut windows, is_staged) = (Vec::new(), self.backfills[&claim.backfill].is_staged());
         // A run that never started touched no data, and so changes no fact.
         if report.ending.may_have_touched_data() {
             let space = &self.backfills[&claim.backfill].asset_work[work_index].space;
             windows = span.partitions().map(|partition| space.window(partition)).collect();
-            self.record_facts(&claim, work_index, &span, &report, revision);
+            if is_staged {
+                self.record_staged_run(&claim, work_index, &span, &mut report);
+            } else {
+                self.record_facts(&claim, work_index, &span, &report, revision);
+            }
         }
-        if report.ending != RunEnding::NotStarted && !report.has_restored_views {
+        if report.ending != RunEnding::NotStarted && !report.has_restored_views && !is_staged {
             self.doubt_dropped_views(&claim, revision);
         }
         self.record_progress(&claim, work_index, &span, &report);
@@ -60,7 +64,7 @@ impl SchedulerState {
         self.count_failures_in_a_row(&claim, &report);
         self.end_or_pause_if_due(claim.backfill);
         let state = report.state();
-        self.changes.ended.push(EndedRun { claim, revision, state, report, windows });
+        self.changes.ended.push(EndedRun { claim, revision, state, is_staged, report, windows });
         true
     }
 
@@ -80,6 +84,13 @@ impl SchedulerState {
             self.preempted_by(claim.id).filter(|_| report.state() == RunState::Cancelled)
         {
             report.error = Some(format!("it made way for the outside run {outside}"));
+        }
+        for result in report.partitions.iter_mut().filter(|_| backfill.is_staged()) {
+            if result.outcome.is_materialized() && result.comparison.is_none() {
+                result.outcome = PartitionOutcome::Failed {
+                    error: "it was not compared with the live data".to_owned(),
+                };
+            }
         }
         retries::fail_endless_losses(work, span, report);
         if backfill.state != BackfillState::Cancelling {

@@ -12,7 +12,7 @@
 
 use crate::catalog::{AssetId, AssetSets};
 use crate::partition::Span;
-use crate::schedule::{Claim, FilesLeft, RunReport, SchedulerState, Stage};
+use crate::schedule::{Claim, FilesLeft, Phase, RunReport, SchedulerState};
 use crate::status::{Content, MarkKind, Marking, PartitionOutcome};
 
 impl SchedulerState {
@@ -53,7 +53,7 @@ impl SchedulerState {
         let Some(asset) = self.graph().catalog.id_of(&claim.asset) else { return };
         let work = self.backfills.get(&claim.backfill).and_then(|backfill| backfill.work_on(asset));
         let Some(work) = work else { return };
-        let in_doubt = self.statuses.of(asset).left_nothing.intersection(work.at(Stage::Succeeded));
+        let in_doubt = self.statuses.of(asset).left_nothing.intersection(work.at(Phase::Succeeded));
         if !in_doubt.is_empty() {
             let (empty, marking) =
                 (AssetSets::one(asset, in_doubt), Marking::of(MarkKind::FoundEmpty));

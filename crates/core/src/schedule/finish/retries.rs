@@ -1,4 +1,4 @@
-//! Moves each partition of a run that has ended to its next stage, which may be another attempt.
+//! Moves each partition of a run that has ended to its next phase, which may be another attempt.
 //!
 //! There are two ways to get another attempt, and they are counted apart. A partition that *failed*
 //! is retried as often as its asset's `retries` allow. One whose run gave *no result*, because it
@@ -11,7 +11,7 @@ use crate::catalog::AssetSets;
 use crate::partition::{PartitionSet, Span};
 use crate::schedule::asset_work::AttemptHistory;
 use crate::schedule::{
-    AssetWork, Claim, PartitionReport, RunEnding, RunReport, SchedulerState, Stage,
+    AssetWork, Claim, PartitionReport, Phase, RunEnding, RunReport, SchedulerState,
 };
 use crate::status::PartitionOutcome;
 use crate::time::UnixMillis;
@@ -32,7 +32,7 @@ const MIN_FIRST_REQUEUE_MILLIS: f64 = 10.0;
 const MAX_FIRST_REQUEUE_MILLIS: f64 = 1_000.0;
 
 impl SchedulerState {
-    /// Gives each partition of the run its next stage, and blocks the queued work that depends on
+    /// Gives each partition of the run its next phase, and blocks the queued work that depends on
     /// those that have failed for good.
     pub(super) fn record_progress(
         &mut self,
@@ -57,27 +57,27 @@ impl SchedulerState {
             requeues: requeues_of(work, span) + 1,
         };
 
-        let mut by_stage: [PartitionSet; Stage::ALL.len()] = Default::default();
+        let mut by_phase: [PartitionSet; Phase::ALL.len()] = Default::default();
         for (partition, result) in span.partitions().zip(&report.partitions) {
             let mut history = work.attempt_history.get(partition).copied().unwrap_or_default();
-            let stage = attempt.next_stage(result, &mut history);
-            if stage != Stage::Succeeded {
+            let phase = attempt.next_phase(result, &mut history);
+            if phase != Phase::Succeeded {
                 work.attempt_history.insert(&partition.into(), history);
             }
-            by_stage[stage as usize].insert(partition.into());
+            by_phase[phase as usize].insert(partition.into());
         }
         let asset = work.asset;
-        for (stage, set) in Stage::ALL.iter().zip(&by_stage) {
-            backfill.assign(work_index, set, *stage);
+        for (phase, set) in Phase::ALL.iter().zip(&by_phase) {
+            backfill.assign(work_index, set, *phase);
         }
         if let Some(asset) = asset.filter(|_| !backfill.launch_record.options.ignore_upstream) {
-            let failed = by_stage[Stage::Failed as usize].clone();
+            let failed = by_phase[Phase::Failed as usize].clone();
             backfill.block_with_dependants(graph, AssetSets::one(asset, failed));
         }
     }
 }
 
-/// What decides the next stage of a run's partitions, apart from each one's outcome and history.
+/// What decides the next phase of a run's partitions, apart from each one's outcome and history.
 struct EndedAttempt<'a> {
     claim: &'a Claim,
     ending: RunEnding,
@@ -91,19 +91,19 @@ struct EndedAttempt<'a> {
 }
 
 impl EndedAttempt<'_> {
-    /// Adds this attempt to a partition's `history`, and returns the stage that it goes to.
-    fn next_stage(&self, result: &PartitionReport, history: &mut AttemptHistory) -> Stage {
+    /// Adds this attempt to a partition's `history`, and returns the phase that it goes to.
+    fn next_phase(&self, result: &PartitionReport, history: &mut AttemptHistory) -> Phase {
         if self.ending.may_have_touched_data() {
             history.attempts = self.claim.attempt;
         }
         match result.outcome {
-            PartitionOutcome::Materialized { .. } => Stage::Succeeded,
+            PartitionOutcome::Materialized { .. } => Phase::Succeeded,
             PartitionOutcome::Failed { .. } => self.after_failure(result.may_retry, history),
             PartitionOutcome::Interrupted => self.after_no_result(history),
         }
     }
 
-    fn after_failure(&self, may_heal: bool, history: &mut AttemptHistory) -> Stage {
+    fn after_failure(&self, may_heal: bool, history: &mut AttemptHistory) -> Phase {
         // A failure is a result, and so ends a series of runs without one.
         history.losses = 0;
         history.requeues = 0;
@@ -112,29 +112,29 @@ impl EndedAttempt<'_> {
             && history.failures < self.allowed_retries
             && !self.is_cancelling;
         if !may_retry {
-            return Stage::Failed;
+            return Phase::Failed;
         }
         history.failures += 1;
         history.failed_at = self.ended_at;
         history.delay_millis = backoff(self.retry_delay_millis, history.failures, self.claim.id);
-        Stage::Backoff
+        Phase::Backoff
     }
 
-    fn after_no_result(&self, history: &mut AttemptHistory) -> Stage {
+    fn after_no_result(&self, history: &mut AttemptHistory) -> Phase {
         history.losses += u32::from(self.ending == RunEnding::Lost);
         history.requeues = self.requeues;
         if self.is_cancelling {
-            return Stage::Cancelled;
+            return Phase::Cancelled;
         }
         if self.requeues == 1 {
             // One restart of a worker is routine, and its runs should go on at once.
-            return Stage::Pending;
+            return Phase::Pending;
         }
         let first_millis =
             self.retry_delay_millis.clamp(MIN_FIRST_REQUEUE_MILLIS, MAX_FIRST_REQUEUE_MILLIS);
         history.failed_at = self.ended_at;
         history.delay_millis = backoff(first_millis, self.requeues - 1, self.claim.id);
-        Stage::Backoff
+        Phase::Backoff
     }
 }
 

@@ -84,7 +84,7 @@ impl SchedulerState {
         let is_ahead = |other: &&OutsideRun| {
             // One that is still waiting may be waiting for the run that this one is inside.
             let has_waited_longer = other.id < run.id && run.inside.is_empty();
-            other.source == OutsideSource::Track
+            matches!(other.source, OutsideSource::Track | OutsideSource::Stage)
                 && (other.state == OutsideState::Running || has_waited_longer)
         };
         // The newest of infill's own come first, since stopping them wastes the least.

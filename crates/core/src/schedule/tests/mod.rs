@@ -9,6 +9,7 @@ mod living_project;
 mod model;
 mod scenario;
 mod simulation;
+mod staged_builds;
 
 use std::collections::HashMap;
 

@@ -57,6 +57,10 @@ impl Service {
                 .unwrap_or_default())
         };
         let mut locked = self.project.write(&needs).await?;
+        let switch = locked.mirror.scheduler.open_switches().find(|switch| switch.run == id);
+        if let Some(switch) = switch {
+            super::stage::give_up_switch(&mut locked, &switch, actor).await?;
+        }
         let scheduler = &mut locked.mirror.scheduler;
         if let Some(run) = scheduler.outside_runs.get(&id).cloned() {
             scheduler.log_event(actor, "end", None, format!("gave up the outside run {id}"));

@@ -13,7 +13,7 @@ use crate::plan::Plan;
 use crate::schedule::tests::model::{AskedFor, Cells, ModelPlan, Start};
 use crate::schedule::tests::scenario::RequestChoice;
 use crate::schedule::tests::{cells_of_run, launch, put_worker, try_plan};
-use crate::schedule::{ENGINE, RunEnding, RunReport, Stage};
+use crate::schedule::{ENGINE, Phase, RunEnding, RunReport};
 use crate::status::PartitionOutcome;
 
 const WORKER: WorkerId = WorkerId(1);
@@ -66,7 +66,7 @@ impl History {
         }
 
         // With no failure and no interference, a backfill does exactly what its preview said.
-        let skipped = cell_set(&backfill.at(Stage::Skipped));
+        let skipped = cell_set(&backfill.at(Phase::Skipped));
         assert_eq!(&ran | &skipped, expected.work, "what ran or was skipped");
         assert_eq!(runs.iter().map(Vec::len).sum::<usize>(), ran.len(), "a partition ran twice");
         if skipped.is_empty() {
@@ -126,7 +126,7 @@ impl History {
             }
             if in_flight.is_empty() {
                 // A partition that is interrupted twice in a row waits before its next attempt.
-                if !self.scheduler.backfills[&backfill].at(Stage::Backoff).is_empty() {
+                if !self.scheduler.backfills[&backfill].at(Phase::Backoff).is_empty() {
                     let wake_at = started.wake_at.filter(|at| *at > self.scheduler.clock);
                     self.scheduler.clock = wake_at.expect("nothing ends the wait for an attempt");
                     continue;

@@ -1,9 +1,9 @@
 //! Acts as the worker and the commands of a living project's backfills.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::rc::Rc;
 
-use infill_wire::{BackfillId, Request, RunId, Status, WorkerId};
+use infill_wire::{BackfillId, BackfillState, Request, RunId, Status, WorkerId};
 
 use super::LivingProject;
 use super::layout::Layout;
@@ -11,7 +11,7 @@ use super::steps::Fate;
 use super::warehouse::{Origin, Rows};
 use crate::catalog::testing::{Cell, cells_of};
 use crate::schedule::tests::{cells_of_run, launch, put_worker, try_plan};
-use crate::schedule::{RunEnding, RunReport, Stage};
+use crate::schedule::{Comparison, PartitionReport, Phase, RunEnding, RunReport};
 use crate::status::{Content, PartitionOutcome, ScanFingerprint, ScanRecord};
 
 const WORKER: WorkerId = WorkerId(1);
@@ -57,11 +57,18 @@ impl LivingProject {
         if let Some(plan) = plan.filter(|plan| !plan.is_empty()) {
             let id = launch(&mut self.scheduler, &plan);
             self.run_to_the_end(id, fates, request.reopen);
-            self.scheduler.backfills.remove(&id);
+            if !request.stage {
+                self.scheduler.backfills.remove(&id);
+            }
         }
     }
 
-    fn run_to_the_end(&mut self, backfill: BackfillId, fates: &[Fate], may_reopen: bool) {
+    pub(super) fn run_to_the_end(
+        &mut self,
+        backfill: BackfillId,
+        fates: &[Fate],
+        may_reopen: bool,
+    ) {
         put_worker(&mut self.scheduler, WORKER, WORKER_SLOTS, None);
         let (mut fates, mut slow_runs) = (fates.iter().copied().cycle(), 0);
         let mut in_flight = VecDeque::new();
@@ -69,7 +76,7 @@ impl LivingProject {
             let started = self.scheduler.start_runs(WORKER);
             for claim in started.claims {
                 let (cells, saw) =
-                    (cells_of_run(&self.scheduler, &claim), self.warehouse.snapshot());
+                    (cells_of_run(&self.scheduler, &claim), self.warehouse.snapshot_for(backfill));
                 let overwrites_final = cells.iter().any(|cell| self.is_final(*cell));
                 assert!(may_reopen || !overwrites_final, "a final partition was rebuilt");
                 let cells = cells.into_iter().map(|cell| (cell, self.origin(cell, saw.clone())));
@@ -81,8 +88,9 @@ impl LivingProject {
             }
             let Some(run) = in_flight.pop_front() else {
                 let backfill = &self.scheduler.backfills[&backfill];
-                if backfill.at(Stage::Backoff).is_empty() {
-                    assert!(backfill.state.has_ended(), "the backfill is stuck");
+                if backfill.at(Phase::Backoff).is_empty() {
+                    let is_staged = backfill.state == BackfillState::Staged;
+                    assert!(backfill.state.has_ended() || is_staged, "the backfill is stuck");
                     return;
                 }
                 let wake_at = started.wake_at.filter(|at| *at > self.scheduler.clock);
@@ -94,11 +102,12 @@ impl LivingProject {
                 slow_runs += 1;
                 self.pass_time(SLOW_RUN_HOURS);
             }
-            self.end_run(run, fate);
+            self.end_run(backfill, run, fate);
         }
     }
 
-    fn end_run(&mut self, run: RunInFlight, fate: Fate) {
+    fn end_run(&mut self, backfill: BackfillId, run: RunInFlight, fate: Fate) {
+        let is_staged = self.scheduler.backfills[&backfill].is_staged();
         let cells: Vec<Cell> = run.cells.iter().map(|(cell, _)| *cell).collect();
         let mut written = Vec::new();
         for cell in run.layout.in_order_of_reading(&cells) {
@@ -113,10 +122,15 @@ impl LivingProject {
                 Fate::Failed | Fate::Interrupted => Rows::HalfWritten,
             };
             written.push((location, rows));
-            self.warehouse.write(location, rows, Some(origin));
+            if is_staged {
+                self.warehouse.write_aside(backfill, location, rows, origin);
+            } else {
+                self.warehouse.write(location, rows, Some(origin));
+            }
         }
 
-        let outcome = |cell: &Cell| match self.warehouse.rows(run.layout.locations[cell]) {
+        let written = BTreeMap::from_iter(written);
+        let outcome = |rows: Rows| match rows {
             Rows::Whole(rows) => PartitionOutcome::with_data(Some(rows.to_string())),
             Rows::Nothing => {
                 PartitionOutcome::Materialized { data_version: None, content: Content::Empty }
@@ -126,12 +140,19 @@ impl LivingProject {
             }
             Rows::HalfWritten => PartitionOutcome::Interrupted,
         };
-        let partitions = cells.iter().map(|cell| outcome(cell).into()).collect();
+        let result = |cell: &Cell| {
+            let location = run.layout.locations[cell];
+            let differs = written[&location] != self.warehouse.rows(location);
+            let comparison = is_staged.then(|| Comparison { differs, ..Default::default() }.into());
+            PartitionReport { comparison, ..outcome(written[&location]).into() }
+        };
+        let partitions = cells.iter().map(result).collect();
         let report = RunReport { partitions, ..RunReport::without_results(RunEnding::Exited, "") };
         assert!(self.scheduler.finish(WORKER, run.id, report));
 
         let recorded_at = self.scheduler.revision;
-        for cell in cells.into_iter().filter(|_| matches!(fate, Fate::Built | Fate::BuiltSlowly)) {
+        let has_built_live = !is_staged && matches!(fate, Fate::Built | Fate::BuiltSlowly);
+        for cell in cells.into_iter().filter(|_| has_built_live) {
             let seen = self
                 .file_time(cell)
                 .map(|time| ScanRecord { fingerprint: ScanFingerprint(time), recorded_at });

@@ -86,9 +86,8 @@ impl LivingProject {
         let written: Vec<_> = cells.iter().map(|cell| self.layout.locations[cell]).collect();
         let rows: Vec<_> =
             written.iter().map(|location| (*location, self.warehouse.rows(*location))).collect();
-        for (reader, origin) in
-            self.warehouse.origins_mut().filter(|(reader, _)| vouched.contains(*reader))
-        {
+        for reader in &vouched {
+            let origin = self.warehouse.data.get_mut(reader).unwrap().origin.as_mut().unwrap();
             let inputs = &self.layout.possible_inputs[reader];
             Rc::make_mut(&mut origin.saw)
                 .extend(rows.iter().copied().filter(|(other, _)| !inputs.contains(other)));

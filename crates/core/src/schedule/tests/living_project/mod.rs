@@ -9,6 +9,7 @@ mod checks;
 mod files;
 mod layout;
 mod outside;
+mod staging;
 mod steps;
 mod store;
 mod warehouse;
@@ -20,7 +21,7 @@ use infill_wire::{Mark, Status};
 use proptest::collection::vec;
 use proptest::strategy::Just;
 
-use self::layout::{Layout, Location, Table};
+use self::layout::{Layout, Table};
 use self::steps::{Edit, Step, edits_of_masks, steps};
 use self::store::Store;
 use self::warehouse::{Origin, Rows, Snapshot, Warehouse};
@@ -125,6 +126,7 @@ impl LivingProject {
     }
 
     fn save(&mut self) {
+        self.store.staged_builds.save(&mut self.scheduler);
         let changes = std::mem::take(&mut self.scheduler.changes);
         self.store.definitions.extend(changes.definitions);
         self.store.save_facts(self.scheduler.graph(), changes.facts);
@@ -223,29 +225,28 @@ impl LivingProject {
 
     /// Notes on all data the inputs against which it is out of date, before an edit can take them away.
     fn settle_debts(&mut self) {
-        let mut debts: BTreeMap<(Location, Location), bool> = BTreeMap::new();
-        for (reader, inputs) in &self.layout.possible_inputs {
-            let data = self.warehouse.data.get(reader).or(self.warehouse.set_aside.get(reader));
-            if let Some(origin) = data.and_then(|data| data.origin.as_ref()) {
+        let mut settled = Vec::new();
+        for (stage, reader, origin) in self.warehouse.origins() {
+            let mut debts = origin.debts.clone();
+            for input in self.layout.possible_inputs.get(reader).into_iter().flatten() {
                 // On other days its offsets reach inputs that the data was never meant to read.
                 let days =
                     self.shape(self.layout.cells[reader]).time.as_ref().and_then(|time| time.days);
-                let is_stepped_over = |input: &Location| {
-                    days != origin.days && !origin.declared_inputs.contains(input)
-                };
-                let is_owed =
-                    |input: &Location| self.is_behind(origin, *input) && !is_stepped_over(input);
-                debts.extend(inputs.iter().map(|input| ((*reader, *input), is_owed(input))));
-            }
-        }
-        for (reader, origin) in self.warehouse.origins_mut() {
-            for input in self.layout.possible_inputs.get(reader).into_iter().flatten() {
-                if debts[&(*reader, *input)] {
-                    origin.debts.insert(*input);
+                let is_stepped_over =
+                    days != origin.days && !origin.declared_inputs.contains(input);
+                // What lies in a stage will be live together with the inputs that lie there too.
+                let is_switched_with_it =
+                    stage.is_some_and(|stage| stage.compared.contains_key(input));
+                if self.is_behind(origin, *input) && !is_stepped_over && !is_switched_with_it {
+                    debts.insert(*input);
                 } else {
-                    origin.debts.remove(input);
+                    debts.remove(input);
                 }
             }
+            settled.push(debts);
+        }
+        for ((_, origin), debts) in self.warehouse.origins_mut().zip(settled) {
+            origin.debts = debts;
         }
     }
 

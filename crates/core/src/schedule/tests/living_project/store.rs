@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use crate::catalog::{Asset, AssetId, Direction, Graph, Outline};
 use crate::partition::{Partition, PartitionMap, Window};
 use crate::schedule::Claim;
+use crate::schedule::tests::staged_builds::StagedBuilds;
 use crate::status::{
     Fact, FactChange, NewDefinition, ScanRecord, ScanRecords, Setbacks, Statuses, StoredDefinitions,
 };
@@ -26,6 +27,7 @@ pub struct Store {
     facts: Rows<Fact>,
     sightings: Rows<ScanRecord>,
     pub definitions: Vec<NewDefinition>,
+    pub staged_builds: StagedBuilds,
     key_lists: KeptTexts,
     outline: Outline,
     earlier_outline: Outline,
@@ -144,7 +146,8 @@ impl Store {
                     .still_exposed_at_undo(&exposed, |name| self.written_since_edit.contains(name));
                 is_undo = exposed.is_empty();
             }
-            let runs: Vec<_> = runs.iter().filter_map(|claim| claim.at_edit(&before)).collect();
+            let runs = runs.iter().filter_map(|claim| claim.at_edit(&before));
+            let runs: Vec<_> = runs.chain(self.staged_builds.at_edit(&before)).collect();
             let changes = self.load_assets(&before, &exposed).note_lost_inputs(after, &runs);
             self.is_rewritten |= !changes.is_empty();
             self.save_facts(&before, changes);
@@ -157,6 +160,18 @@ impl Store {
         }
         for keys in after.catalog.assets.iter().filter_map(|asset| asset.space.keys.as_ref()) {
             self.key_lists.insert(keys.as_text().hash.clone(), keys.as_text().text.clone());
+        }
+        for names in self.outline.dependencies_declared_in(&outline) {
+            let assets = names.map(|name| after.catalog.find(name).unwrap());
+            let latest =
+                self.facts.values().flat_map(BTreeMap::values).filter_map(|fact| fact.built).max();
+            let statuses = self.load_assets(after, &assets);
+            let changes = statuses.doubt_order_of_builds(
+                assets,
+                &statuses.of(assets[1]).built,
+                latest.unwrap_or_default(),
+            );
+            self.save_facts(after, changes);
         }
         self.earlier_outline = std::mem::replace(&mut self.outline, outline);
         self.written_since_edit.clear();

@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
 
+use infill_wire::BackfillId;
+
 use super::layout::{InputShapes, Layout, Location};
 use crate::catalog::testing::shapes::DaysShape;
 
@@ -32,6 +34,7 @@ pub struct Data {
     pub written_at: i64,
     /// Absent for a source's data.
     pub origin: Option<Origin>,
+    pub staged_by: Option<BackfillId>,
 }
 
 /// What a command made a partition's rows from.
@@ -47,11 +50,21 @@ pub struct Origin {
     pub debts: BTreeSet<Location>,
 }
 
+/// What a backfill has built aside.
+#[derive(Default)]
+pub struct Stage {
+    /// The staged data, and once that is published the data that it has replaced.
+    pub data: BTreeMap<Location, Data>,
+    /// The live rows and the staged rows of each partition, when they were compared.
+    pub compared: BTreeMap<Location, [Rows; 2]>,
+}
+
 #[derive(Default)]
 pub struct Warehouse {
     pub data: BTreeMap<Location, Data>,
     /// Files that have been moved away, and may be moved back.
     pub set_aside: BTreeMap<Location, Data>,
+    pub stages: BTreeMap<BackfillId, Stage>,
     writes: i64,
 }
 
@@ -86,6 +99,43 @@ impl Warehouse {
         Rc::new(self.data.iter().map(|(location, data)| (*location, data.rows)).collect())
     }
 
+    /// What a run of `backfill` sees: the staged rows where they differ, and the live ones elsewhere.
+    pub fn snapshot_for(&self, backfill: BackfillId) -> Snapshot {
+        let mut snapshot = self.snapshot();
+        let compared = self.stages.get(&backfill).into_iter().flat_map(|stage| &stage.compared);
+        for (location, [_, staged]) in compared.filter(|(_, [live, staged])| live != staged) {
+            Rc::make_mut(&mut snapshot).insert(*location, *staged);
+        }
+        snapshot
+    }
+
+    /// Keeps a staged run's rows. Those of a run that did not finish are thrown away.
+    pub fn write_aside(
+        &mut self,
+        backfill: BackfillId,
+        location: Location,
+        rows: Rows,
+        origin: Origin,
+    ) {
+        self.writes += 1;
+        let (live, stage) = (self.rows(location), self.stages.entry(backfill).or_default());
+        if rows == Rows::HalfWritten {
+            stage.compared.remove(&location);
+            stage.data.remove(&location);
+        } else {
+            stage.compared.insert(location, [live, rows]);
+            stage.data.insert(
+                location,
+                Data {
+                    rows,
+                    written_at: self.writes,
+                    origin: Some(origin),
+                    staged_by: Some(backfill),
+                },
+            );
+        }
+    }
+
     /// Rows that no partition has ever had.
     pub fn novel_rows(&self) -> Rows {
         Rows::Whole(POSSIBLE_ROWS + self.writes as u64)
@@ -94,7 +144,7 @@ impl Warehouse {
     pub fn write(&mut self, location: Location, rows: Rows, origin: Option<Origin>) {
         self.writes += 1;
         self.set_aside.remove(&location);
-        self.data.insert(location, Data { rows, written_at: self.writes, origin });
+        self.data.insert(location, Data { rows, written_at: self.writes, origin, staged_by: None });
     }
 
     pub fn delete(&mut self, location: Location) {
@@ -102,8 +152,20 @@ impl Warehouse {
         self.data.remove(&location);
     }
 
+    /// Each origin with the stage that its data lies in, in the order of [`Self::origins_mut`].
+    pub fn origins(&self) -> impl Iterator<Item = (Option<&Stage>, &Location, &Origin)> {
+        let live = self.data.iter().chain(&self.set_aside).map(|entry| (None, entry));
+        let staged = self
+            .stages
+            .values()
+            .flat_map(|stage| stage.data.iter().map(move |entry| (Some(stage), entry)));
+        live.chain(staged)
+            .filter_map(|(stage, (location, data))| Some((stage, location, data.origin.as_ref()?)))
+    }
+
     pub fn origins_mut(&mut self) -> impl Iterator<Item = (&Location, &mut Origin)> {
-        let all = self.data.iter_mut().chain(&mut self.set_aside);
+        let staged = self.stages.values_mut().flat_map(|stage| &mut stage.data);
+        let all = self.data.iter_mut().chain(&mut self.set_aside).chain(staged);
         all.filter_map(|(location, data)| Some((location, data.origin.as_mut()?)))
     }
 

@@ -4,10 +4,13 @@
 mod promises;
 mod steps;
 mod store;
+mod switches;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use infill_wire::{BackfillId, BackfillState, Pause, PauseKind, RetryRequest, Tuning, WorkerId};
+use infill_wire::{
+    BackfillId, BackfillState, Pause, PauseKind, RetryRequest, Switch, Tuning, WorkerId,
+};
 use proptest::collection::vec;
 
 use self::steps::{ClosingRound, Control, Fate, RunEnd, Step, setups, steps};
@@ -17,8 +20,10 @@ use super::{cells_of_run, empty_scheduler, launch, mark_cells, put_worker, try_p
 use crate::catalog::testing::random_projects::{Project, ProjectOptions, projects};
 use crate::catalog::testing::shapes::AssetShape;
 use crate::catalog::testing::{Cell, Input, all_cells, naive_inputs};
-use crate::schedule::{Backfill, ENGINE, RunEnding, RunReport, SchedulerState, Stage};
-use crate::status::PartitionOutcome;
+use crate::schedule::{
+    Backfill, Comparison, ENGINE, PartitionReport, Phase, RunEnding, RunReport, SchedulerState,
+};
+use crate::status::{PartitionOutcome, ReplacedFact};
 use crate::time::UnixMillis;
 
 /// A backfill that is still open after this many closing rounds is taken to be stuck.
@@ -50,6 +55,8 @@ struct Simulation {
     succeeded: BTreeMap<BackfillId, BTreeSet<Cell>>,
     /// When each backfill last started a run.
     last_start: BTreeMap<BackfillId, UnixMillis>,
+    /// The facts that each published backfill has replaced.
+    replaced: BTreeMap<BackfillId, Vec<ReplacedFact>>,
 }
 
 /// The item at `position`, wrapping round, or `None` if there are no items.
@@ -67,6 +74,7 @@ impl Simulation {
             inputs: cells.map(|cell| (cell, naive_inputs(graph, cell))).collect(),
             succeeded: BTreeMap::new(),
             last_start: BTreeMap::new(),
+            replaced: BTreeMap::new(),
         }
     }
 
@@ -103,22 +111,35 @@ impl Simulation {
         }
     }
 
-    /// A cancel or a pause is always accepted. The others may be refused in the backfill's state.
+    /// A cancel or a pause of a backfill that builds live data is always accepted. The rest may be refused.
     fn control(&mut self, backfill: usize, control: &Control) {
         let Some(id) = self.choose_backfill(backfill) else { return };
         let scheduler = &mut self.scheduler;
+        let is_staged = scheduler.backfills[&id].is_staged();
         match control {
-            Control::Cancel => scheduler.cancel(id, ENGINE).unwrap(),
+            Control::Cancel => assert!(scheduler.cancel(id, ENGINE).is_ok() || is_staged),
             Control::Pause => {
                 let pause = Pause { kind: PauseKind::Person, message: String::new() };
-                scheduler.pause(id, pause, ENGINE).unwrap();
+                assert!(scheduler.pause(id, pause, ENGINE).is_ok() || is_staged);
             }
             Control::Resume => _ = scheduler.resume(id, ENGINE),
             Control::Retry { partitions } => {
                 let request =
                     RetryRequest { partitions: partitions.to_string(), ..RetryRequest::default() };
-                _ = scheduler.retry(id, &request, ENGINE);
+                let backfill = &scheduler.backfills[&id];
+                let outdated =
+                    scheduler.outdated_in_stage(backfill, &self.store.staged_builds.of(backfill));
+                _ = scheduler.retry_with_outdated(id, &request, &outdated.all(), ENGINE);
+                // Only in a stage may a success be built again.
+                let succeeded = scheduler.backfills[&id].at(Phase::Succeeded);
+                self.succeeded
+                    .entry(id)
+                    .or_default()
+                    .retain(|cell| !is_staged || cell.is_in(&succeeded));
             }
+            Control::BeginSwitch(direction) => self.begin_switch(id, *direction),
+            Control::EndSwitch { succeeds } => self.end_switches(*succeeds),
+            Control::Discard => _ = scheduler.discard(id, ENGINE),
             Control::Tune(tuning) => _ = scheduler.tune(id, tuning, ENGINE),
         }
     }
@@ -159,6 +180,12 @@ impl Simulation {
                 PartitionOutcome::with_data(Some(data_version.to_string()))
             }
         };
+        let is_staged = self.scheduler.backfills[&claim.backfill].is_staged();
+        let result = |index: usize| {
+            let differs = run_end.fates.get(index) != Some(&Fate::default());
+            let comparison = is_staged.then(|| Comparison { differs, ..Default::default() }.into());
+            PartitionReport { comparison, ..outcome(index).into() }
+        };
         let report = RunReport {
             ending: RunEnding::Exited,
             millis: 5,
@@ -166,11 +193,11 @@ impl Simulation {
             error: None,
             may_still_be_running: false,
             has_restored_views: false,
-            partitions: (0..claim.partitions as usize).map(|index| outcome(index).into()).collect(),
+            partitions: (0..claim.partitions as usize).map(result).collect(),
         };
         assert!(self.scheduler.finish(claim.worker.unwrap(), claim.id, report));
 
-        let succeeded = self.scheduler.backfills[&claim.backfill].at(Stage::Succeeded);
+        let succeeded = self.scheduler.backfills[&claim.backfill].at(Phase::Succeeded);
         let built = cells.into_iter().filter(|cell| cell.is_in(&succeeded));
         self.succeeded.entry(claim.backfill).or_default().extend(built);
     }
@@ -212,6 +239,7 @@ impl Simulation {
             }
             self.check_all_waiting_is_explained();
             self.resume_without_budgets();
+            self.publish_or_discard();
             self.move_clock(2_000);
             self.fill_slots(&round.first_workers);
             for run_end in &round.run_ends {
@@ -220,6 +248,18 @@ impl Simulation {
             self.store.save(&mut self.scheduler);
         }
         panic!("a backfill never ends");
+    }
+
+    fn publish_or_discard(&mut self) {
+        self.end_switches(true);
+        for id in self.scheduler.backfills.keys().copied().collect::<Vec<_>>() {
+            self.begin_switch(id, Switch::Publishing);
+            self.end_switches(true);
+            self.store.save(&mut self.scheduler);
+            if self.scheduler.backfills[&id].state == BackfillState::Staged {
+                self.scheduler.discard(id, ENGINE).unwrap();
+            }
+        }
     }
 
     fn resume_without_budgets(&mut self) {

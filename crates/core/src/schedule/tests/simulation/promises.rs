@@ -11,7 +11,7 @@ use crate::catalog::testing::shapes::POOL_SIZE;
 use crate::catalog::testing::{Cell, cells_of};
 use crate::schedule::finish::LOSSES_BEFORE_ISOLATION;
 use crate::schedule::tests::cells_of_run;
-use crate::schedule::{AssetWork, Backfill, Claim, Stage, Worker};
+use crate::schedule::{AssetWork, Backfill, Claim, Phase, Verdict, Worker};
 
 /// A limit on how many runs go on at once, and how many count against it.
 #[derive(Debug)]
@@ -34,11 +34,15 @@ impl Simulation {
         for other in self.scheduler.runs.values().filter(|other| other.id != claim.id) {
             assert!(!self.clashes(&cells, other), "{claim:?} clashes with {other:?}");
         }
+        assert!(!self.touches_a_switch(&cells), "{claim:?} started during a switch of its data");
+        let staged = [Phase::Succeeded, Phase::Skipped].map(|phase| backfill.at(phase));
         for input in self.outside_inputs(&cells) {
             assert!(!input.is_in(backfill.unfinished()), "{claim:?} started before {input:?}");
             let status = self.scheduler.statuses.status(input.asset, input.partition);
             assert!(
-                backfill.launch_record.options.ignore_upstream || status == Status::Materialized,
+                backfill.launch_record.options.ignore_upstream
+                    || status == Status::Materialized
+                    || (backfill.is_staged() && staged.iter().any(|set| input.is_in(set))),
                 "{claim:?} started while {input:?} was {status}"
             );
         }
@@ -49,6 +53,16 @@ impl Simulation {
         let worker = self.scheduler.worker(claim.worker.unwrap()).unwrap();
         assert!(self.count_runs(|run| run.backfill == backfill.id) <= settings.concurrency);
         assert!(self.count_runs(|run| run.worker == claim.worker) <= worker.slots);
+        // Each stage has a table of its own for a first run to make.
+        let place = |backfill: &Backfill| backfill.is_staged().then_some(backfill.id);
+        let is_beside = |run: &Claim| {
+            run.asset == claim.asset
+                && place(&self.scheduler.backfills[&run.backfill]) == place(backfill)
+        };
+        assert!(
+            !self.must_run_alone(backfill, asset) || self.count_runs(is_beside) == 1,
+            "a first run is not alone"
+        );
         for limit in self.limits_of_asset(asset) {
             assert!(limit.running <= limit.allowed, "{} is over {limit:?}", claim.asset);
         }
@@ -60,14 +74,15 @@ impl Simulation {
     /// Once the workers have started all that they will, every run that is still pending has a reason
     /// to wait.
     pub(super) fn check_no_slot_is_idle(&self) {
-        if self.may_be_draining_a_worker() {
+        // A switch also holds up the runs that would write its inputs.
+        if self.may_be_draining_a_worker() || !self.being_switched().is_empty() {
             return;
         }
         for backfill in self.scheduler.backfills.values() {
             if backfill.state != BackfillState::Running || !self.has_room_for_a_run(backfill) {
                 continue;
             }
-            for cell in cells_of(&backfill.at(Stage::Pending)) {
+            for cell in cells_of(&backfill.at(Phase::Pending)) {
                 assert!(
                     self.has_reason_to_wait(backfill, cell),
                     "backfill {} could start {}",
@@ -110,16 +125,18 @@ impl Simulation {
     /// Whether something keeps the run that would build the pending `cell` from starting.
     fn has_reason_to_wait(&self, backfill: &Backfill, cell: Cell) -> bool {
         let work = backfill.work_on(cell.asset).unwrap();
-        let span = work.batching.run_at(work.at(Stage::Pending), cell.partition).unwrap();
+        let span = work.batching.run_at(work.at(Phase::Pending), cell.partition).unwrap();
         let run: Vec<Cell> =
             span.partitions().map(|partition| Cell { partition, ..cell }).collect();
         self.outside_inputs(&run).iter().any(|input| input.is_in(backfill.unfinished()))
             || self.scheduler.runs.values().any(|other| self.clashes(&run, other))
             || self.limits_of_asset(cell.asset).iter().any(|limit| limit.running >= limit.allowed)
+            || (self.must_run_alone(backfill, cell.asset)
+                && self.count_runs(|run| run.asset == work.name) > 0)
             || (backfill.progress.in_trial && !work.trial.contains(cell.partition))
     }
 
-    /// No partition is in two runs, and each backfill's stages, counts and state agree.
+    /// No partition is in two runs, and each backfill's phases, counts and state agree.
     pub(super) fn check_progress(&self) {
         let mut in_a_run = BTreeSet::new();
         for claim in self.scheduler.runs.values() {
@@ -133,24 +150,30 @@ impl Simulation {
     }
 
     fn check_progress_of(&self, backfill: &Backfill) {
-        let mut staged: Vec<Cell> =
-            Stage::ALL.iter().flat_map(|stage| cells_of(&backfill.at(*stage))).collect();
-        staged.sort();
+        let mut in_a_phase: Vec<Cell> =
+            Phase::ALL.iter().flat_map(|phase| cells_of(&backfill.at(*phase))).collect();
+        in_a_phase.sort();
         let planned =
             backfill.asset_work.iter().map(|work| (work.asset.unwrap(), work.planned.clone()));
-        assert_eq!(staged, cells_of(&planned.collect()), "each planned partition has one stage");
+        assert_eq!(
+            in_a_phase,
+            cells_of(&planned.collect()),
+            "each planned partition has one phase"
+        );
 
         let counts = backfill.counts();
         let ended =
             counts.succeeded + counts.skipped + counts.failed + counts.blocked + counts.cancelled;
-        assert_eq!(ended + counts.running + counts.pending, staged.len() as u64);
-        assert_eq!(counts.total, staged.len() as u64);
+        assert_eq!(ended + counts.running + counts.pending, in_a_phase.len() as u64);
+        assert_eq!(counts.total, in_a_phase.len() as u64);
         let own_runs = self.scheduler.runs.values().filter(|run| run.backfill == backfill.id);
         assert_eq!(counts.running, own_runs.map(|run| run.partitions).sum::<u64>());
         let seen_to_succeed = self.succeeded.get(&backfill.id).map_or(0, BTreeSet::len);
         assert_eq!(counts.succeeded, seen_to_succeed as u64);
 
-        assert_eq!(backfill.state.has_ended(), ended == counts.total);
+        let is_staged = backfill.state == BackfillState::Staged;
+        assert_eq!(backfill.state.has_ended() || is_staged, ended == counts.total);
+        assert!(!is_staged || counts.succeeded + counts.skipped == counts.total);
         assert_eq!(backfill.state == BackfillState::Paused, backfill.progress.pause.is_some());
     }
 
@@ -182,7 +205,15 @@ impl Simulation {
                 .is_some_and(|millis| (0..MILLIS_BETWEEN_RATED_STARTS).contains(&millis))
     }
 
-    /// The limits that the asset's concurrency, its pool and `first_run_alone` set.
+    fn must_run_alone(&self, backfill: &Backfill, asset: AssetId) -> bool {
+        let has_built = match backfill.is_staged() {
+            true => !backfill.judged(Verdict::Compared).get(asset).is_empty(),
+            false => !self.scheduler.statuses.of(asset).built.is_empty(),
+        };
+        self.scheduler.graph().asset(asset).spec.first_run_alone && !has_built
+    }
+
+    /// The limits that the asset's concurrency and its pool set.
     fn limits_of_asset(&self, asset: AssetId) -> Vec<LimitInUse> {
         let graph = self.scheduler.graph();
         let spec = &graph.asset(asset).spec;
@@ -190,12 +221,9 @@ impl Simulation {
         let pooled_runs = self.count_runs(|run| {
             graph.asset(graph.catalog.find(&run.asset).unwrap()).spec.pool.is_some()
         });
-        let must_run_alone =
-            spec.first_run_alone && self.scheduler.statuses.of(asset).built.is_empty();
         let limits = [
             spec.concurrency.map(|allowed| LimitInUse { allowed, running: own_runs }),
             spec.pool.is_some().then_some(LimitInUse { allowed: POOL_SIZE, running: pooled_runs }),
-            must_run_alone.then_some(LimitInUse { allowed: 1, running: own_runs }),
         ];
         limits.into_iter().flatten().collect()
     }
@@ -204,6 +232,11 @@ impl Simulation {
     fn outside_inputs(&self, run: &[Cell]) -> Vec<Cell> {
         let inputs = run.iter().flat_map(|cell| &self.inputs[cell]).filter(|input| input.exists);
         inputs.map(|input| input.cell).filter(|cell| !run.contains(cell)).collect()
+    }
+
+    fn touches_a_switch(&self, run: &[Cell]) -> bool {
+        let held = self.being_switched();
+        run.iter().chain(&self.outside_inputs(run)).any(|cell| cell.is_in(&held))
     }
 
     /// Whether either of two runs writes a partition that the other reads or writes.

@@ -3,7 +3,7 @@
 //! A number that chooses a backfill, a worker or a run counts from 0, and wraps round those that there
 //! are. If there is none, the step does nothing.
 
-use infill_wire::{Mark, Tuning};
+use infill_wire::{Mark, Switch, Tuning};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -70,8 +70,16 @@ pub enum Control {
     Cancel,
     Pause,
     Resume,
-    Retry { partitions: &'static str },
+    Retry {
+        partitions: &'static str,
+    },
     Tune(Tuning),
+    /// Records the intent to publish it, or to undo that. The switch stays open until [`Control::EndSwitch`].
+    BeginSwitch(Switch),
+    EndSwitch {
+        succeeds: bool,
+    },
+    Discard,
 }
 
 /// A worker reports the end of a run.
@@ -120,7 +128,7 @@ pub fn steps() -> impl Strategy<Value = Step> {
         4 => clock_moves.prop_map(|millis| Step::MoveClock { millis }),
         32 => worker_orders().prop_map(|first_workers| Step::FillSlots { first_workers }),
         35 => run_ends(25).prop_map(Step::EndRun),
-        14 => (positions(), controls())
+        22 => (positions(), controls())
             .prop_map(|(backfill, control)| Step::Control { backfill, control }),
         2 => (slots(), positions())
             .prop_map(|(slots, only_backfill)| Step::AddWorker { slots, only_backfill }),
@@ -146,8 +154,9 @@ fn worker_orders() -> impl Strategy<Value = Vec<usize>> {
 }
 
 fn launches() -> BoxedStrategy<Step> {
-    (request_choices(), tunings(), chance(15), sometimes(15, Just(1)))
-        .prop_map(|(mut request, tuning, ignore_upstream, trial)| {
+    (request_choices(), tunings(), chance(15), sometimes(15, Just(1)), chance(30))
+        .prop_map(|(mut request, tuning, ignore_upstream, trial, stage)| {
+            request.options.stage = stage;
             request.options.tuning = tuning;
             request.options.ignore_upstream = ignore_upstream;
             request.options.trial = trial;
@@ -163,6 +172,9 @@ fn controls() -> BoxedStrategy<Control> {
         2 => Just(Control::Resume),
         2 => select(vec!["", "", "2024-03-09"]).prop_map(|partitions| Control::Retry { partitions }),
         1 => tunings().prop_map(Control::Tune),
+        3 => select(Switch::ALL).prop_map(Control::BeginSwitch),
+        1 => chance(80).prop_map(|succeeds| Control::EndSwitch { succeeds }),
+        1 => Just(Control::Discard),
     ]
     .boxed()
 }

@@ -4,12 +4,16 @@ use std::collections::BTreeMap;
 
 use infill_wire::BackfillId;
 
-use crate::schedule::{AssetWork, Backfill, ProgressEntry, SchedulerState, Stage, StoredAssetPlan};
+use crate::schedule::tests::staged_builds::StagedBuilds;
+use crate::schedule::{
+    AssetWork, Backfill, Phase, ProgressEntry, SchedulerState, StoredAssetPlan, Verdict,
+};
 
 /// The saved plans and progress of every backfill.
 #[derive(Default)]
 pub struct Store {
     backfills: BTreeMap<BackfillId, StoredBackfill>,
+    pub staged_builds: StagedBuilds,
 }
 
 /// What has been saved of one backfill.
@@ -44,11 +48,12 @@ impl Store {
             }));
             backfill.is_unsaved = false;
         }
+        self.staged_builds.save(scheduler);
         scheduler.changes = Default::default();
     }
 
     /// Replaces each backfill with one that is rebuilt from its plan and entries, and asserts that
-    /// every partition is still at the same stage.
+    /// every partition is still at the same phase.
     pub fn reload(&self, scheduler: &mut SchedulerState) {
         let graph = scheduler.graph().clone();
         for (id, stored) in &self.backfills {
@@ -71,8 +76,15 @@ impl Store {
                     .replay(asset, &serde_json::from_str::<ProgressEntry>(json).unwrap())
                     .unwrap();
             }
-            for stage in Stage::ALL.iter().copied() {
-                assert_eq!(reloaded.at(stage), old.at(stage), "{stage:?} after a restart");
+            for phase in Phase::ALL.iter().copied() {
+                assert_eq!(reloaded.at(phase), old.at(phase), "{phase:?} after a restart");
+            }
+            for verdict in Verdict::ALL.iter().copied() {
+                assert_eq!(
+                    reloaded.judged(verdict),
+                    old.judged(verdict),
+                    "{verdict:?} after a restart"
+                );
             }
             scheduler.backfills.insert(*id, reloaded);
         }
