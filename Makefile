@@ -59,10 +59,10 @@ fuzz:
 	scripts/with-rust scripts/fuzz 600 selection configuration output
 
 bench:
-	scripts/with-servers scripts/with-dagster $(CARGO) bench --locked --bench engine -- throughput dagster growth
+	scripts/with-servers scripts/with-dagster $(CARGO) bench --locked --bench engine -- throughput dagster growth breadth recovery
 
 bench-engine:
-	scripts/with-servers $(CARGO) bench --locked --no-default-features --features engine --bench engine -- planning cancel recovery fleet staging
+	scripts/with-servers $(CARGO) bench --locked --no-default-features --features engine --bench engine -- planning cancel fleet staging
 
 bench-dbt:
 	scripts/with-servers scripts/with-python $(CARGO) bench --locked --bench engine -- dbt

@@ -1,72 +1,106 @@
-//! How a server's memory and the time of `status` grow with the number of built partitions.
+//! How the time of a cold command, a server's memory and the store's size grow with the number of built partitions.
 
+use std::process::Command;
 use std::time::Duration;
 
+use crate::programs::output_of;
 use crate::project::{Project, five_minute_asset};
 use crate::server::Server;
 use crate::table::{report_row, report_samples};
 
-const SIZES: [(&str, u32); 3] =
-    [("100,000", 100_000), ("1,000,000", 1_000_000), ("10,000,000", 10_000_000)];
+const ROUNDS: usize = 7;
+const COMMANDS: [(&str, &str); 4] = [
+    ("status", "status a"),
+    ("why", "why a 1920-01-02T00:00"),
+    ("plan", "plan a -p 1920-01-01..1920-01-03 --all"),
+    ("track", "track a -p 1920-01-02T00:00 -- true"),
+];
 
-/// The times of `status` in one project, in milliseconds.
-#[derive(Default)]
-struct StatusTimes {
-    of_the_large_asset: Vec<f64>,
-    of_another_asset: Vec<f64>,
+/// Reports a data version for each partition, and fails one in 97.
+const SCATTERED: &str = r#"command = '''awk '{ print "{\"partition\": \"" $0 "\", \"data_version\": \"" $0 "\", \"status\": \"" (NR % 97 ? "materialized" : "failed") "\"}" }' "$INFILL_PARTITIONS_FILE" > "$INFILL_OUTPUT"'''"#;
+
+/// A million real runs would take a quarter of an hour. This gives each partition of a few large runs the revisions
+/// that a run of its own would have left.
+const AS_SINGLE_RUNS: &str = "import sqlite3
+store = sqlite3.connect('.infill/store.db')
+own = '2 * (window_start + 1600000000) / 300'
+store.execute(f'UPDATE facts SET began = {own}, built = {own} + 1, changed = {own} + 1 WHERE built > 0')
+store.execute(f'UPDATE facts SET failed = {own} + 1 WHERE failed > 0')
+store.execute('UPDATE counters SET revision = 10000000')
+store.execute('DELETE FROM snapshots')
+store.commit()";
+
+pub fn cold_commands_and_memory() {
+    let in_batches = |count: u32| {
+        let project =
+            Project::new(&five_minute_asset("a", count, "batch = 10000\ncommand = 'true'"));
+        project.run("run a");
+        project
+    };
+    let one_by_one = |count: u32| {
+        let project =
+            Project::new(&five_minute_asset("a", count, &format!("batch = 1000\n{SCATTERED}")));
+        let exit = project.command("run a --max-failures 0").status().expect("infill starts");
+        assert_eq!(exit.code(), Some(1), "some partitions fail");
+        output_of(
+            Command::new("python3").args(["-c", AS_SINGLE_RUNS]).current_dir(project.path("")),
+        );
+        report_row(
+            &format!("`status` of {count} with no snapshot"),
+            "ms",
+            vec![millis(project.run("status a"))],
+        );
+        project
+    };
+    compare("a million built one by one", [1_000, 1_000_000].map(one_by_one));
+    compare("10 million built in batches", [1_000, 10_000_000].map(in_batches));
+
+    for count in [1_000, 10_000_000] {
+        let project = Project::new(&five_minute_asset("a", count, ""));
+        project.run("mark a --as materialized");
+        let bytes =
+            std::fs::metadata(project.path(".infill/store.db")).expect("the store is there").len();
+        report_row(
+            &format!("The store with {count} marked at once"),
+            "KB",
+            vec![bytes as f64 / 1e3],
+        );
+    }
 }
 
-pub fn memory_and_status() {
-    with_distinct_data_versions();
-    with_growing_sizes();
+fn millis(took: Duration) -> f64 {
+    took.as_secs_f64() * 1e3
 }
 
-/// No two neighbouring partitions are alike, so none of them can share an entry in memory.
-fn with_distinct_data_versions() {
-    let versions = r#"awk '{ print "{\"partition\": \"" $0 "\", \"data_version\": \"" $0 "\"}" }' "$INFILL_PARTITIONS_FILE" > "$INFILL_OUTPUT""#;
-    let project = Project::new(&five_minute_asset(
-        "a",
-        1_000_000,
-        &format!("batch = 1000\ncommand = '''{versions}'''"),
-    ));
-    project.run("run a");
-    report_samples(
-        "Memory with a million built, each with its own data version (target: under 200)",
-        "MB",
-        3,
-        || megabytes_after_first_page(&project),
+/// The two projects take turns, so that a change in the machine's load falls on both.
+pub fn report_against(
+    measure: &str,
+    [small, large]: &[Project; 2],
+    time: impl Fn(&Project) -> Duration,
+) {
+    let rounds: Vec<[f64; 2]> =
+        (0..ROUNDS).map(|_| [small, large].map(|project| millis(time(project)))).collect();
+    report_row(measure, "ms", rounds.iter().map(|[_, large]| *large).collect());
+    report_row(
+        "Against the small project",
+        "times",
+        rounds.iter().map(|[small, large]| large / small).collect(),
     );
 }
 
-fn with_growing_sizes() {
-    let projects = SIZES.map(|(_, count)| {
-        let large = five_minute_asset("a", count, "batch = 1000\ncommand = 'true'");
-        let project = Project::new(&(large + &five_minute_asset("other", 1000, "")));
-        project.run("run a");
-        project
+fn compare(case: &str, projects: [Project; 2]) {
+    for (name, args) in COMMANDS {
+        report_against(&format!("Cold `{name}` of {case}"), &projects, |project| project.run(args));
+    }
+    report_against(&format!("A server's first page of {case}"), &projects, |project| {
+        let server = Server::start(project);
+        server.ask("GET /", "", "200");
+        server.started.elapsed()
     });
-    // The sizes take turns, so that a change in the machine's load falls on all of them.
-    let mut times = SIZES.map(|_| StatusTimes::default());
-    let millis = |took: Duration| took.as_secs_f64() * 1e3;
-    for _ in 0..5 {
-        for (project, times) in projects.iter().zip(&mut times) {
-            times.of_the_large_asset.push(millis(project.run("status a")));
-            times.of_another_asset.push(millis(project.run("status other")));
-        }
-    }
-    for (((size, _), project), times) in SIZES.iter().zip(&projects).zip(times) {
-        let measure = format!("`status` of {size} built in batches of 1,000");
-        report_row(&measure, "ms", times.of_the_large_asset);
-        report_row("`status` of another asset beside them", "ms", times.of_another_asset);
-        report_samples("A server's memory with them", "MB", 1, || {
-            megabytes_after_first_page(project)
-        });
-    }
-}
-
-/// A server reads an asset's facts only when it first needs them, which the asset's page makes it do.
-fn megabytes_after_first_page(project: &Project) -> f64 {
-    let server = Server::start(project);
-    server.ask("GET /assets/a", "", "200");
-    server.megabytes()
+    report_samples(&format!("A server's memory with {case}"), "MB", 3, || {
+        let server = Server::start(&projects[1]);
+        server.ask("GET /", "", "200");
+        server.ask("GET /assets/a", "", "200");
+        server.megabytes()
+    });
 }

@@ -4,6 +4,8 @@
 //! to run only those.
 
 #[cfg(feature = "ssr")]
+mod breadth;
+#[cfg(feature = "ssr")]
 mod dagster;
 mod dbt;
 mod fleet;
@@ -29,7 +31,6 @@ mod oversized;
 #[cfg_attr(not(feature = "ssr"), expect(dead_code, reason = "only a server needs the rest"))]
 #[path = "../../tests/it/servers/ports.rs"]
 mod ports;
-#[expect(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/it/servers/postgres.rs"]
 mod postgres;
 #[path = "../../tests/it/servers/programs.rs"]
@@ -53,7 +54,9 @@ const BENCHMARKS: &[(&str, fn())] = &[
     #[cfg(feature = "ssr")]
     ("dagster", dagster::beside_dagster),
     #[cfg(feature = "ssr")]
-    ("growth", growth::memory_and_status),
+    ("growth", growth::cold_commands_and_memory),
+    #[cfg(feature = "ssr")]
+    ("breadth", breadth::many_keys_and_assets),
 ];
 
 fn main() {

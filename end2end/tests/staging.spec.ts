@@ -40,6 +40,7 @@ test("the demo's restatement is reviewed, published and undone, and another is s
 
   await open("/assets/daily_weather?p=2013-01-16|EWR");
   await panel.getByLabel("wind_correction").selectOption("on");
+  await panel.getByLabel("Rebuild the materialized ones too").check();
   await panel.getByLabel("Stage it").check();
   await press(panel, "Stage 1 partition");
   await expect(page.getByRole("status")).toContainText("Launched");

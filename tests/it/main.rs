@@ -55,6 +55,7 @@ mod scans;
 mod secrets;
 mod selecting;
 mod servers;
+mod snapshots;
 mod sql;
 mod staging;
 mod statuses;

@@ -98,7 +98,7 @@ impl Context {
             self.console.warn(&[error.message]);
         }
         let exit = task(&service).await;
-        service.store().close().await;
+        service.close().await;
         exit
     }
 }

@@ -105,7 +105,7 @@ pub async fn demo(context: &Context, args: DemoArgs) -> Result<Exit> {
         }
     }
     let exit = serve::serve_on(context, &service, listener, args.serve.slots).await;
-    service.store().close().await;
+    service.close().await;
     exit
 }
 

@@ -61,7 +61,9 @@ enum Exit {
 pub fn main(dashboard: Option<ServeDashboard>) -> ExitCode {
     // A worker starts its reaper as this same program, under the reaper's name.
     if std::env::args_os().next().is_some_and(|name| name == reaper::PROCESS_NAME) {
-        return ExitCode::from(u8::from(reaper::main().is_err()));
+        return ExitCode::from(u8::from(
+            reaper::main(infill_engine::end_lease_of_dead_worker).is_err(),
+        ));
     }
     infill_process::restore_child_signal();
     let cli = Cli::parse();

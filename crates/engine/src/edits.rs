@@ -28,8 +28,8 @@ use infill_core::status::{DefinitionId, NewDefinition, RunAtEdit, Statuses};
 use infill_store::Transaction;
 use infill_wire::Result;
 
-use crate::mirror::load_assets;
 use crate::project::LockedMirror;
+use crate::snapshots::load_assets;
 
 /// The history that is stored under the name `old` belongs to the asset `new`.
 struct Rename {

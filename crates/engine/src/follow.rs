@@ -40,6 +40,7 @@ impl Project {
             never = self.follow_store() => never,
             never = self.follow_leases() => never,
             never = self.follow_key_commands() => never,
+            never = self.keep_facts_packed() => never,
             never = report_clock_jumps() => never,
         }
     }

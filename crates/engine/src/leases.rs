@@ -4,7 +4,7 @@
 //! gives it the two things that depend on the store: where the lease files are, and how to renew a
 //! lease.
 
-use infill_process::{Lease, LeaseFolder, Renewal, Renewer};
+use infill_process::{Lease, LeaseFolder, RemoteLease, Renewal, Renewer};
 use infill_store::{LeaseRenewer, Store};
 use infill_wire::{Error, Result};
 
@@ -32,10 +32,20 @@ pub(crate) async fn take_lease(store: &Store) -> Result<Lease> {
     })
 }
 
+/// Called in the reaper, once the runs of a worker that has died are gone. If the store cannot be reached, the lease
+/// expires there by itself.
+pub async fn end_lease_of_dead_worker(remote: RemoteLease) {
+    LeaseRenewer::end_lease(&remote.store_address, &remote.name).await;
+}
+
 /// Lets a [`Lease`] renew itself in a remote store.
 struct StoreRenewer(LeaseRenewer);
 
 impl Renewer for StoreRenewer {
+    fn store_address(&self) -> &str {
+        &self.0.store_address
+    }
+
     async fn renew(&mut self) -> Renewal {
         match self.0.renew().await {
             infill_store::Renewal::Renewed => Renewal::Renewed,

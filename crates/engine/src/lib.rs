@@ -25,11 +25,13 @@ mod live_config;
 mod mirror;
 mod project;
 pub mod service;
+mod snapshots;
 mod stage;
 mod webhooks;
 mod worker;
 
 pub use activity_log::ACTIVITY_LOG_TARGET;
 pub use fault_log::FaultLog;
+pub use leases::end_lease_of_dead_worker;
 pub use mirror::Mirror;
 pub use worker::{WorkerOptions, WorkerOrder};

@@ -1,7 +1,7 @@
 //! The mirror: the copy of the store that each process keeps in memory.
 //!
 //! It holds the open backfills, the runs in flight and the workers. It holds the facts of only
-//! those assets that a caller has needed, because reading them can take seconds.
+//! those assets that a caller has needed, because reading them can take seconds where there is no snapshot.
 //!
 //! Every change to the store takes the next revision, and the rows that it writes carry that
 //! number. So to catch up, the mirror compares its own revision with the store's, and does one of
@@ -19,13 +19,15 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use infill_core::catalog::{AssetId, Catalog, Direction, Graph, KeyLists, Outline, ProjectSpec};
-use infill_core::partition::{KeyAxis, PartitionMap};
+use infill_core::catalog::{AssetId, Catalog, Graph, KeyLists, Outline, ProjectSpec};
+use infill_core::partition::KeyAxis;
 use infill_core::schedule::SchedulerState;
-use infill_core::status::{Fact, Revision, Statuses};
+use infill_core::status::Revision;
 use infill_core::time::UnixSeconds;
 use infill_store::{StoredKeys, Transaction};
 use infill_wire::Result;
+
+use crate::snapshots::load_assets;
 
 /// Names the assets whose facts a caller is about to use. The facts of everything upstream of them
 /// are loaded too. It is a function because asset ids are known only once the mirror has caught up.
@@ -61,7 +63,10 @@ pub struct Mirror {
 impl Mirror {
     /// An empty mirror, which its first catch-up fills.
     pub(crate) fn new(project: Arc<ProjectSpec>, now: UnixSeconds) -> Self {
-        let graph = Graph::new(Arc::new(Catalog::new(project, &KeyLists::new())), now);
+        Self::empty(Graph::new(Arc::new(Catalog::new(project, &KeyLists::new())), now))
+    }
+
+    fn empty(graph: Graph) -> Self {
         Self {
             scheduler: SchedulerState::new(graph),
             key_lists: BTreeMap::new(),
@@ -133,7 +138,7 @@ impl Mirror {
                 *self = Self {
                     change_count: self.change_count,
                     last_recorded_outline: std::mem::take(&mut self.last_recorded_outline),
-                    ..Self::new(project.clone(), now)
+                    ..Self::empty(self.scheduler.graph().clone())
                 };
                 self.key_lists =
                     tx.key_lists_since(Revision::EMPTY_STORE).await?.into_iter().collect();
@@ -212,7 +217,10 @@ impl Mirror {
         if assets.any(|asset| self.scheduler.statuses.is_loaded(asset)) {
             let definitions = tx.definitions_since(since, &self.scheduler.statuses).await?;
             self.scheduler.statuses.add_definitions(definitions);
-            let changes = tx.facts_since(since, &self.scheduler.statuses).await?;
+            let statuses = &self.scheduler.statuses;
+            let changes = tx
+                .facts_since(since, &statuses.graph.catalog, |asset| statuses.is_loaded(asset))
+                .await?;
             self.scheduler.statuses.apply(&changes);
         }
         for (id, state, progress) in tx.backfills_since(since).await? {
@@ -237,7 +245,12 @@ impl Mirror {
         project: Arc<ProjectSpec>,
         now: UnixSeconds,
     ) -> Result<()> {
-        let catalog = Arc::new(catalog_with_keys(project, &self.key_lists)?);
+        let mut catalog = self.scheduler.graph().catalog.clone();
+        if !Arc::ptr_eq(&catalog.project, &project)
+            || project.specs.iter().any(|spec| spec.keys_from.is_some())
+        {
+            catalog = Arc::new(catalog_with_keys(project, &self.key_lists)?);
+        }
         let old = std::mem::replace(
             &mut self.scheduler,
             SchedulerState::new(Graph::new(catalog.clone(), now)),
@@ -274,28 +287,4 @@ pub(crate) fn catalog_with_keys(
         key_lists.insert(asset.clone(), Arc::new(keys));
     }
     Ok(Catalog::new(project, &key_lists))
-}
-
-/// Loads the facts and definitions of `wanted` and of everything upstream. The facts come from
-/// `kept_facts` where that has them, and otherwise from the store.
-pub(crate) async fn load_assets(
-    tx: &mut Transaction,
-    statuses: &mut Statuses,
-    wanted: &[AssetId],
-    mut kept_facts: HashMap<AssetId, PartitionMap<Fact>>,
-) -> Result<()> {
-    let catalog = statuses.graph.catalog.clone();
-    let mut assets = catalog.lineage(wanted, Direction::Up);
-    assets.retain(|asset| !statuses.is_loaded(*asset));
-    let mut loaded = Vec::new();
-    for asset in &assets {
-        let facts = match kept_facts.remove(asset) {
-            Some(facts) => facts,
-            None => tx.facts_of(&catalog.assets[*asset]).await?,
-        };
-        loaded.push((*asset, facts));
-    }
-    statuses.add_definitions(tx.definitions_of(&catalog, &assets).await?);
-    statuses.load(loaded);
-    Ok(())
 }

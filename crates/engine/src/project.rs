@@ -157,8 +157,12 @@ impl Project {
     }
 
     async fn lock_for_read(&self) -> Result<LockedMirror> {
-        let mirror = self.mirror.clone().lock_owned().await;
+        let mirror = self.lock_mirror().await;
         self.catch_up(self.store.read().await?, mirror).await
+    }
+
+    pub(crate) async fn lock_mirror(&self) -> OwnedMutexGuard<Mirror> {
+        self.mirror.clone().lock_owned().await
     }
 
     /// Looks at the mirror as it was last caught up, without asking the store.
@@ -262,12 +266,12 @@ impl Project {
         // The store is locked before the mirror, so that pages can use the mirror while another
         // process has the write lock.
         let tx = self.store.write().await?;
-        self.catch_up(tx, self.mirror.clone().lock_owned().await).await
+        self.catch_up(tx, self.lock_mirror().await).await
     }
 
     /// Reloads the configuration if it has changed, and brings the mirror to the revision that `tx`
     /// sees.
-    async fn catch_up(
+    pub(crate) async fn catch_up(
         &self,
         mut tx: Transaction,
         mut mirror: OwnedMutexGuard<Mirror>,

@@ -18,7 +18,9 @@
 //!
 //! Other machines cannot see the file, so with a remote store the lease also expires there, by the
 //! database's clock. The reaper then hears only of the renewals that the database has confirmed,
-//! and gives up early enough to have ended the runs before the lease expires.
+//! and gives up early enough to have ended the runs before the lease expires. If the worker has died, the
+//! reaper also ends the lease in the store as soon as the runs are gone. It does not for one that is only silent,
+//! which may still have work of its own under way, such as a SQL statement.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -45,6 +47,9 @@ const LONGEST_REMOTE_GRACE: Duration = Duration::from_secs(5);
 
 /// Keeps a lease from expiring in a store that other machines use too.
 pub trait Renewer: Send + 'static {
+    /// Where the reaper can find the store once the worker has died.
+    fn store_address(&self) -> &str;
+
     fn renew(&mut self) -> impl Future<Output = Renewal>;
 }
 
@@ -135,7 +140,8 @@ impl Lease {
         let file = File::create_new(dir.join(LEASE_FILE))?;
         file.lock()?;
         let (socket, reapers_end) = UnixStream::pair()?;
-        let reaper = start_reaper(reapers_end, &file, max_missed_renewals)?;
+        let remote = renewer.as_ref().map(|renewer| [name.as_str(), renewer.store_address()]);
+        let reaper = start_reaper(reapers_end, &file, max_missed_renewals, remote)?;
         let socket = Arc::new(socket);
         start_renewing(Arc::downgrade(&socket), renewer)?;
         Ok(Self {
@@ -187,6 +193,7 @@ impl Lease {
 impl Drop for Lease {
     fn drop(&mut self) {
         // The reaper ends whatever it still watches, and only then may others see the lease gone.
+        send(&self.socket, Message::Leave).ok();
         self.socket.shutdown(std::net::Shutdown::Write).ok();
         self.reaper.get_mut().unwrap_or_else(PoisonError::into_inner).wait().ok();
         std::fs::remove_dir_all(&self.dir).ok();
@@ -206,6 +213,7 @@ fn start_reaper(
     socket: UnixStream,
     lease_file: &File,
     max_missed_renewals: u64,
+    name_and_store: Option<[&str; 2]>,
 ) -> io::Result<Child> {
     // Going through /proc lets the reaper start even after an upgrade has replaced the binary.
     let running = Path::new("/proc/self/exe");
@@ -213,7 +221,9 @@ fn start_reaper(
     Command::new(program)
         .arg0(reaper::PROCESS_NAME)
         .arg(max_missed_renewals.to_string())
-        .current_dir("/")
+        .envs(reaper::REMOTE_LEASE_VARIABLES.into_iter().zip(name_and_store.unwrap_or_default()))
+        // The address of a remote store may name its certificates by relative paths.
+        .current_dir(if name_and_store.is_some() { "." } else { "/" })
         .process_group(0)
         .stdin(OwnedFd::from(socket))
         .stdout(lease_file.try_clone()?)

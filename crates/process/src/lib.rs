@@ -21,4 +21,5 @@ pub use child_signal::{is_ignored, restore_child_signal};
 pub use lease::{Lease, Renewal, Renewer};
 pub use lease_folder::LeaseFolder;
 pub use program::Program;
+pub use reaper::RemoteLease;
 pub use search_path::{find_on_path, is_executable};

@@ -34,6 +34,15 @@ pub(crate) const RENEWAL_INTERVAL: Duration = Duration::from_secs(1);
 /// in milliseconds. The size is fixed so that a child can send one without allocating.
 const MESSAGE_BYTES: usize = 16;
 
+/// These carry a [`RemoteLease`], and are empty with a local store. Unlike arguments, other users cannot read them.
+pub(crate) const REMOTE_LEASE_VARIABLES: [&str; 2] = ["RUN_REAPER_LEASE", "RUN_REAPER_STORE"];
+
+/// A lease that a remote store knows of too.
+pub struct RemoteLease {
+    pub name: String,
+    pub store_address: String,
+}
+
 /// What a worker, or a process that it is starting, tells the reaper.
 #[derive(Clone, Copy)]
 pub(crate) enum Message {
@@ -43,6 +52,8 @@ pub(crate) enum Message {
     Watch { ticket: u32, group: Pid, request: StopRequest, grace: Duration },
     /// The group that has this ticket is gone.
     Forget { ticket: u32 },
+    /// The worker is giving the lease up, and has not died.
+    Leave,
 }
 
 impl Message {
@@ -56,6 +67,7 @@ impl Message {
                 grace.as_millis().try_into().unwrap_or(u32::MAX),
             ],
             Self::Forget { ticket } => [2, ticket, 0, 0],
+            Self::Leave => [4, 0, 0, 0],
         };
         std::array::from_fn(|index| fields[index / 4].to_le_bytes()[index % 4])
     }
@@ -73,6 +85,7 @@ impl Message {
                 Self::Watch { ticket, group, request: StopRequest::Interrupt, grace }
             }
             (2, _) => Self::Forget { ticket },
+            (4, _) => Self::Leave,
             _ => Self::Renew,
         })
     }
@@ -87,7 +100,7 @@ struct RegisteredGroup {
 }
 
 /// Acts as the reaper until the worker is gone or silent and all its runs have been ended.
-pub fn main() -> io::Result<()> {
+pub fn main(end_remote_lease: impl AsyncFnOnce(RemoteLease)) -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let _entered = runtime.enter();
     // The reaper has to outlive its worker, so it ignores the signals that may be sent to both.
@@ -104,7 +117,7 @@ pub fn main() -> io::Result<()> {
     let max_missed_renewals =
         std::env::args().nth(1).and_then(|argument| argument.parse().ok()).unwrap_or(1);
     let mut groups = HashMap::new();
-    listen(&socket, max_missed_renewals, &mut groups);
+    let has_died = listen(&socket, max_missed_renewals, &mut groups);
     let marked_as_ending = lease_file.set_len(LEASE_ENDING);
     // After the shutdown a new child fails to register, and so never executes its program.
     // Registrations that were sent before it can still be read, and the second `listen` collects
@@ -113,15 +126,22 @@ pub fn main() -> io::Result<()> {
     listen(&socket, max_missed_renewals, &mut groups);
     let endings = groups.into_values().map(|group| end_group(group.id, group.request, group.grace));
     runtime.block_on(futures_util::future::join_all(endings));
-    marked_as_ending.and(lease_file.set_len(LEASE_ENDED))
+    let marked = marked_as_ending.and(lease_file.set_len(LEASE_ENDED));
+    let [name, store_address] =
+        REMOTE_LEASE_VARIABLES.map(|name| std::env::var(name).unwrap_or_default());
+    if has_died && !name.is_empty() {
+        runtime.block_on(end_remote_lease(RemoteLease { name, store_address }));
+    }
+    marked
 }
 
 /// Keeps `groups` up to date, by ticket, until the worker has gone or has missed too many renewals.
+/// Returns whether it has died.
 fn listen(
     socket: &UnixStream,
     max_missed_renewals: u32,
     groups: &mut HashMap<u32, RegisteredGroup>,
-) {
+) -> bool {
     let mut missed = 0;
     while missed < max_missed_renewals {
         match Message::read(socket) {
@@ -135,7 +155,9 @@ fn listen(
             {
                 missed += 1
             }
-            Err(_) => return,
+            Ok(Message::Leave) => return false,
+            Err(_) => return true,
         }
     }
+    false
 }

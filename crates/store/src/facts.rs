@@ -1,6 +1,6 @@
 //! Reads and writes the current facts about partitions, from which their statuses are derived.
 //!
-//! The table has a row for each partition, and an asset may have millions. The driver takes far
+//! The table has a row for each partition that `fact_ranges` does not cover, and an asset may have millions. The driver takes far
 //! longer over each row and column than the database does, so the database joins each row into one
 //! line of text, and thousands of lines into one value. Each such page starts after the greatest
 //! primary key of the one before. Neighbouring partitions with equal facts are merged into one span
@@ -9,10 +9,10 @@
 use std::num::NonZeroI64;
 use std::sync::Arc;
 
-use infill_core::catalog::Asset;
-use infill_core::partition::{PartitionMap, Span, StoredSpan, Window};
+use infill_core::catalog::{Asset, AssetId, Catalog};
+use infill_core::partition::{Span, StoredSpan, Window};
 use infill_core::status::{
-    DataHash, DefinitionId, Doubts, Fact, FactChange, ParamsHash, Revision, Setbacks, Statuses,
+    DataHash, DefinitionId, Doubts, Fact, FactChange, FactMap, ParamsHash, Revision, Setbacks,
 };
 use infill_core::time::UnixSeconds;
 use infill_wire::Result;
@@ -52,13 +52,19 @@ pub(super) struct PartitionFact<'a> {
 impl Transaction {
     /// All the facts of one asset. A row whose window is no longer one of the asset's partitions is
     /// skipped, and stays in the store.
-    pub async fn facts_of(&mut self, asset: &Asset) -> Result<PartitionMap<Fact>> {
+    pub async fn facts_of(&mut self, asset: &Asset) -> Result<FactMap> {
         let sql = format!(
             "SELECT string_agg(line, '\n') FROM (SELECT {ROW_AS_LINE} AS line FROM facts
              WHERE asset = $1 AND (key, window_start, window_end) > ($2, $3, $4)
              ORDER BY key, window_start, window_end LIMIT {LINES_PER_PAGE}) AS page"
         );
-        let mut facts = PartitionMap::default();
+        let mut facts = FactMap::default();
+        for range in self.fact_ranges("asset = $1", params![&asset.spec.name]).await? {
+            range
+                .spans_in(&asset.space)
+                .iter()
+                .for_each(|span| facts.insert(span, range.fact.clone()));
+        }
         let window = Window { start: BEFORE_ALL_TIME, end: UnixSeconds(0) };
         let mut after = StoredSpan { key: String::new(), window };
         loop {
@@ -68,22 +74,29 @@ impl Transaction {
                 return Ok(facts);
             };
             after = read_page(&page, asset, &mut facts)?;
+            if page.lines().count() < LINES_PER_PAGE as usize {
+                return Ok(facts);
+            }
         }
     }
 
-    /// The facts that were written after `revision`, for the assets that `statuses` has loaded.
+    /// The facts of the wanted assets that were written after `revision`, in the order in which to apply them.
     pub async fn facts_since(
         &mut self,
         revision: Revision,
-        statuses: &Statuses,
+        catalog: &Catalog,
+        is_wanted: impl Fn(AssetId) -> bool + Sync,
     ) -> Result<Vec<FactChange>> {
-        let catalog = &statuses.graph.catalog;
+        let wanted_id = |name: &str| catalog.id_of(name).filter(|asset| is_wanted(*asset));
         let mut changes = Vec::new();
+        for range in self.fact_ranges("revision > $1", params![revision]).await? {
+            let Some(asset) = wanted_id(&range.asset) else { continue };
+            let spans = range.spans_in(&catalog.assets[asset].space).into_iter();
+            changes.extend(spans.map(|span| FactChange { asset, span, fact: range.fact.clone() }));
+        }
         let sql = format!("SELECT asset, {ROW_AS_LINE} FROM facts WHERE revision > $1");
         self.for_each(&sql, params![revision], |row| {
-            if let Some(asset) =
-                catalog.id_of(&row.get::<String>(0)?).filter(|asset| statuses.is_loaded(*asset))
-            {
+            if let Some(asset) = wanted_id(&row.get::<String>(0)?) {
                 let line: String = row.get(1)?;
                 let FactLine { key, window, fact } = parse_line(&line)?;
                 push_fact(
@@ -99,17 +112,20 @@ impl Transaction {
         Ok(changes)
     }
 
-    /// The fact of one partition, which is the default one if it has no row.
+    /// The fact of one partition, which is the default one if nothing is stored of it.
     pub(super) async fn fact_at(
         &mut self,
         asset: &str,
-        StoredSpan { key, window }: &StoredSpan,
+        partition @ StoredSpan { key, window }: &StoredSpan,
     ) -> Result<Fact> {
         let sql = format!(
             "SELECT {ROW_AS_LINE} FROM facts WHERE asset = $1 AND key = $2 AND window_start = $3 AND window_end = $4"
         );
         let row = self.fetch_first(&sql, params![asset, key, window.start, window.end]).await?;
-        row.map_or(Ok(Fact::default()), |row| Ok(parse_line(&row.get::<String>(0)?)?.fact))
+        match row {
+            Some(row) => Ok(parse_line(&row.get::<String>(0)?)?.fact),
+            None => Ok(self.fact_in_ranges(asset, partition).await?.unwrap_or_default()),
+        }
     }
 
     /// Inserts or replaces each fact. No partition may come twice, because PostgreSQL refuses to
@@ -119,14 +135,22 @@ impl Transaction {
         facts: &mut (dyn Iterator<Item = PartitionFact<'a>> + Send),
         revision: Revision,
     ) -> Result<()> {
+        self.insert_facts(facts, revision, ON_CONFLICT_REPLACE).await
+    }
+
+    pub(super) async fn insert_facts<'a>(
+        &mut self,
+        facts: &mut (dyn Iterator<Item = PartitionFact<'a>> + Send),
+        revision: Revision,
+        on_conflict: &str,
+    ) -> Result<()> {
         loop {
             let rows: Vec<Vec<SqlValue>> =
                 facts.take(ROWS_PER_BATCH).map(|fact| fact_row(fact, revision)).collect();
             if rows.is_empty() {
                 return Ok(());
             }
-            self.insert(&format!("facts (asset, {COLUMNS}, revision)"), ON_CONFLICT_REPLACE, rows)
-                .await?;
+            self.insert(&format!("facts (asset, {COLUMNS}, revision)"), on_conflict, rows).await?;
         }
     }
 }
@@ -148,7 +172,7 @@ fn push_fact(changes: &mut Vec<FactChange>, asset: usize, span: Option<Span>, fa
 
 /// Adds a page's facts to `facts`, and returns its greatest key and window. `string_agg` promises
 /// no order, so that need not be the last line's.
-fn read_page(page: &str, asset: &Asset, facts: &mut PartitionMap<Fact>) -> Result<StoredSpan> {
+fn read_page(page: &str, asset: &Asset, facts: &mut FactMap) -> Result<StoredSpan> {
     let mut merged = Vec::new();
     let mut greatest = ("", BEFORE_ALL_TIME, UnixSeconds(0));
     for line in page.split('\n') {

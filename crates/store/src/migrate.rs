@@ -1,8 +1,25 @@
 //! Brings a store up to this release's schema.
 
+use std::convert::Infallible;
+use std::time::{Duration, Instant};
+
 use infill_wire::{Error, Result};
 
 use super::{Store, Transaction, params};
+
+/// Most steps take less than this, and nothing is said of them.
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
+
+async fn report_progress(step: String) -> Infallible {
+    let began = Instant::now();
+    loop {
+        tokio::time::sleep(PROGRESS_INTERVAL).await;
+        let seconds = began.elapsed().as_secs();
+        tracing::warn!(
+            "upgrading the store: {step}, {seconds} s so far; stopping now would leave it as it was"
+        );
+    }
+}
 
 impl Store {
     /// Applies the migrations that the store lacks. Several processes may start at once, so each
@@ -24,7 +41,12 @@ impl Store {
         )
         .await?;
         for (version, migration) in (1_i64..).zip(migrations).skip(applied) {
-            tx.execute_script(migration).await?;
+            let step =
+                format!("step {} of {}", version as usize - applied, migrations.len() - applied);
+            tokio::select! {
+                done = tx.execute_script(migration) => done?,
+                never = report_progress(step) => match never {},
+            }
             tx.execute("INSERT INTO infill_migrations VALUES ($1)", params![version]).await?;
         }
         tx.commit().await

@@ -41,7 +41,7 @@ impl Transaction {
         let Some(row) = self.fetch_first(sql, params![outline.as_text().hash]).await? else {
             return Ok(None);
         };
-        let sql = "SELECT DISTINCT asset FROM facts WHERE revision > $1";
+        let sql = "SELECT asset FROM facts WHERE revision > $1 UNION SELECT asset FROM fact_ranges WHERE revision > $1";
         let rows = self.fetch(sql, params![row.get::<i64>(0)?]).await?;
         rows.iter().map(|row| row.get(0)).collect::<Result<_>>().map(Some)
     }
@@ -56,6 +56,7 @@ impl Transaction {
     /// Tells every process that is behind `revision` to read the store afresh, because rows have been
     /// moved or rewritten without revisions of their own.
     pub async fn note_rewrite(&mut self, revision: Revision) -> Result<()> {
+        self.execute("DELETE FROM snapshots", params![]).await?;
         self.execute("UPDATE counters SET rewritten = $1", params![revision]).await.map(drop)
     }
 }

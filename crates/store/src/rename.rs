@@ -11,7 +11,8 @@ use super::{Transaction, json_column, params, to_json};
 const SAME_PARTITION: &[&str] = &["key", "window_start", "window_end"];
 
 /// Each table that is keyed by an asset's name, with the rest of its primary key.
-const KEYED_TABLES: [(&str, &[&str]); 10] = [
+const KEYED_TABLES: [(&str, &[&str]); 11] = [
+    ("fact_ranges", &["key", "window_start", "revision"]),
     ("facts", SAME_PARTITION),
     ("sightings", SAME_PARTITION),
     ("results", &["key", "window_start", "window_end", "revision"]),
@@ -37,13 +38,13 @@ impl Transaction {
                 UNION ALL
                 SELECT (SELECT min(asset) FROM facts WHERE facts.asset > names.asset)
                 FROM names WHERE names.asset IS NOT NULL
-            ) SELECT asset FROM names WHERE asset IS NOT NULL";
+            ) SELECT asset FROM names WHERE asset IS NOT NULL UNION SELECT asset FROM fact_ranges ORDER BY asset";
         self.fetch(sql, params![]).await?.iter().map(|row| row.get(0)).collect()
     }
 
     /// Whether [`Transaction::rename_asset`] would move anything.
     pub async fn has_history_to_move(&mut self, old: &str, new: &str) -> Result<bool> {
-        let lookups = ["facts", "definitions", "key_lists", "scans"]
+        let lookups = ["facts", "fact_ranges", "definitions", "key_lists", "scans"]
             .map(|table| format!("EXISTS (SELECT 1 FROM {table} WHERE asset = $1)"));
         let sql =
             format!("SELECT 1 WHERE {} OR EXISTS ({BACKFILLS_TO_MOVE})", lookups.join(" OR "));
@@ -51,6 +52,10 @@ impl Transaction {
     }
 
     pub async fn rename_asset(&mut self, old: &str, new: &str) -> Result<()> {
+        if self.assets_with_facts().await?.iter().any(|name| name == new) {
+            self.expand_fact_ranges(old).await?;
+            self.expand_fact_ranges(new).await?;
+        }
         self.drop_superseded_facts(old, new).await?;
         for (table, key_columns) in KEYED_TABLES {
             let same_key = same_values(table, key_columns);

@@ -12,6 +12,7 @@ use infill_core::status::{FactChange, Revision, Statuses};
 use infill_core::time::UnixMillis;
 use infill_wire::{BackfillId, Result, RunId};
 
+use super::fact_ranges::suits_a_range;
 use super::facts::PartitionFact;
 use super::{Transaction, corrupt_value, params};
 
@@ -99,7 +100,19 @@ impl Transaction {
             changes.iter().map(|change| (change.asset, change.span.clone().into())).collect();
         for (id, set) in changed.iter() {
             let asset = statuses.graph.asset(id);
-            let mut rows = statuses.facts(id, set).into_iter().flat_map(|(span, fact)| {
+            let mut ranges = statuses.facts(id, set);
+            // Equal facts come apart at the edges of the blocks that memory holds them in.
+            ranges.dedup_by(|(next, next_fact), (span, fact)| {
+                let follows = (next.lane, next.steps.start) == (span.lane, span.steps.end)
+                    && next_fact == fact;
+                span.steps.end = if follows { next.steps.end } else { span.steps.end };
+                follows
+            });
+            ranges.retain(|(span, fact)| suits_a_range(span, fact));
+            let mut in_rows =
+                set.difference(&ranges.iter().map(|(span, _)| span.clone()).collect());
+            in_rows.add(&self.save_fact_ranges(asset, &ranges, revision).await?);
+            let mut rows = statuses.facts(id, &in_rows).into_iter().flat_map(|(span, fact)| {
                 span.partitions().map(move |partition| PartitionFact {
                     asset: &asset.spec.name,
                     partition: asset.space.to_stored(&Span::from(partition)),

@@ -62,6 +62,17 @@ impl Project {
         String::from_utf8_lossy(&bytes.concat()).into_owned()
     }
 
+    /// Runs one statement on the store behind infill's back, and returns the first value of its answer.
+    pub fn query_store(&self, sql: &str) -> String {
+        let script = "import sqlite3, sys\n\
+            for row in sqlite3.connect('.infill/store.db', isolation_level=None).execute(sys.argv[1]): print(row[0])";
+        let answer = match &self.postgres {
+            Some(server) => server.query(sql),
+            None => output_of(self.program("python3").args(["-c", script, sql])),
+        };
+        answer.trim().to_owned()
+    }
+
     /// Stops a worker with SIGSTOP, and lets it go on and stops it again until that has caught it
     /// at the wanted moment. SIGCONT wakes it.
     #[track_caller]

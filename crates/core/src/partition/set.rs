@@ -118,7 +118,12 @@ impl PartitionSet {
 
     /// The steps that any lane has, all in lane 0.
     pub fn in_any_lane(&self) -> Self {
-        self.spans().map(|span| Span::new(0, span.steps)).collect()
+        // Neighbouring keys mostly have the same steps, and those need to be inserted only once.
+        let mut last = 0..0;
+        let distinct = self
+            .spans()
+            .filter(|span| std::mem::replace(&mut last, span.steps.clone()) != span.steps);
+        distinct.map(|span| Span::new(0, span.steps)).collect()
     }
 
     pub fn span_count(&self) -> usize {
@@ -222,6 +227,10 @@ impl PartitionSet {
     }
 
     pub fn difference(&self, other: &Self) -> Self {
+        // A copy is many times quicker than a set that is built span by span.
+        if !self.intersects(other) {
+            return self.clone();
+        }
         Self(self.0.iter().flat_map(|range| other.0.gaps(range)).collect())
     }
 
@@ -282,12 +291,18 @@ impl<V: Clone + Eq + Default> PartitionMap<V> {
         self.0.iter().map(|(range, value)| (Span::from_indexes(range), &**value))
     }
 
+    pub fn within_span<'a>(
+        &'a self,
+        span: &Span,
+    ) -> impl Iterator<Item = (Span, &'a V)> + use<'a, V> {
+        let bounds = span.indexes();
+        let entries = self.0.overlapping(bounds.clone());
+        entries.filter_map(move |(range, value)| Some((clip(range, &bounds)?, &**value)))
+    }
+
     /// The entries for the partitions of `set` that have one.
     pub fn within<'a>(&'a self, set: &'a PartitionSet) -> impl Iterator<Item = (Span, &'a V)> {
-        set.0.iter().flat_map(move |bounds| {
-            let entries = self.0.overlapping(bounds);
-            entries.filter_map(move |(range, value)| Some((clip(range, bounds)?, &**value)))
-        })
+        set.spans().flat_map(|span| self.within_span(&span))
     }
 
     /// An entry for every partition of `set`, with the default value where the map has none. The

@@ -42,6 +42,34 @@ impl Phase {
     }
 }
 
+/// How many partitions are in each phase.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct PhaseTotals([u64; Phase::ALL.len()]);
+
+impl PhaseTotals {
+    pub fn of(&self, phase: Phase) -> u64 {
+        self.0[phase as usize]
+    }
+
+    /// Follows one of the totals that this is the sum of, from `before` to `after`.
+    pub fn follow(&mut self, before: Self, after: Self) {
+        self.0 = std::array::from_fn(|phase| self.0[phase] + after.0[phase] - before.0[phase]);
+    }
+
+    pub fn counts(&self) -> Counts {
+        Counts {
+            total: self.0.iter().sum(),
+            succeeded: self.of(Phase::Succeeded),
+            skipped: self.of(Phase::Skipped),
+            failed: self.of(Phase::Failed),
+            blocked: self.of(Phase::Blocked),
+            cancelled: self.of(Phase::Cancelled),
+            running: self.of(Phase::Running),
+            pending: self.of(Phase::Pending) + self.of(Phase::Backoff),
+        }
+    }
+}
+
 /// What was planned for one asset. It is stored as JSON with its own calendar, so that the backfill
 /// can still be read after the asset has been changed or removed.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -146,7 +174,7 @@ pub struct AssetWork {
     /// The partitions at each phase, indexed by [`Phase`].
     phases: [PartitionSet; Phase::ALL.len()],
     /// The size of each set in `phases`, kept so that counting need not walk them.
-    totals: [u64; Phase::ALL.len()],
+    pub(super) totals: PhaseTotals,
     /// The partitions that have been assigned a phase since the last save.
     pub(super) unsaved: PartitionSet,
     /// Whether `code` or `usage` has changed since the last save.
@@ -209,17 +237,7 @@ impl AssetWork {
     }
 
     pub fn counts(&self) -> Counts {
-        let at = |phase: Phase| self.totals[phase as usize];
-        Counts {
-            total: self.totals.iter().sum(),
-            succeeded: at(Phase::Succeeded),
-            skipped: at(Phase::Skipped),
-            failed: at(Phase::Failed),
-            blocked: at(Phase::Blocked),
-            cancelled: at(Phase::Cancelled),
-            running: at(Phase::Running),
-            pending: at(Phase::Pending) + at(Phase::Backoff),
-        }
+        self.totals.counts()
     }
 
     /// The runs to estimate from. This backfill's own are better as soon as there are any, since
@@ -230,13 +248,13 @@ impl AssetWork {
 
     /// Moves partitions to `phase`, from whichever they were at.
     pub(super) fn assign(&mut self, set: &PartitionSet, phase: Phase) {
-        for (at_phase, total) in self.phases.iter_mut().zip(&mut self.totals) {
+        for (at_phase, total) in self.phases.iter_mut().zip(&mut self.totals.0) {
             let leaving = at_phase.intersection(set);
             *total -= leaving.len();
             at_phase.remove(&leaving);
         }
         self.phases[phase as usize].add(set);
-        self.totals[phase as usize] += set.len();
+        self.totals.0[phase as usize] += set.len();
     }
 
     /// The attempt histories of those partitions of `set` that have one.

@@ -89,6 +89,9 @@ pub struct Backfill {
     /// The partitions that are pending, waiting for another attempt, or running.
     pub(super) unfinished: AssetSets,
     pub(super) readiness: Readiness,
+    work_index_by_name: HashMap<String, usize>,
+    /// The sum over its assets, which is kept because it is needed after every run.
+    pub(super) totals: super::asset_work::PhaseTotals,
 }
 
 /// What is written once, when a backfill is first saved.
@@ -139,6 +142,8 @@ impl Backfill {
             state,
             launch_record,
             progress,
+            work_index_by_name: asset_work.iter().map(|work| work.name.clone()).zip(0..).collect(),
+            totals: Default::default(),
             asset_work,
             unsaved_launch: None,
             is_unsaved: false,
@@ -155,7 +160,7 @@ impl Backfill {
 
     /// The index of the work on the asset with this name, whether or not the configuration has it.
     pub fn work_index_of(&self, name: &str) -> Option<usize> {
-        self.asset_work.iter().position(|work| work.name == name)
+        self.work_index_by_name.get(name).copied()
     }
 
     /// The assets whose work the configuration still matches.
@@ -165,7 +170,7 @@ impl Backfill {
 
     /// How many partitions are at each phase, over all its assets.
     pub fn counts(&self) -> Counts {
-        self.asset_work.iter().map(AssetWork::counts).sum()
+        self.totals.counts()
     }
 
     /// The partitions that are pending, waiting for another attempt, or running.
@@ -244,15 +249,23 @@ impl Backfill {
     /// Hands over the entries to append to the log, or a summary to replace it if the backfill has
     /// ended or the log has grown long. The caller must save them.
     pub fn take_unsaved_progress(&mut self) -> UnsavedProgress {
-        let needed: usize = self.asset_work.iter().map(AssetWork::span_count).sum();
-        let is_summary = self.state.has_ended() || self.progress.entries > needed + SPARE_ENTRIES;
+        let has_more_than = |needed: usize| self.progress.entries > needed + SPARE_ENTRIES;
+        // Each asset needs a span at least, and the first test spares counting them after every run.
+        let is_summary = self.state.has_ended()
+            || (has_more_than(self.asset_work.len())
+                && has_more_than(self.asset_work.iter().map(AssetWork::span_count).sum()));
         if is_summary {
             self.progress.entries = 0;
             self.asset_work.iter_mut().for_each(|work| work.unsaved = work.planned.clone());
         }
         let entry =
             |work: &mut AssetWork| work.take_entry().map(|entry| (work.name.clone(), entry));
-        let entries: Vec<_> = self.asset_work.iter_mut().filter_map(entry).collect();
+        let entries: Vec<_> = self
+            .asset_work
+            .iter_mut()
+            .filter(|work| !work.unsaved.is_empty())
+            .filter_map(entry)
+            .collect();
         self.progress.entries += entries.len();
         self.progress.counts = self.counts();
         UnsavedProgress { entries, is_summary }

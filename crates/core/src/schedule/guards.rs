@@ -74,7 +74,9 @@ impl SchedulerState {
     /// those that another worker has published may be about to be updated.
     pub(super) fn pause_if_code_is_gone(&mut self, id: BackfillId, this_worker: &Worker) {
         let is_gone = |work: &&AssetWork| {
-            this_worker.lineage_versions.contains_key(&work.name)
+            work.asset
+                .is_none_or(|asset| self.graph().asset(asset).lineage_version != work.code.lineage)
+                && this_worker.lineage_versions.contains_key(&work.name)
                 && !self.workers.iter().any(|worker| worker.takes(id) && worker.has_code_for(work))
         };
         let mut without_code = self.backfills[&id].asset_work.iter().filter(is_gone);
@@ -145,6 +147,9 @@ impl Backfill {
     }
     /// The first asset with queued work that this process's configuration no longer matches.
     pub fn unmatched_work(&self) -> Option<&AssetWork> {
+        if self.work_index_by_asset.len() == self.asset_work.len() {
+            return None;
+        }
         self.asset_work.iter().find(|work| work.asset.is_none() && work.counts().pending > 0)
     }
 

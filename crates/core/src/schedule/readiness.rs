@@ -4,15 +4,23 @@
 //! It is worked out in full once. After that only the readers of what has just finished are looked
 //! at, so the cost of a run does not grow with the size of its backfill.
 
+use std::collections::BTreeMap;
+
+use super::frontier::ReadySet;
 use super::{Backfill, Phase};
-use crate::catalog::{AssetSets, Graph};
+use crate::catalog::{AssetId, AssetSets, Edge, Graph};
 use crate::partition::PartitionSet;
+
+const LAST_SPANS_TRIED: usize = 16;
 
 /// One backfill's ready partitions. This is never stored, and can be dropped at any time.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Readiness {
     /// The pending partitions with no unfinished input, as of the last update.
-    pub ready: AssetSets,
+    /// An asset with none has no entry.
+    pub ready: BTreeMap<AssetId, ReadySet>,
+    /// The order that `ready` is kept in.
+    newest_first: bool,
     /// The ready partitions that have not yet been checked for whether they can be skipped.
     pub newly_ready: AssetSets,
     /// Whether some of the work does not exist yet, because this clock is behind the one that
@@ -26,11 +34,38 @@ pub(super) struct Readiness {
     requeued: AssetSets,
 }
 
+impl Readiness {
+    pub fn ready_of(&self, asset: AssetId) -> &PartitionSet {
+        static NOTHING: std::sync::LazyLock<PartitionSet> =
+            std::sync::LazyLock::new(PartitionSet::default);
+        self.ready.get(&asset).map_or(&NOTHING, ReadySet::partitions)
+    }
+}
+
+/// Takes out of `readers` those that read any of `unfinished` along `edge`.
+fn remove_waiting(
+    graph: &Graph,
+    edge: &Edge,
+    readers: &mut PartitionSet,
+    unfinished: &PartitionSet,
+) {
+    // A reader without keys may read 50,000, and is asked about after each. The last key is the last to be built, so it
+    // usually settles the matter.
+    if graph.asset(edge.downstream).space.keys.is_none() {
+        let last_spans = unfinished.spans().rev().take(LAST_SPANS_TRIED).collect();
+        readers.remove(&graph.downstream_of(edge, &last_spans));
+    }
+    readers.remove(&graph.readers_among(edge, readers, unfinished));
+}
+
 impl Backfill {
     /// Moves partitions to `phase` without noting that the store has to be told, and keeps
     /// `unfinished` and the readiness in step.
     pub(super) fn apply_phase(&mut self, work_index: usize, set: &PartitionSet, phase: Phase) {
-        self.asset_work[work_index].assign(set, phase);
+        let work = &mut self.asset_work[work_index];
+        let before = work.totals;
+        work.assign(set, phase);
+        self.totals.follow(before, work.totals);
         let Some(asset) = self.asset_work[work_index].asset else { return };
         if phase.is_unfinished() {
             if !set.difference(self.unfinished.get(asset)).is_empty() {
@@ -43,7 +78,10 @@ impl Backfill {
         }
         let readiness = &mut self.readiness;
         if readiness.is_computed {
-            readiness.ready.remove(asset, set);
+            readiness.ready.entry(asset).and_modify(|ready| ready.remove(set));
+            if readiness.ready_of(asset).is_empty() {
+                readiness.ready.remove(&asset);
+            }
             if phase == Phase::Pending {
                 readiness.requeued.add(asset, set);
             } else if !phase.is_unfinished() {
@@ -58,6 +96,10 @@ impl Backfill {
 
     /// Brings the ready partitions up to date with the phases.
     pub(super) fn update_readiness(&mut self, graph: &Graph) {
+        let newest_first = self.progress.settings.newest_first;
+        if self.readiness.newest_first != newest_first {
+            self.readiness = Readiness { newest_first, ..Readiness::default() };
+        }
         let mut candidates = std::mem::take(&mut self.readiness.requeued);
         if !self.readiness.is_computed {
             self.readiness.is_computed = true;
@@ -75,15 +117,14 @@ impl Backfill {
             let mut ready = set
                 .intersection(self.asset_work[self.work_index_by_asset[&asset]].at(Phase::Pending));
             for edge in graph.catalog.inputs(asset) {
-                ready.remove(&graph.readers_among(
-                    edge,
-                    &ready,
-                    self.unfinished.get(edge.upstream),
-                ));
+                remove_waiting(graph, edge, &mut ready, self.unfinished.get(edge.upstream));
             }
             ready
         });
-        self.readiness.ready.add_all(&ready);
+        for (asset, set) in ready.iter() {
+            let none_yet = || ReadySet::new(&PartitionSet::default(), newest_first);
+            self.readiness.ready.entry(asset).or_insert_with(none_yet).add(set);
+        }
         self.readiness.newly_ready.add_all(&ready);
     }
 

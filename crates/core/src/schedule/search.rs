@@ -12,7 +12,7 @@ use std::collections::HashMap;
 
 use infill_wire::BackfillId;
 
-use super::frontier::Frontier;
+use super::frontier::{Frontier, ReadySet};
 use super::limits::{Limit, Occupancy};
 use super::{AssetWork, Backfill, Phase, Verdict, Worker};
 use crate::catalog::{AssetId, AssetSets};
@@ -126,17 +126,13 @@ impl Search<'_> {
         if self.is_for_this_worker {
             self.skip_fresh(backfill);
         }
-        let newest_first = backfill.progress.settings.newest_first;
-        let runnable = backfill
-            .asset_work
-            .iter()
-            .enumerate()
-            .filter(|(_, work)| self.worker.has_code_for(work));
+        let with_ready =
+            backfill.readiness.ready.keys().map(|asset| backfill.work_index_by_asset[asset]);
+        let runnable =
+            with_ready.filter(|index| self.worker.has_code_for(&backfill.asset_work[*index]));
         runnable
-            .map(|(work_index, work)| {
-                let has_time_axis = work.space.time.is_some();
-                let frontier =
-                    Frontier::new(&backfill.startable(work), has_time_axis, newest_first);
+            .map(|work_index| {
+                let frontier = Frontier::new(&backfill.startable(&backfill.asset_work[work_index]));
                 AssetFrontier { work_index, frontier }
             })
             .collect()
@@ -147,7 +143,7 @@ impl Search<'_> {
     fn skip_fresh(&self, backfill: &mut Backfill) {
         while !backfill.readiness.newly_ready.is_empty() {
             let newly_ready = std::mem::take(&mut backfill.readiness.newly_ready)
-                .intersection(&backfill.readiness.ready);
+                .map(|asset, set| set.intersection(backfill.readiness.ready_of(asset)));
             let fresh = newly_ready.map(|asset, set| self.skippable(backfill, asset, set));
             backfill.assign_all(&fresh, Phase::Skipped);
             backfill.update_readiness(&self.statuses.graph);
@@ -186,7 +182,7 @@ impl Search<'_> {
     /// save finding them one run at a time. Returns whether it did either.
     fn skip_or_block(&self, backfill: &mut Backfill, asset: AssetId, run: &Span) -> bool {
         let run = PartitionSet::from(run.clone());
-        let ready = backfill.readiness.ready.get(asset);
+        let ready = backfill.readiness.ready_of(asset);
         let has_fresh = !self.skippable(backfill, asset, &ready.intersection(&run)).is_empty();
         let holes = |set: &PartitionSet| {
             plan::reading_holes(self.statuses, asset, set, &backfill.provided())
@@ -232,11 +228,15 @@ impl Search<'_> {
 
 impl Backfill {
     /// The asset's ready partitions. During a trial, it is only those that belong to the trial.
-    fn startable(&self, work: &AssetWork) -> Cow<'_, PartitionSet> {
-        let Some(asset) = work.asset else { return Default::default() };
-        let ready = self.readiness.ready.get(asset);
+    fn startable(&self, work: &AssetWork) -> Cow<'_, ReadySet> {
+        let Some(ready) = work.asset.and_then(|asset| self.readiness.ready.get(&asset)) else {
+            return Default::default();
+        };
         if self.progress.in_trial {
-            Cow::Owned(ready.intersection(&work.trial))
+            Cow::Owned(ReadySet::new(
+                &ready.partitions().intersection(&work.trial),
+                self.progress.settings.newest_first,
+            ))
         } else {
             Cow::Borrowed(ready)
         }
@@ -270,6 +270,9 @@ impl Backfill {
 
     /// Requeues the partitions whose wait is over, and returns when the next wait ends.
     fn end_backoffs(&mut self, clock: UnixMillis) -> Option<UnixMillis> {
+        if self.totals.of(Phase::Backoff) == 0 {
+            return None;
+        }
         let mut next: Option<UnixMillis> = None;
         for work_index in 0..self.asset_work.len() {
             let work = &self.asset_work[work_index];

@@ -1,6 +1,7 @@
 //! The workers that hold a lease, which work each can take, and what happens when one is lost.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use infill_wire::{BackfillId, RunId, WorkerId, words};
 
@@ -20,7 +21,7 @@ pub struct Worker {
     /// The one backfill that it works on, as `infill run` does. Absent if it takes any.
     pub only_backfill: Option<BackfillId>,
     /// The lineage version of each asset that it takes, by the name of the asset.
-    pub lineage_versions: BTreeMap<String, String>,
+    pub lineage_versions: Arc<BTreeMap<String, String>>,
     /// The open backfills with work that its configuration no longer matches.
     pub unmatched_backfills: Vec<BackfillId>,
     pub started_at: UnixMillis,

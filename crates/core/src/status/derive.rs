@@ -37,10 +37,9 @@
 //! | `raw` is rebuilt, and changes at 8 | Step 4: 8 is after 3, so `clean` is outdated. Step 5 spreads that. | `clean`, `report` |
 //! | `clean` begins at 9, and reports its old data version | Step 3: 8 is before 9, so it is not outdated. Step 4: it has not changed since 5. Step 5 takes back the staleness of both, and finds no cause. | nothing |
 
-use super::lost_inputs::CurrentLinks;
-use super::{Fact, FactChange, Statuses, StoredDefinitions};
+use super::{FactChange, Statuses, StoredDefinitions, StoredFacts};
 use crate::catalog::{AssetId, AssetSets, Direction, Edge, Graph};
-use crate::partition::{PartitionMap, PartitionSet};
+use crate::partition::PartitionSet;
 use crate::time::UnixSeconds;
 
 impl Statuses {
@@ -52,22 +51,10 @@ impl Statuses {
         }
     }
 
-    /// Brings in assets with their facts. All their inputs must be among them, or loaded already.
-    pub fn load(&mut self, assets: Vec<(AssetId, PartitionMap<Fact>)>) {
-        let mut touched = AssetSets::default();
-        for (asset, facts) in assets {
-            touched.add(asset, &facts.entries().map(|(span, _)| span).collect());
-            self.assets[asset].facts = facts;
-            self.assets[asset].current_links = CurrentLinks::of(&self.graph, asset);
-            self.assets[asset].is_loaded = true;
-        }
-        self.derive(&touched);
-    }
-
     /// The facts of the loaded assets, for a new catalog to take over.
-    pub fn into_facts(self) -> impl Iterator<Item = (AssetId, PartitionMap<Fact>)> {
+    pub fn into_facts(self) -> impl Iterator<Item = (AssetId, StoredFacts)> {
         let loaded = self.assets.into_iter().enumerate().filter(|(_, state)| state.is_loaded);
-        loaded.map(|(asset, state)| (asset, state.facts))
+        loaded.map(|(asset, state)| (asset, StoredFacts::All(state.facts)))
     }
 
     /// Stores changed facts in memory, and updates every status that they affect.
@@ -76,6 +63,10 @@ impl Statuses {
         for FactChange { asset, span, fact } in changes {
             self.assets[*asset].facts.insert(span, fact.clone());
             touched.add(*asset, &span.clone().into());
+        }
+        for (asset, set) in touched.iter() {
+            let readers = self.graph.catalog.staling_outputs(asset).map(|edge| edge.downstream);
+            readers.chain([asset]).for_each(|asset| self.assets[asset].backlog += set.len());
         }
         self.derive(&touched);
     }
@@ -105,7 +96,7 @@ impl Statuses {
         let take_facts = |asset: AssetId| {
             let old = std::mem::take(&mut self.assets[asset]);
             self.assets[asset].definitions = old.definitions;
-            (asset, old.facts)
+            (asset, StoredFacts::All(old.facts))
         };
         let facts = assets.into_iter().map(take_facts).collect();
         self.load(facts);
@@ -171,7 +162,7 @@ impl Statuses {
 
     /// Step 3. Decides afresh whether each of `readers` is outdated or would read other partitions, looking
     /// at all its inputs.
-    fn recheck_outdated(&mut self, readers: &AssetSets) {
+    pub(super) fn recheck_outdated(&mut self, readers: &AssetSets) {
         let catalog = self.graph.catalog.clone();
         for (asset, set) in readers.iter() {
             self.assets[asset].outdated_by_input.remove(set);
@@ -287,7 +278,7 @@ impl Statuses {
 
     /// The second half of step 5. Makes stale those of `undecided` that have a cause, and all that
     /// is built downstream of them.
-    fn restore_staleness(&mut self, undecided: &AssetSets) {
+    pub(super) fn restore_staleness(&mut self, undecided: &AssetSets) {
         let seeds = undecided.map(|asset, set| self.newly_stale(asset, set));
         let spreading_seeds = seeds.map(|asset, set| set.difference(self.sealed(asset)));
         let mut stale = self.spread_staleness(spreading_seeds, |asset, set| {
@@ -324,9 +315,9 @@ impl Statuses {
             .intersection(&state.stale_by_itself)
             .union(&set.intersection(&state.outdated_by_input))
             .union(&set.intersection(&state.stale_by_reads));
-        let rest = set.intersection(&state.built).difference(&stale);
         for edge in self.graph.catalog.staling_inputs(asset) {
             if !self.assets[edge.upstream].stale.is_empty() {
+                let rest = set.intersection(&state.built).difference(&stale);
                 let inputs = self.graph.upstream_of(edge, &rest);
                 let stale_inputs = self.spreading_staleness(edge.upstream, &inputs);
                 stale.add(&self.graph.downstream_of(edge, &stale_inputs).intersection(&rest));

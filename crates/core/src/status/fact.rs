@@ -52,18 +52,25 @@ pub struct Fact {
 }
 
 /// The rare parts of a fact: what has gone wrong with a partition, or been said against it.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Setbacks {
     /// When its latest attempt failed. A build, or a mark as materialized or missing, clears this.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub failed: Option<Revision>,
     /// When it was marked missing or a scan found it gone, for as long as that stands.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub wiped: Option<Revision>,
     /// When it was marked stale, for as long as that mark stands.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub marked_stale: Option<Revision>,
     /// When a run was cancelled, was lost or overlapped another, for as long as that leaves its data in doubt.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub interrupted: Option<Revision>,
     /// When it was read while it was not materialized.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub blind_reads: Option<Arc<BlindReads>>,
+    #[serde(flatten)]
     pub doubts: Doubts,
 }
 

@@ -63,7 +63,7 @@ struct EditedEdge<'a> {
 }
 
 impl Link {
-    fn of(graph: &Graph, edge: &Edge) -> Self {
+    pub(super) fn of(graph: &Graph, edge: &Edge) -> Self {
         let input = graph.asset(edge.upstream);
         let time = input.space.time.as_ref().map(TimeAxis::to_stored);
         let keys = input.space.keys.as_ref().map(|keys| &keys.as_text().hash);

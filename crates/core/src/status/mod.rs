@@ -4,7 +4,7 @@
 //! A status is never stored. `fact` says what is stored instead, `record` turns runs and marks into
 //! changes of fact, and `derive` keeps the statuses in step with those changes. `definition`,
 //! `changed_reads` and `lost_inputs` keep them true when the project is edited, and `occurrence` and
-//! `outside_write` when other jobs write too. This file holds the
+//! `outside_write` when other jobs write too. `snapshot` spares a new process that work. This file holds the
 //! result, and answers questions about it.
 
 mod blind_reads;
@@ -15,6 +15,7 @@ mod classify;
 mod definition;
 mod derive;
 mod fact;
+mod fact_map;
 mod hashes;
 mod lost_inputs;
 mod mark;
@@ -27,11 +28,13 @@ mod roots;
 mod scan;
 mod scan_hints;
 mod scan_marks;
+mod snapshot;
 mod trace;
 
 pub use blind_reads::BlindReads;
 pub use definition::{Definition, DefinitionId, NewDefinition, StoredDefinitions};
 pub use fact::{Build, Doubts, Fact, Setbacks};
+pub use fact_map::FactMap;
 pub use hashes::{DataHash, ParamsHash, ScanFingerprint};
 use infill_wire::{Cause, Status, StatusCounts};
 pub use lost_inputs::{LostInput, RunAtEdit};
@@ -45,12 +48,13 @@ pub use roots::Root;
 pub use scan::{FoundData, ScanFindings, ScanRecord, ScanRecords};
 pub use scan_hints::UnheededChange;
 pub use scan_marks::{AssetScan, OlderReaders, ScanMark};
+pub use snapshot::{Snapshot, StoredFacts};
 pub use trace::{InputsChange, RootCause, StalenessTrace};
 
 use self::definition::Definitions;
 use self::lost_inputs::CurrentLinks;
 use crate::catalog::{AssetId, AssetSets, Graph};
-use crate::partition::{Partition, PartitionMap, PartitionSet, Span};
+use crate::partition::{Partition, PartitionSet, Span};
 
 /// The facts of the loaded assets, and the statuses that follow from them.
 ///
@@ -61,6 +65,7 @@ pub struct Statuses {
     pub graph: Graph,
     /// Indexed by [`AssetId`].
     assets: Vec<AssetState>,
+    is_all_loaded: bool,
 }
 
 /// One asset's facts, and the sets of partitions that are derived from them.
@@ -92,7 +97,9 @@ pub struct AssetState {
     built_by_other_code: PartitionSet,
     /// The built partitions with a direct input that changed or failed after their run began.
     outdated_by_input: PartitionSet,
-    facts: PartitionMap<Fact>,
+    facts: FactMap,
+    /// About how many facts a process would have to read or judge, beyond the asset's snapshot, in order to load it.
+    backlog: u64,
     /// The partitions whose most recent reader found them not materialized; see [`BlindReads`].
     has_open_blind_reads: PartitionSet,
     /// No change, failure or blind read in these facts can outdate a reader that began at this
@@ -107,7 +114,11 @@ pub struct AssetState {
 impl Statuses {
     /// Starts with no asset loaded.
     pub fn new(graph: Graph) -> Self {
-        Self { assets: vec![AssetState::default(); graph.catalog.assets.len()], graph }
+        Self {
+            assets: vec![AssetState::default(); graph.catalog.assets.len()],
+            graph,
+            is_all_loaded: false,
+        }
     }
 
     /// The sets of an asset's built, stale and failed partitions.
@@ -117,6 +128,10 @@ impl Statuses {
 
     pub fn is_loaded(&self, asset: AssetId) -> bool {
         self.assets[asset].is_loaded
+    }
+
+    pub fn is_all_loaded(&self) -> bool {
+        self.is_all_loaded
     }
 
     /// What is stored about a partition, or an empty fact if nothing has happened to it.

@@ -105,6 +105,12 @@ impl Service {
         self.project.until_store_is_gone().await
     }
 
+    /// Leaves what this process has worked out for the next one, and closes the store.
+    pub async fn close(&self) {
+        Box::pin(self.project.save_snapshots()).await;
+        self.store().close().await;
+    }
+
     /// Calls `inspect` with the mirror, caught up and with the facts of every asset. The mirror is
     /// locked meanwhile, so `inspect` should be quick.
     pub async fn with_mirror<T>(&self, inspect: impl FnOnce(&Mirror) -> T) -> Result<T> {

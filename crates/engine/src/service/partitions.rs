@@ -139,23 +139,25 @@ fn status_strip(statuses: &Statuses, asset: AssetId) -> Vec<Status> {
         0..space.lane_count()
     };
     let length = whole.len() as u64;
+    let (state, all) = (statuses.of(asset), statuses.graph.all_partitions(asset));
+    let missing = statuses.with_status(asset, Status::Missing, &all);
+    // Each is laid along the strip once, since an asset may have 50,000 keys behind every cell.
+    let along_the_strip = |set: &PartitionSet| match space.time {
+        Some(_) => set.in_any_lane(),
+        None => set.spans().map(|span| Span::new(0, span.lane..span.lane + 1)).collect(),
+    };
+    let worst_first = [
+        (&state.failed, Status::Failed),
+        (&state.stale, Status::Stale),
+        (&missing, Status::Missing),
+    ]
+    .map(|(set, status)| (along_the_strip(set), status));
     let worst = |index: u64| {
         let bound = |index: u64| whole.start + (index * length / STRIP_CELLS) as u32;
         let slice = bound(index)..bound(index + 1).max(bound(index) + 1);
-        let set: PartitionSet = match space.time {
-            Some(_) => space.across_lanes(slice),
-            None => slice.map(|lane| Span::new(lane, 0..1)).collect(),
-        };
-        let counts = statuses.counts(asset, &set);
-        let worst_first = [
-            (counts.failed, Status::Failed),
-            (counts.stale, Status::Stale),
-            (counts.missing, Status::Missing),
-        ];
-        worst_first
-            .into_iter()
-            .find(|(count, _)| *count > 0)
-            .map_or(Status::Materialized, |(_, status)| status)
+        let cell = Span::new(0, slice);
+        let found = worst_first.iter().find(|(set, _)| set.within(&cell).next().is_some());
+        found.map_or(Status::Materialized, |(_, status)| *status)
     };
     (0..STRIP_CELLS).filter(|_| length > 0 && space.lane_count() > 0).map(worst).collect()
 }

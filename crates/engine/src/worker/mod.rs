@@ -81,6 +81,7 @@ pub(crate) async fn work(
         project,
         options,
         has_registered: false,
+        code_offered: None,
         runs: HeldRuns::default(),
         no_claims_before: Instant::now(),
     };
@@ -125,6 +126,7 @@ struct WorkerLoop {
     /// Whether the worker has had a row in the store under this lease. If it has, and the row is gone,
     /// then another process has ended the lease.
     has_registered: bool,
+    code_offered: Option<registration::CodeOffered>,
     runs: HeldRuns,
     /// After the machine has failed to start a run, no run is claimed before this instant.
     no_claims_before: Instant,

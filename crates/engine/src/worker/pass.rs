@@ -82,7 +82,7 @@ impl WorkerLoop {
         let has_lease = !self.lease.is_lost() && (worker_id.is_some() || !self.has_registered);
         let mut claimed = ClaimedRuns::default();
         if has_lease {
-            let registered_id = self.options.register(scheduler, &self.lease.name, order);
+            let registered_id = self.register(scheduler, order);
             worker_id = Some(registered_id);
             claimed = self.claim_runs(tx, scheduler, registered_id).await?;
         }
@@ -296,6 +296,9 @@ fn assets_being_built(
     scheduler: &SchedulerState,
     only_backfill: Option<BackfillId>,
 ) -> Vec<AssetId> {
+    if scheduler.statuses.is_all_loaded() {
+        return Vec::new();
+    }
     served_backfills(scheduler, only_backfill)
         .filter(|backfill| {
             backfill.state == BackfillState::Running

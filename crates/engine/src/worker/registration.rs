@@ -2,13 +2,20 @@
 //! has.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use infill_core::catalog::{AssetId, Catalog};
 use infill_core::schedule::{SchedulerState, Worker};
 use infill_core::text::suggest;
 use infill_wire::{EXCLUSION_PREFIX, Error, Result, WorkerId, split_patterns};
 
-use super::{WorkerOptions, WorkerOrder};
+use super::{WorkerLoop, WorkerOptions, WorkerOrder};
+
+/// The lineage versions of the assets that a worker takes, which change only with its catalog.
+pub(super) struct CodeOffered {
+    catalog: Arc<Catalog>,
+    versions: Arc<BTreeMap<String, String>>,
+}
 
 /// The row of this process under a new lease. It takes no runs.
 pub(crate) fn new_row(scheduler: &SchedulerState, lease: &str) -> Worker {
@@ -66,24 +73,31 @@ impl WorkerOptions {
         });
         assets
     }
+}
 
+impl WorkerLoop {
     /// Adds the worker's row, or updates it if anything in it has changed, and returns the worker's
     /// id. A worker that is ordered to end offers no slots, so the scheduler gives it no more runs.
     pub(super) fn register(
-        &self,
+        &mut self,
         scheduler: &mut SchedulerState,
-        lease: &str,
         order: WorkerOrder,
     ) -> WorkerId {
-        let catalog = &scheduler.graph().catalog;
-        let taken = self.assets_taken(catalog).into_iter().map(|id| &catalog.assets[id]);
-        let versions: BTreeMap<String, String> =
-            taken.map(|asset| (asset.spec.name.clone(), asset.lineage_version.clone())).collect();
+        let (catalog, options, lease) =
+            (&scheduler.graph().catalog, &self.options, &*self.lease.name);
+        self.code_offered.take_if(|offered| !Arc::ptr_eq(&offered.catalog, catalog));
+        let offered = self.code_offered.get_or_insert_with(|| {
+            let taken = options.assets_taken(catalog).into_iter().map(|id| &catalog.assets[id]);
+            let versions = taken
+                .map(|asset| (asset.spec.name.clone(), asset.lineage_version.clone()))
+                .collect();
+            CodeOffered { catalog: catalog.clone(), versions: Arc::new(versions) }
+        });
         let stored = scheduler.workers.iter().find(|worker| worker.lease == lease);
         let row = Worker {
-            slots: if order > WorkerOrder::Work { 0 } else { self.slots },
-            only_backfill: self.only_backfill,
-            lineage_versions: versions,
+            slots: if order > WorkerOrder::Work { 0 } else { options.slots },
+            only_backfill: options.only_backfill,
+            lineage_versions: offered.versions.clone(),
             unmatched_backfills: scheduler
                 .backfills
                 .values()

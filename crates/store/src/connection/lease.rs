@@ -20,7 +20,12 @@ impl Postgres {
             INSERT INTO leases VALUES ($1, clock_timestamp() + $2 * interval '1 s')";
         let insert = sqlx::query(sql).bind(name).bind(LeaseRenewer::TERM.as_secs() as i64);
         with_timeout(LeaseRenewer::RENEWAL_TIMEOUT * 2, insert.execute(&self.spare)).await?;
-        Ok(LeaseRenewer { name: name.to_owned(), options: self.options.clone(), connection: None })
+        Ok(LeaseRenewer {
+            name: name.to_owned(),
+            store_address: self.address.clone(),
+            options: self.options.clone(),
+            connection: None,
+        })
     }
 
     pub async fn expired_leases(&self) -> sqlx::Result<Vec<String>> {
@@ -34,6 +39,7 @@ impl Postgres {
 /// Keeps one lease from expiring. It has a connection of its own and does not take the write lock,
 /// so a busy store cannot delay it.
 pub struct LeaseRenewer {
+    pub store_address: String,
     name: String,
 
     options: PgConnectOptions,
@@ -56,6 +62,17 @@ impl LeaseRenewer {
     /// The longest that a renewal may take and still count. The database may have granted a slower
     /// one at its very start, so the lease could end sooner than the worker would expect.
     pub const RENEWAL_TIMEOUT: Duration = Duration::from_secs(2);
+
+    /// Ends a lease before its term, if the store can be reached. All that ran under it must be gone.
+    pub async fn end_lease(store_address: &str, name: &str) {
+        let Ok(postgres) = Postgres::open(store_address) else { return };
+        let Ok(mut connection) = with_timeout(CONNECT_WAIT, postgres.options.connect()).await
+        else {
+            return;
+        };
+        let delete = sqlx::query("DELETE FROM leases WHERE name = $1").bind(name);
+        with_timeout(Self::RENEWAL_TIMEOUT, delete.execute(&mut connection)).await.ok();
+    }
 
     pub async fn renew(&mut self) -> Renewal {
         let sql = "UPDATE leases SET expires_at = clock_timestamp() + $2 * interval '1 s'

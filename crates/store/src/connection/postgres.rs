@@ -19,6 +19,7 @@ pub const DIALECT: Dialect = Dialect {
         include_str!("../../migrations/postgres/0002_definitions.sql"),
         include_str!("../../migrations/postgres/0003_outside_runs.sql"),
         include_str!("../../migrations/postgres/0004_stages.sql"),
+        include_str!("../../migrations/postgres/0005_snapshots.sql"),
     ],
     list_tables: "SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema()",
     now_millis: "(extract(epoch FROM clock_timestamp()) * 1000)::bigint",
@@ -55,6 +56,8 @@ pub(super) const CONNECT_WAIT: Duration = Duration::from_secs(3);
 /// A pooler in session mode has few to share among all processes. So transactions that follow one
 /// another use the same one, where a single pool would open more while that one was being returned.
 pub struct Postgres {
+    /// The URL as it was given, with any password.
+    pub(super) address: String,
     pub(super) options: PgConnectOptions,
     /// Holds one connection.
     usual: PgPool,
@@ -70,8 +73,8 @@ pub struct Postgres {
 type Begun = (sqlx::Transaction<'static, sqlx::Postgres>, Option<OwnedSemaphorePermit>);
 
 impl Postgres {
-    pub fn open(url: &str) -> Result<Self> {
-        let url = postgres_url::for_driver(url, |name| std::env::var(name).ok())
+    pub fn open(address: &str) -> Result<Self> {
+        let url = postgres_url::for_driver(address, |name| std::env::var(name).ok())
             .map_err(|problem| Error::invalid(format!("the store's URL {problem}")))?;
         let mut options: PgConnectOptions = url.url.parse().map_err(|_| {
             Error::invalid(
@@ -114,6 +117,7 @@ impl Postgres {
                 .max_connections(5)
                 .idle_timeout(SPARE_IDLE_TIME)
                 .connect_lazy_with(options.clone()),
+            address: address.to_owned(),
             options,
             found_read_only_at,
         })

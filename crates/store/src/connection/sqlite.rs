@@ -19,6 +19,7 @@ pub const DIALECT: Dialect = Dialect {
         include_str!("../../migrations/sqlite/0002_definitions.sql"),
         include_str!("../../migrations/sqlite/0003_outside_runs.sql"),
         include_str!("../../migrations/sqlite/0004_stages.sql"),
+        include_str!("../../migrations/sqlite/0005_snapshots.sql"),
     ],
     list_tables: "SELECT name FROM sqlite_schema WHERE type = 'table'",
     now_millis: "CAST(unixepoch('subsec') * 1000 AS INTEGER)",

@@ -18,15 +18,16 @@ use infill_wire::{BackfillId, Mark, Request, WorkerId};
 use super::{Claim, ENGINE, SchedulerState, Worker};
 use crate::catalog::Graph;
 use crate::catalog::testing::{Cell, sets_of};
-use crate::partition::PartitionMap;
 use crate::plan::Plan;
-use crate::status::Marking;
+use crate::status::{FactMap, Marking, StoredFacts};
 
 /// The state of a store in which nothing has been built.
 fn empty_scheduler(graph: Graph) -> SchedulerState {
     let mut scheduler = SchedulerState::new(graph);
     let assets = 0..scheduler.graph().catalog.assets.len();
-    scheduler.statuses.load(assets.map(|asset| (asset, PartitionMap::default())).collect());
+    scheduler
+        .statuses
+        .load(assets.map(|asset| (asset, StoredFacts::All(FactMap::default()))).collect());
     scheduler
 }
 
@@ -44,7 +45,7 @@ fn put_worker(
         id,
         slots,
         only_backfill,
-        lineage_versions: versions,
+        lineage_versions: std::sync::Arc::new(versions),
         ..Worker::default()
     });
 }

@@ -9,6 +9,7 @@ mod checks;
 mod files;
 mod layout;
 mod outside;
+mod snapshots;
 mod staging;
 mod steps;
 mod store;

@@ -7,11 +7,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::catalog::{Asset, AssetId, Direction, Graph, Outline};
-use crate::partition::{Partition, PartitionMap, Window};
+use crate::partition::{Partition, Window};
 use crate::schedule::Claim;
 use crate::schedule::tests::staged_builds::StagedBuilds;
 use crate::status::{
-    Fact, FactChange, NewDefinition, ScanRecord, ScanRecords, Setbacks, Statuses, StoredDefinitions,
+    Fact, FactChange, FactMap, NewDefinition, Revision, ScanRecord, ScanRecords, Setbacks,
+    Snapshot, Statuses, StoredDefinitions, StoredFacts,
 };
 use crate::text::KeptTexts;
 use crate::time::UnixSeconds;
@@ -25,6 +26,10 @@ type Rows<T> = BTreeMap<String, BTreeMap<StoredPartition, T>>;
 #[derive(Default)]
 pub struct Store {
     facts: Rows<Fact>,
+    /// Counts the saves, as the store's revision does.
+    pub last_save: Revision,
+    saved_at: Rows<Revision>,
+    pub snapshots: BTreeMap<String, Vec<u8>>,
     sightings: Rows<ScanRecord>,
     pub definitions: Vec<NewDefinition>,
     pub staged_builds: StagedBuilds,
@@ -55,8 +60,13 @@ fn with_input_renamed<T: Serialize + DeserializeOwned>(value: &T, old: &str, new
 
 impl Store {
     pub fn save_facts(&mut self, graph: &Graph, changes: Vec<FactChange>) {
+        self.last_save = self.last_save.next();
         for FactChange { asset, span, fact } in changes {
             let asset = graph.asset(asset);
+            let saved_at = self.saved_at.entry(asset.spec.name.clone()).or_default();
+            saved_at.extend(
+                span.partitions().map(|partition| (stored(asset, partition), self.last_save)),
+            );
             self.written_since_edit.insert(asset.spec.name.clone());
             let rows = self.facts.entry(asset.spec.name.clone()).or_default();
             rows.extend(
@@ -82,7 +92,37 @@ impl Store {
         self.load_assets(graph, &(0..graph.catalog.assets.len()).collect::<Vec<_>>())
     }
 
+    /// The snapshot of an asset with all that has been saved since, if it has one that fits.
+    pub fn snapshot_of(&self, graph: &Graph, asset: AssetId) -> Option<StoredFacts> {
+        let snapshot = Snapshot::read(
+            self.snapshots.get(&graph.asset(asset).spec.name)?.clone(),
+            graph,
+            asset,
+        )?;
+        let mut changes = Vec::new();
+        for id in graph.catalog.staling_inputs(asset).map(|edge| edge.upstream).chain([asset]) {
+            let asset = graph.asset(id);
+            for (partition, _) in
+                rows_of(&self.saved_at, asset).filter(|(_, at)| **at > snapshot.revision)
+            {
+                let fact = self.facts[&asset.spec.name][&stored(asset, partition)].clone();
+                changes.push(FactChange { asset: id, span: partition.into(), fact });
+            }
+        }
+        Some(StoredFacts::Snapshot(snapshot.into(), changes))
+    }
+
     fn load_assets(&self, graph: &Graph, assets: &[AssetId]) -> Statuses {
+        self.load_with(graph, assets, |_| None)
+    }
+
+    /// Reads all the facts of each asset for which `shortcut` has nothing.
+    pub fn load_with(
+        &self,
+        graph: &Graph,
+        assets: &[AssetId],
+        shortcut: impl Fn(AssetId) -> Option<StoredFacts>,
+    ) -> Statuses {
         let definitions = self.definitions.iter().filter_map(|new| {
             Some((graph.catalog.id_of(&new.asset)?, new.id, new.definition.clone()))
         });
@@ -91,11 +131,11 @@ impl Store {
         statuses
             .add_definitions(StoredDefinitions { definitions: definitions.collect(), key_lists });
         let facts_of = |asset: AssetId| {
-            let mut facts = PartitionMap::default();
+            let mut facts = FactMap::default();
             for (partition, fact) in rows_of(&self.facts, graph.asset(asset)) {
                 facts.insert(&partition.into(), fact.clone());
             }
-            (asset, facts)
+            (asset, shortcut(asset).unwrap_or(StoredFacts::All(facts)))
         };
         statuses
             .load(graph.catalog.lineage(assets, Direction::Up).into_iter().map(facts_of).collect());
@@ -111,6 +151,8 @@ impl Store {
     pub fn rename(&mut self, old: &str, new: &str) {
         self.earlier_outline = self.outline.clone();
         self.outline.rename(old, new);
+        self.snapshots.clear();
+        self.saved_at.clear();
         let facts = self.facts.remove(old).unwrap_or_default();
         self.facts.insert(new.to_owned(), facts);
         let sightings = self.sightings.remove(old).unwrap_or_default();
@@ -155,7 +197,9 @@ impl Store {
         for asset in self.outline.assets_with_new_inputs(&after.catalog) {
             let name = &after.asset(asset).spec.name;
             for stored in self.definitions.iter_mut().filter(|stored| stored.asset == *name) {
-                stored.definition.add_new_inputs(&after.catalog, asset);
+                if stored.definition.add_new_inputs(&after.catalog, asset) {
+                    self.snapshots.clear();
+                }
             }
         }
         for keys in after.catalog.assets.iter().filter_map(|asset| asset.space.keys.as_ref()) {
