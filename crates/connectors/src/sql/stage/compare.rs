@@ -260,6 +260,10 @@ async fn find_differences(
     let rows_of = |table: &Table, weight: i8| {
         let text = |(column, alias): (&&Column, &String)| match is_sqlite {
             true => format!(", quote({}) AS {alias}", table.value_of(column)),
+            // Turning values into text is most of what grouping costs.
+            false if column.is_equal_only_if_spelled_alike() => {
+                format!(", {} AS {alias}", table.value_of(column))
+            }
             false => format!(", {}::text COLLATE \"C\" AS {alias}", table.value_of(column)),
         };
         let texts: String = columns.iter().zip(&aliases).map(text).collect();
@@ -288,7 +292,7 @@ async fn find_differences(
         true => format!(
             ", place IN (SELECT place FROM {differences} GROUP BY place, {alias} HAVING sum(surplus) <> 0)"
         ),
-        false => format!(", sum(surplus * COALESCE(hashtext({alias}), 1)::bigint)"),
+        false => format!(", sum(surplus * COALESCE(hashtext({alias}::text), 1)::bigint)"),
     };
     let counts = format!(
         "SELECT place, sum(CASE WHEN surplus > 0 THEN surplus ELSE 0 END), sum(CASE WHEN surplus < 0 THEN -surplus ELSE 0 END) {} FROM {differences} GROUP BY place",

@@ -24,7 +24,8 @@ use infill_config::Secrets;
 use infill_core::catalog::{Catalog, Database};
 
 pub use self::switch::switch;
-use self::tables::{LiveTable, STAGE_SCHEMA_OF_SQLITE, base_name, stage_file};
+pub(super) use self::tables::LiveTable;
+use self::tables::{STAGE_SCHEMA_OF_SQLITE, base_name, stage_file};
 pub use self::views::names_in_schema;
 pub(super) use self::workspace::Workspace;
 use super::transaction::{Access, UserTransaction};

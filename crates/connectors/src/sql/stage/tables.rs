@@ -195,6 +195,17 @@ impl Table {
 }
 
 impl Column {
+    /// Whether PostgreSQL's own equality is exact for it. It is not for 1.0 and 1.00 in a `numeric` without a scale,
+    /// for 0 and -0, or for text in a collation that ignores case.
+    pub fn is_equal_only_if_spelled_alike(&self) -> bool {
+        match &*self.base_type {
+            "smallint" | "integer" | "bigint" | "date" | "uuid" => true,
+            "timestamp with time zone" | "timestamp without time zone" => true,
+            "numeric" => self.sql_type.starts_with("numeric("),
+            _ => false,
+        }
+    }
+
     pub fn declaration(&self) -> String {
         format!("{} {}", quote_name(&self.name), self.sql_type)
     }
