@@ -1,7 +1,9 @@
 -- The SQLite migration of the same name describes these tables.
 CREATE TABLE snapshots (
-    asset TEXT COLLATE "C" NOT NULL PRIMARY KEY,
-    bytes BYTEA NOT NULL
+    asset TEXT COLLATE "C" NOT NULL,
+    position BIGINT NOT NULL,
+    bytes BYTEA NOT NULL,
+    PRIMARY KEY (asset, position)
 );
 -- A snapshot is mostly hashes, which do not compress.
 ALTER TABLE snapshots ALTER bytes SET STORAGE EXTERNAL;

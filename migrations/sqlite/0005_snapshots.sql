@@ -1,7 +1,10 @@
 -- A copy of one asset's facts and derived statuses, packed so that it opens at once. Any row may be deleted at any time.
 CREATE TABLE snapshots (
-    asset TEXT NOT NULL PRIMARY KEY,
-    bytes BLOB NOT NULL
+    asset TEXT NOT NULL,
+    -- A snapshot is cut into pieces, which are numbered from 0.
+    position INTEGER NOT NULL,
+    bytes BLOB NOT NULL,
+    PRIMARY KEY (asset, position)
 ) STRICT;
 
 -- One fact for every window of a calendar between two instants, as a mark of many partitions leaves it. A row of

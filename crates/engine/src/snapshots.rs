@@ -39,10 +39,8 @@ pub(crate) async fn load_assets(
     for &asset in &assets {
         let name = &catalog.assets[asset].spec.name;
         let is_read = with_snapshots.contains(name) && !kept_facts.contains_key(&asset);
-        let bytes = if is_read { tx.snapshot(name).await? } else { None };
-        if let Some(snapshot) =
-            bytes.and_then(|bytes| Snapshot::read(bytes, &statuses.graph, asset))
-        {
+        let bytes = if is_read { tx.snapshot(name).await? } else { Vec::new() };
+        if let Some(snapshot) = Snapshot::read(bytes, &statuses.graph, asset) {
             snapshots.push((asset, snapshot));
         } else if let Some(facts) = kept_facts.remove(&asset) {
             loaded.push((asset, facts));
@@ -92,7 +90,7 @@ impl Project {
         let scheduler = &mut locked.mirror.scheduler;
         for asset in scheduler.statuses.assets_due_a_snapshot() {
             let bytes = scheduler.statuses.take_snapshot(asset, scheduler.revision);
-            locked.tx.save_snapshot(&scheduler.graph().asset(asset).spec.name, bytes).await?;
+            locked.tx.save_snapshot(&scheduler.graph().asset(asset).spec.name, &bytes).await?;
         }
         self.commit(locked).await.map(drop)
     }

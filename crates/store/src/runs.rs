@@ -99,7 +99,7 @@ impl Transaction {
 
     /// A backfill's latest failed attempts, newest first, including those whose retry succeeded.
     pub async fn failed_attempts(&mut self, backfill: &Backfill) -> Result<Vec<FailedAttempt>> {
-        let outcome = if backfill.is_staged() { "failed in a stage" } else { "failed" };
+        let outcome = failed_outcome(backfill.is_staged());
         let sql = &format!("SELECT results.asset, results.key, results.window_start, results.window_end, results.error, run_id
             FROM results CROSS JOIN runs WHERE outcome = '{outcome}' AND runs.id = run_id AND backfill_id = $1
             ORDER BY run_id DESC LIMIT $2");
@@ -112,6 +112,23 @@ impl Transaction {
             .iter()
             .map(failure)
             .collect()
+    }
+
+    /// A backfill's latest run in which a partition failed that the backfill has not tried again.
+    pub async fn latest_failed_run(
+        &mut self,
+        backfill: BackfillId,
+        is_staged: bool,
+    ) -> Result<Option<RunId>> {
+        let outcome = failed_outcome(is_staged);
+        let sql = &format!("SELECT run_id FROM results CROSS JOIN runs
+            WHERE outcome = '{outcome}' AND runs.id = run_id AND backfill_id = $1 AND NOT EXISTS (
+                SELECT 1 FROM results AS later CROSS JOIN runs AS later_run
+                WHERE (later.asset, later.key, later.window_start, later.window_end)
+                    = (results.asset, results.key, results.window_start, results.window_end)
+                  AND later.revision > results.revision AND later_run.id = later.run_id AND later_run.backfill_id = $1)
+            ORDER BY run_id DESC LIMIT 1");
+        self.fetch_first(sql, params![backfill]).await?.map(|row| row.get(0)).transpose()
     }
 
     pub(super) async fn save_runs(&mut self, started: &[Claim], ended: &[EndedRun]) -> Result<()> {
@@ -132,6 +149,10 @@ impl Transaction {
         .await?;
         self.insert("results", "", results).await
     }
+}
+
+fn failed_outcome(is_staged: bool) -> &'static str {
+    if is_staged { "failed in a stage" } else { "failed" }
 }
 
 /// A row of `results` for each partition of the run.

@@ -5,23 +5,29 @@ use std::collections::HashSet;
 use infill_core::status::Revision;
 use infill_wire::Result;
 
-use super::connection::SqlValue;
+use super::connection::{Row, SqlValue};
 use super::{Transaction, params};
+
+/// The drivers copy each value twice. For a small piece they reuse the same memory each time, where one large value would
+/// have the system provide three times its size.
+const PIECE_BYTES: usize = 60_000;
 
 impl Transaction {
     pub async fn assets_with_snapshots(&mut self) -> Result<HashSet<String>> {
-        self.fetch("SELECT asset FROM snapshots", params![])
+        self.fetch("SELECT asset FROM snapshots WHERE position = 0", params![])
             .await?
             .iter()
             .map(|row| row.get(0))
             .collect()
     }
 
-    pub async fn snapshot(&mut self, asset: &str) -> Result<Option<Vec<u8>>> {
-        let row = self
-            .fetch_first("SELECT bytes FROM snapshots WHERE asset = $1", params![asset])
-            .await?;
-        row.map(|row| row.get(0)).transpose()
+    /// It is empty if the asset has none.
+    pub async fn snapshot(&mut self, asset: &str) -> Result<Vec<u8>> {
+        let sql = "SELECT bytes FROM snapshots WHERE asset = $1 ORDER BY position";
+        let mut bytes = Vec::new();
+        let append = |row: Row| row.get(0).map(|mut piece: Vec<u8>| bytes.append(&mut piece));
+        self.for_each(sql, params![asset], append).await?;
+        Ok(bytes)
     }
 
     pub async fn count_facts_since(&mut self, revision: Revision) -> Result<u64> {
@@ -32,8 +38,11 @@ impl Transaction {
     }
 
     /// It takes no revision, since no other process needs to hear of it.
-    pub async fn save_snapshot(&mut self, asset: &str, bytes: Vec<u8>) -> Result<()> {
-        let sql = "INSERT INTO snapshots VALUES ($1, $2) ON CONFLICT (asset) DO UPDATE SET bytes = excluded.bytes";
-        self.execute(sql, vec![asset.into(), SqlValue::Bytes(bytes)]).await.map(drop)
+    pub async fn save_snapshot(&mut self, asset: &str, bytes: &[u8]) -> Result<()> {
+        self.execute("DELETE FROM snapshots WHERE asset = $1", params![asset]).await?;
+        let row = |(piece, position): (&[u8], i64)| {
+            vec![asset.into(), position.into(), SqlValue::Bytes(piece.to_vec())]
+        };
+        self.insert("snapshots", "", bytes.chunks(PIECE_BYTES).zip(0..).map(row).collect()).await
     }
 }

@@ -3,8 +3,8 @@
 use infill_engine::Mirror;
 use infill_engine::service::Service;
 use infill_wire::{
-    Backfill, BackfillDetail, BackfillFilter, BackfillState, Counts, FailureGroup, PauseKind,
-    Result, words,
+    Backfill, BackfillDetail, BackfillFilter, BackfillState, Counts, PauseKind,
+    Result, RunId, words,
 };
 
 use super::{BackfillSummary, Resumption};
@@ -74,8 +74,8 @@ pub async fn summaries(service: &Service, backfills: &[Backfill]) -> Result<Vec<
 /// It asks the service for only those details that the backfill's state calls for.
 async fn summary(service: &Service, backfill: &Backfill) -> Result<BackfillSummary> {
     let id = backfill.id.unwrap_or_default();
-    let failures =
-        if backfill.counts.failed > 0 { service.failures(id).await? } else { Vec::new() };
+    let failed_run =
+        if backfill.counts.failed > 0 { service.latest_failed_run(backfill).await? } else { None };
     let mut seconds_left = None;
     if backfill.state == BackfillState::Running {
         let estimated = service.with_backfill(id, |Mirror { scheduler, .. }, backfill| {
@@ -83,20 +83,21 @@ async fn summary(service: &Service, backfill: &Backfill) -> Result<BackfillSumma
         });
         seconds_left = estimated.await?;
     }
-    sum_up(service, backfill, &failures, seconds_left).await
+    sum_up(service, backfill, failed_run, seconds_left).await
 }
 
 pub async fn summary_of_detail(
     service: &Service,
     detail: &BackfillDetail,
 ) -> Result<BackfillSummary> {
-    sum_up(service, &detail.backfill, &detail.failures, detail.seconds_left).await
+    let failed_run = detail.failures.first().map(|group| group.run);
+    sum_up(service, &detail.backfill, failed_run, detail.seconds_left).await
 }
 
 async fn sum_up(
     service: &Service,
     backfill: &Backfill,
-    failures: &[FailureGroup],
+    failed_run: Option<RunId>,
     seconds_left: Option<f64>,
 ) -> Result<BackfillSummary> {
     let (id, counts) = (backfill.id.unwrap_or_default(), &backfill.counts);
@@ -139,7 +140,7 @@ async fn sum_up(
                 words::number(counts.pending)
             )
         }),
-        failed_run: failures.first().map(|group| group.run),
+        failed_run,
     })
 }
 

@@ -1,6 +1,6 @@
 //! One asset's facts in memory, in blocks that stay packed until something looks at them.
 //!
-//! An unpacked fact takes about 150 bytes, and a packed one 6 to 20. A command usually needs the facts of only a few
+//! An unpacked fact takes about 150 bytes, and a packed one 5 to 20. A command usually needs the facts of only a few
 //! partitions, and a server of only those that are being built or looked at. So an asset is loaded as packed blocks,
 //! each is unpacked on its first use, and [`FactMap::pack`] puts them away again.
 
@@ -43,18 +43,28 @@ pub(super) struct BlockHeading {
 /// One span and its fact, told by how they differ from the entry before.
 #[derive(Serialize, Deserialize)]
 struct PackedEntry {
+    /// It is absent if the entry is the very next partition, with the same origin and no setbacks. Most entries of an
+    /// asset that was built one partition at a time are like that.
+    details: Option<EntryDetails>,
+    /// How much `built`, `began` and `changed` have grown.
+    revisions: [i64; 3],
+    data_version: Option<[u8; 8]>,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct EntryDetails {
     lanes_further: u32,
     /// From the end of the entry before, or in a new lane from 0.
     gap: u32,
     length: u32,
-    /// How much `built`, `began` and `changed` have grown.
-    revisions: [i64; 3],
     /// Its definition and its parameters, if they are not those of the entry before.
     origin: Option<(Option<DefinitionId>, Option<NonZeroI64>)>,
-    data_version: Option<[u8; 8]>,
     /// As JSON, since they are rare and leave out fields in a way that only JSON can read back.
     setbacks: Option<String>,
 }
+
+const USUAL_DETAILS: EntryDetails =
+    EntryDetails { lanes_further: 0, gap: 0, length: 1, origin: None, setbacks: None };
 
 impl Default for FactMap {
     fn default() -> Self {
@@ -191,16 +201,19 @@ fn pack_entries<'a>(entries: impl Iterator<Item = (Span, &'a Fact)>) -> Vec<u8> 
     for (span, fact) in entries {
         let origin = |fact: &Fact| (fact.definition, fact.params.map(|hash| hash.0));
         let (numbers, last_numbers) = (revision_numbers(fact), revision_numbers(last));
-        let entry = PackedEntry {
+        let details = EntryDetails {
             lanes_further: span.lane - last_span.lane,
             gap: span.steps.start
                 - if span.lane == last_span.lane { last_span.steps.end } else { 0 },
             length: span.steps.end - span.steps.start,
-            revisions: std::array::from_fn(|index| numbers[index] - last_numbers[index]),
             origin: Some(origin(fact)).filter(|own| *own != origin(last)),
-            data_version: fact.data_version.map(|hash| hash.0.get().to_le_bytes()),
             setbacks: (fact.setbacks != no_fact.setbacks)
                 .then(|| serde_json::json!(fact.setbacks()).to_string()),
+        };
+        let entry = PackedEntry {
+            details: Some(details).filter(|details| *details != USUAL_DETAILS),
+            revisions: std::array::from_fn(|index| numbers[index] - last_numbers[index]),
+            data_version: fact.data_version.map(|hash| hash.0.get().to_le_bytes()),
         };
         bytes = postcard::to_extend(&entry, bytes).expect("a vector takes any number of bytes");
         (last_span, last) = (span, fact);
@@ -215,13 +228,14 @@ fn unpack_entries(mut bytes: &[u8]) -> Option<PartitionMap<Fact>> {
     while !bytes.is_empty() {
         let entry: PackedEntry;
         (entry, bytes) = postcard::take_from_bytes(bytes).ok()?;
-        let start = entry.gap + if entry.lanes_further == 0 { span.steps.end } else { 0 };
-        span = Span::new(span.lane + entry.lanes_further, start..start + entry.length);
+        let details = entry.details.unwrap_or(USUAL_DETAILS);
+        let start = details.gap + if details.lanes_further == 0 { span.steps.end } else { 0 };
+        span = Span::new(span.lane + details.lanes_further, start..start + details.length);
         numbers = std::array::from_fn(|index| numbers[index] + entry.revisions[index]);
-        origin = entry.origin.unwrap_or(origin);
+        origin = details.origin.unwrap_or(origin);
         let [built, began, changed] = numbers.map(|number| (number >= 0).then(|| number.into()));
         let setbacks =
-            entry.setbacks.map(|json| serde_json::from_str::<Setbacks>(&json)).transpose().ok()?;
+            details.setbacks.map(|json| serde_json::from_str::<Setbacks>(&json)).transpose().ok()?;
         let fact = Fact {
             built,
             began,

@@ -146,11 +146,10 @@ impl Service {
         })
     }
 
-    /// The partitions of a backfill that are failed now, grouped as in [`Service::backfill_detail`].
-    pub async fn failures(&self, id: BackfillId) -> Result<Vec<FailureGroup>> {
-        let LockedMirror { mut tx, mirror, .. } = self.project.read(&no_assets).await?;
-        let backfill = find_backfill(&mut tx, &mirror, id).await?;
-        failure_groups(&mut tx, &backfill).await
+    /// The run whose log best explains a backfill's failures. It takes far less time than grouping them all.
+    pub async fn latest_failed_run(&self, backfill: &wire::Backfill) -> Result<Option<RunId>> {
+        let (id, is_staged) = (backfill.id.unwrap_or_default(), backfill.stage.is_some());
+        self.store().read().await?.latest_failed_run(id, is_staged).await
     }
 
     /// How many of the partitions that a backfill did not build are still not materialized. It is 0
