@@ -70,6 +70,25 @@ fn a_fleet_loses_nothing_to_kills_freezes_and_a_restart_of_the_database() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
+fn a_killed_workers_reaper_hands_its_runs_on_without_waiting_out_the_lease() {
+    let project = Project::on_postgres(daily("a", 2, ""));
+    project.set("hold");
+    project.json("launch a");
+    let killed = spawn_as_another_machine(&project, "worker");
+    project.until_started("a", 2);
+    // With this the lease never expires by the clock, so only the reaper can end it.
+    project.freeze_at(&killed, FreezeAt::Rest);
+    project.query_store("UPDATE leases SET expires_at = now() + interval '1 day'");
+    drop(killed);
+    let _survivor = spawn_as_another_machine(&project, "worker");
+    project.until_started("a", 4);
+    project.unset("hold");
+    project.until_tally(1, "succeeded: 2 succeeded");
+    assert_eq!(project.started_sorted("a"), days([1, 1, 2, 2]));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
 fn an_outage_keeps_finished_results_and_stops_the_runs_that_outlast_their_lease() {
     let project = Project::on_postgres(daily("a", 4, "command = 'echo printed; sh job.sh'"));
     project.set_all(&["hold", "hold-a-2024-01-04"]);

@@ -3,6 +3,7 @@
 //! `INFILL_CHAOS_KILLS` sets the number of kills, and `--nocapture` shows the figures.
 
 pub mod audit;
+mod every_writer;
 mod faults;
 
 use std::collections::BTreeSet;
@@ -24,6 +25,10 @@ a = {}
 b = { depends_on = [{ asset = 'a', offsets = [-2, 0] }], batch = 3 }
 c = { depends_on = ['b', { asset = 'c', offsets = [-1, -1] }], batch = 2 }
 ";
+
+fn wanted_kills() -> u32 {
+    std::env::var("INFILL_CHAOS_KILLS").map_or(30, |kills| kills.parse().unwrap())
+}
 
 /// What the test saw of the store while the workers were being killed.
 struct Observed {
@@ -63,7 +68,7 @@ fn observe_and_supply_work(
 
 #[test]
 fn no_success_is_lost_or_repeated_and_no_run_overlaps_or_survives() {
-    let kills = std::env::var("INFILL_CHAOS_KILLS").map_or(30, |kills| kills.parse().unwrap());
+    let kills = wanted_kills();
     let project = Project::new(CONFIG);
     project.write("chaos.sh", audit::COMMAND);
     project.json("launch * --concurrency 6");

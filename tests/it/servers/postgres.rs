@@ -1,9 +1,11 @@
 //! A PostgreSQL server for one test. The benchmarks use this file too.
 
+use std::io::Write;
 use std::net::SocketAddr;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
+use std::sync::OnceLock;
 
 use tempfile::TempDir;
 
@@ -24,12 +26,7 @@ impl Postgres {
     pub fn start(settings: &str) -> Self {
         let server = Self { data_folder: TempDir::new().unwrap(), port: ReservedPort::new() };
         server.own("");
-        output_of(server.program("initdb").args([
-            "--username=infill",
-            "--auth=trust",
-            "--encoding=UTF8",
-            "--no-sync",
-        ]));
+        server.fill_data_folder();
         let listen = format!(
             "listen_addresses = '127.0.0.1'\nport = {}\nunix_socket_directories = ''",
             server.port
@@ -38,6 +35,20 @@ impl Postgres {
             .unwrap();
         server.control("start");
         server
+    }
+
+    /// `initdb` takes most of a second, and hundreds of tests need a server. So only the first runs it, and the others
+    /// unpack a copy of what it made.
+    fn fill_data_folder(&self) {
+        static ARCHIVE: OnceLock<Vec<u8>> = OnceLock::new();
+        let archive = ARCHIVE.get_or_init(|| {
+            let options = ["--username=infill", "--auth=trust", "--encoding=UTF8", "--no-sync"];
+            output_of(self.program("initdb").args(options));
+            self.program("tar").args(["-cf", "-", "."]).output().unwrap().stdout
+        });
+        let mut tar = self.program("tar").args(["-xf", "-"]).stdin(Stdio::piped()).spawn().unwrap();
+        tar.stdin.take().unwrap().write_all(archive).unwrap();
+        assert!(tar.wait().unwrap().success());
     }
 
     pub fn url(&self) -> String {
