@@ -4,9 +4,14 @@ TARGET_DIR := $(abspath $(or $(CARGO_TARGET_DIR),target))
 DEBUG := $(TARGET_DIR)/debug/infill
 RELEASE := $(TARGET_DIR)/release/infill
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
-DIST := $(TARGET_DIR)/dist/infill-$(VERSION)-$(shell uname -m)-$(shell uname -s | tr A-Z a-z)
+DIST_NAME := infill-$(VERSION)-$(shell uname -m)-$(shell uname -s | tr A-Z a-z)
+DIST_DIR := $(TARGET_DIR)/dist
+DIST := $(DIST_DIR)/$(DIST_NAME)
+WHEELS := $(TARGET_DIR)/wheels
+# On Linux the binary is linked against glibc 2.28, so that it runs on any system from 2018 on.
+WHEEL_FLAGS := $(if $(filter Linux,$(shell uname -s)),--zig --compatibility manylinux_2_28)
 
-.PHONY: demo build release test test-rust test-postgres test-pgbouncer test-browser lint dist check-installs fuzz bench bench-engine bench-dbt bench-server bench-dashboard screenshot gallery
+.PHONY: demo build release test test-rust test-postgres test-pgbouncer test-browser lint wheel dist check-installs check-downloads fuzz bench bench-engine bench-dbt bench-server bench-dashboard screenshot gallery
 
 demo: build
 	"$(DEBUG)" demo
@@ -17,15 +22,30 @@ build:
 release:
 	$(CARGO) build --locked --release
 
-dist: release
-	rm -rf "$(DIST)" && mkdir -p "$(DIST)/completions"
-	cp -R "$(RELEASE)" README.md SECURITY.md LICENSE-* docs deploy "$(DIST)"
-	git archive HEAD examples | tar -x -C "$(DIST)"
-	for shell in bash zsh fish; do "$(RELEASE)" completions $$shell > "$(DIST)/completions/infill.$$shell"; done
-	tar -czf "$(DIST).tar.gz" -C "$(dir $(DIST))" "$(notdir $(DIST))"
+LICENSE-THIRD-PARTY: Cargo.lock scripts/third_party_licences.py
+	scripts/with-rust python3 scripts/third_party_licences.py > $@.draft && mv $@.draft $@
 
-check-installs: dist
-	scripts/with-rust scripts/check-installs "$(DIST).tar.gz" $(INSTALL_FLAGS)
+wheel: LICENSE-THIRD-PARTY
+	rm -f "$(WHEELS)"/*.whl
+	scripts/with-rust scripts/with-packaging maturin build --locked --release $(WHEEL_FLAGS) --out "$(WHEELS)"
+
+# The archive takes its binary from the wheel, so that both run on the same systems.
+dist: wheel
+	rm -rf "$(DIST_DIR)" && mkdir -p "$(DIST)/completions"
+	python3 -m zipfile --extract "$(WHEELS)"/*.whl "$(DIST_DIR)/wheel"
+	install "$(DIST_DIR)"/wheel/*.data/scripts/infill "$(DIST)" && rm -r "$(DIST_DIR)/wheel"
+	cp -R README.md CHANGELOG.md SECURITY.md LICENSE-* docs deploy "$(DIST)"
+	git archive HEAD examples | tar -x -C "$(DIST)"
+	for shell in bash zsh fish; do "$(DIST)/infill" completions $$shell > "$(DIST)/completions/infill.$$shell"; done
+	tar -czf "$(DIST).tar.gz" -C "$(DIST_DIR)" "$(DIST_NAME)" && rm -r "$(DIST)"
+	cp "$(WHEELS)"/*.whl "$(DIST_DIR)"
+	cd "$(DIST_DIR)" && shasum --algorithm 256 *.tar.gz *.whl > SHA256SUMS
+
+check-installs: check-downloads
+	scripts/with-rust scripts/check-cargo-installs $(INSTALL_FLAGS)
+
+check-downloads: dist
+	scripts/with-python scripts/with-packaging scripts/check-downloads "$(DIST_DIR)"
 
 test: test-rust test-postgres test-browser
 
@@ -35,7 +55,7 @@ test-rust:
 # The same tests of the engine again, but for those that never open a store or that choose their own.
 test-postgres test-pgbouncer:
 	INFILL_TEST_STORE=$(subst test-,,$@) scripts/with-servers $(CARGO) test --locked --workspace --test it -- --test-threads 4 \
-		$(addprefix --skip ,bad_input:: compatibility:: faults:: input_limits:: kubernetes:: manual:: terminal:: weather::)
+		$(addprefix --skip ,bad_input:: compatibility:: faults:: init:: input_limits:: kubernetes:: manual:: terminal:: weather::)
 
 # The tests' own build of the binary is used, since one with other features would rebuild its libraries.
 test-browser:

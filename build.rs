@@ -32,7 +32,7 @@ mod dashboard {
     const WASM: &str = "infill_bg.wasm";
     const STYLES: &str = "infill.css";
 
-    /// Writes the three files to `OUT_DIR`, and sets `INFILL_BUNDLE` to a hash of them and the font.
+    /// Writes the three files to `OUT_DIR`, each also with Brotli, and sets `INFILL_BUNDLE` to a hash of them and the font.
     pub fn build() -> Result<()> {
         // A package has no `crates/`, and Cargo would run this again for ever for a path that is missing.
         for source in
@@ -68,10 +68,24 @@ mod dashboard {
         let mut hasher = DefaultHasher::new();
         hasher.write(&fs::read("public/fonts/inter.woff2")?);
         for file in [SCRIPT, WASM, STYLES] {
-            hasher.write(&fs::read(out.join(file))?);
+            let bytes = fs::read(out.join(file))?;
+            hasher.write(&bytes);
+            fs::write(out.join(format!("{file}.br")), with_brotli(file, &bytes)?)?;
         }
         println!("cargo::rustc-env=INFILL_BUNDLE={:016x}", hasher.finish());
         Ok(())
+    }
+
+    /// Brotli's best quality saves a tenth of the bytes, and takes seconds that no visitor should wait for.
+    /// The result is empty for a debug build's wasm, which is ten times the size and is only sent over loopback.
+    fn with_brotli(file: &str, mut bytes: &[u8]) -> Result<Vec<u8>> {
+        let (is_release, mut compressed) = (env::var("PROFILE")? == "release", Vec::new());
+        if is_release || file != WASM {
+            let quality = if is_release { 11 } else { 2 };
+            let settings = brotli::enc::BrotliEncoderParams { quality, ..Default::default() };
+            brotli::BrotliCompress(&mut bytes, &mut compressed, &settings)?;
+        }
+        Ok(compressed)
     }
 
     /// The server takes an empty script to mean that there is no bundle.

@@ -7,7 +7,7 @@ use tempfile::TempDir;
 
 use crate::postgres::Postgres;
 use crate::programs::output_of;
-use crate::project::BINARY;
+use crate::project::binary;
 use crate::table::report_row;
 
 const ROUNDS: usize = 5;
@@ -31,7 +31,7 @@ pub fn beside_plain_dbt() {
             .env_remove("INFILL_STORE")
             .env("PGPORT", warehouse.address().port().to_string())
             .envs([
-                ("INFILL", BINARY),
+                ("INFILL", &*binary()),
                 ("INFILL_NOW", "2024-05-13T06:00:00Z"),
                 ("EXAMPLE", concat!(env!("CARGO_MANIFEST_DIR"), "/examples/dbt-shop")),
                 ("DO_NOT_TRACK", "1"),

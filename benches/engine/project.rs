@@ -8,7 +8,10 @@ use tempfile::TempDir;
 
 use crate::postgres::Postgres;
 
-pub const BINARY: &str = env!("CARGO_BIN_EXE_infill");
+/// The binary that is measured. `INFILL` names another than Cargo's, such as a wheel's or an earlier release's.
+pub fn binary() -> String {
+    std::env::var("INFILL").unwrap_or_else(|_| env!("CARGO_BIN_EXE_infill").to_owned())
+}
 
 /// Waits until `holds` returns true. It looks every millisecond, because the wait is being timed.
 pub fn until(holds: impl Fn() -> bool) {
@@ -64,7 +67,7 @@ impl Project {
 
     /// Prepares an infill command whose output is thrown away. `args` are split at spaces.
     pub fn command(&self, args: &str) -> Command {
-        let mut command = Command::new(BINARY);
+        let mut command = Command::new(binary());
         command.args(args.split(' ')).current_dir(self.folder.path()).env_remove("INFILL_STORE");
         command.envs(self.postgres.as_ref().map(|server| ("INFILL_STORE", server.url())));
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());

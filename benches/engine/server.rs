@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use crate::oversized::WITH_MEMORY_CAP;
 use crate::ports::ReservedPort;
-use crate::project::{BINARY, Background, Project, until};
+use crate::project::{Background, Project, binary, until};
 
 /// A running server that asks for a token, which is killed when this is dropped.
 pub struct Server {
@@ -27,7 +27,7 @@ pub struct Answer {
 /// Prepares an infill command that may use at most 512 MB of memory.
 pub fn command_with_memory_cap(project: &Project, args: &str) -> Command {
     let mut command = Command::new("sh");
-    command.args(WITH_MEMORY_CAP).arg(BINARY).args(args.split(' '));
+    command.args(WITH_MEMORY_CAP).arg(binary()).args(args.split(' '));
     command.current_dir(project.path("")).env_remove("INFILL_STORE").stdout(Stdio::null());
     command
 }

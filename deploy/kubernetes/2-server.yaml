@@ -30,7 +30,7 @@ spec:
       containers:
         - name: infill
           # Build it from the Dockerfile, and put its address here.
-          image: infill:0.1.0
+          image: infill:0.2.0
           args: [serve, --slots, "0", --listen, "0.0.0.0:3000", --log-format, json]
           env:
             - name: INFILL_STORE

@@ -18,7 +18,7 @@ spec:
       containers:
         - name: infill
           # Build it from the Dockerfile, and put its address here.
-          image: infill:0.1.0
+          image: infill:0.2.0
           args: [worker, --slots, "50"]
           env:
             - name: INFILL_STORE

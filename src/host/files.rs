@@ -12,11 +12,8 @@ use tokio::sync::OnceCell;
 /// The folder's name is a hash of its contents, so browsers can cache its files for good.
 pub const BUNDLE_DIR: &str = concat!("pkg/", env!("INFILL_BUNDLE"));
 /// False in a build whose toolchain could not compile for the browser.
-pub const HAS_BUNDLE: bool = !SCRIPT.is_empty();
+pub const HAS_BUNDLE: bool = !include_bytes!(concat!(env!("OUT_DIR"), "/infill.js")).is_empty();
 
-const SCRIPT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/infill.js"));
-static WASM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/infill_bg.wasm"));
-const STYLES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/infill.css"));
 const FONT: &[u8] = include_bytes!("../../public/fonts/inter.woff2");
 const ICON: &[u8] = include_bytes!("../../public/favicon.svg");
 
@@ -26,16 +23,24 @@ const FONT_TYPE: &str = "font/woff2";
 /// The server must not compress these by itself, since this file decides that.
 pub const UNCOMPRESSED_TYPES: [&str; 2] = [WASM_TYPE, FONT_TYPE];
 
+/// The file of this name that `build.rs` made.
+macro_rules! built_file {
+    ($name:literal, $media_type:expr) => {
+        File::new(
+            concat!("/pkg/", env!("INFILL_BUNDLE"), "/", $name),
+            $media_type,
+            include_bytes!(concat!(env!("OUT_DIR"), "/", $name)),
+            include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".br")),
+        )
+    };
+}
+
 static FILES: [File; 5] = [
-    File::new(concat!("/pkg/", env!("INFILL_BUNDLE"), "/inter.woff2"), FONT_TYPE, FONT),
-    File::new(concat!("/pkg/", env!("INFILL_BUNDLE"), "/infill.js"), "text/javascript", SCRIPT),
-    File::new(concat!("/pkg/", env!("INFILL_BUNDLE"), "/infill_bg.wasm"), WASM_TYPE, WASM),
-    File::new(
-        concat!("/pkg/", env!("INFILL_BUNDLE"), "/infill.css"),
-        "text/css; charset=utf-8",
-        STYLES,
-    ),
-    File::new(ICON_PATH, "image/svg+xml", ICON),
+    File::new(concat!("/pkg/", env!("INFILL_BUNDLE"), "/inter.woff2"), FONT_TYPE, FONT, &[]),
+    built_file!("infill.js", "text/javascript"),
+    built_file!("infill_bg.wasm", WASM_TYPE),
+    built_file!("infill.css", "text/css; charset=utf-8"),
+    File::new(ICON_PATH, "image/svg+xml", ICON, &[]),
 ];
 
 /// A file that anyone may read, even before signing in.
@@ -43,18 +48,11 @@ struct File {
     path: &'static str,
     media_type: &'static str,
     bytes: &'static [u8],
-    /// The file in each of [`CODINGS`]. Each is made only once, since anyone may ask for it any
-    /// number of times.
-    compressed: [OnceCell<Option<Vec<u8>>>; CODINGS.len()],
+    /// It is empty if the file is not worth compressing.
+    with_brotli: &'static [u8],
+    /// It is made only once, since anyone may ask for it any number of times.
+    with_gzip: OnceCell<Option<Vec<u8>>>,
 }
-
-/// A content coding's name, and the function that applies it.
-type Coding = (&'static str, fn(&[u8]) -> std::io::Result<Vec<u8>>);
-
-/// In order of preference. A browser accepts Brotli only over HTTPS, or from its own machine.
-const CODINGS: [Coding; 2] = [("br", with_brotli), ("gzip", with_gzip)];
-/// Above this quality, the first visitor would wait seconds for a tenth fewer bytes.
-const BROTLI_QUALITY: i32 = 6;
 
 pub fn is_file(path: &str) -> bool {
     FILES.iter().any(|file| file.path == path)
@@ -67,13 +65,13 @@ pub fn routes<State: Clone + Send + Sync + 'static>() -> Router<State> {
 }
 
 impl File {
-    const fn new(path: &'static str, media_type: &'static str, bytes: &'static [u8]) -> Self {
-        Self {
-            path,
-            media_type,
-            bytes,
-            compressed: [const { OnceCell::const_new() }; CODINGS.len()],
-        }
+    const fn new(
+        path: &'static str,
+        media_type: &'static str,
+        bytes: &'static [u8],
+        with_brotli: &'static [u8],
+    ) -> Self {
+        Self { path, media_type, bytes, with_brotli, with_gzip: OnceCell::const_new() }
     }
 
     async fn send(&'static self, request: HeaderMap) -> Response {
@@ -86,29 +84,22 @@ impl File {
             [(CONTENT_TYPE, self.media_type), (CACHE_CONTROL, caching), (VARY, "accept-encoding")];
         let accepted =
             request.get(ACCEPT_ENCODING).and_then(|value| value.to_str().ok()).unwrap_or_default();
-        // A debug build's wasm is ten times the size, and quicker to send over loopback than to compress.
-        // The font is compressed already.
-        let is_worth_compressing = self.media_type != FONT_TYPE
-            && (!cfg!(debug_assertions) || self.media_type != WASM_TYPE);
-        let is_accepted = |name: &str| accepted.split(',').any(|coding| coding.trim() == name);
-        let chosen =
-            CODINGS.into_iter().zip(&self.compressed).find(|((name, _), _)| is_accepted(name));
-        if let Some(((name, compress), cached)) = chosen.filter(|_| is_worth_compressing) {
-            let compress =
-                async || tokio::task::spawn_blocking(move || compress(self.bytes)).await.ok()?.ok();
-            if let Some(bytes) = cached.get_or_init(compress).await {
-                return (headers, [(CONTENT_ENCODING, name)], &bytes[..]).into_response();
-            }
+        let is_wanted = |name: &str| {
+            !self.with_brotli.is_empty() && accepted.split(',').any(|coding| coding.trim() == name)
+        };
+        // A browser accepts Brotli only over HTTPS, or from its own machine.
+        if is_wanted("br") {
+            return (headers, [(CONTENT_ENCODING, "br")], self.with_brotli).into_response();
+        }
+        let compress =
+            async || tokio::task::spawn_blocking(|| with_gzip(self.bytes)).await.ok()?.ok();
+        if is_wanted("gzip")
+            && let Some(bytes) = self.with_gzip.get_or_init(compress).await
+        {
+            return (headers, [(CONTENT_ENCODING, "gzip")], &bytes[..]).into_response();
         }
         (headers, self.bytes).into_response()
     }
-}
-
-fn with_brotli(mut bytes: &[u8]) -> std::io::Result<Vec<u8>> {
-    let settings =
-        brotli::enc::BrotliEncoderParams { quality: BROTLI_QUALITY, ..Default::default() };
-    let mut compressed = Vec::new();
-    brotli::BrotliCompress(&mut bytes, &mut compressed, &settings).map(|_| compressed)
 }
 
 fn with_gzip(bytes: &[u8]) -> std::io::Result<Vec<u8>> {

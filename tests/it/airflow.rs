@@ -363,3 +363,16 @@ fn a_dag_that_goes_just_before_the_trigger_is_called_missing() {
     test.plan_faults(TRIGGER, &[Fault::Answer("404 Not Found")]);
     assert_says(test.project.failure_of(RUN_ONE_DAY), "there is no DAG");
 }
+
+#[test]
+#[ignore = "needs Airflow"]
+fn the_doctor_tells_an_active_dag_from_a_paused_or_absent_one_and_starts_none() {
+    let mut test = AirflowTest::new();
+    let report = test.project.diagnose("airflow");
+    assert_says(&report, &format!("ok {}: it is active", test.dag));
+    assert_says(&report, "failed asleep: it is paused => unpause it in Airflow");
+    assert_says(&report, "failed absent: there is no such DAG");
+    assert!(test.relay.received("POST /api").is_empty());
+    test.project.env.push(("AIRFLOW_PASSWORD", "not-the-password".to_owned()));
+    assert_says(test.project.diagnose("airflow"), "=> check `url`, `username` and `password`");
+}

@@ -90,12 +90,3 @@ fn a_port_in_use_is_named() {
     );
     assert!(!project.path(".infill").exists());
 }
-
-#[test]
-fn init_writes_a_project_that_runs_and_never_overwrites_one() {
-    let project = Project::empty();
-    project.json("init");
-    assert_eq!(column(&project.json("check")["assets"], "asset"), ["events", "summary"]);
-    assert_eq!(tally(&project.json("run *")), "succeeded: 60 succeeded");
-    assert_says(project.refuses("init"), "exists already");
-}

@@ -419,3 +419,15 @@ fn a_cluster_that_cannot_be_reached_fails_the_run_and_says_why() {
     assert_says(error, "cannot use Kubernetes");
     assert_says(error, "Connection refused");
 }
+
+#[test]
+#[ignore = "needs Kubernetes"]
+fn the_doctor_finds_missing_rights_and_a_refused_template_and_makes_no_job() {
+    let test = JobTest::new();
+    let report = test.project.diagnose("cluster");
+    assert_says(&report, "would accept the Job => -");
+    assert_says(&report, "failed infill: in the namespace infill, this user may not create jobs");
+    test.project.edit("pod.yaml", "name: job", "name: Not_A_Name");
+    assert_says(test.project.diagnose("cluster"), "would refuse the Job");
+    assert!(test.namespace.list("jobs").is_empty());
+}

@@ -78,6 +78,7 @@ fn a_refused_or_empty_listing_is_no_loss_of_data_and_a_folders_marker_is_no_data
     minio.put("in/2024-01-03/", "");
     project.json("scan");
     assert_eq!(project.grid("drops"), "##.");
+    assert_eq!(project.diagnose("bucket"), "ok s3://lake/in/: it can be listed => -\n");
     minio.delete("in/2024-01-02/_SUCCESS");
     project.json("scan");
     assert_eq!(project.grid("drops"), "#..");
@@ -86,6 +87,7 @@ fn a_refused_or_empty_listing_is_no_loss_of_data_and_a_folders_marker_is_no_data
     assert_says(project.run("scan").stderr, "the folder s3://lake/in/ is not there");
     project.env.push(("AWS_SECRET_ACCESS_KEY", "a-wrong-secret".to_owned()));
     assert_says(project.run("scan").stderr, "SignatureDoesNotMatch");
+    assert_says(project.diagnose("bucket"), "=> check AWS_ACCESS_KEY_ID");
     assert_eq!(project.grid("drops"), "#..");
 }
 

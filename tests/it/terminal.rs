@@ -47,6 +47,15 @@ fn on_a_terminal_a_scan_shows_what_it_found_and_asks() {
 }
 
 #[test]
+fn on_a_terminal_init_shows_the_configuration_that_fits_and_asks() {
+    let project = Project::empty();
+    project.write("orders/dt=2024-05-30/part-0.csv", "1");
+    assert_says(on_a_terminal(&project, "infill init", "n\n"), "orders/dt={{ start_date }}");
+    assert!(!project.path("infill.toml").exists());
+    assert_says(on_a_terminal(&project, "infill init", "y\n"), "Wrote infill.toml, with 1 asset.");
+}
+
+#[test]
 fn on_a_terminal_a_large_plan_asks_first() {
     let project = Project::new(
         "[assets.a]\npartitions = { every = 'day', start = '2020', end = '2023' }\ncommand = 'true'",

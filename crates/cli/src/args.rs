@@ -71,12 +71,17 @@ pub enum LogFormat {
 pub enum Command {
     /// Unpack the weather example, build part of it and serve it
     Demo(DemoArgs),
-    /// Write a starter infill.toml
+    /// Write an infill.toml that fits the dbt project or the dated files in this folder, or else a starter
     Init {
         /// Make assets of the models of the dbt project in this folder
         #[arg(long, value_name = "DIR")]
         dbt: Option<PathBuf>,
+        /// Write the starter, whatever is in the folder
+        #[arg(long, conflicts_with = "dbt")]
+        starter: bool,
     },
+    /// Try the store and every system and program that infill.toml names, without changing them
+    Doctor,
     /// Validate infill.toml, and point out history whose asset is gone
     Check,
     /// Print the JSON Schema of infill.toml, for editors

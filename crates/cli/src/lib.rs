@@ -10,6 +10,8 @@ mod client;
 mod console;
 mod context;
 mod demo;
+mod doctor;
+mod init;
 mod inspect;
 mod logging;
 mod options;
@@ -108,7 +110,8 @@ async fn dispatch(cli: Cli, console: Console, dashboard: Option<ServeDashboard>)
         return Box::pin(dispatch_to(context, Target::Server(&client), command)).await;
     }
     match cli.command {
-        Command::Init { dbt } => setup::init(context, dbt.as_deref()),
+        Command::Init { dbt, starter } => init::init(context, dbt.as_deref(), starter),
+        Command::Doctor => Box::pin(doctor::doctor(context)).await,
         Command::Track(_) => unreachable!("it has been dealt with above"),
         Command::Check => setup::check(context).await,
         Command::Store(command) => upkeep::store(context, command).await,

@@ -21,6 +21,7 @@ mod sql;
 // What they share.
 mod connector;
 mod context;
+mod diagnosis;
 mod job;
 mod log;
 pub mod net;
@@ -36,6 +37,7 @@ mod supervisor;
 pub use airflow::ListedDagRun;
 pub use command::{check_programs, list_keys};
 pub use dbt::{CallResults, MAX_HASHED_ROWS, OutsideCall};
+pub use diagnosis::{Diagnosis, Finding, Health, diagnose_project};
 pub use files::fingerprints_after_switch;
 pub use job::{Job, PARENT_RUN_VARIABLE};
 pub use kubernetes::clean_up_kubernetes_job;

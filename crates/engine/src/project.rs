@@ -14,7 +14,7 @@
 //! finds the unsaved changes and reads the mirror afresh. A read is the first two steps without the
 //! write lock.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -329,14 +329,25 @@ impl Project {
     }
 }
 
-/// Opens `store_override` if it is given, or else the configuration's store, or else the default
-/// one.
-pub(crate) async fn open_store(config: &Config, store_override: Option<&str>) -> Result<Store> {
+/// The store's address, and the folder that a relative path starts from. It is `store_override` if that is
+/// given, or else the configuration's store, or else the default one.
+pub(crate) fn store_address<'a>(
+    config: &'a Config,
+    store_override: Option<&'a str>,
+) -> (&'a str, PathBuf) {
     match (store_override, &config.store) {
-        (Some(store_override), _) => Store::open(store_override, Path::new(".")).await,
-        (None, Some(configured)) => Store::open(configured, &config.dir).await,
-        (None, None) => Store::open(DEFAULT_STORE_FILE, &make_state_dir(&config.dir)).await,
+        (Some(store_override), _) => (store_override, PathBuf::from(".")),
+        (None, Some(configured)) => (configured, config.dir.clone()),
+        (None, None) => (DEFAULT_STORE_FILE, config.dir.join(STATE_DIR)),
     }
+}
+
+pub(crate) async fn open_store(config: &Config, store_override: Option<&str>) -> Result<Store> {
+    if store_override.is_none() && config.store.is_none() {
+        make_state_dir(&config.dir);
+    }
+    let (address, base) = store_address(config, store_override);
+    Store::open(address, &base).await
 }
 
 /// Like [`open_store`], but it creates nothing and migrates nothing.
@@ -344,9 +355,6 @@ pub(crate) async fn open_store_as_it_is(
     config: &Config,
     store_override: Option<&str>,
 ) -> Result<Option<Store>> {
-    match (store_override, &config.store) {
-        (Some(store_override), _) => Store::open_as_it_is(store_override, Path::new(".")).await,
-        (None, Some(configured)) => Store::open_as_it_is(configured, &config.dir).await,
-        (None, None) => Store::open_as_it_is(DEFAULT_STORE_FILE, &config.dir.join(STATE_DIR)).await,
-    }
+    let (address, base) = store_address(config, store_override);
+    Store::open_as_it_is(address, &base).await
 }

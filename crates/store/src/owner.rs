@@ -16,6 +16,15 @@ impl Store {
             owner = tx.owner().await?;
             tx.commit().await?;
         }
+        self.refuse_other_owner(owner, project)
+    }
+
+    /// Like [`Self::check_owner`], but a store that has no owner is left without one.
+    pub async fn check_owner_without_claiming(&self, project: Option<&str>) -> Result<()> {
+        self.refuse_other_owner(self.read().await?.owner().await?, project)
+    }
+
+    fn refuse_other_owner(&self, owner: Option<String>, project: Option<&str>) -> Result<()> {
         match owner.filter(|owner| Some(&**owner) != project) {
             None => Ok(()),
             Some(owner) => Err(Error::invalid(format!(

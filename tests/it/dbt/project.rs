@@ -43,7 +43,7 @@ pub fn dbt_project(models: &[(&str, &str, &str)]) -> Project {
 /// `init` itself would have dbt parse the project, which takes seconds, before a test has finished it.
 pub fn write_starter_configuration(project: &Project) {
     let starter =
-        std::fs::read_to_string(in_repository("crates/cli/src/starter-dbt.toml")).unwrap();
+        std::fs::read_to_string(in_repository("crates/cli/src/init/starter-dbt.toml")).unwrap();
     project.write("infill.toml", starter.replace("DIR", "'shop'"));
 }
 

@@ -4,11 +4,13 @@ mod access;
 mod attention;
 mod backfills;
 mod diff;
+mod doctor;
 mod outside;
 mod partitions;
 mod plan;
 
 pub use self::diff::diff;
+pub use self::doctor::diagnoses;
 pub use access::{event, tokens};
 pub use attention::attention;
 pub use backfills::{backfill, backfills, launched, runs};

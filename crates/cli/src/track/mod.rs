@@ -58,7 +58,8 @@ pub async fn track(args: &TrackArgs, console: &Console) -> u8 {
         Err(error) => Leave::Withheld(Error::system(format!("cannot start its keeper ({error})"))),
     };
 
-    let mut command = Command::new(&args.command[0]);
+    let own_dbt = infill_config::dbt::dbt_beside_infill().filter(|_| args.command[0] == "dbt");
+    let mut command = own_dbt.map_or_else(|| Command::new(&args.command[0]), Command::new);
     command.args(&args.command[1..]);
     match &leave {
         Leave::Withheld(error) if args.strict => {

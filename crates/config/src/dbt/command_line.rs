@@ -8,6 +8,16 @@ use serde_json::{Map, Value};
 /// The file in which dbt saves a parse, so that the next one reads only the files that changed.
 pub(super) const PARTIAL_PARSE_FILE: &str = "partial_parse.msgpack";
 
+/// The dbt of the Python environment that infill itself is installed in, if there is one. It is the dbt
+/// that activating the environment would give, and cron never activates one.
+pub fn dbt_beside_infill() -> Option<String> {
+    let infill = std::env::current_exe().ok()?.canonicalize().ok()?;
+    let environment = infill.parent()?.parent()?;
+    let is_python = ["pyvenv.cfg", "conda-meta"].iter().any(|name| environment.join(name).exists());
+    let dbt = infill.with_file_name("dbt");
+    dbt.to_str().filter(|_| is_python && dbt.is_file()).map(str::to_owned)
+}
+
 /// The program and arguments for `dbt VERB`, with `vars` laid over the project's own.
 ///
 /// The call keeps all its files in `scratch`, so that calls cannot disturb each other or the user's

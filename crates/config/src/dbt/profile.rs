@@ -3,10 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use infill_core::catalog::dbt::DbtProject;
 use regex::Regex;
 use serde_json::Value;
 
 use super::environment::value_of;
+use super::project::read_yaml;
 
 /// Captures the name and the default in `env_var('NAME', 'default')`.
 static ENV_VAR_CALL: LazyLock<Regex> = LazyLock::new(|| {
@@ -38,6 +40,17 @@ pub(super) fn find_target_name(
 
 pub(super) fn find_profile_name(settings: &Value) -> Option<String> {
     value_of("DBT_PROFILE").or_else(|| expand(&settings["profile"]))
+}
+
+/// The file of the live target's DuckDB database, if it does not exist.
+pub fn missing_database_file(project: &DbtProject) -> Option<PathBuf> {
+    let profiles = read_yaml(&std::fs::read(&project.profiles_file).ok()?).ok()?;
+    let outputs = &profiles[find_profile_name(&project.settings)?]["outputs"];
+    let target = Some(&outputs[project.target_name.as_ref()?])
+        .filter(|target| target["type"] == "duckdb")?;
+    // A path with a colon is in memory, or on another machine.
+    let path = expand(&target["path"]).filter(|path| !path.contains(':'))?;
+    Some(project.dir.join(path)).filter(|file| !file.exists())
 }
 
 fn option(options: &[String], flag: &str) -> Option<String> {

@@ -4,6 +4,7 @@
 //! did the work, and `failure.rs` says why a run failed. `scan.rs` lists the DAG's runs, whoever started them.
 
 mod api;
+mod diagnose;
 mod failure;
 mod scan;
 mod start;
@@ -19,6 +20,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use self::api::{Api, dag_run_path};
+pub use self::diagnose::diagnose_dag;
 use self::failure::explain_failure;
 pub use self::scan::{ListedDagRun, scan_dag_runs};
 use self::success::Evidence;

@@ -5,7 +5,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use infill_config::Secrets;
-use infill_core::catalog::{AssetSpec, Command, Scan, render};
+use infill_core::catalog::{AssetSpec, Command, render};
 use infill_process::{Program, group};
 use infill_wire::{Error, Result, words};
 use rustix::process::Pid;
@@ -31,12 +31,12 @@ pub struct Capture<'a> {
 }
 
 impl<'a> Capture<'a> {
-    pub fn for_scan(spec: &'a AssetSpec, command: &'a Command, scan: &Scan) -> Self {
+    pub fn for_scan(spec: &'a AssetSpec, command: &'a Command, timeout: Duration) -> Self {
         Self {
             spec,
             command,
             withheld_variables: &[],
-            timeout: scan.timeout,
+            timeout,
             grace: Duration::ZERO,
             max_bytes: MAX_SCAN_BYTES,
             limit_in_words: "that much for a scan",

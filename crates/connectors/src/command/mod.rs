@@ -17,7 +17,7 @@ use infill_core::time::UnixSeconds;
 pub use self::capture::Capture;
 pub use self::keys::list_keys;
 pub use self::process::{ProcessEnd, run_process};
-pub use self::program::check_programs;
+pub use self::program::{check_programs, diagnose_program, local_commands};
 pub use self::run_files::RunFiles;
 use crate::FoundPartitions;
 use crate::connector::{BuildResult, Connector};
@@ -54,7 +54,7 @@ pub async fn scan_with_command(
     now: UnixSeconds,
     secrets: &Secrets,
 ) -> Result<FoundPartitions, String> {
-    let capture = Capture::for_scan(&asset.spec, command, scan);
+    let capture = Capture::for_scan(&asset.spec, command, scan.timeout);
     let printed = capture.run(secrets).await.map_err(|error| error.message)?;
     let mut rows = RowReader::new(&asset.space, now);
     rows.add_lines(&printed)?;

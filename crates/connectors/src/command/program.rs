@@ -3,9 +3,11 @@
 use std::path::Path;
 use std::process::Stdio;
 
-use infill_core::catalog::{AssetSpec, Builder, Command};
+use infill_core::catalog::{AssetSpec, Builder, Command, ScanMethod, StageCommands, Target};
 use infill_process::{find_on_path, is_executable};
 use infill_wire::{Error, Result};
+
+use crate::diagnosis::Finding;
 
 /// Fails if this machine lacks a program that the asset's build or `check` would start. The program of
 /// a Kubernetes Job is not looked for, since it is in the image.
@@ -15,6 +17,31 @@ pub fn check_programs(spec: &AssetSpec) -> Result<()> {
         .into_iter()
         .chain(&spec.check)
         .try_for_each(|command| check_program(spec, command))
+}
+
+/// Every command that infill may start on this machine for the asset. dbt is left out, since it is
+/// tried by running it.
+pub fn local_commands(spec: &AssetSpec) -> Vec<&Command> {
+    let builder = spec.builder.as_ref().filter(|_| spec.dbt_model().is_none());
+    let mut commands = Vec::from_iter(builder.and_then(Builder::local_command));
+    commands.extend(&spec.check);
+    commands.extend(spec.keys_from.as_ref().map(|keys_from| &keys_from.command));
+    if let Some(ScanMethod::Command(command)) = spec.scan.as_ref().map(|scan| &scan.method) {
+        commands.push(command);
+    }
+    if let Some(Target::Commands(stage)) = spec.target() {
+        let StageCommands { prepare, compare, publish, undo, discard } = &**stage;
+        commands.extend([prepare, compare, publish, undo, discard]);
+    }
+    commands
+}
+
+/// Looks for the command's program, and does not run it.
+pub fn diagnose_program(spec: &AssetSpec, command: &Command) -> Finding {
+    match check_program(spec, command) {
+        Ok(()) => Finding::ok("it is installed"),
+        Err(error) => Finding::of_error(&error.message, "install it, or give its path"),
+    }
 }
 
 fn check_program(spec: &AssetSpec, command: &Command) -> Result<()> {
@@ -36,7 +63,7 @@ fn check_file(path: &Path) -> Result<(), &'static str> {
     } else if path.exists() {
         Err("is not executable; run chmod +x on it")
     } else {
-        Err("does not exist; paths are relative to this file")
+        Err("does not exist; correct its path, which starts from this file's folder")
     }
 }
 

@@ -6,7 +6,9 @@
 mod call;
 mod columns;
 mod data_tests;
+mod diagnose;
 mod errors;
+mod inline;
 mod outside_call;
 mod results;
 mod scan;
@@ -19,6 +21,7 @@ use infill_core::status::PartitionOutcome;
 
 use self::call::EndedCall;
 pub use self::call::ModelRun;
+pub use self::diagnose::diagnose_project;
 use self::errors::{first_error_about, one_line};
 pub use self::outside_call::{CallResults, OutsideCall};
 use self::results::NodeResult;

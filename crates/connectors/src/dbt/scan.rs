@@ -5,9 +5,7 @@
 use std::collections::HashMap;
 
 use infill_config::Secrets;
-use infill_config::dbt::env_vars_to_remove;
 use infill_core::catalog::dbt::DbtTable;
-use infill_core::catalog::{AssetSpec, Command};
 use infill_core::partition::{Partition, TypedTime};
 use infill_core::status::ScanFingerprint;
 use infill_core::time::{self, SECONDS_PER_DAY, UnixSeconds};
@@ -15,8 +13,7 @@ use jiff::tz::TimeZone;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::errors::{LOG_OPTIONS, first_logged_error};
-use crate::command::Capture;
+use super::inline::compile_inline;
 use crate::{FoundPartitions, ScanTarget};
 
 const SCRIPT: &str = include_str!("scan.jinja");
@@ -89,36 +86,11 @@ pub async fn scan_tables(
 /// Returns all that dbt printed.
 async fn run_script(tables: &[ScannedTable<'_>], secrets: &Secrets) -> Result<String, String> {
     let (ScanTarget { asset, scan, .. }, project) = (tables[0].target, &tables[0].table.project);
-    let scratch =
-        tempfile::tempdir().map_err(|error| format!("cannot make a temporary folder: {error}"))?;
     let questions: Value = tables.iter().map(ScannedTable::question).collect();
-    let mut words = infill_config::dbt::prepare_command_line(
-        project,
-        "compile",
-        Default::default(),
-        scratch.path(),
-    );
-    words.extend(
-        LOG_OPTIONS.into_iter().chain(["--quiet", "--print", "--inline"]).map(str::to_owned),
-    );
-    words.push(format!(
+    let script = format!(
         "{{% set tables = {questions} %}}{{% set most_hashed_rows = {MAX_HASHED_ROWS} %}}{SCRIPT}"
-    ));
-
-    // dbt gets the first asset's `env`, but runs in the dbt project's folder.
-    let mut spec = AssetSpec::clone(&asset.spec);
-    spec.dir.clone_from(&project.dir);
-    let command = Command { words, ..project.command.clone() };
-    let withheld = env_vars_to_remove();
-    let capture = Capture {
-        withheld_variables: &withheld,
-        grace: spec.grace,
-        ..Capture::for_scan(&spec, &command, scan)
-    };
-    let printed = capture.run(secrets).await;
-    let printed = printed
-        .map_err(|error| first_logged_error(scratch.path(), secrets).unwrap_or(error.message))?;
-    let printed = String::from_utf8_lossy(&printed).into_owned();
+    );
+    let printed = compile_inline(&asset.spec, project, script, scan.timeout, secrets).await?;
     // Without this check, a dbt that printed nothing would read as a warehouse that lost every table.
     if !printed.lines().any(|line| line == LAST_LINE) {
         return Err("dbt exited 0 without an answer".to_owned());

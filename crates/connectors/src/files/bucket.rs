@@ -39,10 +39,7 @@ pub async fn list_objects(
     bucket: &Bucket,
     prefix: &str,
 ) -> Result<HashMap<PathBuf, Object>, String> {
-    let explain = |error: object_store::Error| {
-        let cause = words::shorten(&plain(&error.to_string()), 600);
-        format!("{bucket} cannot be listed ({cause}); check {}", variables_to_check(bucket.cloud))
-    };
+    let explain = |error| listing_error(bucket, error);
     let store = connect(bucket).map_err(explain)?;
     let (mut objects, mut page_token) = (HashMap::new(), None);
     loop {
@@ -64,6 +61,20 @@ pub async fn list_objects(
             return Ok(objects);
         }
     }
+}
+
+/// Whether any key starts with `prefix`. It takes one request, however many objects there are.
+pub async fn has_any_object(bucket: &Bucket, prefix: &str) -> Result<bool, String> {
+    let store = connect(bucket).map_err(|error| listing_error(bucket, error))?;
+    let options = PaginatedListOptions { max_keys: Some(1), ..PaginatedListOptions::default() };
+    let page = store.list_paginated(Some(prefix).filter(|prefix| !prefix.is_empty()), options);
+    let page = page.await.map_err(|error| listing_error(bucket, error))?;
+    Ok(!page.result.objects.is_empty() || page.page_token.is_some_and(|token| !token.is_empty()))
+}
+
+fn listing_error(bucket: &Bucket, error: object_store::Error) -> String {
+    let cause = words::shorten(&plain(&error.to_string()), 600);
+    format!("{bucket} cannot be listed ({cause}); check {}", variables_to_check(bucket.cloud))
 }
 
 fn connect(bucket: &Bucket) -> object_store::Result<Box<dyn PaginatedListStore>> {

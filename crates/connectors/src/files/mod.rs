@@ -3,6 +3,7 @@
 
 mod after_run;
 mod bucket;
+mod diagnose;
 mod disk;
 pub mod stage;
 mod tree;
@@ -20,6 +21,7 @@ use infill_core::time::UnixSeconds;
 
 pub use self::after_run::{fingerprints_after_switch, note_files_left};
 use self::bucket::{Listing, list_objects};
+pub use self::diagnose::{diagnose_bucket, diagnose_folder};
 use self::disk::Disk;
 use self::tree::{Tree, matching_files};
 use crate::FoundPartitions;
@@ -58,7 +60,7 @@ pub async fn scan_files(
     scan: &Scan,
     now: UnixSeconds,
 ) -> Result<FoundPartitions, String> {
-    let root = fixed_start(template).rsplit_once('/').map_or("", |(root, _)| root);
+    let root = root_folder(template);
     let missing_root_folder = (!dir.join(root).exists()).then(|| root.to_owned());
     let dir = dir.to_owned();
     let found = find_partitions(move || Disk::new(dir, reads_content), template, asset, scan, now);
@@ -81,8 +83,13 @@ pub async fn scan_objects(
     Ok(FoundPartitions { missing_root_folder, ..found.await? })
 }
 
+/// The deepest folder that holds every partition's files.
+pub fn root_folder(template: &str) -> &str {
+    fixed_start(template).rsplit_once('/').map_or("", |(root, _)| root)
+}
+
 /// What comes before the first variable or wildcard.
-fn fixed_start(template: &str) -> &str {
+pub fn fixed_start(template: &str) -> &str {
     template.split(['{', '*', '?', '[']).next().unwrap_or_default()
 }
 

@@ -2,6 +2,7 @@
 //!
 //! The trigger carries the run's name as an idempotency key, which is what makes it safe to repeat.
 
+mod diagnose;
 mod reply;
 mod request;
 
@@ -13,6 +14,7 @@ use infill_core::status::PartitionOutcome;
 use reqwest::{StatusCode, Url};
 use tokio::time::{sleep, timeout};
 
+pub use self::diagnose::{diagnose_service, fixed_origin};
 use self::reply::{WorkEnd, read_end, require_success};
 use self::request::{Requests, location_on_same_origin};
 use crate::connector::{BuildResult, Connector};

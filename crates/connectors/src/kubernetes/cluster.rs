@@ -74,12 +74,16 @@ impl From<kube::Error> for ApiError {
     }
 }
 
+/// Uses the kubeconfig, or else the service account of the worker's own Pod.
+pub async fn shared_client() -> Result<&'static Client, ApiError> {
+    static CLIENT: OnceCell<Client> = OnceCell::const_new();
+    Ok(CLIENT.get_or_try_init(Client::try_default).await?)
+}
+
 impl Cluster {
-    /// Uses the kubeconfig, or else the service account of the worker's own Pod. Whichever it uses
-    /// also gives the namespace, if `namespace` is `None`.
+    /// If `namespace` is `None`, it is that of the kubeconfig or of the worker's own Pod.
     pub async fn connect(namespace: Option<&str>, job_name: String) -> Result<Self, ApiError> {
-        static CLIENT: OnceCell<Client> = OnceCell::const_new();
-        let client = CLIENT.get_or_try_init(Client::try_default).await?;
+        let client = shared_client().await?;
         let namespace = namespace.unwrap_or(client.default_namespace());
         let api = |kind: ApiResource| Api::namespaced_with(client.clone(), namespace, &kind);
         Ok(Self {
@@ -197,7 +201,9 @@ async fn wait_for_event(api: &Api<DynamicObject>, params: WatchParams, version: 
     }
 }
 
-async fn with_timeout<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
+pub async fn with_timeout<T>(
+    request: impl Future<Output = kube::Result<T>>,
+) -> Result<T, ApiError> {
     let no_answer =
         |_| ApiError { message: "the API server did not answer".to_owned(), is_permanent: false };
     Ok(timeout(REQUEST_TIMEOUT, request).await.map_err(no_answer)??)

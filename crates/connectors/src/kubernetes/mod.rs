@@ -4,6 +4,7 @@
 //! deleted only once its result is in the store, or to stop it.
 
 mod cluster;
+mod diagnose;
 mod events;
 mod manifest;
 mod pod_log;
@@ -21,6 +22,7 @@ use serde_json::Value;
 use tokio::time::sleep;
 
 use self::cluster::{ApiError, Cluster, RETRY_PAUSE, Snapshot};
+pub use self::diagnose::diagnose_cluster;
 use self::events::Warning;
 use self::pod_log::LogPosition;
 use self::status::Verdict;

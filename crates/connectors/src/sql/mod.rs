@@ -2,6 +2,7 @@
 //!
 //! Every value is bound as a parameter, so that no key or parameter can become SQL.
 
+mod diagnose;
 mod postgres;
 mod scan;
 mod sqlite;
@@ -19,6 +20,7 @@ use infill_core::status::PartitionOutcome;
 use infill_wire::words;
 use serde_json::json;
 
+pub use self::diagnose::{database_name, diagnose_database, diagnose_table};
 pub use self::scan::scan_with_query;
 use self::stage::Workspace;
 use self::transaction::{Access, BoundValue, UserTransaction};

@@ -11,6 +11,7 @@ mod backfills;
 mod check;
 mod code_change;
 mod control;
+mod diagnosis;
 mod launch;
 mod logs;
 mod marks;

@@ -72,13 +72,24 @@ impl Store {
     /// Like [`Store::open`], but it neither creates nor migrates, and so the store may have the
     /// tables of any release. It is `None` if there is no store there yet.
     pub async fn open_as_it_is(address: &str, base: &Path) -> Result<Option<Self>> {
-        let path = without_sqlite_scheme(address.trim());
-        if !path.contains("://") && !base.join(path).exists() {
+        if Self::file_at(address, base).is_some_and(|file| !file.exists()) {
             return Ok(None);
         }
         let store = Self::connect(address, base).await?;
         let applied = store.count_applied_migrations(&mut store.read().await?).await?;
         Ok((applied > 0).then_some(store))
+    }
+
+    /// The SQLite file that `address` names, unless it is a server's.
+    pub fn file_at(address: &str, base: &Path) -> Option<std::path::PathBuf> {
+        let path = without_sqlite_scheme(address.trim());
+        (!path.contains("://")).then(|| base.join(path))
+    }
+
+    /// How many migrations opening it in the usual way would apply.
+    pub async fn count_pending_migrations(&self) -> Result<usize> {
+        let mut tx = self.read().await?;
+        Ok(tx.dialect().migrations.len() - self.count_applied_migrations(&mut tx).await?)
     }
 
     async fn connect(address: &str, base: &Path) -> Result<Self> {

@@ -143,8 +143,13 @@ fn open_project(setting: Setting, context: &mut ProjectContext) -> Result<DbtPro
         Some(given) => vec![given.private_text()?],
         None => vec!["dbt".to_owned()],
     };
-    let command =
+    let mut command =
         Command { words_as_written: words.clone(), words, is_shell: false, place: setting.place() };
+    if command.words[0] == "dbt"
+        && let Some(path) = dbt::dbt_beside_infill()
+    {
+        command.words[0] = path;
+    }
     let options = [
         ("--profiles-dir", path("profiles_dir")?.map(|path| path.display().to_string())),
         ("--target", table.read("target", |value| value.text())?),
