@@ -78,6 +78,10 @@ impl TypedTime {
         if let Some(parsed) = Self::parse_quarter_or_week(text, &shown) {
             return parsed;
         }
+        if let Some(day) = parse_with_month_name(text) {
+            let fields = [day.year().into(), day.month().into(), day.day().into()];
+            return first_wall_time(&fields, &shown).map(|_| day.into());
+        }
         let (date, time) = split_date_and_time(text);
         let mut fields = date_fields(date).ok_or_else(unreadable)?;
         if fields.len() == 3 && fields[0] <= 31 && fields[2] > 31 {
@@ -252,6 +256,19 @@ fn strip_wildcards(mut text: &str) -> Option<&str> {
         text = rest.trim_end_matches(SEPARATORS);
     }
     Some(text)
+}
+
+/// Reads a day such as `10 Mar 2013`, `10-MAR-2013` or `March 10, 2013`. The names are English.
+fn parse_with_month_name(text: &str) -> Option<Date> {
+    // Without this, every date in a scan of millions would be tried in each format.
+    if text.bytes().filter(u8::is_ascii_alphabetic).count() < "MAY".len() {
+        return None;
+    }
+    let words = text.replace(['-', ','], " ");
+    let formats = ["%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"];
+    let day = formats.into_iter().find_map(|format| Date::strptime(format, &words).ok())?;
+    // The formats would also read `March 2013` as the 20th of March in the year 13.
+    (words.split_whitespace().count() == 3).then_some(day)
 }
 
 /// Cuts `text` where its time of day begins. The second half is empty if it has none.

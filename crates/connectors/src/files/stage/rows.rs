@@ -6,11 +6,15 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
+use infill_core::decode::decode;
 use infill_core::schedule::{ColumnFigures, Comparison, SampleRow, Side};
+use infill_core::spreadsheet;
 use parquet::record::Field;
 use serde_json::Value;
 
 use super::contents::walk;
+
+const MOST_LINE_ENDS_ABOVE_HEADER: usize = 20;
 
 /// The name and the value of each column. A null is `None`.
 type Row = Vec<(String, Option<String>)>;
@@ -194,7 +198,7 @@ fn read_rows(files: &[(PathBuf, Format)], mut visit: impl FnMut(Row)) -> Option<
     for (path, format) in files {
         let file = File::open(path).ok()?;
         match format {
-            Format::Csv => declared.extend(read_csv(path, file, &mut visit)?),
+            Format::Csv => declared.extend(read_csv(file, &mut visit)?),
             Format::JsonLines => {
                 for line in BufReader::new(file).lines() {
                     let line = line.ok()?;
@@ -238,26 +242,103 @@ fn read_rows(files: &[(PathBuf, Format)], mut visit: impl FnMut(Row)) -> Option<
     Some(declared)
 }
 
-/// The first row is the header, and an empty cell is a null.
-fn read_csv(path: &Path, file: File, visit: &mut impl FnMut(Row)) -> Option<Vec<String>> {
+/// An empty cell is a null. A title above the header, and rows with nothing in them, are passed over.
+fn read_csv(mut file: File, visit: &mut impl FnMut(Row)) -> Option<Vec<String>> {
     let mut start = Vec::new();
-    BufReader::new(File::open(path).ok()?).take(65_536).read_until(b'\n', &mut start).ok()?;
-    // Text with NULs in it is UTF-16 or the like, whose rows would be miscounted.
-    if start.contains(&0) {
-        return None;
-    }
-    let separator = infill_core::spreadsheet::separator_of(&infill_core::decode::decode(&start));
-    let mut reader = csv::ReaderBuilder::new().delimiter(separator).from_reader(file);
+    file.by_ref().take(65_536).read_to_end(&mut start).ok()?;
+    let (header_start, separator) = find_header(&start)?;
+    let mut reader = csv::ReaderBuilder::new()
+        .delimiter(separator)
+        .flexible(true)
+        .from_reader(start[header_start..].chain(file));
     let text_of = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-    let names: Vec<String> = reader.byte_headers().ok()?.iter().map(text_of).collect();
+    let mut names: Vec<String> = reader.byte_headers().ok()?.iter().map(text_of).collect();
     for record in reader.byte_records() {
-        visit(
-            names
-                .iter()
-                .cloned()
-                .zip(record.ok()?.iter().map(|cell| (!cell.is_empty()).then(|| text_of(cell))))
-                .collect(),
-        );
+        let record = record.ok()?;
+        if record.as_slice().trim_ascii().is_empty() {
+            continue;
+        }
+        if record.len() != names.len() {
+            return None;
+        }
+        let values = record.iter().map(|cell| (!cell.is_empty()).then(|| text_of(cell)));
+        // A separator at the end of each line makes no column.
+        let is_a_cell =
+            |(name, value): &(String, Option<String>)| !name.is_empty() || value.is_some();
+        visit(names.iter().cloned().zip(values).filter(is_a_cell).collect());
     }
+    names.retain(|name| !name.is_empty());
     Some(names)
+}
+
+/// Where the header starts, and its separator. The header is the first line with text in a later cell than the first,
+/// which a title has not. If there is no such line near the top, the file has one column.
+fn find_header(start: &[u8]) -> Option<(usize, u8)> {
+    let mut position = 0;
+    for line in
+        start.split_inclusive(|byte| b"\r\n".contains(byte)).take(MOST_LINE_ENDS_ABOVE_HEADER)
+    {
+        // Text with NULs in it is UTF-16 or the like, whose rows would be miscounted.
+        if line.contains(&0) {
+            return None;
+        }
+        let decoded = decode(line);
+        let separator = spreadsheet::separator_of(&decoded);
+        // Below the first line, `1,5` is more likely the value of a single column than a header.
+        let is_a_name =
+            |cell: &String| !cell.is_empty() && (position == 0 || cell.parse::<f64>().is_err());
+        let has_later_cell = |row: &spreadsheet::Row| row.cells[1..].iter().any(is_a_name);
+        // A line that cannot be cut into cells has a name in quotes that goes on to the next line.
+        if spreadsheet::rows(&decoded, separator)
+            .map_or(true, |rows| rows.iter().any(has_later_cell))
+        {
+            return Some((position, separator));
+        }
+        position += line.len();
+    }
+    Some((0, b'\t'))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rows_of(text: &str) -> Option<Vec<String>> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
+        let mut rows = Vec::new();
+        let cell = |(name, value): (String, Option<String>)| {
+            format!("{name}={}", value.unwrap_or_default())
+        };
+        read_csv(file.reopen().unwrap(), &mut |row| {
+            rows.push(row.into_iter().map(cell).collect::<Vec<_>>().join(" "))
+        })?;
+        Some(rows)
+    }
+
+    #[test]
+    fn a_csv_file_as_people_save_it_has_the_same_rows() {
+        for text in [
+            "city,n\nRome,1\nOslo,\n",
+            "\u{feff}city;n\r\nRome;1\r\nOslo;\r\n",
+            "city\tn\rRome\t1\rOslo\t\r",
+            "March report,\n,\ncity,n\nRome,1\nOslo,\n",
+            "# Exported: 2024-03-01\nsep=;\ncity;n\nRome;1\nOslo;\n",
+            "city,n\nRome,1\n   \nOslo,\n,\n,\n",
+            "city,n,\nRome,1,\nOslo,,\n",
+        ] {
+            assert_eq!(rows_of(text).unwrap(), ["city=Rome n=1", "city=Oslo n="], "{text:?}");
+        }
+    }
+
+    #[test]
+    fn one_column_or_an_unnamed_index_is_no_title_and_ragged_rows_are_not_counted() {
+        assert_eq!(
+            rows_of("city\n\"Paris, FR\"\nRome\n").unwrap(),
+            ["city=Paris, FR", "city=Rome"]
+        );
+        assert_eq!(rows_of("n\n1,5\n").unwrap(), ["n=1,5"]);
+        assert_eq!(rows_of(",n\n0,5\n").unwrap(), ["=0 n=5"]);
+        assert_eq!(rows_of("city,n\nRome\n"), None);
+    }
 }
