@@ -19,7 +19,7 @@ test.describe("with sixty assets", () => {
     await open("/");
     await expect(causesOn(page)).toHaveText([
       /stg_fx_rates failed on 13 Feb 2024.*HTTP 429.*holds up 12 partitions in 12 assets/,
-      /stg_orders was edited.*stg_orders.sql \+1 −1.*leaves 243 partitions stale in 3 assets/,
+      /stg_orders was edited.*stg_orders.sql \+1 −1.*leaves 243 partitions stale downstream, in 3 assets/,
       /raw_refunds has newer data for 1–14 Mar 2024/,
       /raw_payments has nothing for 22–23 Apr 2024.*holds up 7 partitions in 4 assets/,
     ]);

@@ -10,6 +10,9 @@ use infill_wire::{HistoryEntry, Mark, Metadata, Result};
 
 use super::{Row, Transaction, corrupt_value, params, to_json};
 
+/// Stands in a partition's history where a person's name would, for a mark that a scan made.
+pub const SCAN_AS_AUTHOR: &str = "a scan";
+
 impl Transaction {
     /// The attempts to build a partition, by infill or outside it, and the marks on it, newest first, each with its revision.
     pub async fn partition_history(
@@ -77,7 +80,7 @@ impl Transaction {
                 at: time::format_utc(row.get::<UnixMillis>(3)?.seconds()),
                 what: if what.parse::<Mark>().is_ok() { format!("marked {what}") } else { what },
                 reason: row.get(7)?,
-                by: Some(if is_from_scan { "a scan".to_owned() } else { row.get(2)? }),
+                by: Some(if is_from_scan { SCAN_AS_AUTHOR.to_owned() } else { row.get(2)? }),
                 data_version: row.get(4)?,
                 metadata: metadata_column(&row, 5)?,
                 ..HistoryEntry::default()

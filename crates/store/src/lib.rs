@@ -41,6 +41,7 @@ use columns::{corrupt_value, json_column, parse_column, to_json};
 pub use connection::{ChangeListener, LeaseRenewer, Renewal, Store, Transaction};
 use connection::{Row, params};
 pub use deliveries::Delivery;
+pub use history::SCAN_AS_AUTHOR;
 pub use keys::StoredKeys;
 pub use save::Counters;
 

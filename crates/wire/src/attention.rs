@@ -67,7 +67,7 @@ impl Problem {
             ProblemKind::Failed | ProblemKind::Missing => {
                 format!("holds up {partitions} in {assets}")
             }
-            _ => format!("leaves {partitions} stale in {assets}"),
+            _ => format!("leaves {partitions} stale downstream, in {assets}"),
         })
     }
 }

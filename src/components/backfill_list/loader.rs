@@ -3,8 +3,8 @@
 use infill_engine::Mirror;
 use infill_engine::service::Service;
 use infill_wire::{
-    Backfill, BackfillDetail, BackfillFilter, BackfillState, Counts, PauseKind,
-    Result, RunId, words,
+    Backfill, BackfillDetail, BackfillFilter, BackfillState, Counts, PauseKind, Result, RunId,
+    words,
 };
 
 use super::{BackfillSummary, Resumption};

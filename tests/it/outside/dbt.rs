@@ -1,7 +1,7 @@
 //! Nights of a real `dbt build`, tracked or imported.
 
 use super::until_clocks_can_tell;
-use crate::dbt::project::{MICROBATCH, STAGED_ORDERS, add_settings, dbt_project};
+use crate::dbt::project::{MICROBATCH, ORDERS, STAGED_ORDERS, add_settings, dbt_project};
 use crate::support::*;
 
 /// A shop whose orders are in a file for each day. `daily` is built by the day, `total` whole, and `log` by adding rows.
@@ -170,4 +170,31 @@ fn check_foreign_results_are_refused(project: &Project) {
             1
         );
     }
+}
+
+#[test]
+#[ignore = "needs dbt"]
+fn a_night_leaves_an_incremental_model_stale_if_it_may_have_skipped_late_rows() {
+    let mut project = shop();
+    let appending = "{{ config(materialized='incremental') }} select * from {{ ref('orders') }}
+        {% if is_incremental() %} where day > (select max(day) from {{ this }}) {% endif %}";
+    project
+        .write("shop/models/orders.sql", format!("{{{{ config(materialized='view') }}}} {ORDERS}"));
+    for model in ["appending", "declared"] {
+        project.write(&format!("shop/models/{model}.sql"), appending);
+    }
+    add_settings(&project, "[assets.declared]\ndbt.takes_late_rows = true");
+    let mut night = |day: u32, late_day: Option<u32>| {
+        project.now = format!("2024-05-{:02}T02:00:00Z", day + 1);
+        deliver(&project, day, "1");
+        late_day.into_iter().for_each(|day| deliver(&project, day, "22"));
+        project.shell("cd shop; infill track --dbt -- dbt run --quiet --select orders+");
+        project.grids("appending declared")
+    };
+    assert_eq!(night(2, Some(1)), "# #");
+    assert_eq!(night(3, None), "# #");
+    assert_eq!(night(4, Some(1)), "u #");
+    assert_eq!(night(5, None), "u #");
+    project.json("run appending --full-refresh");
+    assert_eq!(project.grids("appending"), "#");
 }

@@ -94,6 +94,7 @@ fn stage_publish_and_undo(shop: &Shop) {
         assert!(!project.path("late").exists());
     };
 
+    assert_says(project.run("plan daily").stdout, "the current batch of daily is no partition");
     project.stage("daily total");
     assert_eq!(
         (shop.live(), project.grids("daily total")),
@@ -106,11 +107,9 @@ fn stage_publish_and_undo(shop: &Shop) {
         (&amounts["sum_before"], &amounts["sum_after"], &amounts["changed"]),
         (&100.0.into(), &95.0.into(), &true.into())
     );
-    // Only the model on PostgreSQL has a `unique_key`, which pairs the two rows in one sample.
-    let samples = diff["assets"][0]["samples"].as_array().unwrap();
-    let amounts = ["before", "after"]
-        .map(|side| samples.iter().find_map(|sample| sample[side]["amount"].as_str()));
-    assert_eq!(amounts, [Some("20"), Some("15")]);
+    // The rows are paired by dbt's `unique_key` on PostgreSQL, and by `writes.unique` on DuckDB.
+    let sample = &diff["assets"][0]["samples"][0];
+    assert_eq!([&sample["before"]["amount"], &sample["after"]["amount"]], ["20", "15"]);
 
     shop.query("update shop.daily set amount = 41 where amount = 40");
     assert_says(project.refuses("publish 2"), "the live data of daily 2024-05-04 changed");
@@ -124,6 +123,7 @@ fn stage_publish_and_undo(shop: &Shop) {
         ("10 15 30 40|4|95|6".to_owned(), "#### #".to_owned())
     );
     switch_through_crashes("undo 2", "undone_at");
+    assert_says(project.run("backfills 2").stdout, "Backfill 2 is undone");
     project.json("gc");
     assert_eq!(
         (shop.live(), project.grids("daily total"), shop.stage_schemas()),
@@ -136,7 +136,9 @@ fn stage_publish_and_undo(shop: &Shop) {
 #[test]
 #[ignore = "needs dbt"]
 fn on_duckdb() {
-    stage_publish_and_undo(&Shop::new(None));
+    let shop = Shop::new(None);
+    add_settings(&shop.project, "[assets.daily]\nwrites = { unique = ['day'] }");
+    stage_publish_and_undo(&shop);
 }
 
 #[test]

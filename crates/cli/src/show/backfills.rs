@@ -32,7 +32,7 @@ pub fn backfills(all: &[Backfill]) -> String {
         );
         [
             id,
-            backfill.state.to_string(),
+            standing(backfill),
             done,
             number(backfill.counts.failed),
             backfill.created_at.clone(),
@@ -43,13 +43,23 @@ pub fn backfills(all: &[Backfill]) -> String {
     table([">ID", "STATE", ">DONE", ">FAILED", "LAUNCHED", "NAME", "ASSETS"], all.iter().map(row))
 }
 
+/// Its state, unless it was staged. "Succeeded" would not say whether its data is live.
+fn standing(backfill: &Backfill) -> String {
+    match &backfill.stage {
+        Some(stage) if stage.undone_at.is_some() => "undone".to_owned(),
+        Some(stage) if stage.published_at.is_some() => "published".to_owned(),
+        _ => backfill.state.to_string(),
+    }
+}
+
 pub fn backfill(detail: &BackfillDetail) -> String {
     let Backfill { state, settings, spend, .. } = &detail.backfill;
     let id = detail.backfill.id.unwrap_or_default();
     let name = settings.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
-    let verb = if state.has_ended() { "" } else { "is " };
+    let standing = standing(&detail.backfill);
+    let verb = if state.has_ended() && standing == state.as_str() { "" } else { "is " };
     let mut text =
-        format!("Backfill {id}{name} {verb}{state}: {}.\n", detail.backfill.counts.describe());
+        format!("Backfill {id}{name} {verb}{standing}: {}.\n", detail.backfill.counts.describe());
     if let Some(pause) = &detail.backfill.pause {
         text += &format!("Paused because {}.\n", plain(&pause.message));
     } else if detail.backfill.counts.pending > 0 {

@@ -6,7 +6,8 @@ use infill_wire::{AssetDiff, ColumnDiff, Diff, Metadata, Sample};
 
 use super::{section, table};
 
-const SAMPLES_SHOWN: usize = 5;
+/// It is even, because without `unique` a row's old and new states are two samples.
+const SAMPLES_SHOWN: usize = 6;
 
 pub fn diff(diff: &Diff) -> String {
     let count = |rows: Option<u64>| rows.map(number).unwrap_or("-".to_owned());
@@ -33,7 +34,7 @@ pub fn diff(diff: &Diff) -> String {
             columns.map(describe_column),
         );
         text += &section(
-            &format!("Some rows of {}", asset.asset),
+            &format!("A sample of the rows of {} that differ", asset.asset),
             asset.samples.iter().take(SAMPLES_SHOWN).flat_map(describe_sample),
         );
     }

@@ -83,7 +83,8 @@ pub fn apply_settings<'a>(
     spec.scan =
         table.read("scan", |value| scan::read(value, &table, &spec, &mut context.warnings))?;
     spec.dataset = own.read("dataset", |value| dataset::read(value, &spec))?;
-    spec.writes = own.read("writes", |value| super::writes::read(value, &table, &spec))?;
+    spec.writes =
+        own.read("writes", |value| super::writes::read(value, &table, &spec))?.or(spec.writes);
     spec.final_after = read_final_after(&spec, own, &table)?;
     for setting in own.list("was", Ok)? {
         let name = setting.text()?.trim().to_owned();

@@ -357,6 +357,7 @@ pub const DBT_MODEL: &[Key] = &[
     key("model", Text, "The model's name. The default is the asset's."),
     key("vars", Named(&Scalar), "Templates that each run passes with --vars."),
     key("tests", Flag, "Runs its tests after it is built. The default is that of [dbt]."),
+    key("takes_late_rows", Flag, "Declares that an incremental run picks up rows of any age."),
 ];
 
 const POLL_EVERY: Key =

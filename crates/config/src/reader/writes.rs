@@ -24,6 +24,14 @@ const COLUMN_KEYS: [&str; 3] = ["time", "key", "timezone"];
 pub fn read(setting: Setting, asset: &Table, spec: &AssetSpec) -> Result<Writes> {
     let table = setting.table(schema::WRITES)?;
     let has_commands = !table.present(&COMMANDS).is_empty();
+    let unique = table.list("unique", |column| column.text())?;
+    let names_the_place = has_commands
+        || !table.present(&["table", "path"]).is_empty()
+        || !table.present(&COLUMN_KEYS).is_empty();
+    // A dbt model that says itself where its rows lie may be given `unique` alone.
+    if let Some(of_model) = spec.writes.clone().filter(|_| !names_the_place) {
+        return Ok(Writes { unique, ..of_model });
+    }
     let target = match (&table.present(&["table", "path"])[..], &spec.builder) {
         (_, None) => {
             return Err(setting.error("applies only to an asset that infill builds; remove it"));
@@ -71,7 +79,6 @@ pub fn read(setting: Setting, asset: &Table, spec: &AssetSpec) -> Result<Writes>
         let address = database.as_written()?;
         identity.add(address.rsplit('@').next().unwrap_or_default());
     }
-    let unique = table.list("unique", |column| column.text())?;
     Ok(Writes { target, unique, identity: identity.finish_hex(8) })
 }
 
@@ -124,7 +131,7 @@ fn read_table_name(setting: Setting) -> Result<(Option<String>, String)> {
 
 fn read_columns(setting: Setting, table: &Table, spec: &AssetSpec) -> Result<PartitionColumns> {
     for (key, axis, has_axis) in
-        [("time", "a period", spec.time.is_some()), ("key", "keys", spec.has_keys())]
+        [("time", "a time axis", spec.time.is_some()), ("key", "keys", spec.has_keys())]
     {
         match table.get(key) {
             None if has_axis => {

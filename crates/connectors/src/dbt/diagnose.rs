@@ -33,7 +33,10 @@ pub async fn diagnose_project(
     let fix = "see what `dbt debug` says of profiles.yml";
     match compile_inline(spec, project, SCRIPT.to_owned(), TIMEOUT, secrets).await {
         Ok(printed) => match printed.lines().find_map(|line| line.strip_prefix(ANSWER_PREFIX)) {
-            Some(answer) => Finding::ok(answer),
+            Some(answer) => Finding::ok(match &project.stage_target {
+                Some(stage) => format!("{answer}, and the target {stage} is in the same database"),
+                None => answer.to_owned(),
+            }),
             None => Finding::failed("dbt exited 0 without an answer", fix),
         },
         Err(cause) => Finding::failed(cause, fix),

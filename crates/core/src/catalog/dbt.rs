@@ -93,6 +93,8 @@ pub struct DbtModel {
     pub ignores_new_columns: bool,
     /// A batch of it adds and updates rows, and deletes none.
     pub keeps_deleted_rows: bool,
+    /// It is incremental, and is declared to find the rows that have changed in old partitions of its inputs.
+    pub takes_late_rows: bool,
     /// A warning for each input with time that it reads outside its own window.
     pub unbounded_reads: Vec<String>,
     /// The setting that makes every call replace the whole table, in words, with its fix.

@@ -43,6 +43,24 @@ impl Plan {
                  set on_schema_change='append_new_columns' first"
             )
         }));
+        let leaves_open_batch = |work: &ModelWork| {
+            let (graph, time) = (&statuses.graph, &statuses.graph.asset(work.asset).space.time);
+            let next = graph.existing_steps(work.asset).end;
+            let restated = work.partitions.intersection(statuses.built_by_other_code(work.asset));
+            let is_next_open = time.as_ref().is_some_and(|time| {
+                i64::from(next) < time.max_step_count() && time.boundary(next.into()) <= graph.now
+            });
+            work.model.kind == ModelKind::Microbatch
+                && is_next_open
+                && restated.newest().is_some_and(|newest| newest.step + 1 == next)
+        };
+        warnings.extend(names_where(&leaves_open_batch).map(|names| {
+            format!(
+                "the current batch of {names} is no partition until its time is over, so any rows that the old \
+                 code wrote there stay until dbt next builds it, and tables over the whole model include them; \
+                 set `end_offset = 1` to restate it too"
+            )
+        }));
         let may_keep_rows = |work: &ModelWork| {
             work.model.keeps_deleted_rows
                 && work.partitions.intersects(&statuses.of(work.asset).built)

@@ -234,8 +234,11 @@ fn unpack_entries(mut bytes: &[u8]) -> Option<PartitionMap<Fact>> {
         numbers = std::array::from_fn(|index| numbers[index] + entry.revisions[index]);
         origin = details.origin.unwrap_or(origin);
         let [built, began, changed] = numbers.map(|number| (number >= 0).then(|| number.into()));
-        let setbacks =
-            details.setbacks.map(|json| serde_json::from_str::<Setbacks>(&json)).transpose().ok()?;
+        let setbacks = details
+            .setbacks
+            .map(|json| serde_json::from_str::<Setbacks>(&json))
+            .transpose()
+            .ok()?;
         let fact = Fact {
             built,
             began,

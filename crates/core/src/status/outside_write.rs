@@ -17,7 +17,7 @@ use super::occurrence::{EarlierWrites, Occurrence};
 use super::{
     Build, DefinitionId, Fact, FactChange, PartitionOutcome, Revision, Setbacks, Statuses, Timing,
 };
-use crate::catalog::{AssetId, AssetSets};
+use crate::catalog::{AssetId, AssetSets, Direction};
 use crate::partition::{PartitionSet, Window};
 use crate::time::UnixSeconds;
 
@@ -84,7 +84,7 @@ impl Statuses {
         let mut changes = Vec::new();
         // Whether a write has cleared anything is judged by the statuses from before all of them.
         let restated: Vec<PartitionSet> =
-            writes.iter().map(|write| self.beyond_additions(write)).collect();
+            writes.iter().map(|write| self.beyond_additions(write, &together)).collect();
         for write in writes {
             let notes = self.note_late_blind_reads(write, &together, running, revision);
             self.apply(&notes);
@@ -98,9 +98,9 @@ impl Statuses {
         changes
     }
 
-    /// The partitions that adding new rows cannot repair: those with a cause of their own, and those with an
-    /// input that infill itself has built since, which is a restatement.
-    fn beyond_additions(&self, write: &OutsideWrite) -> PartitionSet {
+    /// The partitions that adding new rows cannot repair: those with a cause of their own, those with an input that
+    /// infill itself has built since, which is a restatement, and those whose inputs have had late data.
+    fn beyond_additions(&self, write: &OutsideWrite, together: &AssetSets) -> PartitionSet {
         if write.extent != Extent::Additions {
             return PartitionSet::default();
         }
@@ -110,19 +110,53 @@ impl Statuses {
         for (span, fact) in state.facts.within(write.partitions).filter(|(_, fact)| fact.has_data())
         {
             let set = PartitionSet::from(span);
-            let was_restated = self.graph.catalog.staling_inputs(asset).any(|edge| {
-                let inputs = self.graph.upstream_of(edge, &set);
-                let mut inputs = self.assets[edge.upstream].facts.within(&inputs);
-                inputs.any(|(_, input)| {
+            let inputs = self.inputs_up_to_time(AssetSets::one(asset, set.clone()));
+            let was_restated = inputs.iter().filter(|(id, _)| *id != asset).any(|(id, inputs)| {
+                self.assets[id].facts.within(inputs).any(|(_, input)| {
                     input.params.is_some() && input.is_built() && input.outdates(fact).is_some()
                 })
             });
+            let has_missed_rows = !spec.dbt_model().is_some_and(|model| model.takes_late_rows)
+                && inputs
+                    .iter()
+                    .any(|(id, set)| self.has_late_data(id, set, together.get(id), fact));
             let uninterrupted = fact.with_setbacks(|setbacks| setbacks.interrupted = None);
-            if was_restated || state.own_cause(&uninterrupted, spec, false).is_some() {
+            if was_restated
+                || has_missed_rows
+                || state.own_cause(&uninterrupted, spec, false).is_some()
+            {
                 found.add(&set);
             }
         }
         found
+    }
+
+    /// Returns `readers` and their inputs. It looks through each input that has no time axis, because such a view or table
+    /// passes on a change in any of its own inputs' partitions.
+    fn inputs_up_to_time(&self, readers: AssetSets) -> AssetSets {
+        self.graph.spread(readers, Direction::Up, |edge, set| {
+            let is_passed_on =
+                edge.stales && self.graph.asset(edge.downstream).space.time.is_none();
+            if is_passed_on { set } else { PartitionSet::default() }
+        })
+    }
+
+    /// Whether one of `inputs` has changed since `reader` was built, or is being `rewritten` now, although `reader` has
+    /// already taken in a later one. The usual filter of an incremental model does not look back that far.
+    fn has_late_data(
+        &self,
+        asset: AssetId,
+        inputs: &PartitionSet,
+        rewritten: &PartitionSet,
+        reader: &Fact,
+    ) -> bool {
+        let state = &self.assets[asset];
+        let outdating =
+            state.facts.within(inputs).filter(|(_, input)| input.outdates(reader).is_some());
+        let changed =
+            inputs.intersection(rewritten).union(&outdating.map(|(span, _)| span).collect());
+        let taken_in = inputs.intersection(&state.built).difference(&changed);
+        changed.oldest().zip(taken_in.newest()).is_some_and(|(late, seen)| late.step < seen.step)
     }
 
     /// Nobody noted what the run found when it began. So each input that is a hole or is being written now, or that has been

@@ -7,6 +7,7 @@ use infill_core::schedule::SchedulerState;
 use infill_core::status::{
     DefinitionId, Fact, InputsChange, Revision, RootCause, StalenessTrace, Statuses,
 };
+use infill_store::SCAN_AS_AUTHOR;
 use infill_wire::{
     BackfillId, Cause, CauseLink, HistoryEntry, Neighbours, PartitionExplanation, PartitionRow,
     Result, Role, Status, words,
@@ -248,6 +249,9 @@ fn describe_entry(entry: &HistoryEntry) -> String {
     let writer = describe_writer(entry);
     match (entry.what.as_str(), &entry.by) {
         ("changed", Some(by)) => format!("was found changed by {by} at {}", entry.at),
+        ("marked materialized", Some(by)) if by == SCAN_AS_AUTHOR => {
+            format!("was found with new data by {by} at {}", entry.at)
+        }
         (mark, Some(by)) => {
             let reason = entry.reason.as_ref().map(|reason| format!(" ({reason})"));
             format!("was {mark} by {by} at {}{}", entry.at, reason.unwrap_or_default())

@@ -63,6 +63,7 @@ impl<'a> ModelReader<'a> {
             (spec.concurrency, spec.first_run_alone) = (Some(1), true);
             spec.pool = context.pools.contains_key(DBT_POOL).then(|| DBT_POOL.to_owned());
             spec.batch = microbatches.as_ref().map_or(1, default_batch_size);
+            spec.writes = crate::reader::writes::of_model(model, &spec);
         }
         let defaults =
             context.defaults.without(&DEFAULTS_NOT_INHERITED).without(&builder::BUILDER_KEYS);
@@ -70,9 +71,6 @@ impl<'a> ModelReader<'a> {
         // Without a scan, infill cannot see whether a source's data is there, and assumes so.
         spec.never_blocks = spec.is_source() && spec.scan.is_none();
 
-        if spec.writes.is_none() && !spec.is_source() {
-            spec.writes = crate::reader::writes::of_model(model, &spec);
-        }
         // Only a microbatch model says which column its partitions are in.
         let can_be_scanned = is_microbatch || !spec.is_partitioned();
         let has_keys = spec.has_keys();
@@ -90,6 +88,8 @@ impl<'a> ModelReader<'a> {
         };
         builder.vars = automatic_vars(model, &own, scope, &written.vars);
         add_declared_vars(builder, &settings, scope, &written.vars)?;
+        builder.takes_late_rows =
+            settings.read("takes_late_rows", |value| value.flag())?.unwrap_or_default();
         let runs_tests = settings.read("tests", |value| value.flag())?.unwrap_or(self.runs_tests);
         if runs_tests {
             builder.tests = self.tests.of(model);
@@ -145,6 +145,7 @@ impl<'a> ModelReader<'a> {
             keeps_deleted_rows: kind == ModelKind::Microbatch
                 && self.manifest.adapter() == "postgres"
                 && !has_own_strategy,
+            takes_late_rows: false,
             unbounded_reads: Vec::new(),
             vars: BTreeMap::new(),
             allows_full_refresh: model.config.full_refresh != false,
