@@ -98,6 +98,7 @@ fn holidays_as_spreadsheets_save_them_read_like_a_clean_list() {
         "Holidays 2013-2014;\n;\nDay;Name\n29.03.2013;Good Friday, in spring\n25.12.2013;Christmas\n",
         "name,date\n\"Friday, Good\",\"3/29/2013\"\nChristmas,2013-12-25 00:00:00",
         "# From the exchange\n2013-03-29 Good Friday\n  2013-12-25\n",
+        "29 March 2013,Good Friday\n\"Dec 25, 2013\",Christmas\n",
         "1\t2013-03-29\n2\t2013-12-25\t\n",
     ] {
         assert_eq!(axis(saved).as_ref(), Ok(&clean), "{saved}");
@@ -105,7 +106,7 @@ fn holidays_as_spreadsheets_save_them_read_like_a_clean_list() {
     for (saved, expected) in [
         ("Date\n\n2013-03-29\n01/04/2013\n", "days.csv:4: `01/04/2013` is ambiguous"),
         ("2013-02-30\n2013-03-29\n", "days.csv:1: `2013-02-30` is not on the calendar"),
-        ("29 March 2013\n2013-12-25\n", "days.csv:1: `29 March 2013` is not a date"),
+        ("29 März 2013\n2013-12-25\n", "days.csv:1: `29 März 2013` is not a date"),
         ("2013-03-29\nChristmas\n", "days.csv:2: `Christmas` is not a date"),
         ("2013-03-29,2013-12-25\n", "days.csv:1: it has both"),
         ("2013-03-29,\"Good Friday\n2013-12-25\n", "line 1 has a quote that it does not close"),
