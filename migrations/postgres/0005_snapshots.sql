@@ -19,3 +19,12 @@ CREATE TABLE fact_ranges (
     PRIMARY KEY (asset, key, window_start, revision)
 );
 CREATE INDEX fact_ranges_by_revision ON fact_ranges (revision);
+
+CREATE TABLE planned_work (
+    backfill_id BIGINT NOT NULL REFERENCES backfills (id),
+    asset TEXT COLLATE "C" NOT NULL,
+    planned TEXT NOT NULL,
+    PRIMARY KEY (backfill_id, asset)
+);
+INSERT INTO planned_work SELECT backfill_id, asset, planned FROM backfill_assets;
+ALTER TABLE backfill_assets DROP COLUMN planned;

@@ -22,3 +22,15 @@ CREATE TABLE fact_ranges (
     PRIMARY KEY (asset, key, window_start, revision)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX fact_ranges_by_revision ON fact_ranges (revision);
+
+-- What a backfill has planned for an asset can take megabytes. SQLite rewrites a whole row to change any of it, so that
+-- is kept apart from the figures that each run changes.
+CREATE TABLE planned_work (
+    backfill_id INTEGER NOT NULL REFERENCES backfills (id),
+    asset TEXT NOT NULL,
+    -- JSON: the calendar, windows, batch and parameters as planned.
+    planned TEXT NOT NULL,
+    PRIMARY KEY (backfill_id, asset)
+) STRICT;
+INSERT INTO planned_work SELECT backfill_id, asset, planned FROM backfill_assets;
+ALTER TABLE backfill_assets DROP COLUMN planned;

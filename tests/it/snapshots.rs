@@ -85,3 +85,17 @@ fn when_two_histories_are_merged_the_later_fact_wins_whether_it_is_a_range_or_a_
     project.edit("infill.toml", "[assets.landed]", "[assets.landed]\nwas = 'raw'");
     assert_eq!(counts(&project, "landed"), [96, 0, 2880]);
 }
+
+#[test]
+fn a_snapshot_of_many_pieces_is_read_whole() {
+    let project = Project::new(
+        r#"[assets.raw]
+        partitions = { every = '5m', start = '2023', end = '2024' }
+        command = '''sed 's/.*/{"partition": "&", "data_version": "&"}/' "$INFILL_PARTITIONS_FILE" > "$INFILL_OUTPUT"'''
+        batch = 10000"#,
+    );
+    project.json("run raw --yes");
+    assert!(count_rows(&project, "snapshots").parse::<u32>().unwrap() > 16);
+    project.query_store("DELETE FROM facts");
+    assert_eq!(counts(&project, "raw"), [105_120, 0, 0]);
+}

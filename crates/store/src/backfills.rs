@@ -54,7 +54,8 @@ impl Transaction {
             .fetch_first("SELECT state, origin, standing FROM backfills WHERE id = $1", params![id])
             .await?;
         let row = row.ok_or_else(|| unknown_backfill(id))?;
-        let sql = "SELECT asset, planned, code_version, lineage_version, usage FROM backfill_assets WHERE backfill_id = $1";
+        let sql = "SELECT asset, planned, code_version, lineage_version, usage
+            FROM backfill_assets JOIN planned_work USING (backfill_id, asset) WHERE backfill_id = $1";
         let mut asset_work = Vec::new();
         for row in self.fetch(sql, params![id]).await? {
             let name: String = row.get(0)?;
@@ -182,11 +183,15 @@ impl Transaction {
             revision
         ];
         self.insert("backfills (id, state, origin, standing, digest, request_hash, idempotency_key, revision)", "", vec![row]).await?;
-        let rows = asset_work.iter().zip(&planned).map(|(work, planned)| {
+        let plans = asset_work
+            .iter()
+            .zip(&planned)
+            .map(|(work, planned)| params![*id, &work.name, to_json(planned)]);
+        self.insert("planned_work", "", plans.collect()).await?;
+        let rows = asset_work.iter().map(|work| {
             params![
                 *id,
                 &work.name,
-                to_json(planned),
                 &work.code.version,
                 &work.code.lineage,
                 to_json(&work.usage),

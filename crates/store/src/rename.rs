@@ -102,7 +102,14 @@ impl Transaction {
             WHERE state = 'running' AND asset = $1";
         self.execute(sql, params![old]).await?;
         // The backfills are found through `backfill_assets`, so that table has to come last.
-        for table in ["runs", "progress", "staged_builds", "replaced_facts", "backfill_assets"] {
+        for table in [
+            "runs",
+            "progress",
+            "staged_builds",
+            "replaced_facts",
+            "planned_work",
+            "backfill_assets",
+        ] {
             let sql = format!(
                 "UPDATE {table} SET asset = $2 WHERE asset = $1 AND backfill_id IN ({BACKFILLS_TO_MOVE})"
             );

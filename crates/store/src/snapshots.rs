@@ -5,12 +5,14 @@ use std::collections::HashSet;
 use infill_core::status::Revision;
 use infill_wire::Result;
 
-use super::connection::{Row, SqlValue};
+use super::connection::SqlValue;
 use super::{Transaction, params};
 
 /// The drivers copy each value twice. For a small piece they reuse the same memory each time, where one large value would
 /// have the system provide three times its size.
 const PIECE_BYTES: usize = 60_000;
+/// SQLite's driver reads ahead of its caller, and would otherwise hold most of a snapshot a second time.
+const PIECES_PER_QUERY: usize = 16;
 
 impl Transaction {
     pub async fn assets_with_snapshots(&mut self) -> Result<HashSet<String>> {
@@ -23,10 +25,19 @@ impl Transaction {
 
     /// It is empty if the asset has none.
     pub async fn snapshot(&mut self, asset: &str) -> Result<Vec<u8>> {
-        let sql = "SELECT bytes FROM snapshots WHERE asset = $1 ORDER BY position";
+        let sql = format!(
+            "SELECT bytes FROM snapshots WHERE asset = $1 AND position >= $2 ORDER BY position LIMIT {PIECES_PER_QUERY}"
+        );
         let mut bytes = Vec::new();
-        let append = |row: Row| row.get(0).map(|mut piece: Vec<u8>| bytes.append(&mut piece));
-        self.for_each(sql, params![asset], append).await?;
+        for position in (0_i64..).step_by(PIECES_PER_QUERY) {
+            let pieces = self.fetch(&sql, params![asset, position]).await?;
+            for piece in &pieces {
+                bytes.append(&mut piece.get(0)?);
+            }
+            if pieces.len() < PIECES_PER_QUERY {
+                break;
+            }
+        }
         Ok(bytes)
     }
 
