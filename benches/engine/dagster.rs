@@ -116,7 +116,7 @@ fn start_and_idle_cost(dagster: &Value) {
         100.0 * server.processor_time().saturating_sub(before).as_secs_f64()
             / idle_time.as_secs_f64()
     });
-    report_row("Memory while idle (target: under 40)", "MB", memory);
+    report_row("Memory while idle (target: 25)", "MB", memory);
     report_row(
         "Dagster",
         "MB",

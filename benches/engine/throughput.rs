@@ -32,10 +32,10 @@ pub fn beside_xargs() {
     };
     report("`xargs -P8 -n1 sh -c true`", "a second", |round| round.xargs);
     report("No-op commands, 8 at once, on SQLite", "a second", |round| round.sqlite);
-    report("The same, of xargs' rate (target: 50 or more)", "%", |round| {
+    report("The same, of xargs' rate (target: 80 or more)", "%", |round| {
         100.0 * round.sqlite / round.xargs
     });
-    report("On PostgreSQL, of xargs' rate (target: 25 or more)", "%", |round| {
+    report("On PostgreSQL, of xargs' rate (target: 65 or more)", "%", |round| {
         100.0 * round.postgres / round.xargs
     });
     report("With 100 backfills open, of the rate with one (target: 80 or more)", "%", |round| {

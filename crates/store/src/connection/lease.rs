@@ -16,7 +16,8 @@ pub const GRACE_AFTER_OUTAGE: Duration = Duration::from_secs(4);
 impl Postgres {
     /// Adds a lease, and clears away those that expired long ago.
     pub async fn open_lease(&self, name: &str) -> sqlx::Result<LeaseRenewer> {
-        let sql = "WITH old AS (DELETE FROM leases WHERE expires_at < now() - interval '1 hour')
+        let sql = "WITH old AS (DELETE FROM leases WHERE expires_at < now() - interval '1 hour'
+                AND name NOT IN (SELECT lease FROM workers))
             INSERT INTO leases VALUES ($1, clock_timestamp() + $2 * interval '1 s')";
         let insert = sqlx::query(sql).bind(name).bind(LeaseRenewer::TERM.as_secs() as i64);
         with_timeout(LeaseRenewer::RENEWAL_TIMEOUT * 2, insert.execute(&self.spare)).await?;
@@ -28,11 +29,13 @@ impl Postgres {
         })
     }
 
-    pub async fn expired_leases(&self) -> sqlx::Result<Vec<String>> {
-        let sql = "SELECT lease FROM workers
-            WHERE NOT EXISTS (SELECT 1 FROM leases WHERE name = lease AND expires_at > clock_timestamp())";
+    /// The workers' leases that their reapers have ended, and if `trusts_the_clock` those that have expired too.
+    pub async fn expired_leases(&self, trusts_the_clock: bool) -> sqlx::Result<Vec<String>> {
+        let sql = "SELECT lease FROM workers LEFT JOIN leases ON name = lease
+            WHERE expires_at = '-infinity' OR ($1 AND (expires_at > clock_timestamp()) IS NOT TRUE)";
         let (mut tx, _permit) = self.begin("BEGIN READ ONLY").await?;
-        with_timeout(LOCK_WAIT, sqlx::query_scalar(sql).fetch_all(&mut *tx)).await
+        with_timeout(LOCK_WAIT, sqlx::query_scalar(sql).bind(trusts_the_clock).fetch_all(&mut *tx))
+            .await
     }
 }
 
@@ -41,7 +44,6 @@ impl Postgres {
 pub struct LeaseRenewer {
     pub store_address: String,
     name: String,
-
     options: PgConnectOptions,
     connection: Option<PgConnection>,
 }
@@ -70,8 +72,9 @@ impl LeaseRenewer {
         else {
             return;
         };
-        let delete = sqlx::query("DELETE FROM leases WHERE name = $1").bind(name);
-        with_timeout(Self::RENEWAL_TIMEOUT, delete.execute(&mut connection)).await.ok();
+        let end =
+            sqlx::query("UPDATE leases SET expires_at = '-infinity' WHERE name = $1").bind(name);
+        with_timeout(Self::RENEWAL_TIMEOUT, end.execute(&mut connection)).await.ok();
     }
 
     pub async fn renew(&mut self) -> Renewal {

@@ -197,15 +197,12 @@ impl Store {
                 .is_none_or(|since| since.elapsed() < lease::GRACE_AFTER_OUTAGE)
     }
 
-    /// The names of the workers' leases that have expired by the database's clock. None is reported
-    /// while the store may be recovering.
+    /// The names of the workers' leases that have ended in a remote store. While the store may be recovering, those
+    /// that have merely expired by its clock are left out.
     pub async fn expired_leases(&self) -> Result<Vec<String>> {
-        match self.postgres().filter(|_| !self.may_be_recovering()) {
-            Some(postgres) => {
-                postgres.expired_leases().await.map_err(|error| self.record_failure(&error))
-            }
-            None => Ok(Vec::new()),
-        }
+        let Some(postgres) = self.postgres() else { return Ok(Vec::new()) };
+        let expired = postgres.expired_leases(!self.may_be_recovering()).await;
+        expired.map_err(|error| self.record_failure(&error))
     }
 
     /// Writes a compact, consistent copy to `target`, which must be absent or empty.

@@ -86,12 +86,14 @@ impl Sqlite {
             .synchronous(SqliteSynchronous::Full)
             .row_buffer_size(1024)
             .pragma("journal_size_limit", "67108864");
-        let pool = |size: u32| {
+        let pool = |size: u32, options: SqliteConnectOptions| {
             let pool = SqlitePoolOptions::new().max_connections(size).test_before_acquire(false);
-            pool.idle_timeout(None).max_lifetime(None).connect_lazy_with(options.clone())
+            pool.idle_timeout(None).max_lifetime(None).connect_lazy_with(options)
         };
         let file_identity = (file.dev(), file.ino());
-        let store = Self { writer: pool(1), readers: pool(4), path, file_identity };
+        // A reader's cache is emptied by every write, and the system has the same pages, so 256 KB is enough for each.
+        let readers = pool(4, options.clone().pragma("cache_size", "-256"));
+        let store = Self { writer: pool(1, options), readers, path, file_identity };
         std::fs::create_dir_all(store.lease_dir()).map_err(unusable)?;
         Ok(store)
     }
