@@ -60,7 +60,7 @@ fn each_usual_layout_by_date_is_found_by_the_scan_that_init_writes() {
             "s/Region=eu/dt=2024-03-01/a s/Region=us/dt=2024-03-02/a",
             "s: 2024-03-01|eu 2024-03-02|us",
         ),
-        ("a/o/dt=2024-03-01/f b/o/dt=2024-03-02/f", "b_o: 2024-03-02; o: 2024-03-01"),
+        ("a/o/dt=2024-03-01/f b/o/dt=2024-03-02/f", "o: 2024-03-01; b_o: 2024-03-02"),
         ("größe/dt=2024-03-01/f", "größe: 2024-03-01"),
         (
             "d/2024-03-01-orders.csv d/2024-03-02-orders.csv d/2024-03-02-users.csv d/2024-03-03-users.csv",

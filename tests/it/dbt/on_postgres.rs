@@ -1,5 +1,7 @@
 //! What a database in dbt's own process would hide: cancels, CASCADE and calls at the same time.
 
+use std::io::Write;
+
 use rustix::process::Signal;
 
 use super::project::{add_settings, call_dbt_through_wrapper, write_starter_configuration};
@@ -115,7 +117,24 @@ fn an_edit_of_a_materialized_view_or_of_a_function_reaches_the_warehouse() {
         ("functions/fee.yml", signature),
     ]);
     let (project, both) = (&shop.project, "select kept.n, charged.n from prod.kept, prod.charged");
-    project.json("run kept charged");
+    // dbt finds no schema, and has to wait behind this transaction to create it. So it loses the race for it.
+    let mut rival = shop.warehouse.program("psql");
+    rival.args(["-XAtq", &shop.warehouse.url()]).stdin(std::process::Stdio::piped());
+    let mut rival = rival.spawn().unwrap();
+    let mut statements = rival.stdin.take().unwrap();
+    let sessions = |condition: &str| {
+        shop.warehouse.query(&format!("select count(*) from pg_stat_activity where {condition}"))
+    };
+    writeln!(statements, "begin; create schema prod;").unwrap();
+    until("the schema is half made", || {
+        sessions("state = 'idle in transaction' and query like 'create schema%'") == "1"
+    });
+    let running = project.spawn("run kept charged");
+    until("dbt waits for the schema", || sessions("wait_event = 'transactionid'") != "0");
+    writeln!(statements, "commit;").unwrap();
+    drop(statements);
+    rival.wait().unwrap();
+    assert_eq!(tally(&running.wait().json(0)), "succeeded: 2 succeeded");
     assert_eq!(shop.warehouse.query(both), "1|11");
     project.edit("shop/models/kept.sql", "select 1", "select 2");
     project.edit("shop/functions/fee.sql", "+ 1", "+ 2");

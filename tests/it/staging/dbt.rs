@@ -94,7 +94,10 @@ fn stage_publish_and_undo(shop: &Shop) {
         assert!(!project.path("late").exists());
     };
 
-    assert_says(project.run("plan daily").stdout, "the current batch of daily is no partition");
+    assert_says(
+        &project.json("plan daily")["warnings"],
+        "the current batch of daily is no partition",
+    );
     project.stage("daily total");
     assert_eq!(
         (shop.live(), project.grids("daily total")),

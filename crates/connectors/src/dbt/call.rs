@@ -42,6 +42,15 @@ pub struct EndedCall {
     pub logged_error: Option<String>,
 }
 
+impl EndedCall {
+    /// dbt creates a missing schema before it builds anything. When two calls do so at once, PostgreSQL fails one of them
+    /// on this index, in spite of `if not exists`.
+    fn lost_the_race_for_a_schema(&self) -> bool {
+        let is_that_error = |error: &String| error.contains("pg_namespace_nspname_index");
+        self.results.is_err() && self.logged_error.as_ref().is_some_and(is_that_error)
+    }
+}
+
 /// Builds the models, with the views that go with them, and runs their tests.
 pub async fn build_models(runs: &[ModelRun<'_>], threads: Option<u32>) -> io::Result<EndedCall> {
     let has_tests = runs.iter().any(|run| !run.model.tests.is_empty());
@@ -71,7 +80,15 @@ pub async fn build_models(runs: &[ModelRun<'_>], threads: Option<u32>) -> io::Re
     if matches!(runs, [only] if only.is_full_refresh()) {
         words.push("--full-refresh".to_owned());
     }
-    runs[0].call_dbt(verb, words, Vec::new()).await
+    let ended = runs[0].call_dbt(verb, words.clone(), Vec::new()).await?;
+    if ended.lost_the_race_for_a_schema() {
+        runs[0]
+            .context
+            .log
+            .note("another call has just created the schema, so dbt is called again");
+        return runs[0].call_dbt(verb, words, Vec::new()).await;
+    }
+    Ok(ended)
 }
 
 /// Runs the tests of models that have been built.
