@@ -50,7 +50,7 @@ fn what_was_built_while_its_input_was_away_is_stale_when_that_returns() {
 }
 
 #[test]
-fn a_new_fingerprint_of_a_stale_partition_is_a_change_to_its_dependants() {
+fn a_partition_rewritten_during_an_edit_and_its_dependants_stay_stale_when_the_edit_is_undone() {
     let project = with_a_scanned_asset();
     project.json("run *");
     project.edit("infill.toml", "scan =", "version = 2\nscan =");
@@ -58,7 +58,10 @@ fn a_new_fingerprint_of_a_stale_partition_is_a_change_to_its_dependants() {
     project.json("scan");
     assert_eq!(project.grid("b"), "cc");
     project.edit("infill.toml", "version = 2\n", "");
-    assert_eq!(project.grid("c"), "u#");
+    assert_eq!(project.grids("b c"), "c# u#");
+    assert_says(project.json("why b 2024-01-01"), "was written by an outside job");
+    project.json("accept b");
+    assert_eq!(project.grids("b c"), "## u#");
 }
 
 #[test]

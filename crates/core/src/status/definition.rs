@@ -88,7 +88,7 @@ pub(super) struct Compared {
 }
 
 impl DefinitionId {
-    /// Stands for code that an outside run had and that infill does not. It is never today's.
+    /// Stands for the code of an outside writer, when infill cannot tell which it had. It is never today's.
     pub const UNKNOWN: Self = Self(NonZeroI64::MIN);
 
     pub fn stored_at(revision: Revision) -> Self {

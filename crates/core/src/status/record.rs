@@ -5,7 +5,9 @@
 use std::sync::Arc;
 
 use super::fact::Product;
-use super::{BlindReads, Build, DataHash, DefinitionId, Fact, Marking, Revision, Statuses};
+use super::{
+    BlindReads, Build, DataHash, DefinitionId, Fact, MarkKind, Marking, Revision, Statuses,
+};
 use crate::catalog::{AssetId, AssetSets};
 use crate::partition::{PartitionSet, Span, Window};
 
@@ -221,11 +223,11 @@ impl Statuses {
         marking: &Marking,
         revision: Revision,
     ) -> Vec<FactChange> {
-        let state = &self.assets[asset];
+        let (state, spec) = (&self.assets[asset], &self.graph.asset(asset).spec);
         let build = Build {
             began: revision,
             ended: revision,
-            began_at: (!self.graph.asset(asset).spec.is_source()).then_some(self.graph.now),
+            began_at: (!spec.is_source()).then_some(self.graph.now),
             definition: state.definitions.current.unwrap_or(DefinitionId::stored_at(revision)),
             params: None,
             keep_downstream: marking.keep_downstream,
@@ -236,11 +238,14 @@ impl Statuses {
         let mut changes = Vec::new();
         for (set, is_partial) in [(closed, false), (open, build.began_at.is_some())] {
             let product = Product { data_version, is_partial, left_nothing: false };
-            changes.extend(state.facts.covering(&set).into_iter().map(|(span, fact)| FactChange {
-                asset,
-                span,
-                fact: fact.marked(marking.kind, &build, product),
-            }));
+            for (span, earlier) in state.facts.covering(&set) {
+                let mut fact = earlier.marked(marking.kind, &build, product);
+                // Whatever rewrote it may have run the edited code, so undoing the edit must not make it green.
+                if marking.kind == MarkKind::Changed && !state.has_current_code(&fact, spec) {
+                    fact.definition = Some(DefinitionId::UNKNOWN);
+                }
+                changes.push(FactChange { asset, span, fact });
+            }
         }
         changes
     }

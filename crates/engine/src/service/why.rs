@@ -196,7 +196,7 @@ fn describe_other_code(
     let version = &statuses.graph.asset(asset).spec.version;
     if statuses.fact(asset, partition).definition == Some(DefinitionId::UNKNOWN) {
         return format!(
-            "was written by an outside run that is not known to have applied today's code, version {version}, to all of it"
+            "was written by an outside job that is not known to have applied today's code, version {version}, to all of it"
         );
     }
     let kept = statuses.definition_of(asset, partition).filter(|old| old.code.is_some());

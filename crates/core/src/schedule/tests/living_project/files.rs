@@ -55,7 +55,7 @@ impl LivingProject {
     }
 
     /// The job runs today's code on what is there. Where infill has a partition as stale or as vanished,
-    /// a new file proves nothing of the kind, so there the job only patches the rows.
+    /// a new file proves nothing of the kind, so there today's code only patches the rows.
     fn overwrite(&mut self, cells: &[Cell], readers_first: bool) {
         let mut by_asset: Vec<&[Cell]> =
             cells.chunk_by(|one, other| one.asset == other.asset).collect();
@@ -72,7 +72,12 @@ impl LivingProject {
             let stale =
                 self.warehouse.data.get(&location).filter(|_| self.status(cell) == Status::Stale);
             let origin = match stale.or(self.warehouse.set_aside.get(&location)) {
-                Some(patched) => patched.origin.clone(),
+                Some(patched) => patched.origin.clone().map(|mut origin| {
+                    if origin.code != self.graph().asset(cell.asset).spec.version {
+                        origin.code = "old code, patched by newer code".to_owned();
+                    }
+                    origin
+                }),
                 None if self.shape(cell).is_source => None,
                 None => {
                     vouched.push(location);
