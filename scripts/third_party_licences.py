@@ -18,7 +18,9 @@ infill is made with the crates below. Each text follows the list of the crates t
 It also holds Rust's standard library (MIT OR Apache-2.0), SQLite and the IANA time zone database
 (both in the public domain), the font Inter (LICENSE-INTER), icons from Lucide (LICENSE-LUCIDE), and
 the demo's weather data (CC0)."""
-NO_TEXT = "These ship no text of their licence. Each is under the standard text of the one it names."
+NO_TEXT = (
+    "These ship no text of their licence. Each is under the standard text of the one it names."
+)
 
 
 def run_cargo(*arguments: str) -> str:
@@ -40,7 +42,7 @@ def embedded_packages() -> list[dict[str, Any]]:
 
 
 def licence_texts(package: dict[str, Any]) -> set[str]:
-    """Looks in every folder, since a crate that bundles a C library keeps that licence beside it."""
+    """Looks in every folder, since a bundled C library has its licence beside its source."""
     files = Path(package["manifest_path"]).parent.rglob("*")
     return {
         file.read_text(encoding="utf-8", errors="replace").strip()
