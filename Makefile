@@ -10,8 +10,11 @@ DIST := $(DIST_DIR)/$(DIST_NAME)
 WHEELS := $(TARGET_DIR)/wheels
 # On Linux the binary is linked against glibc 2.28, so that it runs on any system from 2018 on.
 WHEEL_FLAGS := $(if $(filter Linux,$(shell uname -s)),--zig --compatibility manylinux_2_28)
+# Each start of dbt takes seconds, and these tests start it some 150 times, so `make test-long` runs them.
+LONG_TESTS := dbt::code_versions:: dbt::environment:: dbt::on_postgres:: dbt::restating:: dbt::scans:: dbt::surroundings:: \
+	dbt::week:: outside::dbt::ten_nights staging::dbt::on_duckdb staging::dbt::what_could_reach
 
-.PHONY: demo build release test test-rust test-postgres test-pgbouncer test-browser lint wheel dist check-installs check-downloads fuzz bench bench-engine bench-dbt bench-server bench-dashboard screenshot gallery
+.PHONY: demo build release test test-rust test-long test-postgres test-pgbouncer test-browser lint wheel dist check-installs check-downloads fuzz bench bench-engine bench-dbt bench-server bench-dashboard screenshot gallery
 
 demo: build
 	"$(DEBUG)" demo
@@ -50,7 +53,11 @@ check-downloads: dist
 test: test-rust test-postgres test-browser
 
 test-rust:
-	scripts/with-servers scripts/with-python $(CARGO) test --locked --workspace -- --include-ignored --test-threads 4
+	scripts/with-servers scripts/with-python $(CARGO) test --locked --workspace -- --include-ignored --test-threads 4 \
+		$(addprefix --skip ,$(LONG_TESTS))
+
+test-long:
+	scripts/with-servers scripts/with-python $(CARGO) test --locked --workspace --test it -- --include-ignored --test-threads 4 $(LONG_TESTS)
 
 # The same tests of the engine again, but for those that never open a store or that choose their own.
 test-postgres test-pgbouncer:

@@ -12,6 +12,10 @@ jobs:
   ci:
     runs-on: ubuntu-latest
     timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        command: [.ci/run, make test-long]
     steps:
       - uses: actions/checkout@v4
         with:
@@ -21,4 +25,4 @@ jobs:
           python-version: "3.11"
       # The set-up scripts get the toolchain and the servers through it.
       - uses: mamba-org/setup-micromamba@v2
-      - run: .ci/run
+      - run: ${{ matrix.command }}
