@@ -19,23 +19,39 @@ pub struct Faults {
     pub kills: u32,
     pub short_freezes: u32,
     pub long_freezes: u32,
+    /// How many of the long freezes made a worker give up before it had reached its store.
+    pub abandoned_starts: u32,
 }
 
 struct Worker {
     process: Process,
     frozen_until: Option<Instant>,
+    had_long_freeze: bool,
 }
 
 impl Worker {
     /// The first of the workers is a server.
     fn start(project: &Project, index: usize) -> Self {
         let command = if index == 0 { SERVE } else { "worker" };
-        Self { process: project.spawn(&format!("{command} --slots 3")), frozen_until: None }
+        let process = project.spawn(&format!("{command} --slots 3"));
+        Self { process, frozen_until: None, had_long_freeze: false }
+    }
+
+    /// A process exits if it cannot reach its store as it starts, and one that is frozen while it connects wakes to a
+    /// timeout. A worker that has begun its work, and so has logged a run, must outlast any freeze.
+    fn abandoned_its_start(&self) -> bool {
+        let said = self.process.stderr();
+        let last_line = said.lines().last().unwrap_or_default();
+        self.had_long_freeze
+            && !said.contains(" run=")
+            && last_line.starts_with("error: the store")
+            && last_line.contains("cannot be reached")
     }
 
     fn freeze_for(&mut self, duration: Duration) {
         self.process.signal(Signal::STOP);
         self.frozen_until = Some(Instant::now() + duration);
+        self.had_long_freeze |= duration >= LONG_FREEZE;
     }
 
     fn wake_if_due(&mut self) {
@@ -57,8 +73,12 @@ pub fn kill_and_freeze_workers(
     let mut faults = Faults::default();
     loop {
         std::thread::sleep(Duration::from_millis(random.u64(..300)));
-        for worker in &mut workers {
-            assert!(!worker.process.has_ended(), "a worker ended by itself");
+        for (index, worker) in workers.iter_mut().enumerate() {
+            if worker.process.has_ended() {
+                assert!(worker.abandoned_its_start(), "a worker ended by itself");
+                *worker = Worker::start(project, index);
+                faults.abandoned_starts += 1;
+            }
             worker.wake_if_due();
         }
         if faults.kills >= wanted_kills && a_run_was_lost.load(Ordering::Relaxed) {

@@ -95,10 +95,10 @@ fn no_success_is_lost_or_repeated_and_no_run_overlaps_or_survives() {
 
     let count = |wanted: &str| recorded.values().filter(|state| *state == wanted).count();
     assert!(count("lost") > 0, "no kill hit a run");
-    let Faults { kills, short_freezes, long_freezes } = faults;
+    let Faults { kills, short_freezes, long_freezes, abandoned_starts } = faults;
     println!(
-        "{kills} kills, {short_freezes} short and {long_freezes} long freezes; {partitions} partitions in \
-         {backfills} backfills; {} runs succeeded, {} were lost and {} failed",
+        "{kills} kills, {short_freezes} short and {long_freezes} long freezes, {abandoned_starts} abandoned starts; \
+         {partitions} partitions in {backfills} backfills; {} runs succeeded, {} were lost and {} failed",
         count("succeeded"),
         count("lost"),
         count("failed")

@@ -51,7 +51,8 @@ impl Project {
 
     /// Like [`Self::new`], with the store on a PostgreSQL server of the project's own.
     pub fn on_postgres(config: impl AsRef<str>) -> Self {
-        let server = Postgres::start("fsync = off");
+        // In a long chaos run, up to a hundred killed workers wait behind one that froze with the write lock.
+        let server = Postgres::start("fsync = off\nmax_connections = 200");
         Self {
             env: vec![("INFILL_STORE", server.url())],
             postgres: Some(server),
