@@ -24,7 +24,7 @@ test("an outside run shows as running on an open grid, and can be given up from 
   await grid.expectDays("fill.running", [2]);
 
   await open("/outside");
-  await expect(page.getByRole("main")).toContainText('name = "shop.refunds"');
+  await expect(page.getByRole("main")).toContainText('name = "shop.refunds" } # under [assets.NAME]');
   await follow(page, "Run 1");
   await press(page, "Give it up");
   await expect(page.getByRole("main")).toContainText(/interrupted/i);

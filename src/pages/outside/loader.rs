@@ -54,7 +54,7 @@ fn run_table(runs: Vec<OutsideRun>, times: &TimeFormatter) -> Table {
 fn unmatched_table(outputs: Vec<UnmatchedOutput>, times: &TimeFormatter) -> Table {
     let mut table = Table::new(
         "OpenLineage outputs that matched nothing",
-        &["Output", "Job", "Why", "Line for infill.toml", "Last seen"],
+        &["Output", "Job", "Why", "Line to add", "Last seen"],
     );
     for UnmatchedOutput { namespace, name, job, reason, fix, last_seen } in outputs {
         let cells = vec![

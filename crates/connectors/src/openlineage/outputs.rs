@@ -62,8 +62,12 @@ pub fn describe_unmatched(catalog: &Catalog, output: UnmatchedOutput) -> Option<
         json!(output.namespace),
         json!(output.name)
     );
-    let fix = under(closest_name(&table, &names).unwrap_or("NAME"), &line);
-    Some(UnmatchedOutput { reason: "no asset has it as its `dataset`".to_owned(), fix, ..output })
+    // Under the wrong asset, the line would turn that one green, so a name that merely looks alike is not offered.
+    let asset = closest_name(&table, &names).filter(|name| {
+        name.to_lowercase().contains(&table) || table.contains(&name.to_lowercase())
+    });
+    let fix = under(asset.unwrap_or("NAME"), &line);
+    Some(UnmatchedOutput { reason: "no asset has it as its dataset".to_owned(), fix, ..output })
 }
 
 fn under(asset: &str, line: &str) -> String {
